@@ -1,0 +1,113 @@
+package sketches
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+)
+
+// A compact theta sketch is a preamble of one to three little-endian longs, and
+// then a long for each hash:
+//
+//	1: bytes for the preamble's longs, version 3 and family 3, two unused,
+//	   one of flags, and a uint16 that identifies the hash seed
+//	2: uint32 number of hashes, 4 bytes unused; left out for no hash or one
+//	3: the threshold; left out while no hash has been dropped
+const (
+	longSize = 8
+
+	thetaVersion  = 3
+	thetaFamily   = 3
+	thetaSeedHash = 0x93CC // of the library's default seed, the only one that Pinot uses
+
+	thetaReadOnly = 1 << 1
+	thetaEmpty    = 1 << 2
+	thetaCompact  = 1 << 3
+	thetaOrdered  = 1 << 4
+	thetaSingle   = 1 << 5
+)
+
+// thetaImage is a checked sketch that points into its serialized form.
+type thetaImage struct {
+	threshold uint64
+	hashes    []byte
+}
+
+func (t thetaImage) all(yield func(hash uint64) bool) {
+	for b := t.hashes; len(b) > 0; b = b[longSize:] {
+		if !yield(binary.LittleEndian.Uint64(b)) {
+			return
+		}
+	}
+}
+
+func decodeTheta(b []byte) (thetaImage, error) {
+	if len(b) < longSize {
+		return thetaImage{}, errTruncated
+	}
+	longs := int(b[0])
+	switch {
+	case longs < 1 || longs > 3 || b[1] != thetaVersion || b[2] != thetaFamily:
+		return thetaImage{}, errors.New("it is not in the compact format")
+	case len(b) < longs*longSize:
+		return thetaImage{}, errTruncated
+	case b[5]&thetaEmpty != 0 && len(b) == longs*longSize:
+		return thetaImage{threshold: keepAll}, nil
+	case binary.LittleEndian.Uint16(b[6:]) != thetaSeedHash:
+		return thetaImage{}, errors.New("it was hashed with another seed")
+	}
+	image, count := thetaImage{threshold: keepAll, hashes: b[longs*longSize:]}, uint32(1)
+	if longs > 1 {
+		count = binary.LittleEndian.Uint32(b[longSize:])
+	}
+	if longs > 2 {
+		image.threshold = binary.LittleEndian.Uint64(b[2*longSize:])
+	}
+	return image, image.check(count)
+}
+
+func (t thetaImage) check(count uint32) error {
+	if uint64(len(t.hashes)) != uint64(count)*longSize {
+		return fmt.Errorf("%d hashes are declared, but %d bytes follow", count, len(t.hashes))
+	}
+	if t.threshold == 0 || t.threshold > keepAll {
+		return errors.New("its threshold is out of range")
+	}
+	for hash := range t.all {
+		if hash == 0 || hash >= t.threshold {
+			return errors.New("a hash is out of range")
+		}
+	}
+	return nil
+}
+
+// encodeTheta takes ascending hashes, which let Pinot's unions stop reading early.
+func encodeTheta(threshold uint64, hashes []uint64) []byte {
+	longs, flags := 1, byte(thetaReadOnly|thetaCompact|thetaOrdered)
+	switch {
+	case threshold < keepAll:
+		longs = 3
+	case len(hashes) > 1:
+		longs = 2
+	case len(hashes) == 1:
+		flags |= thetaSingle
+	default:
+		flags |= thetaEmpty
+	}
+	b := make([]byte, 0, (longs+len(hashes))*longSize)
+	b = append(b, byte(longs), thetaVersion, thetaFamily, 0, 0, flags)
+	if flags&thetaEmpty != 0 {
+		return append(b, 0, 0) // an empty sketch fits any seed
+	}
+	b = binary.LittleEndian.AppendUint16(b, thetaSeedHash)
+	if longs > 1 {
+		b = binary.LittleEndian.AppendUint64(b, uint64(len(hashes)))
+	}
+	if longs > 2 {
+		b = binary.LittleEndian.AppendUint64(b, threshold)
+	}
+	for _, hash := range hashes {
+		b = binary.LittleEndian.AppendUint64(b, hash)
+	}
+	return b
+}
