@@ -1,0 +1,93 @@
+package sql
+
+import "strings"
+
+// The word lists below are the union of what Pinot 0.11 and 1.5 do with each
+// keyword of their grammars.
+
+// reserved words are names only in quotes.
+var reserved = wordSet(`
+	ANY ASOF CALL CASE CREATE CROSS CURRENT CURSOR DATE DEFAULT DEFINE DELETE DESCRIBE DISTINCT DROP
+	EXCEPT EXPLAIN FETCH FROM FULL GRANT GROUP GROUPING HAVING IN INNER INSERT INTERSECT INTERVAL INTO
+	JOIN LATERAL LEFT LIMIT MATCH_RECOGNIZE MERGE MINUS NATURAL NEW NEXT NULL OFFSET ON ORDER OUTER OVER
+	PARTITION PATTERN QUALIFY RANGE RIGHT ROLLUP ROW ROWS SELECT SET SKIP SOME STREAM TABLE TABLESAMPLE THEN TIME
+	TIMESTAMP UNION UNNEST UPDATE USING VALUES WHEN WHERE WINDOW WITH`)
+
+// structural words may follow AS, but anywhere else Calcite may read them as grammar.
+var structural = wordSet(`
+	ALL AND ARRAY AS ASYMMETRIC BETWEEN CUBE ELSE END ESCAPE EXISTS FALSE IS LIKE NOT OR SPECIFIC SYMMETRIC TRUE UNIQUE UNKNOWN`)
+
+// niladic words are function calls without parentheses.
+var niladic = wordSet(`
+	CURRENT_CATALOG CURRENT_DATE CURRENT_DEFAULT_TRANSFORM_GROUP CURRENT_PATH CURRENT_ROLE CURRENT_SCHEMA
+	CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER LOCALTIME LOCALTIMESTAMP SESSION_USER SYSTEM_USER USER`)
+
+// continuing words may carry on the expression or table before them, so they are
+// aliases only after AS.
+var continuing = wordSet(`FILTER ILIKE RLIKE SIMILAR WITHIN AT FOR EXTEND PIVOT UNPIVOT`)
+
+// timeUnits are the fields of EXTRACT.
+var timeUnits = wordSet(`
+	MILLENNIUM CENTURY DECADE YEAR ISOYEAR QUARTER MONTH WEEK DAY DOW DOY ISODOW HOUR MINUTE SECOND
+	MILLISECOND MICROSECOND EPOCH`)
+
+// typePrefixes make one literal with a string that follows them.
+var typePrefixes = wordSet(`DATE DATETIME DECIMAL TIME UUID`)
+
+// specialForms look like calls but have a grammar of their own, in which a bare
+// word need not be a column.
+var specialForms = wordSet(`CONVERT OVERLAY POSITION TIMESTAMPADD TIMESTAMPDIFF OPTION`)
+
+// reservedFunctions are the reserved words that may name a function.
+var reservedFunctions = wordSet(`LEFT RIGHT`)
+
+// castTypes gives the number of precision arguments that each type may have.
+var castTypes = map[string]int{
+	"BIGINT": 0, "BIG_DECIMAL": 0, "BOOLEAN": 0, "BYTES": 0, "DATE": 0, "DOUBLE": 0, "FLOAT": 0, "INT": 0,
+	"INTEGER": 0, "JSON": 0, "LONG": 0, "REAL": 0, "SMALLINT": 0, "STRING": 0, "TINYINT": 0,
+	"BINARY": 1, "CHAR": 1, "TIME": 1, "TIMESTAMP": 1, "VARBINARY": 1, "VARCHAR": 1,
+	"DECIMAL": 2, "NUMERIC": 2,
+}
+
+// constructs names the SQL that the tree cannot hold, by the one or two tokens that open it.
+var constructs = map[string]string{
+	"JOIN": "JOIN", "INNER JOIN": "JOIN", "CROSS JOIN": "JOIN", "ASOF JOIN": "JOIN", "NATURAL": "JOIN",
+	"LEFT JOIN": "JOIN", "LEFT OUTER": "JOIN", "LEFT ASOF": "JOIN",
+	"RIGHT JOIN": "JOIN", "RIGHT OUTER": "JOIN", "FULL JOIN": "JOIN", "FULL OUTER": "JOIN",
+	"UNION": "UNION", "INTERSECT": "INTERSECT", "EXCEPT": "EXCEPT", "MINUS": "MINUS",
+	"OVER": "a window function (OVER)", "WINDOW": "WINDOW", "QUALIFY": "QUALIFY",
+	"ROLLUP (": "ROLLUP", "WITH ROLLUP": "ROLLUP", "CUBE (": "CUBE", "WITH CUBE": "CUBE",
+	"GROUPING SETS": "GROUPING SETS", "GROUPING (": "GROUPING",
+	"EXISTS (": "a subquery in an expression (EXISTS)", "ANY (": "ANY", "SOME (": "SOME", "ALL (": "ALL",
+	"ILIKE": "ILIKE", "NOT ILIKE": "ILIKE", "RLIKE": "RLIKE", "NOT RLIKE": "RLIKE",
+	"SIMILAR TO": "SIMILAR TO", "NOT SIMILAR": "SIMILAR TO", "SYMMETRIC": "BETWEEN SYMMETRIC",
+	"AT TIME": "AT TIME ZONE", "WITHIN GROUP": "WITHIN GROUP",
+	"IGNORE NULLS": "IGNORE NULLS", "RESPECT NULLS": "RESPECT NULLS",
+	"FETCH FIRST": "FETCH", "FETCH NEXT": "FETCH", "TABLESAMPLE": "TABLESAMPLE",
+	"UNNEST (": "UNNEST", "LATERAL": "LATERAL", "VALUES (": "VALUES", "ROW (": "a row value",
+	"ARRAY [": "an array literal", "ARRAY (": "an array literal", "MAP [": "a map literal",
+	"MULTISET [": "a multiset", "EXPLAIN PLAN": "EXPLAIN PLAN",
+}
+
+func wordSet(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
+
+// needsQuotes reports whether a word cannot stand bare for a column or a table.
+func needsQuotes(key string) bool { return reserved[key] || structural[key] || niladic[key] }
+
+// clauseWords more often open or continue a clause than stand for a name, so an
+// error at one of them does not advise quotes.
+var clauseWords = wordSet(`
+	AND AS BETWEEN CASE DISTINCT ELSE FROM HAVING IN IS JOIN LIKE LIMIT NOT NULL OFFSET ON OR SELECT THEN TRUE FALSE
+	UNION WHEN WHERE WITH`)
+
+// keywordArguments gives the keyword of the standard form, such as FLOOR(ts TO
+// DAY), of functions that also have an ordinary one.
+var keywordArguments = map[string]string{
+	"CEIL": "TO", "CEILING": "TO", "FLOOR": "TO", "SUBSTRING": "FROM", "TRIM": "FROM",
+}

@@ -1,0 +1,113 @@
+package sql
+
+import "strings"
+
+// Parse reads the text of one request: a statement and its options. Any error is an *Error.
+func Parse(text string) (*Script, error) {
+	own := IsOwn(text)
+	script, err := parseScript(text, own)
+	if err != nil {
+		err.Own = own
+		return nil, err
+	}
+	return script, nil
+}
+
+// ParseExpr reads one expression. Any error is an *Error.
+func ParseExpr(text string) (Expr, error) {
+	p := newParser(text, 0, false)
+	e := p.starOrExpression()
+	if p.tok.kind != endToken {
+		p.expected("the end of the expression")
+	}
+	if p.err != nil {
+		return nil, p.err
+	}
+	return e, nil
+}
+
+// IsOwn reports whether text begins as one of Decant's own statements, whether or
+// not the rest is well formed. It reads no further than it must.
+func IsOwn(text string) bool {
+	l := lexer{text: text, pos: markLength(text)}
+	t := l.next()
+	for t.key == "SET" || t.key == ";" {
+		for t.key != ";" && t.kind != endToken {
+			t = l.next()
+		}
+		t = l.next()
+	}
+	switch t.key {
+	case "EXPLAIN":
+		return l.next().key == "REWRITE"
+	case "CREATE":
+		if t = l.next(); t.key == "OR" && l.next().key == "REPLACE" {
+			t = l.next()
+		}
+	case "SHOW":
+		if t = l.next(); t.key == "CREATE" {
+			t = l.next()
+		}
+	case "DROP", "ALTER", "REFRESH":
+		t = l.next()
+	default:
+		return false
+	}
+	return t.key == "MATERIALIZED"
+}
+
+func markLength(text string) int {
+	return len(text) - len(strings.TrimPrefix(text, byteOrderMark))
+}
+
+func parseScript(text string, own bool) (*Script, *Error) {
+	start := 0
+	if own {
+		// Editors add a byte order mark to files. Pinot refuses a query that has one.
+		start = markLength(text)
+	} else if err := checkPortable(text); err != nil {
+		return nil, err
+	}
+	text, trailing, err := cutOptionClause(text, start)
+	if err != nil {
+		return nil, err
+	}
+	p := newParser(text, start, own)
+	script := p.script(trailing)
+	return script, p.err
+}
+
+func (p *parser) script(trailing []Option) *Script {
+	script := &Script{}
+	options := newOptionList(trailing)
+	for p.tok.kind != endToken {
+		switch {
+		case p.at("SET"):
+			p.set(options)
+		case script.Statement == nil:
+			script.Statement = p.statement()
+		default:
+			p.fail(p.tok, "only one statement can be sent at a time")
+		}
+		if !p.accept(";") {
+			p.expectEnd()
+		}
+		for p.accept(";") {
+		}
+	}
+	if script.Statement == nil {
+		p.expected("a statement")
+	}
+	script.Options = options.all
+	return script
+}
+
+func (p *parser) statement() Statement {
+	switch {
+	case p.own:
+		return p.ownStatement()
+	case p.at("EXPLAIN"):
+		p.unsupported(p.tok, "EXPLAIN PLAN")
+	}
+	return p.query()
+}

@@ -1,0 +1,113 @@
+package sql
+
+import (
+	"strings"
+	"unicode/utf16"
+)
+
+// maxNameLength is the limit of Pinot 0.11, in UTF-16 units.
+const maxNameLength = 128
+
+// name reads the name of a column, a table or an option.
+func (p *parser) name(what string) Ident {
+	if p.tok.kind != quotedToken && (p.tok.kind != wordToken || needsQuotes(p.tok.key)) {
+		p.expectedName(what)
+	}
+	return p.ident()
+}
+
+// ident consumes the current token as a name.
+func (p *parser) ident() Ident {
+	t := p.advance()
+	switch {
+	case t.text == "":
+		p.fail(t, "a name cannot be empty")
+	case strings.ContainsAny(t.text, "\r\n"):
+		p.fail(t, "a name cannot hold a line break")
+	case !p.own && len(t.text) > maxNameLength && len(utf16.Encode([]rune(t.text))) > maxNameLength:
+		p.unsupported(t, "a name of more than 128 characters")
+	}
+	return Ident{Text: t.text, Quoted: t.kind != wordToken}
+}
+
+// expectedName is expected, with advice for a keyword that was likely meant as a name.
+func (p *parser) expectedName(what string) {
+	if p.atKeywordAsName() && p.construct() == "" {
+		p.fail(p.tok, `%s is a reserved word; to use it as a name, write "%[1]s"`, p.tok.text)
+	}
+	p.expected(what)
+}
+
+func (p *parser) atKeywordAsName() bool {
+	return needsQuotes(p.tok.key) && !clauseWords[p.tok.key] && p.peek().key != "BY"
+}
+
+// ownName reads a name that one of Decant's own statements gives to a column. A
+// keyword will do, and is marked as quoted so that it prints safely for Pinot.
+func (p *parser) ownName(what string) Ident {
+	if p.atKeywordAsName() {
+		return Quote(p.advance().text)
+	}
+	return p.name(what)
+}
+
+// nextPart reads the name after a dot.
+func (p *parser) nextPart(what string) Ident {
+	// Printed without spaces, such a name would join its qualifier: see joinedRun.
+	if p.tok.kind == wordToken && strings.Contains(p.tok.text, "$") {
+		p.fail(p.tok, `after a dot, write "%s" in double quotes`, excerpt(p.tok.text))
+	}
+	return p.name(what)
+}
+
+func (p *parser) tableName(what string) TableName {
+	first := p.name(what)
+	if !p.accept(".") {
+		return TableName{Name: first}
+	}
+	return TableName{Database: first, Name: p.nextPart(what)}
+}
+
+// columnAlias reads the alias of a select item, if it has one.
+func (p *parser) columnAlias() Ident {
+	explicit := p.accept("AS")
+	key := p.tok.key
+	switch {
+	case p.tok.kind == stringToken:
+		return p.ident()
+	case !explicit:
+		return p.bareAlias()
+	case p.own && p.atKeywordAsName():
+		if p.aliases == nil {
+			p.aliases = map[string]bool{}
+		}
+		p.aliases[key] = true
+		return p.ownName("an alias")
+	}
+	return p.aliasAfterAs()
+}
+
+func (p *parser) tableAlias() Ident {
+	if p.accept("AS") {
+		return p.aliasAfterAs()
+	}
+	return p.bareAlias()
+}
+
+func (p *parser) aliasAfterAs() Ident {
+	if p.tok.kind == wordToken && !reserved[p.tok.key] {
+		return p.ident()
+	}
+	return p.name("an alias after AS")
+}
+
+func (p *parser) bareAlias() Ident {
+	key := p.tok.key
+	// To Calcite, (a - b) DAY is an interval.
+	interval := p.previous.key == ")" && timeUnits[strings.TrimSuffix(key, "S")]
+	if p.tok.kind == quotedToken ||
+		p.tok.kind == wordToken && !needsQuotes(key) && !continuing[key] && (p.own || !interval) && p.construct() == "" {
+		return p.ident()
+	}
+	return Ident{}
+}

@@ -1,0 +1,127 @@
+package sql
+
+import "strings"
+
+// String prints a clause to a line. If the query may end in a line comment, a
+// line break follows it, so that the caller can safely add a semicolon.
+func (v *CreateView) String() string { return render((*printer).createView, v) }
+
+func (v *DropView) String() string {
+	if v.IfExists {
+		return "DROP MATERIALIZED VIEW IF EXISTS " + v.Name.String()
+	}
+	return "DROP MATERIALIZED VIEW " + v.Name.String()
+}
+
+func (s *ShowViews) String() string {
+	if s.Database.Text == "" {
+		return "SHOW MATERIALIZED VIEWS"
+	}
+	return "SHOW MATERIALIZED VIEWS FROM " + s.Database.String()
+}
+
+func (s *ShowCreateView) String() string { return "SHOW CREATE MATERIALIZED VIEW " + s.Name.String() }
+
+func (v *AlterView) String() string {
+	return "ALTER MATERIALIZED VIEW " + v.Name.String() + " SET " + render((*printer).properties, v.Properties)
+}
+
+func (v *PauseView) String() string {
+	if v.Resume {
+		return "ALTER MATERIALIZED VIEW " + v.Name.String() + " RESUME"
+	}
+	return "ALTER MATERIALIZED VIEW " + v.Name.String() + " PAUSE"
+}
+
+func (v *RefreshView) String() string {
+	text := "REFRESH MATERIALIZED VIEW " + v.Name.String()
+	if v.From != "" || v.To != "" {
+		text += " FROM " + Str(v.From).String() + " TO " + Str(v.To).String()
+	}
+	return text
+}
+
+func (e *ExplainRewrite) String() string { return "EXPLAIN REWRITE " + e.Query.String() }
+
+func (c ColumnDef) String() string { return render((*printer).columnDef, c) }
+
+// String prints the REFRESH clauses, or nothing for the zero value.
+func (r Refresh) String() string {
+	var clauses []string
+	add := func(wanted bool, clause string) {
+		if wanted {
+			clauses = append(clauses, "REFRESH "+clause)
+		}
+	}
+	add(r.OnCommit, "ON COMMIT")
+	add(r.Manual, "MANUAL")
+	add(r.AtCreation, "AT CREATION")
+	for _, at := range r.At {
+		add(true, "AT "+Str(at).String())
+	}
+	every := "EVERY '" + FormatPeriod(r.Every) + "'"
+	if r.AlignedTo != "" {
+		every += " ALIGNED TO " + Str(r.AlignedTo).String()
+	}
+	add(r.Every != 0, every)
+	return strings.Join(clauses, " ")
+}
+
+func (p *printer) createView(v *CreateView) {
+	p.write("CREATE MATERIALIZED VIEW ")
+	if v.IfNotExists {
+		p.write("IF NOT EXISTS ")
+	}
+	p.tableName(v.Name)
+	if len(v.Columns) > 0 {
+		p.write(" (\n  ")
+		separated(p, ",\n  ", v.Columns, p.columnDef)
+		p.write("\n)")
+	}
+	if !v.Refresh.isZero() {
+		p.write("\n", v.Refresh.String())
+	}
+	if len(v.Properties) > 0 {
+		p.write("\n")
+		p.properties(v.Properties)
+	}
+	p.write("\nAS ")
+	if v.QueryText == "" {
+		p.query(v.Query)
+		return
+	}
+	p.write(v.QueryText)
+	if lastLine := v.QueryText[strings.LastIndexByte(v.QueryText, '\n')+1:]; strings.Contains(lastLine, "--") {
+		p.write("\n")
+	}
+}
+
+func (p *printer) columnDef(c ColumnDef) {
+	p.ident(c.Name)
+	p.write(" ", typeName(c.Type, c.Precision))
+	if c.NotNull {
+		p.write(" NOT NULL")
+	}
+	if c.Default != nil {
+		p.clause(" DEFAULT ", c.Default)
+	}
+	switch {
+	case c.Array:
+		p.write(" DIMENSION ARRAY")
+	case c.Role == DateTime:
+		p.clause(" DATETIME FORMAT ", Str(c.Format))
+		p.clause(" GRANULARITY ", Str(c.Granularity))
+	case c.Role != "":
+		p.write(" ", string(c.Role))
+	}
+}
+
+func (p *printer) properties(properties []Property) {
+	p.write("PROPERTIES (")
+	separated(p, ", ", properties, func(property Property) {
+		p.quoted("'", property.Key)
+		p.write(" = ")
+		p.quoted("'", property.Value)
+	})
+	p.write(")")
+}

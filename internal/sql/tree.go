@@ -1,0 +1,122 @@
+package sql
+
+import (
+	"slices"
+	"strconv"
+)
+
+// Children lists the direct operands of e, in the order that they are written.
+func Children(e Expr) []Expr {
+	var children []Expr
+	MapChildren(e, func(child Expr) Expr {
+		children = append(children, child)
+		return child
+	})
+	return children
+}
+
+// MapChildren returns e with each direct operand replaced by f's result.
+func MapChildren(e Expr, f func(Expr) Expr) Expr {
+	optional := func(e Expr) Expr {
+		if e == nil {
+			return nil
+		}
+		return f(e)
+	}
+	switch e := e.(type) {
+	case *Call:
+		return &Call{Name: e.Name, Distinct: e.Distinct, Args: mapAll(e.Args, f), Filter: optional(e.Filter)}
+	case *Operation:
+		return Apply(e.Op, mapAll(e.Args, f)...)
+	case *Case:
+		mapped := &Case{Operand: optional(e.Operand)}
+		for _, when := range e.Whens {
+			mapped.Whens = append(mapped.Whens, When{If: f(when.If), Then: f(when.Then)})
+		}
+		mapped.Else = optional(e.Else)
+		return mapped
+	case *Cast:
+		return &Cast{Value: f(e.Value), Type: e.Type}
+	case *Extract:
+		return &Extract{Field: e.Field, Value: f(e.Value)}
+	}
+	return e
+}
+
+func mapAll(exprs []Expr, f func(Expr) Expr) []Expr {
+	mapped := slices.Clone(exprs)
+	for i, e := range mapped {
+		mapped[i] = f(e)
+	}
+	return mapped
+}
+
+// Replace rebuilds e from the top. Where f returns a node, that node takes the
+// place of the subtree and is not searched further.
+func Replace(e Expr, f func(Expr) Expr) Expr {
+	if e == nil {
+		return nil
+	}
+	if replacement := f(e); replacement != nil {
+		return replacement
+	}
+	return MapChildren(e, func(child Expr) Expr { return Replace(child, f) })
+}
+
+// Find returns the first node of e, from the top, that satisfies match, or nil.
+func Find(e Expr, match func(Expr) bool) Expr {
+	if e == nil || match(e) {
+		return e
+	}
+	for _, child := range Children(e) {
+		if found := Find(child, match); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// Apply builds an Operation. For And and Or it skips nil arguments and flattens
+// nested ones, and so may return nil or the only argument.
+func Apply(op Operator, args ...Expr) Expr {
+	if op != And && op != Or {
+		return &Operation{Op: op, Args: args}
+	}
+	var terms []Expr
+	for _, arg := range args {
+		terms = append(terms, Terms(op, arg)...)
+	}
+	switch len(terms) {
+	case 0:
+		return nil
+	case 1:
+		return terms[0]
+	}
+	return &Operation{Op: op, Args: terms}
+}
+
+// Terms splits e at op, which is And or Or. A nil e has no terms.
+func Terms(op Operator, e Expr) []Expr {
+	if e == nil {
+		return nil
+	}
+	if operation, ok := e.(*Operation); ok && operation.Op == op {
+		return operation.Args
+	}
+	return []Expr{e}
+}
+
+// Fn builds a call.
+func Fn(name string, args ...Expr) *Call { return &Call{Name: name, Args: args} }
+
+// Quote builds a name that stays a name whatever it holds.
+func Quote(name string) Ident { return Ident{Text: name, Quoted: true} }
+
+// Col builds a quoted column name.
+func Col(name string) *Column { return &Column{Name: Quote(name)} }
+
+// Str builds a string literal.
+func Str(text string) *Literal { return &Literal{Kind: StringLiteral, Text: text} }
+
+// Int builds a whole-number literal.
+func Int(n int64) *Literal { return &Literal{Kind: NumberLiteral, Text: strconv.FormatInt(n, 10)} }
