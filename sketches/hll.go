@@ -15,8 +15,8 @@ type hll struct{ registers }
 // NewHLL returns an empty HyperLogLog of 2^log2m registers, as in
 // DISTINCTCOUNTHLL(column, log2m). Its count equals Pinot's in any merge order.
 func NewHLL(log2m int) (Counter, error) {
-	if log2m < 0 || log2m > maxLog2m {
-		return nil, fmt.Errorf("HLL: log2m is %d, want 0 to %d", log2m, maxLog2m)
+	if log2m < 1 || log2m > maxLog2m {
+		return nil, fmt.Errorf("HLL: log2m is %d, want 1 to %d", log2m, maxLog2m)
 	}
 	return &hll{registers{log2m: log2m}}, nil
 }

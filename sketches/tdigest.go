@@ -7,8 +7,12 @@ import (
 	"slices"
 )
 
-// maxCompression keeps the sizes that Pinot derives from it within an int32.
-const maxCompression = math.MaxInt32 / 5
+// Pinot merges in a buffer of five times the compression, which must be able to
+// hold a full digest and must have an int32 for its length.
+const (
+	minCompression = 4
+	maxCompression = math.MaxInt32 / 5
+)
 
 // centroid stands for weight values around mean.
 type centroid struct{ mean, weight float64 }
@@ -33,8 +37,8 @@ type tdigest struct {
 //
 // A digest of infinite values cannot be merged: averaging them yields NaN.
 func NewTDigest(compression int) (Digest, error) {
-	if compression < 1 || compression > maxCompression {
-		return nil, fmt.Errorf("t-digest: compression is %d, want 1 to %d", compression, maxCompression)
+	if compression < minCompression || compression > maxCompression {
+		return nil, fmt.Errorf("t-digest: compression is %d, want %d to %d", compression, minCompression, maxCompression)
 	}
 	return &tdigest{compression: compression, min: math.Inf(1), max: math.Inf(-1)}, nil
 }

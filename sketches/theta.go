@@ -45,7 +45,7 @@ func (t *theta) Merge(serialized []byte) error {
 	if err != nil {
 		return fmt.Errorf("read theta sketch: %w", err)
 	}
-	if other.threshold == keepAll && len(other.hashes) == 0 {
+	if other.threshold == keepAll && other.count == 0 {
 		return nil
 	}
 	t.threshold = min(t.threshold, other.threshold)
