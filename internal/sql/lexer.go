@@ -198,6 +198,8 @@ func (l *lexer) symbol(s string) token {
 		return l.bad(len(s), "this comment has no closing */")
 	case "*/":
 		return l.bad(2, "*/ closes no comment")
+	case "//":
+		return l.bad(2, "a // comment is not supported; begin it with --")
 	case "::":
 		return l.bad(2, "the :: cast is not supported; write CAST(value AS type)")
 	case "<=", ">=", "<>", "!=", "||":

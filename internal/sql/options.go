@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// patternSpace is what Java's regular expressions count as space.
+const patternSpace = whitespace + "\v"
+
 // optionClause is a trailing OPTION(...). Pinot finds it by pattern before it
 // parses, with no regard for strings, comments or where a word begins.
 type optionClause struct {
@@ -13,8 +16,8 @@ type optionClause struct {
 }
 
 func findOptionClause(text string) optionClause {
-	text = strings.TrimRight(text, whitespace)
-	text = strings.TrimRight(strings.TrimSuffix(text, ";"), whitespace)
+	text = strings.TrimRight(text, patternSpace)
+	text = strings.TrimRight(strings.TrimSuffix(text, ";"), patternSpace)
 	text, closed := strings.CutSuffix(text, ")")
 	if !closed {
 		return optionClause{}
@@ -23,7 +26,7 @@ func findOptionClause(text string) optionClause {
 		if text[open] != '(' {
 			continue
 		}
-		before := strings.TrimRight(text[:open], whitespace+"\v")
+		before := strings.TrimRight(text[:open], patternSpace)
 		start := len(before) - len("option")
 		if start >= 0 && strings.EqualFold(before[start:], "option") {
 			return optionClause{start: start, body: text[open+1:]}
@@ -111,8 +114,8 @@ func (p *parser) set(options *optionList) {
 	}
 }
 
-// plainNumber matches the numbers that Pinot does not respell when it turns them into text.
-var plainNumber = regexp.MustCompile(`^(0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-9]+)$`)
+// plainNumber leaves out the forms that Pinot respells as it turns them into text, such as 1e3 and 007.
+var plainNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
 
 func (p *parser) optionValue() string {
 	at := p.tok

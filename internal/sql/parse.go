@@ -31,11 +31,13 @@ func ParseExpr(text string) (Expr, error) {
 func IsOwn(text string) bool {
 	l := lexer{text: text, pos: markLength(text)}
 	t := l.next()
-	for t.key == "SET" || t.key == ";" {
+	for t.key == "SET" {
 		for t.key != ";" && t.kind != endToken {
 			t = l.next()
 		}
-		t = l.next()
+		for t.key == ";" {
+			t = l.next()
+		}
 	}
 	switch t.key {
 	case "EXPLAIN":
@@ -84,22 +86,31 @@ func (p *parser) script(trailing []Option) *Script {
 		switch {
 		case p.at("SET"):
 			p.set(options)
+		case p.at(";"):
+			p.expected("a statement")
 		case script.Statement == nil:
 			script.Statement = p.statement()
 		default:
 			p.fail(p.tok, "only one statement can be sent at a time")
 		}
-		if !p.accept(";") {
-			p.expectEnd()
-		}
-		for p.accept(";") {
-		}
+		p.endStatement(trailing == nil)
 	}
 	if script.Statement == nil {
 		p.expected("a statement")
 	}
 	script.Options = options.all
 	return script
+}
+
+// endStatement reads the semicolons after a statement. Pinot 0.11 takes one, and
+// overlooks a second if it is the very end of the request.
+func (p *parser) endStatement(endsRequest bool) {
+	if !p.accept(";") && p.tok.kind != endToken {
+		p.expected("the end of the statement")
+	}
+	for p.at(";") && (p.own || endsRequest && p.peek().kind == endToken && p.earlierKey != ";") {
+		p.advance()
+	}
 }
 
 func (p *parser) statement() Statement {

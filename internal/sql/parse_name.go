@@ -25,7 +25,7 @@ func (p *parser) ident() Ident {
 	case strings.ContainsAny(t.text, "\r\n"):
 		p.fail(t, "a name cannot hold a line break")
 	case !p.own && len(t.text) > maxNameLength && len(utf16.Encode([]rune(t.text))) > maxNameLength:
-		p.unsupported(t, "a name of more than 128 characters")
+		p.fail(t, "a name of more than %d characters is not supported", maxNameLength)
 	}
 	return Ident{Text: t.text, Quoted: t.kind != wordToken}
 }

@@ -2,7 +2,6 @@ package sql
 
 import (
 	"encoding/hex"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -163,92 +162,4 @@ func (p *parser) caseExpression() Expr {
 	}
 	p.expect("END")
 	return c
-}
-
-// function reads a word that is followed by a parenthesis.
-func (p *parser) function() Expr {
-	name := p.tok
-	if specialForms[name.key] || needsQuotes(name.key) && !reservedFunctions[name.key] {
-		p.unsupported(name, "the function "+name.key)
-	}
-	p.ident()
-	p.openOperand()
-	switch name.key {
-	case "CAST":
-		return p.cast()
-	case "EXTRACT":
-		return p.extract()
-	}
-	return p.call(name)
-}
-
-func (p *parser) call(name token) Expr {
-	call := &Call{Name: name.text}
-	switch {
-	case p.accept("*"):
-		call.Args = []Expr{&Star{}}
-	case !p.at(")"):
-		call.Distinct = p.accept("DISTINCT")
-		call.Args = commaList(p, p.expression)
-	}
-	if p.tok.kind == wordToken && p.peek().kind != endToken && keywordArguments[name.key] == p.tok.key {
-		p.unsupported(p.tok, name.key+"(... "+p.tok.key+" ...)")
-	}
-	p.expect(")")
-	if p.accept("FILTER") {
-		p.expect("(", "WHERE")
-		call.Filter = p.expression()
-		p.expect(")")
-	}
-	return call
-}
-
-func (p *parser) cast() Expr {
-	cast := &Cast{Value: p.expression()}
-	p.expect("AS")
-	at := p.tok
-	p.take(wordToken, "a type after AS")
-	most, known := castTypes[at.key]
-	if !known {
-		p.unsupported(at, "CAST to "+excerpt(at.text))
-	}
-	precision := p.precision()
-	if len(precision) > most {
-		p.fail(at, "too many numbers after the type %s", at.key)
-	}
-	cast.Type = typeName(at.key, precision)
-	p.expect(")")
-	return cast
-}
-
-// precision reads the (10, 2) of DECIMAL(10, 2), if there is one.
-func (p *parser) precision() []int {
-	if !p.accept("(") {
-		return nil
-	}
-	numbers := commaList(p, p.wholeNumber)
-	p.expect(")")
-	return numbers
-}
-
-func typeName(name string, precision []int) string {
-	if len(precision) == 0 {
-		return name
-	}
-	numbers := make([]string, len(precision))
-	for i, n := range precision {
-		numbers[i] = strconv.Itoa(n)
-	}
-	return name + "(" + strings.Join(numbers, ", ") + ")"
-}
-
-func (p *parser) extract() Expr {
-	if !timeUnits[p.tok.key] {
-		p.expected("a unit of time such as DAY")
-	}
-	field := p.advance().key
-	p.expect("FROM")
-	extract := &Extract{Field: field, Value: p.expression()}
-	p.expect(")")
-	return extract
 }

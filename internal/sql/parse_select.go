@@ -71,7 +71,7 @@ func (p *parser) source() *Source {
 	}
 	source.Alias = p.tableAlias()
 	if p.at(",") {
-		p.unsupported(p.tok, "a JOIN, written here with a comma,")
+		p.unsupported(p.tok, "a JOIN by comma")
 	}
 	return source
 }

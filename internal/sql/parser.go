@@ -72,12 +72,6 @@ func (p *parser) expect(keys ...string) {
 	}
 }
 
-func (p *parser) expectEnd() {
-	if p.tok.kind != endToken {
-		p.expected("the end of the statement")
-	}
-}
-
 // take consumes a token of the given kind and returns its text.
 func (p *parser) take(kind tokenKind, what string) string {
 	if p.tok.kind != kind {

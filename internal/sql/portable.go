@@ -1,11 +1,19 @@
 package sql
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
 
 // checkPortable refuses a query whose meaning is at the mercy of what Pinot does
 // to the text before parsing it. Version 0.11 strips comments by its own rules and
 // then looks for OPTION(...); 1.5 looks first and leaves comments to Calcite.
 func checkPortable(text string) *Error {
+	trimmed := strings.TrimRight(text, whitespace)
+	if r, size := utf8.DecodeLastRuneInString(trimmed); r < ' ' || unicode.IsSpace(r) {
+		return errorAt(text, len(trimmed)-size, "versions of Pinot differ on whether this character is space")
+	}
 	stripped, err := stripComments(text)
 	if err != nil {
 		return err
@@ -28,27 +36,38 @@ func stripComments(text string) (string, *Error) {
 	var stripped strings.Builder
 	var quote byte
 	for i := 0; i < len(text); {
-		c := text[i]
-		if n := commentLength(text[i:]); quote == 0 && n > 0 {
-			if endsAmbiguously(text[i:i+n], text[i+n:]) {
-				return "", errorAt(text, i, "versions of Pinot differ on where this comment ends")
-			}
-			stripped.WriteByte(' ')
-			i += n
-			continue
-		}
+		c, rest := text[i], text[i:]
 		switch {
-		case quote == 0 && strings.HasPrefix(text[i:], "/*"):
-			return text, nil // a hint or an unclosed comment, which the lexer reports
-		case quote == 0 && (c == '\'' || c == '"'):
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '\'' || c == '"':
 			quote = c
-		case c == quote:
-			quote = 0
+		case strings.HasPrefix(rest, "--") || strings.HasPrefix(rest, "/*"):
+			n, err := checkComment(text, i)
+			if err != nil {
+				return "", err
+			}
+			c, i = ' ', i+n-1
 		}
 		stripped.WriteByte(c)
 		i++
 	}
 	return stripped.String(), nil
+}
+
+// checkComment returns the length of the comment that opens at start.
+func checkComment(text string, start int) (int, *Error) {
+	n := commentLength(text[start:])
+	if n == 0 {
+		l := lexer{text: text, pos: start}
+		return 0, errorAt(text, start, l.next().text) // a hint, or never closed
+	}
+	if endsAmbiguously(text[start:start+n], text[start+n:]) {
+		return 0, errorAt(text, start, "versions of Pinot differ on where this comment ends")
+	}
+	return n, nil
 }
 
 // endsAmbiguously knows two cases: Calcite does not see the end of /***/, and

@@ -10,7 +10,8 @@ type Script struct {
 	Statement Statement
 }
 
-// Option is one query option. Value is the text that Pinot sees, without quotes.
+// Option is one query option. Value is the text that Pinot sees: a string of SET
+// loses its quotes, but a value in OPTION(...) keeps any that it has.
 type Option struct {
 	Name, Value string
 }
