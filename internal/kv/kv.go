@@ -23,7 +23,7 @@ type Version int64
 const (
 	// Absent is the version of a key that holds no value.
 	Absent Version = 0
-	// Any, as an expectation, always holds.
+	// Any is the expectation that always holds.
 	Any Version = -1
 )
 
