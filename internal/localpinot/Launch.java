@@ -17,7 +17,7 @@ import org.apache.zookeeper.server.quorum.QuorumPeerConfig;
 
 /**
  * Runs ZooKeeper, and each role of Pinot that has a properties file beside this source, until standard input closes.
- * The arguments are the cluster's folder, and whether to delete it at the end.
+ * The arguments are the cluster's folder, whether to delete it at the end, and the time zone.
  */
 public class Launch {
   public static void main(String[] args) {
@@ -25,8 +25,8 @@ public class Launch {
     Path files = dir.resolve("launcher");
     spawn(() -> haltWithParent(dir, Boolean.parseBoolean(args[1])));
     spawn(() -> {
-      // Java would take a misspelt zone for GMT.
-      ZoneId.of(System.getProperty("user.timezone"));
+      // The JVM silently turns a misspelt user.timezone into GMT.
+      ZoneId.of(args[2]);
       startZooKeeper(load(files.resolve("zookeeper.properties")));
       startRole(files.resolve("controller.properties"), "org.apache.pinot.controller.ControllerStarter");
       startRole(files.resolve("broker.properties"), "org.apache.pinot.broker.broker.helix.HelixBrokerStarter");

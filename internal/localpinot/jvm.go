@@ -102,7 +102,7 @@ func (l launch) arguments(o Options) []string {
 	}
 	return slices.Concat(flags, o.JavaFlags, []string{
 		"-cp", strings.Join(l.classPath, string(os.PathListSeparator)),
-		filepath.Join(launcherDir, "Launch.java"), l.dir, strconv.FormatBool(l.temporary),
+		filepath.Join(launcherDir, "Launch.java"), l.dir, strconv.FormatBool(l.temporary), o.Zone,
 	})
 }
 
