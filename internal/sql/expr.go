@@ -120,6 +120,9 @@ type When struct {
 type Cast struct {
 	Value Expr
 	Type  string // upper case, with any precision: "BIGINT", "DECIMAL(10, 2)"
+	// Spelling is Type in the letter case typed, where that differs. Pinot puts it
+	// in the names of columns.
+	Spelling string
 }
 
 // Extract is EXTRACT(Field FROM Value).

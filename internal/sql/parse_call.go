@@ -97,6 +97,9 @@ func (p *parser) cast() Expr {
 		p.fail(at, "too many numbers after the type %s", at.key)
 	}
 	cast.Type = typeName(at.key, precision)
+	if at.text != at.key {
+		cast.Spelling = typeName(at.text, precision)
+	}
 	p.expect(")")
 	return cast
 }

@@ -1,6 +1,9 @@
 package sql
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // printer writes a whole tree into one buffer.
 type printer struct {
@@ -79,7 +82,7 @@ func (p *printer) expr(e Expr) {
 		p.caseExpression(e)
 	case *Cast:
 		p.clause("CAST(", e.Value)
-		p.write(" AS ", e.Type, ")")
+		p.write(" AS ", cmp.Or(e.Spelling, e.Type), ")")
 	case *Extract:
 		p.write("EXTRACT(", e.Field)
 		p.clause(" FROM ", e.Value)
