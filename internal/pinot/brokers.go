@@ -1,0 +1,176 @@
+package pinot
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+)
+
+// brokers knows where requests can go: to the brokers that the operator named, or
+// else to those that the controller last listed.
+type brokers struct {
+	fixed      []*url.URL
+	discovered atomic.Pointer[directory]
+	turn       atomic.Uint64
+}
+
+type directory struct {
+	all     []*url.URL
+	byTable map[TableName][]*url.URL
+}
+
+type brokerListing map[string][]struct {
+	Host string
+	Port int
+}
+
+// DiscoverBrokers asks the controller which brokers serve which tables.
+func (c *Client) DiscoverBrokers(ctx context.Context) error {
+	if len(c.brokers.fixed) > 0 {
+		return nil
+	}
+	var tenants, tables brokerListing
+	online := url.Values{"state": {"ONLINE"}}
+	if err := c.get(ctx, route{path: "/v2/brokers/tenants", query: online}, &tenants); err != nil {
+		return err
+	}
+	if err := c.get(ctx, route{path: "/v2/brokers/tables", query: online}, &tables); err != nil {
+		return err
+	}
+	found := &directory{byTable: map[TableName][]*url.URL{}}
+	for tenant := range tenants {
+		found.all = append(found.all, c.brokerURLs(tenants, tenant)...)
+	}
+	slices.SortFunc(found.all, func(a, b *url.URL) int { return strings.Compare(a.Host, b.Host) })
+	found.all = slices.CompactFunc(found.all, sameHost)
+	for table := range tables {
+		found.byTable[TableName(table).Fold()] = c.brokerURLs(tables, table)
+	}
+	if len(found.all) == 0 {
+		return errors.New("the controller lists no broker")
+	}
+	c.brokers.discovered.Store(found)
+	return nil
+}
+
+func (c *Client) brokerURLs(listing brokerListing, key string) []*url.URL {
+	var urls []*url.URL
+	for _, broker := range listing[key] {
+		host := net.JoinHostPort(strings.TrimPrefix(broker.Host, "Broker_"), strconv.Itoa(broker.Port))
+		urls = append(urls, &url.URL{Scheme: c.controller.Scheme, Host: host})
+	}
+	return urls
+}
+
+func sameHost(a, b *url.URL) bool { return a.Host == b.Host }
+
+// HasBroker reports whether any broker is known.
+func (c *Client) HasBroker() bool { return len(c.brokers.candidates("")) > 0 }
+
+// candidates lists every broker, those that serve table first and in turn.
+// Without a table the order is steady.
+func (b *brokers) candidates(table TableName) []*url.URL {
+	all, serving := b.fixed, b.fixed
+	if found := b.discovered.Load(); found != nil {
+		name, _ := table.SplitType()
+		all, serving = found.all, found.byTable[name.Fold()]
+	}
+	if table == "" || len(serving) == 0 || len(all) == 1 {
+		return all
+	}
+	first := int(b.turn.Add(1) % uint64(len(serving)))
+	ordered := slices.Concat(serving[first:], serving[:first])
+	for _, broker := range all {
+		if !slices.ContainsFunc(serving, func(u *url.URL) bool { return sameHost(u, broker) }) {
+			ordered = append(ordered, broker)
+		}
+	}
+	return ordered
+}
+
+// Pinned is the same cluster with one broker, for queries that must see one
+// routing table. It picks a broker that answers for table.
+func (c *Client) Pinned(ctx context.Context, table TableName) (*Client, error) {
+	err := errNoBroker
+	for _, pinned := range c.EachBroker(table) {
+		if _, err = pinned.Query(ctx, EmptyQuery(table)); err == nil {
+			return pinned, nil
+		}
+	}
+	return nil, err
+}
+
+// EachBroker gives a client for each broker, those that serve table first.
+func (c *Client) EachBroker(table TableName) []*Client {
+	var clients []*Client
+	for _, broker := range c.brokers.candidates(table) {
+		pinned := *c
+		pinned.brokers = &brokers{fixed: []*url.URL{broker}}
+		clients = append(clients, &pinned)
+	}
+	return clients
+}
+
+var errNoBroker = errors.New("no broker is known; check --controller, or name one with --broker")
+
+// ToBroker sends a request, whose URL needs only a path and a query, to a broker
+// that serves table, which may be empty. If the request's body can be read again,
+// it goes on to the next broker when one cannot be reached or is the wrong one.
+func (c *Client) ToBroker(request *http.Request, table TableName) (*http.Response, error) {
+	candidates := c.brokers.candidates(table)
+	repeatable := request.Body == nil || request.Body == http.NoBody || request.GetBody != nil
+	for i, broker := range candidates {
+		attempt := addressed(request, broker)
+		if i > 0 && request.GetBody != nil {
+			attempt.Body, _ = request.GetBody() // bodies in memory cannot fail
+		}
+		response, err := c.transport.RoundTrip(attempt)
+		var dial *net.OpError
+		switch {
+		case i == len(candidates)-1 || !repeatable:
+		case errors.As(err, &dial) && dial.Op == "dial":
+			continue
+		case err == nil && wrongBroker(request, response):
+			_ = response.Body.Close()
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("broker %s: %w", broker.Host, err)
+		}
+		return response, nil
+	}
+	return nil, errNoBroker
+}
+
+var (
+	// Cursors and running queries are known only to the broker that began them.
+	brokerBound = regexp.MustCompile(`^/(responseStore|query)/[^/]+`)
+	noRouting   = regexp.MustCompile(`^\{[^\[]*"exceptions":\[\{("message":"[^"]*",)?"errorCode":410\b`)
+)
+
+// wrongBroker reports whether another broker may do better. It leaves the body whole.
+func wrongBroker(request *http.Request, response *http.Response) bool {
+	if response.StatusCode == http.StatusNotFound {
+		return brokerBound.MatchString(request.URL.Path)
+	}
+	if code := response.Header.Get("X-Pinot-Error-Code"); code != "" {
+		return code == "410"
+	}
+	body := bufio.NewReader(response.Body)
+	start, _ := body.Peek(512)
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, response.Body}
+	return noRouting.Match(start)
+}

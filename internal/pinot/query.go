@@ -1,0 +1,248 @@
+package pinot
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"decant/internal/sql"
+)
+
+// Options are query options, by their names as Pinot spells them.
+type Options map[string]string
+
+// The query options that Decant sets or reads.
+const (
+	OptionMultiStage   = "useMultistageEngine"
+	OptionNullHandling = "enableNullHandling"
+	OptionTimeout      = "timeoutMs"
+	OptionGroupLimit   = "numGroupsLimit"
+	OptionServerFinal  = "serverReturnFinalResult"
+	OptionClientID     = "clientQueryId"
+)
+
+// With is a copy of o with one option set.
+func (o Options) With(name, value string) Options {
+	with := Options{}
+	maps.Copy(with, o)
+	with[name] = value
+	return with
+}
+
+// String is the form of a request's queryOptions field.
+func (o Options) String() string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(o)) {
+		pairs = append(pairs, name+"="+o[name])
+	}
+	return strings.Join(pairs, ";")
+}
+
+// Query is one question for a broker.
+type Query struct {
+	Table   TableName // picks the broker and the database
+	SQL     string
+	Options Options
+}
+
+// NoRows is a filter that matches nothing, yet reaches the servers and leaves a
+// reply's column types right, which 1 = 0 does not.
+var NoRows = sql.Apply(sql.Lt, docID, sql.Int(0))
+
+// FirstRows is a filter that matches at most one row of each segment.
+var FirstRows = sql.Apply(sql.Eq, docID, sql.Int(0))
+
+var docID = &sql.Column{Name: sql.Ident{Text: "$docId"}}
+
+// SegmentName is the virtual column that names a row's segment.
+var SegmentName = &sql.Column{Name: sql.Ident{Text: "$segmentName"}}
+
+// EmptyQuery reads nothing, and succeeds when the table may be read.
+func EmptyQuery(table TableName) Query {
+	return Query{Table: table, SQL: fmt.Sprintf("SELECT COUNT(*) FROM %v WHERE %v", table.SQL(), NoRows)}
+}
+
+// DataSchema is the names and types of a result's columns.
+type DataSchema struct {
+	Names []string   `json:"columnNames"`
+	Types []DataType `json:"columnDataTypes"`
+}
+
+// Stats are the counters of a reply that add up over several queries.
+type Stats struct {
+	ServersQueried            int64 `json:"numServersQueried"`
+	ServersResponded          int64 `json:"numServersResponded"`
+	SegmentsQueried           int64 `json:"numSegmentsQueried"`
+	SegmentsProcessed         int64 `json:"numSegmentsProcessed"`
+	SegmentsMatched           int64 `json:"numSegmentsMatched"`
+	ConsumingSegmentsQueried  int64 `json:"numConsumingSegmentsQueried"`
+	DocsScanned               int64 `json:"numDocsScanned"`
+	EntriesScannedInFilter    int64 `json:"numEntriesScannedInFilter"`
+	EntriesScannedAfterFilter int64 `json:"numEntriesScannedPostFilter"`
+}
+
+// Add counts other's work too.
+func (s *Stats) Add(other Stats) {
+	s.ServersQueried += other.ServersQueried
+	s.ServersResponded += other.ServersResponded
+	s.SegmentsQueried += other.SegmentsQueried
+	s.SegmentsProcessed += other.SegmentsProcessed
+	s.SegmentsMatched += other.SegmentsMatched
+	s.ConsumingSegmentsQueried += other.ConsumingSegmentsQueried
+	s.DocsScanned += other.DocsScanned
+	s.EntriesScannedInFilter += other.EntriesScannedInFilter
+	s.EntriesScannedAfterFilter += other.EntriesScannedAfterFilter
+}
+
+// Result is a reply with no exception and no sign that data was left out.
+type Result struct {
+	Stats
+	// Table is nil when an old broker found no segment to ask.
+	Table *struct {
+		Schema DataSchema          `json:"dataSchema"`
+		Cells  [][]json.RawMessage `json:"rows"`
+	} `json:"resultTable"`
+	RowFilters bool `json:"rlsFiltersApplied"`
+}
+
+// Len is the number of rows.
+func (r *Result) Len() int {
+	if r.Table == nil {
+		return 0
+	}
+	return len(r.Table.Cells)
+}
+
+// Rows decodes the cells. Only TIMESTAMP columns need the zone.
+func (r *Result) Rows(zone Zone) ([][]Value, error) {
+	rows := make([][]Value, r.Len())
+	for i := range rows {
+		schema, cells := r.Table.Schema, r.Table.Cells[i]
+		if len(cells) != len(schema.Types) {
+			return nil, fmt.Errorf("a row has %d cells for %d columns", len(cells), len(schema.Types))
+		}
+		rows[i] = make([]Value, len(cells))
+		for j, cell := range cells {
+			var err error
+			if rows[i][j], err = decodeValue(cell, schema.Types[j], zone); err != nil {
+				return nil, fmt.Errorf("column %d: %w", j+1, err)
+			}
+		}
+	}
+	return rows, nil
+}
+
+// ErrorCode is one of Pinot's query error codes.
+type ErrorCode int
+
+// The codes that Decant tells apart or answers with.
+const (
+	CodeParse      ErrorCode = 150
+	CodeDenied     ErrorCode = 180
+	CodeExecution  ErrorCode = 200
+	CodeCancelled  ErrorCode = 503
+	CodeValidation ErrorCode = 700
+)
+
+// QueryError is an exception in a reply.
+type QueryError struct {
+	Code    ErrorCode `json:"errorCode"`
+	Message string    `json:"message"`
+}
+
+func (e *QueryError) Error() string {
+	return fmt.Sprintf("Pinot error %d: %s", e.Code, brief(e.Message))
+}
+
+// HasCode reports whether err is an exception with that code.
+func HasCode(err error, code ErrorCode) bool {
+	var exception *QueryError
+	return errors.As(err, &exception) && exception.Code == code
+}
+
+// Denied reports whether err refuses the caller. Old brokers say so in an exception.
+func Denied(err error) bool {
+	return HasStatus(err, http.StatusUnauthorized) || HasStatus(err, http.StatusForbidden) || HasCode(err, CodeDenied)
+}
+
+// ErrGroupsLost says that Pinot dropped groups to keep within its limits.
+var ErrGroupsLost = errors.New("the query has more groups than Pinot returns at once")
+
+type reply struct {
+	Result
+	Exceptions         []*QueryError `json:"exceptions"`
+	Partial            bool          `json:"partialResult"`
+	GroupsLimitReached bool          `json:"numGroupsLimitReached"`
+	GroupsTrimmed      bool          `json:"groupsTrimmed"`
+}
+
+// Query runs a query, and fails unless the reply is whole.
+func (c *Client) Query(ctx context.Context, query Query) (*Result, error) {
+	body, err := json.Marshal(struct {
+		SQL     string `json:"sql"`
+		Options string `json:"queryOptions,omitempty"`
+	}{query.SQL, query.Options.String()})
+	if err != nil {
+		return nil, err
+	}
+	to := route{path: "/query/sql", database: query.Table.Database()}
+	request, err := c.newRequest(ctx, http.MethodPost, to, "application/json", bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header["Idempotency-Key"] = nil // lets net/http resend on a connection that had gone stale
+	response, err := c.ToBroker(request, query.Table)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	var r reply
+	switch err := readReply(response, &r); {
+	case err != nil:
+		return nil, err
+	case len(r.Exceptions) > 0:
+		return nil, r.Exceptions[0]
+	case r.GroupsLimitReached || r.GroupsTrimmed:
+		return nil, ErrGroupsLost
+	case r.Partial || r.ServersResponded < r.ServersQueried:
+		return nil, errors.New("the broker returned a partial result")
+	}
+	return &r.Result, nil
+}
+
+// Select runs a query that returns no TIMESTAMP column, and decodes its rows.
+func (c *Client) Select(ctx context.Context, query Query) ([][]Value, error) {
+	result, err := c.Query(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return result.Rows(Zone{})
+}
+
+// Count counts a table's rows that satisfy a filter.
+func (c *Client) Count(ctx context.Context, table TableName, where sql.Expr) (int64, error) {
+	query := &sql.Select{Items: []sql.SelectItem{{Expr: sql.Fn("COUNT", &sql.Star{})}}, From: table.Source(), Where: where}
+	rows, err := c.Select(ctx, Query{Table: table, SQL: query.String(), Options: Options{OptionNullHandling: "false"}})
+	if err != nil || len(rows) == 0 {
+		return 0, err
+	}
+	return rows[0][0].Int(), nil
+}
+
+// InSegments is the filter that keeps the rows of the named segments.
+func InSegments(names []string) sql.Expr {
+	if len(names) == 0 {
+		return NoRows
+	}
+	args := []sql.Expr{SegmentName}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		args = append(args, sql.Str(name))
+	}
+	return sql.Apply(sql.In, args...)
+}

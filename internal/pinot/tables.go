@@ -1,0 +1,260 @@
+package pinot
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"decant/internal/timerange"
+)
+
+// Field is one column of a Schema.
+type Field struct {
+	Name        string          `json:"name"`
+	Type        DataType        `json:"dataType"`
+	SingleValue *bool           `json:"singleValueField,omitempty"`
+	NotNull     bool            `json:"notNull,omitempty"`
+	Default     json.RawMessage `json:"defaultNullValue,omitempty"`
+	MaxLength   int             `json:"maxLength,omitempty"`
+	Transform   string          `json:"transformFunction,omitempty"`
+	Format      string          `json:"format,omitempty"`
+	Granularity string          `json:"granularity,omitempty"`
+}
+
+// MultiValue reports whether the column holds arrays.
+func (f Field) MultiValue() bool { return f.SingleValue != nil && !*f.SingleValue }
+
+// Schema is a table's columns.
+type Schema struct {
+	Name             string   `json:"schemaName"`
+	Dimensions       []Field  `json:"dimensionFieldSpecs,omitempty"`
+	Metrics          []Field  `json:"metricFieldSpecs,omitempty"`
+	DateTimes        []Field  `json:"dateTimeFieldSpecs,omitempty"`
+	PrimaryKey       []string `json:"primaryKeyColumns,omitempty"`
+	ColumnBasedNulls bool     `json:"enableColumnBasedNullHandling,omitempty"`
+}
+
+// Fields lists all columns.
+func (s *Schema) Fields() []Field { return slices.Concat(s.Dimensions, s.Metrics, s.DateTimes) }
+
+// Field finds a column by its exact name or, failing that, in any letter case.
+func (s *Schema) Field(name string) (Field, bool) {
+	var folded *Field
+	for _, fields := range [][]Field{s.Dimensions, s.Metrics, s.DateTimes} {
+		for i := range fields {
+			if fields[i].Name == name {
+				return fields[i], true
+			} else if strings.EqualFold(fields[i].Name, name) {
+				folded = &fields[i]
+			}
+		}
+	}
+	if folded == nil {
+		return Field{}, false
+	}
+	return *folded, true
+}
+
+// Default is what a column holds where a row had no value.
+func (s *Schema) Default(field Field) (Value, error) {
+	text := dimensionDefaults[field.Type]
+	switch isMetric := slices.ContainsFunc(s.Metrics, func(f Field) bool { return f.Name == field.Name }); {
+	case field.Default != nil:
+		text = string(field.Default)
+	case isMetric && field.Type != Bytes:
+		text = "0"
+	}
+	if field.Type == Timestamp {
+		v, err := decodeValue([]byte(text), Long, Zone{})
+		return Time(timerange.Instant(v.Int())), err
+	}
+	return decodeValue([]byte(text), field.Type, Zone{})
+}
+
+var dimensionDefaults = map[DataType]string{
+	Int: "-2147483648", Long: "-9223372036854775808", Float: `"-Infinity"`, Double: `"-Infinity"`, BigDecimal: "0",
+	Boolean: "false", Timestamp: "0", String: `"null"`, JSON: `"null"`, Bytes: `""`,
+}
+
+// TableConfig is the parts of a table's config that Decant reads or writes.
+type TableConfig struct {
+	Name     TableName `json:"tableName"`
+	Type     TableType `json:"tableType"`
+	Segments struct {
+		SchemaName           string `json:"schemaName,omitempty"`
+		TimeColumn           string `json:"timeColumnName,omitempty"`
+		Replication          string `json:"replication,omitempty"`
+		ReplicasPerPartition string `json:"replicasPerPartition,omitempty"`
+	} `json:"segmentsConfig"`
+	Tenants struct {
+		Broker string `json:"broker,omitempty"`
+		Server string `json:"server,omitempty"`
+	} `json:"tenants"`
+	Index struct {
+		NullHandling bool     `json:"nullHandlingEnabled,omitempty"`
+		Inverted     []string `json:"invertedIndexColumns,omitempty"`
+		NoDictionary []string `json:"noDictionaryColumns,omitempty"`
+	} `json:"tableIndexConfig"`
+	Metadata struct {
+		Custom map[string]string `json:"customConfigs,omitempty"`
+	} `json:"metadata"`
+	Query struct {
+		Approximate bool              `json:"useApproximateFunction,omitempty"`
+		Overrides   map[string]string `json:"expressionOverrideMap,omitempty"`
+	} `json:"query,omitzero"`
+	Ingestion struct {
+		Transforms []Transform `json:"transformConfigs,omitempty"`
+	} `json:"ingestionConfig,omitzero"`
+	Upsert struct {
+		Mode string `json:"mode,omitempty"`
+	} `json:"upsertConfig,omitzero"`
+	Fields []struct {
+		Name       string            `json:"name"`
+		Properties map[string]string `json:"properties,omitempty"`
+	} `json:"fieldConfigList,omitempty"`
+}
+
+// Transform derives a column at ingestion.
+type Transform struct {
+	Column   string `json:"columnName"`
+	Function string `json:"transformFunction"`
+}
+
+// Table is a table's schema and the configs of its halves, OFFLINE first.
+type Table struct {
+	Name    TableName
+	Schema  Schema
+	Configs []TableConfig
+}
+
+// Has reports whether the table has a half of type t.
+func (t *Table) Has(half TableType) bool {
+	return slices.ContainsFunc(t.Configs, func(c TableConfig) bool { return c.Type == half })
+}
+
+// Hybrid reports whether the table has both halves.
+func (t *Table) Hybrid() bool { return len(t.Configs) > 1 }
+
+// Upsert reports whether new rows can hide old ones.
+func (t *Table) Upsert() bool {
+	return slices.ContainsFunc(t.Configs, func(c TableConfig) bool { return c.Upsert.Mode != "" && c.Upsert.Mode != "NONE" })
+}
+
+// Replicas is how many servers hold each segment of the table's last half.
+func (t *Table) Replicas() int {
+	segments := t.Configs[len(t.Configs)-1].Segments
+	n, _ := strconv.Atoi(segments.Replication)
+	perPartition, _ := strconv.Atoi(segments.ReplicasPerPartition)
+	return max(n, perPartition, 1)
+}
+
+// TimeColumn is the column that segments record their time range for, if any.
+func (t *Table) TimeColumn() string { return t.Configs[0].Segments.TimeColumn }
+
+// ErrNoTable says that a table does not exist.
+var ErrNoTable = errors.New("no such table")
+
+// Tables lists the tables of a database.
+func (c *Client) Tables(ctx context.Context, database string) ([]TableName, error) {
+	var reply struct{ Tables []TableName }
+	err := c.get(ctx, route{path: "/tables", database: database}, &reply)
+	return reply.Tables, err
+}
+
+// Configs reads the configs of a table's halves, OFFLINE first.
+func (c *Client) Configs(ctx context.Context, name TableName) ([]TableConfig, error) {
+	var halves map[TableType]TableConfig
+	if err := c.get(ctx, name.route("/tables/", "", nil), &halves); err != nil && !HasStatus(err, http.StatusNotFound) {
+		return nil, err
+	}
+	var configs []TableConfig
+	for _, t := range []TableType{Offline, Realtime} {
+		if config, ok := halves[t]; ok {
+			configs = append(configs, config)
+		}
+	}
+	if len(configs) == 0 {
+		return nil, fmt.Errorf("%w: %s", ErrNoTable, name)
+	}
+	return configs, nil
+}
+
+// Table reads a table's configs and schema.
+func (c *Client) Table(ctx context.Context, name TableName) (*Table, error) {
+	configs, err := c.Configs(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	table := &Table{Name: name, Configs: configs}
+	return table, c.get(ctx, name.route("/tables/", "/schema", nil), &table.Schema)
+}
+
+// CreateTable makes a table and its schema.
+func (c *Client) CreateTable(ctx context.Context, schema Schema, config TableConfig) error {
+	database := config.Name.Database()
+	if err := c.post(ctx, route{path: "/schemas", database: database}, schema); err != nil {
+		return err
+	}
+	return c.post(ctx, route{path: "/tables", database: database}, config)
+}
+
+// DeleteTable removes an OFFLINE table and its schema, if they exist.
+func (c *Client) DeleteTable(ctx context.Context, name TableName) error {
+	if err := c.remove(ctx, name.route("/tables/", "", url.Values{"type": {"offline"}, "retention": {"0d"}})); err != nil {
+		return err
+	}
+	return c.remove(ctx, name.route("/schemas/", "", nil))
+}
+
+// Ingest has the controller build one OFFLINE segment from JSON objects. Success
+// does not mean that a server has loaded it, nor failure that it will not appear.
+func (c *Client) Ingest(ctx context.Context, table TableName, segment string, rows io.Reader) error {
+	config, err := json.Marshal(map[string]string{
+		"inputFormat":                               "json",
+		"segmentNameGenerator.type":                 "fixed",
+		"segmentNameGenerator.configs.segment.name": segment,
+	})
+	if err != nil {
+		return err
+	}
+	var head strings.Builder
+	form := multipart.NewWriter(&head)
+	if _, err := form.CreateFormFile("file", "rows.json"); err != nil {
+		return err
+	}
+	body := io.MultiReader(strings.NewReader(head.String()), rows, strings.NewReader("\r\n--"+form.Boundary()+"--\r\n"))
+	to := route{path: "/ingestFromFile", database: table.Database(), query: url.Values{
+		"tableNameWithType": {string(table.With(Offline))},
+		"batchConfigMapStr": {string(config)},
+	}}
+	return c.call(ctx, http.MethodPost, to, form.FormDataContentType(), body, nil)
+}
+
+// Right is something that a principal may do to a table.
+type Right string
+
+// The rights that statements need.
+const (
+	MayCreate Right = "CREATE"
+	MayUpdate Right = "UPDATE"
+	MayDelete Right = "DELETE"
+)
+
+// May asks the controller whether the client holds a right over a table name.
+func (c *Client) May(ctx context.Context, right Right, table TableName) (bool, error) {
+	var allowed bool
+	query := url.Values{"tableName": {string(table)}, "accessType": {string(right)}}
+	err := c.get(ctx, route{path: "/auth/verify", query: query, database: table.Database()}, &allowed)
+	if Denied(err) {
+		return false, nil
+	}
+	return allowed, err
+}
