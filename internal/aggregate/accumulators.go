@@ -1,0 +1,163 @@
+package aggregate
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/shopspring/decimal"
+
+	"decant/internal/pinot"
+	"decant/sketches"
+)
+
+// number reads any primitive as the double that Pinot would aggregate.
+func number(v pinot.Value) (float64, error) {
+	if kind := v.Kind(); kind == pinot.TextKind || kind == pinot.DecimalKind {
+		return 0, fmt.Errorf("%v is not a primitive number", v)
+	}
+	return v.Float(), nil
+}
+
+type count struct{ n int64 }
+
+func (c *count) Add(cells []pinot.Value) error {
+	c.n += cells[0].Int()
+	return nil
+}
+
+func (c *count) Cells() []pinot.Value { return []pinot.Value{pinot.Whole(c.n)} }
+
+// sum is NULL until it has met a value.
+type sum struct{ total pinot.Value }
+
+func (s *sum) Add(cells []pinot.Value) error {
+	f, err := number(cells[0])
+	if !cells[0].IsNull() {
+		s.total = pinot.Real(s.total.Float() + f)
+	}
+	return err
+}
+
+func (s *sum) Cells() []pinot.Value { return []pinot.Value{s.total} }
+
+// extremum keeps the least value if sign is negative, else the greatest.
+type extremum struct {
+	sign int
+	best pinot.Value
+}
+
+func (e *extremum) Add(cells []pinot.Value) error {
+	v := cells[0]
+	if v.Kind() == pinot.WholeKind || v.Kind() == pinot.TimeKind {
+		v = pinot.Real(v.Float())
+	}
+	switch {
+	case v.IsNull():
+	case v.Kind() == pinot.RealKind && math.IsNaN(v.Float()):
+		return errors.New("the minimum or maximum of a NaN depends on the order of rows")
+	case !e.best.IsNull() && e.best.Kind() != v.Kind():
+		return fmt.Errorf("%v and %v are of different types", e.best, v)
+	case e.best.IsNull() || v.Compare(e.best)*e.sign > 0:
+		e.best = v
+	}
+	return nil
+}
+
+func (e *extremum) Cells() []pinot.Value { return []pinot.Value{e.best} }
+
+// decimalSum keeps the scale, which shows in Pinot's answer as trailing zeros.
+type decimalSum struct {
+	total decimal.Decimal
+	seen  bool
+}
+
+func (s *decimalSum) Add(cells []pinot.Value) error {
+	if cells[0].IsNull() {
+		return nil
+	}
+	d, err := decimal.NewFromString(cells[0].Text())
+	s.total, s.seen = s.total.Add(d), true
+	return err
+}
+
+func (s *decimalSum) Cells() []pinot.Value {
+	if !s.seen {
+		return []pinot.Value{{}}
+	}
+	return []pinot.Value{pinot.Text(plain(s.total))}
+}
+
+func plain(d decimal.Decimal) string { return d.StringFixed(max(0, -d.Exponent())) }
+
+// moments holds the count, the sum and the sum of squares. The sums are exact
+// decimals, so that Pinot can add them up and a variance taken from them does not
+// suffer the cancellation that it would in doubles.
+type moments struct {
+	n            count
+	sum, squares decimalSum
+}
+
+// powerSums turns a count, a sum and a population variance into moments.
+func powerSums(cells []pinot.Value) ([]pinot.Value, error) {
+	n := cells[0].Int()
+	if n == 0 || cells[1].IsNull() {
+		return make([]pinot.Value, 3), nil
+	}
+	mean, variance := cells[1].Float()/float64(n), cells[2].Float()
+	if check := mean + variance; math.IsNaN(check) || math.IsInf(check, 0) {
+		return nil, errors.New("the variance of values that are not finite cannot be merged")
+	}
+	m, weight := decimal.NewFromFloat(mean), decimal.NewFromInt(n)
+	squares := decimal.NewFromFloat(variance).Add(m.Mul(m)).Mul(weight)
+	return []pinot.Value{cells[0], pinot.Text(plain(m.Mul(weight))), pinot.Text(plain(squares))}, nil
+}
+
+func (m *moments) Add(cells []pinot.Value) error {
+	return errors.Join(m.n.Add(cells), m.sum.Add(cells[1:]), m.squares.Add(cells[2:]))
+}
+
+func (m *moments) Cells() []pinot.Value {
+	return []pinot.Value{m.n.Cells()[0], m.sum.Cells()[0], m.squares.Cells()[0]}
+}
+
+// deviations is the sum of squared distances from the mean.
+func (m *moments) deviations() float64 {
+	scaled := m.squares.total.Mul(decimal.NewFromInt(m.n.n)).Sub(m.sum.total.Mul(m.sum.total))
+	return scaled.InexactFloat64() / float64(m.n.n)
+}
+
+type valueSet struct{ values map[pinot.Value]struct{} }
+
+func (s *valueSet) Add(cells []pinot.Value) error {
+	if s.values == nil {
+		s.values = map[pinot.Value]struct{}{}
+	}
+	if !cells[0].IsNull() {
+		s.values[cells[0]] = struct{}{}
+	}
+	return nil
+}
+
+func (s *valueSet) Cells() []pinot.Value { return nil }
+
+type sketch struct {
+	sketches.Sketch
+	decode func(string) ([]byte, error)
+}
+
+func (s *sketch) Add(cells []pinot.Value) error {
+	if cells[0].IsNull() {
+		return nil
+	}
+	serialized, err := s.decode(cells[0].Text())
+	if err != nil {
+		return err
+	}
+	return s.Merge(serialized)
+}
+
+func (s *sketch) Cells() []pinot.Value {
+	return []pinot.Value{pinot.Text(hex.EncodeToString(s.Bytes()))}
+}

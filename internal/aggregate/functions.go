@@ -1,0 +1,153 @@
+package aggregate
+
+import (
+	"errors"
+	"math"
+
+	"github.com/shopspring/decimal"
+
+	"decant/internal/pinot"
+	"decant/sketches"
+)
+
+// function is one aggregation function.
+type function struct {
+	// needs lists the states of the call's argument that finish gets, in order.
+	needs []Kind
+	// finish gives NULL when the states have met no value.
+	finish func(m *Measure, states []Accumulator) (pinot.Value, error)
+	// result is the type, and empty the value for no rows, in the single-stage
+	// engine with null handling off.
+	result pinot.DataType
+	empty  pinot.Value
+	// nullWhenEmpty says that the multi-stage engine gives NULL instead.
+	nullWhenEmpty bool
+	// parameters reads the arguments after the first into the Measure.
+	parameters func(m *Measure, mode Mode, args []string) error
+	// isState says that the finished value is the one state, as stored.
+	isState bool
+	// raw marks a function that gives a sketch's bytes, which only a view may store.
+	raw bool
+}
+
+var minusInfinity = pinot.Real(math.Inf(-1))
+
+// functions is keyed by lower-case names without underscores.
+var functions = map[string]function{
+	"count": {needs: []Kind{Count}, finish: stored, isState: true, result: pinot.Long},
+	"sum":   {needs: []Kind{Sum}, finish: stored, isState: true, result: pinot.Double, empty: pinot.Real(0), nullWhenEmpty: true},
+	"min":   {needs: []Kind{Min}, finish: stored, isState: true, result: pinot.Double, empty: pinot.Real(math.Inf(1))},
+	"max":   {needs: []Kind{Max}, finish: stored, isState: true, result: pinot.Double, empty: minusInfinity},
+	"avg": {
+		needs: []Kind{Sum, Count}, finish: combine(func(sum, n float64) float64 { return sum / n }),
+		result: pinot.Double, empty: minusInfinity, nullWhenEmpty: true,
+	},
+	"minmaxrange": {
+		needs: []Kind{Min, Max}, finish: combine(func(low, high float64) float64 { return high - low }),
+		result: pinot.Double, empty: minusInfinity,
+	},
+	"booland":      {needs: []Kind{All}, finish: stored, isState: true, result: pinot.Boolean, empty: pinot.Bool(true)},
+	"boolor":       {needs: []Kind{Any}, finish: stored, isState: true, result: pinot.Boolean, empty: pinot.Bool(false)},
+	"sumprecision": {needs: []Kind{DecimalSum}, finish: roundedSum, parameters: precision, result: pinot.String, empty: pinot.Decimal("0")},
+	"varpop":       spread(0, func(variance float64) float64 { return variance }),
+	"varsamp":      spread(1, func(variance float64) float64 { return variance }),
+	"stddevpop":    spread(0, math.Sqrt),
+	"stddevsamp":   spread(1, math.Sqrt),
+	"distinctcount": {needs: []Kind{Values}, result: pinot.Int, finish: func(_ *Measure, states []Accumulator) (pinot.Value, error) {
+		return pinot.Whole(int64(len(states[0].(*valueSet).values))), nil
+	}},
+
+	"distinctcounthll":            {needs: []Kind{HLL}, finish: estimate, parameters: hllSize, result: pinot.Long},
+	"distinctcounthllplus":        {needs: []Kind{HLLPlus}, finish: estimate, parameters: hllPlusSize, result: pinot.Long},
+	"distinctcountthetasketch":    {needs: []Kind{Theta}, finish: thetaEstimate, parameters: thetaSize, result: pinot.Long},
+	"percentiletdigest":           {needs: []Kind{TDigest}, finish: quantile, parameters: percentile(defaultCompression), result: pinot.Double},
+	"percentilekll":               {needs: []Kind{KLL}, finish: quantile, parameters: percentile(200), result: pinot.Double},
+	"distinctcountrawhll":         rawSketch(HLL, hllSize),
+	"distinctcountrawhllplus":     rawSketch(HLLPlus, hllPlusSize),
+	"distinctcountrawthetasketch": rawSketch(Theta, thetaSize),
+	"percentilerawtdigest":        rawSketch(TDigest, percentile(defaultCompression)),
+	"percentilerawkll":            rawSketch(KLL, percentile(200)),
+}
+
+func stored(_ *Measure, states []Accumulator) (pinot.Value, error) { return states[0].Cells()[0], nil }
+
+func combine(f func(a, b float64) float64) func(*Measure, []Accumulator) (pinot.Value, error) {
+	return func(_ *Measure, states []Accumulator) (pinot.Value, error) {
+		a, b := states[0].Cells()[0], states[1].Cells()[0]
+		if _, err := number(a); err != nil || a.IsNull() {
+			return pinot.Value{}, err
+		}
+		return pinot.Real(f(a.Float(), b.Float())), nil
+	}
+}
+
+// spread is a variance or a function of it; a sample's loses one degree of freedom.
+func spread(lost int64, f func(variance float64) float64) function {
+	return function{
+		needs: []Kind{Moments}, result: pinot.Double, empty: minusInfinity,
+		finish: func(_ *Measure, states []Accumulator) (pinot.Value, error) {
+			switch m := states[0].(*moments); m.n.n {
+			case 0:
+				return pinot.Value{}, nil
+			case lost:
+				return minusInfinity, nil
+			default:
+				return pinot.Real(f(m.deviations() / float64(m.n.n-lost))), nil
+			}
+		},
+	}
+}
+
+// roundedSum rounds half to even, first to the precision and then to the scale.
+func roundedSum(m *Measure, states []Accumulator) (pinot.Value, error) {
+	sum := states[0].(*decimalSum)
+	if !sum.seen {
+		return pinot.Value{}, nil
+	}
+	total := sum.total
+	for len(m.rounding) > 0 && total.NumDigits() > m.rounding[0] { // twice, if rounding carries
+		total = toScale(total, -total.Exponent()-int32(total.NumDigits()-m.rounding[0]))
+	}
+	if len(m.rounding) > 1 {
+		total = toScale(total, int32(m.rounding[1]))
+	}
+	if exponent := int(total.Exponent()); exponent > 0 || exponent+total.NumDigits() < -5 {
+		return pinot.Value{}, errors.New("releases differ in how they print a very small or a rounded sum")
+	}
+	return pinot.Decimal(plain(total)), nil
+}
+
+func toScale(d decimal.Decimal, scale int32) decimal.Decimal {
+	return decimal.NewFromBigInt(d.RoundBank(scale).Shift(scale).BigInt(), -scale)
+}
+
+func rawSketch(kind Kind, parameters func(*Measure, Mode, []string) error) function {
+	return function{needs: []Kind{kind}, finish: stored, isState: true, raw: true, parameters: parameters, result: pinot.Bytes}
+}
+
+func estimate(_ *Measure, states []Accumulator) (pinot.Value, error) {
+	return pinot.Whole(states[0].(*sketch).Sketch.(sketches.Counter).Count()), nil
+}
+
+// thetaEstimate is exact only where Pinot trims its sketch to the nominal size, as
+// a merge does. Pinot leaves it untrimmed for a group that lies in one segment.
+func thetaEstimate(m *Measure, states []Accumulator) (pinot.Value, error) {
+	count, _ := estimate(m, states)
+	segments, _ := estimate(m, states[1:])
+	if count.Int() >= int64(m.size)*9/10 && segments.Int() < 2 && !m.mode.Defining {
+		return pinot.Value{}, errors.New("a full theta sketch of one segment's rows depends on their order")
+	}
+	return count, nil
+}
+
+func quantile(m *Measure, states []Accumulator) (pinot.Value, error) {
+	value := states[0].(*sketch).Sketch.(sketches.Digest).Quantile(m.percentile / 100)
+	switch {
+	case !math.IsNaN(value):
+	case m.mode.Defining:
+		return pinot.Value{}, nil
+	case m.States[0].Kind == KLL:
+		return pinot.Value{}, errors.New("PERCENTILEKLL of no rows is an error or null, by engine")
+	}
+	return pinot.Real(value), nil
+}

@@ -1,0 +1,224 @@
+package aggregate
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/internal/sql"
+)
+
+// Mode is what the meaning of an aggregate depends on, beyond its text.
+type Mode struct {
+	MultiStage bool
+	Nulls      bool // null handling is on
+	// CountsNulls says that COUNT(x) and AVG(x) count every row even so. The
+	// multi-stage engine does that unless the schema declares nullable columns.
+	CountsNulls bool
+	HLLSize     int  // log2m where the call gives none
+	Defining    bool // the call is in a view's definition
+}
+
+// Measure is one call of an aggregation function.
+type Measure struct {
+	Call   *sql.Call
+	States []State
+
+	function   function
+	mode       Mode
+	size       int
+	percentile float64
+	rounding   []int
+}
+
+var numberedPercentile = regexp.MustCompile(`^(percentile(?:raw)?tdigest)(\d+)$`)
+
+// Is reports whether e calls an aggregation function that Decant can merge.
+func Is(e sql.Expr) bool {
+	call, ok := e.(*sql.Call)
+	return ok && (functions[call.Func()].finish != nil || numberedPercentile.MatchString(call.Func()))
+}
+
+// Parse reads a call for which Is holds.
+func Parse(call *sql.Call, mode Mode) (*Measure, error) {
+	m := &Measure{Call: call, mode: mode}
+	arg, filter, err := m.readCall()
+	if err != nil {
+		return nil, reason.UnsupportedFunction.Errorf("%v: %v", call, err)
+	}
+	for _, kind := range m.function.needs {
+		state := State{Kind: kind, Arg: arg, Filter: filter, Size: m.size}
+		if kind == Count && m.countsRows(arg) {
+			state = State{Kind: Rows, Filter: filter}
+		}
+		if _, err := state.New(); err != nil {
+			return nil, reason.UnsupportedFunction.Errorf("%v: %v", call, err)
+		}
+		m.States = append(m.States, state)
+		if kind == Theta { // see thetaEstimate
+			m.States = append(m.States, State{Kind: HLL, Arg: pinot.SegmentName, Filter: filter, Size: 5})
+		}
+	}
+	return m, nil
+}
+
+func (m *Measure) readCall() (arg, filter sql.Expr, err error) {
+	name, args := m.Call.Func(), m.Call.Args
+	if match := numberedPercentile.FindStringSubmatch(name); match != nil && len(args) == 1 {
+		name, args = match[1], []sql.Expr{args[0], sql.Str(match[2])}
+	}
+	if m.Call.Distinct && name == "count" {
+		name = "distinctcount"
+	} else if m.Call.Distinct {
+		return nil, nil, errors.New("only COUNT takes DISTINCT")
+	}
+	m.function = functions[name]
+	switch {
+	case len(args) == 0 || m.function.finish == nil || len(args) > 1 && m.function.parameters == nil:
+		return nil, nil, errors.New("wrong number of arguments")
+	case m.function.raw && !m.mode.Defining:
+		return nil, nil, errors.New("the bytes of a merged sketch may differ from Pinot's")
+	}
+	if _, star := args[0].(*sql.Star); star && name != "count" {
+		return nil, nil, errors.New("only COUNT takes *")
+	}
+	if err := m.readParameters(args[1:]); err != nil {
+		return nil, nil, err
+	}
+	if m.mode.MultiStage {
+		return m.multiStageArgument(name, args[0])
+	}
+	return args[0], m.Call.Filter, nil
+}
+
+func (m *Measure) readParameters(args []sql.Expr) error {
+	var texts []string
+	for _, arg := range args {
+		literal, ok := arg.(*sql.Literal)
+		if !ok {
+			return fmt.Errorf("%v must be a literal", arg)
+		}
+		texts = append(texts, literal.Text)
+	}
+	if m.function.parameters == nil {
+		return nil
+	}
+	return m.function.parameters(m, m.mode, texts)
+}
+
+// multiStageArgument follows that engine's planner, which turns a CASE with no
+// ELSE into a FILTER. It does more with other NULLs, which are refused.
+func (m *Measure) multiStageArgument(name string, arg sql.Expr) (value, filter sql.Expr, err error) {
+	filter = m.Call.Filter
+	if c, ok := arg.(*sql.Case); ok && c.Operand == nil && len(c.Whens) == 1 && isNull(c.Else) && (name == "sum" || name == "count") {
+		arg, filter = c.Whens[0].Then, sql.Apply(sql.And, filter, c.Whens[0].If)
+	}
+	if sql.Find(arg, func(e sql.Expr) bool {
+		c, isCase := e.(*sql.Case)
+		call, isCall := e.(*sql.Call)
+		return isNull(e) || isCase && c.Else == nil || isCall && call.Func() == "nullif"
+	}) != nil {
+		return nil, nil, errors.New("its argument may be NULL")
+	}
+	if m.mode.Nulls && m.mode.CountsNulls && m.function.needs[0] == Moments {
+		return nil, nil, errors.New("this engine cannot count the values that it skips")
+	}
+	return arg, filter, nil
+}
+
+func isNull(e sql.Expr) bool {
+	literal, ok := e.(*sql.Literal)
+	return e == nil || ok && literal.Kind == sql.NullLiteral
+}
+
+func (m *Measure) countsRows(arg sql.Expr) bool {
+	_, star := arg.(*sql.Star)
+	_, literal := arg.(*sql.Literal)
+	return !m.mode.Nulls || m.mode.CountsNulls || star || literal && !isNull(arg)
+}
+
+// Finish computes the value from Accumulators of the States.
+func (m *Measure) Finish(states []Accumulator) (pinot.Value, error) {
+	value, err := m.function.finish(m, states)
+	switch {
+	case err != nil || !value.IsNull():
+		return value, err
+	case m.mode.Nulls || m.mode.MultiStage && m.function.nullWhenEmpty:
+		return pinot.Value{}, nil
+	}
+	return m.function.empty, nil
+}
+
+// Type is the type of the value in the single-stage engine, and BYTES for a sketch.
+func (m *Measure) Type() pinot.DataType { return m.function.result }
+
+// IsState reports whether the value is the first state as stored, so that one
+// column can serve as both.
+func (m *Measure) IsState() bool { return m.function.isState }
+
+func wholeParameters(args []string, most int) ([]int, error) {
+	if len(args) > most {
+		return nil, errors.New("too many arguments")
+	}
+	numbers := make([]int, len(args))
+	for i, arg := range args {
+		n, err := strconv.ParseUint(arg, 10, 30)
+		if err != nil {
+			return nil, fmt.Errorf("%q must be a whole number", arg)
+		}
+		numbers[i] = int(n)
+	}
+	return numbers, nil
+}
+
+func sized(m *Measure, standard, largest int, args []string) error {
+	numbers, err := wholeParameters(args, 1)
+	if m.size = append(numbers, standard)[0]; err == nil && m.size > largest {
+		return fmt.Errorf("a sketch of size %d is too large to keep for every group; the most is %d", m.size, largest)
+	}
+	return err
+}
+
+func hllSize(m *Measure, mode Mode, args []string) error { return sized(m, mode.HLLSize, 18, args) }
+
+func hllPlusSize(m *Measure, _ Mode, args []string) error {
+	if len(args) == 2 && args[1] == "0" { // no sparse form, which is the default
+		args = args[:1]
+	}
+	return sized(m, 14, 18, args)
+}
+
+func thetaSize(m *Measure, _ Mode, args []string) error {
+	for i, arg := range args {
+		args[i] = strings.TrimPrefix(strings.ReplaceAll(arg, " ", ""), thetaParameter)
+		if args[i] == arg {
+			return fmt.Errorf("only the parameter '%sN' is supported", thetaParameter)
+		}
+	}
+	return sized(m, 4096, 1<<20, args)
+}
+
+func percentile(standardSize int) func(*Measure, Mode, []string) error {
+	return func(m *Measure, _ Mode, args []string) (err error) {
+		if len(args) == 0 {
+			return errors.New("the percentile is missing")
+		}
+		m.percentile, err = strconv.ParseFloat(args[0], 64)
+		if inRange := m.percentile >= 0 && m.percentile <= 100; err != nil || !inRange {
+			return errors.New("the percentile must be a number from 0 to 100")
+		}
+		return sized(m, standardSize, 1<<16, args[1:])
+	}
+}
+
+func precision(m *Measure, _ Mode, args []string) (err error) {
+	m.rounding, err = wholeParameters(args, 2)
+	if err == nil && len(args) > 0 && (m.rounding[0] == 0 || m.rounding[len(args)-1] > 1000) {
+		return errors.New("the precision and scale must be from 1 to 1000")
+	}
+	return err
+}

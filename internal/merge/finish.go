@@ -1,0 +1,108 @@
+package merge
+
+import (
+	"slices"
+
+	"decant/internal/pinot"
+	"decant/internal/sql"
+)
+
+// Cell is an output's value, with the type that says how to write it. That is the
+// column's type, unless Pinot calls the column OBJECT.
+type Cell struct {
+	Value pinot.Value
+	Type  pinot.DataType
+}
+
+// Outputs computes one group's select list, given the types of the Program's Typed.
+// Without them, arithmetic is in doubles, as in the single-stage engine.
+func (g *Groups) Outputs(group *Group, types []pinot.DataType) ([]Cell, error) {
+	at := &frame{group: group, keyTypes: g.KeyTypes, types: types}
+	cells := make([]Cell, len(g.program.outputs))
+	for i, output := range g.program.outputs {
+		value, err := output(at)
+		if err == nil {
+			value, err = value.fit(at.typeOf(i))
+		}
+		if err != nil {
+			return nil, err
+		}
+		cells[i] = Cell(value)
+	}
+	return cells, nil
+}
+
+// Finish gives the query's rows, given the types of the Program's Typed.
+func (g *Groups) Finish(types []pinot.DataType) ([][]Cell, error) {
+	kept, err := g.keep(types)
+	if err != nil {
+		return nil, err
+	}
+	q := g.program.Query
+	if len(q.OrderBy) > 0 {
+		slices.SortStableFunc(kept, func(a, b ranked) int { return compareRows(q.OrderBy, a.by, b.by) })
+	}
+	kept = kept[min(q.Offset, len(kept)):]
+	if q.Limit != nil {
+		kept = kept[:min(*q.Limit, len(kept))]
+	}
+	rows := make([][]Cell, len(kept))
+	for i := range kept {
+		if rows[i], err = g.Outputs(kept[i].group, types); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+type ranked struct {
+	group *Group
+	by    []operand
+}
+
+// keep applies HAVING and computes what ORDER BY needs.
+func (g *Groups) keep(types []pinot.DataType) ([]ranked, error) {
+	kept := make([]ranked, 0, len(g.All))
+	at := &frame{keyTypes: g.KeyTypes, types: types}
+	for _, at.group = range g.All {
+		if g.program.having != nil {
+			verdict, err := g.program.having(at)
+			if err != nil {
+				return nil, err
+			}
+			if verdict.Value != pinot.Bool(true) {
+				continue
+			}
+		}
+		by, err := evaluateAll(g.program.order, at)
+		if err != nil {
+			return nil, err
+		}
+		kept = append(kept, ranked{at.group, by})
+	}
+	return kept, nil
+}
+
+// compareRows sorts NULL as the largest value, unless told where to put it.
+func compareRows(order []sql.OrderItem, a, b []operand) int {
+	for i, item := range order {
+		x, y := a[i].Value, b[i].Value
+		var result int
+		switch {
+		case x.IsNull() != y.IsNull():
+			if first := item.Nulls == sql.NullsFirst || item.Nulls == sql.NullsDefault && item.Desc; first == x.IsNull() {
+				return -1
+			}
+			return 1
+		case x.IsNull():
+		case item.Desc:
+			result = y.Compare(x)
+		default:
+			result = x.Compare(y)
+		}
+		if result != 0 {
+			return result
+		}
+	}
+	return 0
+}

@@ -1,0 +1,128 @@
+package merge
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
+)
+
+// Group is the merged states of the rows that share their keys.
+type Group struct {
+	Keys   []pinot.Value // then the derived ones
+	States []aggregate.Accumulator
+}
+
+// Rows is the number of base rows in the group.
+func (g *Group) Rows() int64 { return g.States[0].Cells()[0].Int() }
+
+// Groups collects the replies to a Program's legs. It is not safe for concurrent use.
+type Groups struct {
+	program  *Program
+	All      []*Group
+	KeyTypes []pinot.DataType // nil until a reply has had a row
+
+	index map[string]*Group
+	key   []byte
+}
+
+// NewGroups makes an empty collection.
+func (p *Program) NewGroups() *Groups { return &Groups{program: p, index: map[string]*Group{}} }
+
+// HasNull reports whether any key or state is NULL.
+func (g *Groups) HasNull() bool {
+	return slices.ContainsFunc(g.All, func(group *Group) bool {
+		return slices.ContainsFunc(group.Keys, pinot.Value.IsNull) || slices.ContainsFunc(group.States, func(state aggregate.Accumulator) bool {
+			return slices.ContainsFunc(state.Cells(), pinot.Value.IsNull)
+		})
+	})
+}
+
+// ErrPartMissing says that a reply lacks the marker of one of a view's parts.
+var ErrPartMissing = errors.New("the broker did not read every part of the view")
+
+// Add merges the reply to a leg, if it is complete.
+func (g *Groups) Add(leg *Leg, result *pinot.Result, zone pinot.Zone) error {
+	q := g.program.Query
+	if cut := result.Len() >= *leg.Select.Limit; cut && (!q.Selection || q.Limit == nil || result.Len() < *q.Limit+q.Offset+leg.Parts) {
+		return pinot.ErrGroupsLost
+	}
+	rows, err := result.Rows(zone)
+	if err != nil {
+		return err
+	}
+	markers := 0
+	for _, row := range rows {
+		if leg.marker >= 0 && row[leg.marker].Int() == 1 {
+			markers += leg.markersIn(row)
+		} else if err := g.addRow(leg, row, result.Table.Schema.Types); err != nil {
+			return err
+		}
+	}
+	if markers != leg.Parts {
+		return ErrPartMissing
+	}
+	return nil
+}
+
+func (l *Leg) markersIn(row []pinot.Value) int {
+	if count, grouped := l.columns["COUNT(*)"]; grouped {
+		return int(row[count].Int())
+	}
+	return 1
+}
+
+func pick[T any](row []T, positions []int) []T {
+	picked := make([]T, len(positions))
+	for i, position := range positions {
+		picked[i] = row[position]
+	}
+	return picked
+}
+
+func (g *Groups) addRow(leg *Leg, row []pinot.Value, types []pinot.DataType) error {
+	if keyTypes := pick(types, leg.keys); g.KeyTypes == nil {
+		g.KeyTypes = keyTypes
+	} else if !slices.Equal(g.KeyTypes, keyTypes) {
+		return fmt.Errorf("keys came back as %v and as %v", g.KeyTypes, keyTypes)
+	}
+	group, err := g.Find(pick(row, leg.keys))
+	for _, read := range leg.reads {
+		if err != nil || row[read.rows].Int() == 0 {
+			continue
+		}
+		cells := pick(row, read.cells)
+		if !read.rollup {
+			cells, err = g.program.States[read.state].Adapt(cells)
+		}
+		if err == nil {
+			err = group.States[read.state].Add(cells)
+		}
+	}
+	return err
+}
+
+// Find gives the group with these keys, making it if need be.
+func (g *Groups) Find(keys []pinot.Value) (*Group, error) {
+	g.key = g.key[:0]
+	for _, value := range keys[:len(g.program.Query.Keys)] {
+		g.key = value.AppendKey(g.key)
+	}
+	if group := g.index[string(g.key)]; group != nil {
+		return group, nil
+	}
+	group := &Group{Keys: keys, States: make([]aggregate.Accumulator, len(g.program.States))}
+	for i, state := range g.program.States {
+		var err error
+		if group.States[i], err = state.New(); err != nil {
+			return nil, err
+		}
+	}
+	if !g.program.Query.Selection {
+		g.index[string(g.key)] = group
+	}
+	g.All = append(g.All, group)
+	return group, nil
+}

@@ -1,0 +1,182 @@
+package merge
+
+import (
+	"slices"
+	"strconv"
+
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+)
+
+// Read says how one state is had from a source.
+type Read struct {
+	Cells []sql.Expr
+	// Rollup says that the cells roll up stored states, and do not read plain rows.
+	Rollup bool
+	// Rows counts the base rows behind the cells. Where it is zero, they hold a
+	// placeholder that must not be merged.
+	Rows sql.Expr
+	// Where narrows the source's rows for this state.
+	Where sql.Expr
+}
+
+// Source is a table to read a Program's groups from.
+type Source struct {
+	Table pinot.TableName
+	Where sql.Expr
+	// Keys and Derived are the Program's, as this table spells them.
+	Keys, Derived []sql.Expr
+	// Reads has one entry for each of the Program's states.
+	Reads []Read
+	// Marker, if set, is a column that is 1 in one extra row of each of Parts
+	// segments. Those rows pass any filter but Fence, and prove that no segment was
+	// skipped, which Pinot does without a word.
+	Marker, Fence sql.Expr
+	Parts         int
+}
+
+// FromRows reads a Program's states from the base table. With inline set, filters
+// on aggregates stay FILTER clauses, so that one query sees one moment of a live
+// table. Otherwise each filter gets a query, which old releases need.
+func (p *Program) FromRows(table pinot.TableName, where sql.Expr, inline bool) Source {
+	source := Source{Table: table, Where: where, Keys: p.Query.Keys, Derived: p.Derived}
+	for _, state := range p.States {
+		read := Read{Cells: state.Read(state.Arg), Rows: sql.Fn("COUNT", &sql.Star{}), Where: state.Filter}
+		if inline && state.Filter != nil && state.Kind != aggregate.Values {
+			for _, e := range append(read.Cells, read.Rows) {
+				e.(*sql.Call).Filter = state.Filter
+			}
+			read.Where = nil
+		}
+		source.Reads = append(source.Reads, read)
+	}
+	return source
+}
+
+// Leg is one query for states, with what is needed to read its reply.
+type Leg struct {
+	Table  pinot.TableName
+	Select *sql.Select
+	Parts  int
+
+	columns map[string]int
+	marker  int
+	keys    []int // then the derived ones
+	reads   []legRead
+}
+
+type legRead struct {
+	state  int
+	cells  []int
+	rows   int
+	rollup bool
+}
+
+// Legs writes the queries for a source. A reply with more than limit groups is
+// taken for incomplete.
+func (p *Program) Legs(source Source, limit int) []*Leg {
+	if p.Query.Selection {
+		return []*Leg{p.selectionLeg(source, limit)}
+	}
+	var legs []*Leg
+	byRows := map[[2]string]*Leg{}
+	for i, read := range source.Reads {
+		// Distinct values come as a further key, which needs a query of its own.
+		var extraKey sql.Expr
+		if p.States[i].Kind == aggregate.Values {
+			extraKey = read.Cells[0]
+		}
+		id := [2]string{sql.Canonical(read.Where), sql.Canonical(extraKey)}
+		if byRows[id] == nil {
+			byRows[id] = p.groupingLeg(source, read.Where, extraKey, limit)
+			legs = append(legs, byRows[id])
+		}
+		leg := byRows[id]
+		leg.reads = append(leg.reads, legRead{state: i, cells: leg.add(read.Cells...), rows: leg.add(read.Rows)[0], rollup: read.Rollup})
+	}
+	return legs
+}
+
+func newLeg(source Source, narrower sql.Expr, limit int) *Leg {
+	leg := &Leg{Table: source.Table, Parts: source.Parts, columns: map[string]int{}, marker: -1}
+	where := sql.Apply(sql.And, source.Where, narrower)
+	limit += source.Parts
+	leg.Select = &sql.Select{From: source.Table.Source(), Limit: &limit}
+	if source.Marker != nil {
+		leg.marker = leg.add(source.Marker)[0]
+		if where != nil {
+			where = sql.Apply(sql.Or, sql.Apply(sql.Eq, source.Marker, sql.Int(1)), where)
+		}
+	}
+	leg.Select.Where = sql.Apply(sql.And, source.Fence, where)
+	leg.keys = leg.add(source.Keys...)
+	return leg
+}
+
+// groupingLeg has no HAVING and no ORDER BY, since with either of them Pinot may
+// drop groups and not say so.
+func (p *Program) groupingLeg(source Source, narrower, extraKey sql.Expr, limit int) *Leg {
+	leg := newLeg(source, narrower, limit+1)
+	if extraKey != nil {
+		leg.add(extraKey)
+	}
+	for _, item := range leg.Select.Items {
+		leg.Select.GroupBy = append(leg.Select.GroupBy, item.Expr)
+	}
+	leg.keys = append(leg.keys, leg.add(source.Derived...)...)
+	if source.Marker != nil {
+		leg.add(sql.Fn("COUNT", &sql.Star{}))
+	} else if p.Mode.Nulls && leg.Select.GroupBy == nil {
+		leg.add(sql.Fn("COUNT", pinot.SegmentName)) // a lone COUNT(*) lets nulls through some filters
+	}
+	return leg
+}
+
+// selectionLeg asks for as many rows as the answer could need from this source.
+func (p *Program) selectionLeg(source Source, limit int) *Leg {
+	q := p.Query
+	if q.Limit != nil && *q.Limit <= limit-q.Offset {
+		limit = *q.Limit + q.Offset
+	} else {
+		limit++
+	}
+	leg := newLeg(source, nil, limit)
+	if source.Marker != nil {
+		leg.Select.OrderBy = []sql.OrderItem{{Expr: source.Marker, Desc: true}}
+	}
+	for _, item := range q.OrderBy {
+		item.Expr = source.Keys[slices.IndexFunc(q.Keys, func(key sql.Expr) bool { return sql.Canonical(key) == sql.Canonical(item.Expr) })]
+		leg.Select.OrderBy = append(leg.Select.OrderBy, item)
+	}
+	return leg
+}
+
+// add selects expressions, each once, and gives their positions. The aliases keep
+// Pinot from restructuring an aggregate of arithmetic.
+func (l *Leg) add(exprs ...sql.Expr) []int {
+	positions := make([]int, len(exprs))
+	for i, e := range exprs {
+		text := e.String()
+		if _, ok := l.columns[text]; !ok {
+			l.columns[text] = len(l.Select.Items)
+			l.Select.Items = append(l.Select.Items, Aliased(e, len(l.Select.Items)))
+		}
+		positions[i] = l.columns[text]
+	}
+	return positions
+}
+
+// Aliased names the i-th output of a query of Decant's own.
+func Aliased(e sql.Expr, i int) sql.SelectItem {
+	return sql.SelectItem{Expr: e, Alias: sql.Ident{Text: "decant_" + strconv.Itoa(i)}}
+}
+
+// Options are the caller's options, with those that every query for states needs.
+func (p *Program) Options(options pinot.Options) pinot.Options {
+	options = options.With(pinot.OptionNullHandling, strconv.FormatBool(p.Mode.Nulls))
+	if p.Mode.Nulls && !p.Mode.MultiStage {
+		options[pinot.OptionServerFinal] = "false" // or a lone server's nulls arrive as zeros
+	}
+	return options
+}

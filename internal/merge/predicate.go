@@ -1,0 +1,121 @@
+package merge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"decant/internal/pinot"
+	"decant/internal/sql"
+)
+
+func truth(b bool) operand { return operand{pinot.Bool(b), pinot.Boolean} }
+
+func (p *Program) predicate(e *sql.Operation) operation {
+	op, negated := e.Op.Positive()
+	if !negated {
+		op = e.Op
+	}
+	return func(args []operand) (verdict operand, err error) {
+		switch {
+		case op == sql.IsNull:
+			verdict = truth(hasNull(args))
+		case hasNull(args) && (!p.Mode.MultiStage || len(args) > 2 && op.Compares()):
+			return operand{}, errors.New("this test of a NULL does not follow SQL's logic in every release")
+		case !op.Compares():
+			return logic(op, args)
+		case hasNull(args):
+			return operand{}, nil
+		default:
+			if !p.Mode.MultiStage {
+				err = readLiterals(e.Args, args)
+			}
+			if err == nil {
+				verdict, err = comparison(op, args)
+			}
+		}
+		return truth((verdict.Value == pinot.Bool(true)) != negated), err
+	}
+}
+
+func logic(op sql.Operator, args []operand) (operand, error) {
+	if slices.ContainsFunc(args, func(o operand) bool { return !o.Value.IsNull() && o.Value.Kind() != pinot.BoolKind }) {
+		return operand{}, fmt.Errorf("%s of something that is not a condition", op)
+	}
+	decisive := truth(op != sql.And)
+	switch found := slices.Contains(args, decisive); {
+	case !found && hasNull(args):
+		return operand{}, nil
+	case op == sql.Or:
+		return truth(found), nil
+	default:
+		return truth(!found), nil
+	}
+}
+
+// readLiterals follows the single-stage engine, which reads a literal as the type
+// of what it is compared with, and compares two other values by subtracting them.
+func readLiterals(exprs []sql.Expr, args []operand) (err error) {
+	subject := slices.IndexFunc(exprs, func(e sql.Expr) bool { _, literal := e.(*sql.Literal); return !literal })
+	for i, e := range exprs {
+		literal, isLiteral := e.(*sql.Literal)
+		switch {
+		case i == subject || subject < 0:
+		case !isLiteral:
+			a, aErr := args[subject].double()
+			b, bErr := args[i].double()
+			if err = errors.Join(aErr, bErr); err == nil && math.IsNaN(a-b) {
+				err = errors.New("two infinities cannot be compared")
+			}
+		case args[subject].Type.Numeric():
+			if args[i], err = parseNumber(literal.Text); args[subject].Type.Integral() && args[i].Type != pinot.Long {
+				err = fmt.Errorf("%v is not a whole number", literal)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func comparison(op sql.Operator, args []operand) (operand, error) {
+	orders := make([]int, len(args)-1)
+	for i, other := range args[1:] {
+		var err error
+		if orders[i], err = compare(args[0], other); err != nil {
+			return operand{}, err
+		}
+	}
+	switch op {
+	case sql.Lt:
+		return truth(orders[0] < 0), nil
+	case sql.Le:
+		return truth(orders[0] <= 0), nil
+	case sql.Gt:
+		return truth(orders[0] > 0), nil
+	case sql.Ge:
+		return truth(orders[0] >= 0), nil
+	case sql.Between:
+		return truth(orders[0] >= 0 && orders[1] <= 0), nil
+	}
+	return truth(slices.Contains(orders, 0)), nil
+}
+
+func compare(a, b operand) (int, error) {
+	kind := a.Value.Kind()
+	if kind == b.Value.Kind() && kind != pinot.RealKind && kind != pinot.DecimalKind && a.Type != pinot.Bytes && b.Type != pinot.Bytes {
+		return a.Value.Compare(b.Value), nil
+	}
+	x, xErr := a.double()
+	y, yErr := b.double()
+	if err := errors.Join(xErr, yErr); err != nil {
+		return 0, err
+	}
+	if math.IsNaN(x) || math.IsNaN(y) || x == y && math.Signbit(x) != math.Signbit(y) {
+		return 0, errors.New("engines differ in how they compare NaN and -0.0")
+	}
+	return cmp.Compare(x, y), nil
+}

@@ -1,0 +1,148 @@
+// Package merge combines the states that several queries return into one set of
+// groups, and then does what Pinot's broker would: it finishes the aggregates and
+// applies the select expressions, HAVING, ORDER BY and LIMIT.
+//
+// It holds no rules about types. Pinot is asked for the type of each expression,
+// and a value that does not fit, or whose handling in Pinot is in doubt, is an
+// error, so that the caller can run the original query instead.
+package merge
+
+import (
+	"slices"
+
+	"decant/internal/aggregate"
+	"decant/internal/query"
+	"decant/internal/reason"
+	"decant/internal/sql"
+)
+
+// Program is a query, taken apart for merging.
+type Program struct {
+	Query *query.Query
+	Mode  aggregate.Mode
+	// Derived are expressions of the keys. Pinot computes them beside the keys.
+	Derived  []sql.Expr
+	Measures []*aggregate.Measure
+	// States are what the measures need, with the count of rows for each filter.
+	// The first counts all of a group's rows.
+	States []aggregate.State
+	// Typed are the expressions whose types Finish needs: the outputs, then the rest.
+	Typed []sql.Expr
+
+	stateIndex map[string]int
+	outputs    []evaluator
+	having     evaluator
+	order      []evaluator
+}
+
+// Compile takes a query apart. Its errors are reasons.
+func Compile(q *query.Query, mode aggregate.Mode) (*Program, error) {
+	p := &Program{Query: q, Mode: mode, stateIndex: map[string]int{}}
+	p.addState(aggregate.State{Kind: aggregate.Rows})
+	for _, output := range q.Outputs {
+		p.Typed = append(p.Typed, output.Expr)
+	}
+	shown, err := p.compileAll(q.Shown())
+	if err != nil {
+		return nil, err
+	}
+	p.outputs, p.order = shown[:len(q.Outputs)], shown[len(q.Outputs):]
+	if q.Having != nil {
+		p.having, err = p.compile(q.Having)
+	}
+	return p, err
+}
+
+// StateIndex finds a state in States.
+func (p *Program) StateIndex(state aggregate.State) (int, bool) {
+	i, ok := p.stateIndex[state.Key()]
+	return i, ok
+}
+
+func (p *Program) addState(state aggregate.State) int {
+	key := state.Key()
+	if _, ok := p.stateIndex[key]; !ok {
+		p.stateIndex[key] = len(p.States)
+		p.States = append(p.States, state)
+	}
+	return p.stateIndex[key]
+}
+
+func (p *Program) compileAll(exprs []sql.Expr) ([]evaluator, error) {
+	compiled := make([]evaluator, len(exprs))
+	for i, e := range exprs {
+		var err error
+		if compiled[i], err = p.compile(e); err != nil {
+			return nil, err
+		}
+	}
+	return compiled, nil
+}
+
+func (p *Program) compile(e sql.Expr) (evaluator, error) {
+	if literal, ok := e.(*sql.Literal); ok {
+		return constant(literal)
+	}
+	if i := query.IndexOf(p.Query.Keys, e); i >= 0 {
+		return keyAt(i), nil
+	}
+	constant, aggregates := query.Constant(e), sql.Find(e, aggregate.Is) != nil
+	if !constant && !aggregates && !query.Predicate(e) {
+		return p.derive(e)
+	}
+	var value evaluator
+	var err error
+	if aggregate.Is(e) {
+		value, err = p.measure(e.(*sql.Call))
+	} else {
+		value, err = p.compute(e)
+	}
+	if err != nil || query.Predicate(e) {
+		return value, err
+	}
+	return typed(value, appendNew(&p.Typed, e), e), nil
+}
+
+func appendNew(list *[]sql.Expr, e sql.Expr) int {
+	// Not the canonical text: an operator and its function may differ in type.
+	text := e.String()
+	i := slices.IndexFunc(*list, func(other sql.Expr) bool { return other.String() == text })
+	if i < 0 {
+		i, *list = len(*list), append(*list, e)
+	}
+	return i
+}
+
+func (p *Program) derive(e sql.Expr) (evaluator, error) {
+	rest := sql.Replace(e, func(e sql.Expr) sql.Expr {
+		if query.IndexOf(p.Query.Keys, e) >= 0 {
+			return sql.Int(0)
+		}
+		return nil
+	})
+	if columns := query.Columns(rest); len(columns) > 0 {
+		return nil, reason.UnsupportedQuery.Errorf("column %s must be in GROUP BY or inside an aggregate", columns[0])
+	}
+	return keyAt(len(p.Query.Keys) + appendNew(&p.Derived, e)), nil
+}
+
+func (p *Program) measure(call *sql.Call) (evaluator, error) {
+	m, err := aggregate.Parse(call, p.Mode)
+	if err != nil {
+		return nil, err
+	}
+	p.Measures = append(p.Measures, m)
+	indexes := make([]int, len(m.States))
+	for i, state := range m.States {
+		p.addState(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter})
+		indexes[i] = p.addState(state)
+	}
+	return func(at *frame) (operand, error) {
+		states := make([]aggregate.Accumulator, len(indexes))
+		for i, index := range indexes {
+			states[i] = at.group.States[index]
+		}
+		value, err := m.Finish(states)
+		return operand{value, m.Type()}, err
+	}, nil
+}

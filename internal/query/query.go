@@ -1,0 +1,288 @@
+// Package query binds a parsed SELECT to a table the way that Pinot's engines do.
+// In the result, aliases, ordinals and subqueries are gone, and every column is
+// spelt as in the schema. Users' queries and views' definitions both pass through
+// it, so that their expressions can be compared.
+package query
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/internal/sql"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+)
+
+// Query is a bound SELECT.
+type Query struct {
+	Filter sql.Expr
+	// Keys are what the rows are grouped by. In a selection they are all that is
+	// selected or sorted on, and equal rows stay apart.
+	Keys      []sql.Expr
+	Selection bool
+	Outputs   []sql.SelectItem
+	Having    sql.Expr
+	OrderBy   []sql.OrderItem
+	Limit     *int
+	Offset    int
+}
+
+// Dialect is how names are resolved.
+type Dialect struct {
+	MultiStage  bool
+	IgnoresCase bool
+	// Now is the value of now() in WHERE. A definition has none, and may not call it.
+	Now *timerange.Instant
+}
+
+// Bind resolves a SELECT over table. Its errors are reasons.
+func Bind(s *sql.Select, table *pinot.Table, dialect Dialect) (*Query, error) {
+	levels, ok := Levels(s)
+	if !ok || len(levels) > 1 && !dialect.MultiStage {
+		return nil, reason.UnsupportedQuery.Errorf("only the multi-stage engine runs subqueries and WITH")
+	}
+	scope := tableScope(table, levels[len(levels)-1].From, dialect)
+	for i := len(levels) - 1; i > 0; i-- {
+		var err error
+		if scope, err = scope.through(levels[i], levels[i-1].From); err != nil {
+			return nil, err
+		}
+	}
+	return scope.bind(s)
+}
+
+// Levels lists a SELECT and the subqueries or common tables that it reads through,
+// down to the one that names a table.
+func Levels(s *sql.Select) (levels []*sql.Select, ok bool) {
+	var visible []sql.CommonTable
+	for s.From != nil {
+		levels, visible = append(levels, s), slices.Concat(visible, s.With)
+		if s.From.Query != nil {
+			s = s.From.Query
+			continue
+		}
+		defined := -1
+		for i, common := range visible {
+			if s.From.Table.Database.Text == "" && strings.EqualFold(common.Name.Text, s.From.Table.Name.Text) {
+				defined = i
+			}
+		}
+		if defined < 0 {
+			return levels, true
+		}
+		s, visible = visible[defined].Query, visible[:defined]
+	}
+	return nil, false
+}
+
+// Refiltered is s with one filter on its table in place of all its own. Its reply
+// has the names and types that Pinot would give s.
+func Refiltered(s *sql.Select, filter sql.Expr) *sql.Select {
+	levels, _ := Levels(s)
+	var emptied func(*sql.Select) *sql.Select
+	emptied = func(level *sql.Select) *sql.Select {
+		if level == nil {
+			return nil
+		}
+		out, from := *level, sql.Source{}
+		if level == levels[len(levels)-1] {
+			out.Where = filter
+		} else if slices.Contains(levels, level) {
+			out.Where = nil
+		}
+		if level.From != nil {
+			from = *level.From
+			from.Query, out.From = emptied(from.Query), &from
+		}
+		out.With = slices.Clone(level.With)
+		for i := range out.With {
+			out.With[i].Query = emptied(out.With[i].Query)
+		}
+		return &out
+	}
+	return emptied(s)
+}
+
+// binder resolves the clauses of one SELECT, and keeps the first error.
+type binder struct {
+	*scope
+	items []sql.SelectItem // bound
+	err   error
+}
+
+func (b *binder) fail(err error) {
+	if b.err == nil {
+		b.err = err
+	}
+}
+
+func (s *scope) bind(sel *sql.Select) (*Query, error) {
+	b := &binder{scope: s}
+	for _, item := range sel.Items {
+		if _, star := item.Expr.(*sql.Star); star {
+			return nil, reason.UnsupportedQuery.Errorf("SELECT * is not supported; name the columns")
+		}
+		b.items = append(b.items, sql.SelectItem{Expr: b.resolve(item.Expr, nil), Alias: item.Alias})
+	}
+	q := &Query{Outputs: b.items, Limit: sel.Limit, Offset: sel.Offset}
+	q.Filter = sql.Apply(sql.And, s.filter, b.where(sel.Where))
+	q.Having = b.resolve(sel.Having, b.alias)
+	for _, key := range sel.GroupBy {
+		q.addKey(b.withoutAggregate("GROUP BY", b.term(key, false)))
+	}
+	for _, item := range sel.OrderBy {
+		item.Expr = b.term(item.Expr, true)
+		q.OrderBy = append(q.OrderBy, item)
+	}
+	if b.err != nil {
+		return nil, b.err
+	}
+	return q, q.settleShape(sel.Distinct, s.dialect)
+}
+
+func (b *binder) where(filter sql.Expr) sql.Expr {
+	if b.dialect.Now != nil {
+		filter = timeexpr.PinNow(filter, *b.dialect.Now)
+	}
+	return b.withoutAggregate("WHERE", b.resolve(filter, nil))
+}
+
+func (b *binder) withoutAggregate(clause string, e sql.Expr) sql.Expr {
+	if call := sql.Find(e, aggregate.Is); call != nil {
+		b.fail(reason.UnsupportedQuery.Errorf("%s cannot hold the aggregate %v", clause, call))
+	}
+	return e
+}
+
+// term resolves one term of GROUP BY or ORDER BY, which may be a position.
+func (b *binder) term(e sql.Expr, ordering bool) sql.Expr {
+	if literal, ok := e.(*sql.Literal); ok && literal.Kind == sql.NumberLiteral {
+		if n, err := strconv.Atoi(literal.Text); err == nil && n >= 1 && n <= len(b.items) {
+			e = b.items[n-1].Expr
+		}
+	} else if column, ok := e.(*sql.Column); ok && ordering && b.aliased(column) != nil {
+		e = b.aliased(column)
+	} else {
+		e = b.resolve(e, b.alias)
+	}
+	if Constant(e) {
+		b.fail(reason.UnsupportedQuery.Errorf("%v is neither a position in the select list nor an expression of a column", e))
+	}
+	return e
+}
+
+func (b *binder) aliased(column *sql.Column) sql.Expr {
+	var found sql.Expr
+	for _, item := range b.items {
+		same := item.Alias.Text == column.Name.Text || b.dialect.MultiStage && b.sameName(item.Alias.Text, column.Name.Text)
+		if same && len(column.Qualifier) == 0 {
+			if found != nil {
+				b.fail(reason.UnsupportedQuery.Errorf("two outputs are named %v", column))
+			}
+			found = item.Expr
+		}
+	}
+	return found
+}
+
+// alias is what a name means outside WHERE and the select list, if it is an alias.
+// The single-stage engine prefers an alias to a column everywhere. The other
+// engine's choice depends on the place.
+func (b *binder) alias(column *sql.Column) sql.Expr {
+	aliased := b.aliased(column)
+	if aliased != nil && b.dialect.MultiStage {
+		if shadowed, err := b.column(column); err == nil && sql.Canonical(shadowed) != sql.Canonical(aliased) {
+			b.fail(reason.UnsupportedQuery.Errorf("%v is both an alias and a column", column))
+		}
+	}
+	return aliased
+}
+
+// resolve spells out e's columns and checks its functions.
+func (b *binder) resolve(e sql.Expr, alias func(*sql.Column) sql.Expr) sql.Expr {
+	return sql.Replace(e, func(e sql.Expr) sql.Expr {
+		switch e := e.(type) {
+		case *sql.Call:
+			b.fail(checkCall(e))
+		case *sql.Column:
+			if e.Name.Text == "*" && !b.dialect.MultiStage {
+				return &sql.Star{}
+			}
+			if alias != nil && alias(e) != nil {
+				return alias(e)
+			}
+			resolved, err := b.column(e)
+			b.fail(err)
+			return resolved
+		}
+		return nil
+	})
+}
+
+func (q *Query) addKey(key sql.Expr) {
+	if IndexOf(q.Keys, key) < 0 {
+		q.Keys = append(q.Keys, key)
+	}
+}
+
+// IndexOf finds an expression in a list, in any spelling, or gives -1.
+func IndexOf(list []sql.Expr, e sql.Expr) int {
+	canonical := sql.Canonical(e)
+	return slices.IndexFunc(list, func(other sql.Expr) bool { return sql.Canonical(other) == canonical })
+}
+
+// Constant reports whether e reads neither a column nor an aggregate.
+func Constant(e sql.Expr) bool {
+	return sql.Find(e, func(e sql.Expr) bool {
+		_, column := e.(*sql.Column)
+		return column || aggregate.Is(e)
+	}) == nil
+}
+
+// Shown lists the expressions that are selected or sorted on.
+func (q *Query) Shown() []sql.Expr {
+	var shown []sql.Expr
+	for _, output := range q.Outputs {
+		shown = append(shown, output.Expr)
+	}
+	for _, item := range q.OrderBy {
+		shown = append(shown, item.Expr)
+	}
+	return shown
+}
+
+// Aggregates reports whether an aggregate is selected or sorted on.
+func (q *Query) Aggregates() bool {
+	return slices.ContainsFunc(q.Shown(), func(e sql.Expr) bool { return sql.Find(e, aggregate.Is) != nil })
+}
+
+// settleShape finds the keys of a query with no aggregate, and refuses the forms
+// in which the single-stage engine departs from SQL.
+func (q *Query) settleShape(distinct bool, dialect Dialect) error {
+	grouped, aggregates := len(q.Keys) > 0, q.Aggregates()
+	switch {
+	case distinct && (grouped || aggregates):
+		return reason.UnsupportedQuery.Errorf("DISTINCT cannot be combined with GROUP BY or aggregates")
+	case q.Having != nil && (!grouped && !aggregates || !dialect.MultiStage && (!grouped || !aggregates)):
+		return reason.UnsupportedQuery.Errorf("Pinot ignores or refuses HAVING without both GROUP BY and an aggregate")
+	case aggregates || grouped && dialect.MultiStage:
+		return nil
+	}
+	groupKeys := q.Keys
+	q.Keys, q.Selection = nil, !distinct && !grouped
+	for i, e := range q.Shown() {
+		if Constant(e) || i >= len(q.Outputs) && !q.Selection && IndexOf(q.Keys, e) < 0 {
+			return reason.UnsupportedQuery.Errorf("%v must be an expression of a column that is selected", e)
+		}
+		q.addKey(e)
+	}
+	unselected := func(key sql.Expr) bool { return IndexOf(q.Keys, key) < 0 }
+	if grouped && (len(groupKeys) != len(q.Keys) || slices.ContainsFunc(groupKeys, unselected)) {
+		return reason.UnsupportedQuery.Errorf("with no aggregate, GROUP BY must list exactly what is selected")
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package query
+
+import (
+	"strings"
+
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/internal/sql"
+)
+
+// scope is what FROM offers to a SELECT: columns as expressions over the table,
+// and the filter that subqueries have applied so far.
+type scope struct {
+	dialect Dialect
+	table   *pinot.Table
+	name    string           // what may qualify a column
+	columns []sql.SelectItem // a subquery's outputs
+	all     bool             // the table's own columns are visible too
+	filter  sql.Expr
+}
+
+func tableScope(table *pinot.Table, from *sql.Source, dialect Dialect) *scope {
+	return &scope{dialect: dialect, table: table, name: qualifier(from, dialect), all: true}
+}
+
+// qualifier is the source's alias or name. The single-stage engine knows only the name.
+func qualifier(from *sql.Source, dialect Dialect) string {
+	if from.Alias.Text != "" && dialect.MultiStage {
+		return from.Alias.Text
+	}
+	return from.Table.Name.Text
+}
+
+// through is the scope that a subquery offers to the SELECT that reads it as from.
+func (s *scope) through(sub *sql.Select, from *sql.Source) (*scope, error) {
+	b := &binder{scope: s}
+	if sub.Distinct || sub.GroupBy != nil || sub.Having != nil || sub.OrderBy != nil || sub.Limit != nil || sub.Offset != 0 {
+		b.fail(reason.UnsupportedQuery.Errorf("a subquery may only project and filter; query the table itself"))
+	}
+	next := &scope{dialect: s.dialect, table: s.table, name: qualifier(from, s.dialect)}
+	next.filter = sql.Apply(sql.And, s.filter, b.where(sub.Where))
+	for _, item := range sub.Items {
+		switch e := item.Expr.(type) {
+		case *sql.Star:
+			next.columns, next.all = append(next.columns, s.columns...), s.all
+			continue
+		case *sql.Column:
+			if item.Alias.Text == "" {
+				item.Alias = e.Name
+			}
+		}
+		item.Expr = b.withoutAggregate("a subquery", b.resolve(item.Expr, nil))
+		next.columns = append(next.columns, item)
+	}
+	return next, b.err
+}
+
+func (s *scope) sameName(a, b string) bool {
+	return a == b || s.dialect.IgnoresCase && strings.EqualFold(a, b)
+}
+
+// column resolves a name. With an error it gives the name back.
+func (s *scope) column(c *sql.Column) (sql.Expr, error) {
+	if len(c.Qualifier) > 1 || len(c.Qualifier) == 1 && !s.sameName(c.Qualifier[0].Text, s.name) {
+		return c, reason.UnknownColumn.Errorf("%v is not a column of %s", c, s.name)
+	}
+	var found []sql.Expr
+	for _, item := range s.columns {
+		if s.sameName(item.Alias.Text, c.Name.Text) {
+			found = append(found, item.Expr)
+		}
+	}
+	if field, ok := s.table.Schema.Field(c.Name.Text); ok && s.all && s.sameName(field.Name, c.Name.Text) {
+		if field.MultiValue() {
+			return c, reason.MultiValue.Errorf("%s is a multi-value column, whose rows would be counted once for each value", field.Name)
+		}
+		found = append(found, sql.Col(field.Name))
+	}
+	switch len(found) {
+	case 0:
+		return c, reason.UnknownColumn.Errorf("table %s has no column %s", s.table.Name, c.Name.Text)
+	case 1:
+		return found[0], nil
+	}
+	return c, reason.UnsupportedQuery.Errorf("%v is ambiguous", c)
+}
+
+// Columns lists the table's columns that bound expressions read, each once.
+func Columns(exprs ...sql.Expr) []string {
+	var names []string
+	seen := map[string]bool{pinot.SegmentName.Name.Text: true}
+	for _, e := range exprs {
+		sql.Find(e, func(e sql.Expr) bool {
+			if column, ok := e.(*sql.Column); ok && !seen[column.Name.Text] {
+				seen[column.Name.Text] = true
+				names = append(names, column.Name.Text)
+			}
+			return false
+		})
+	}
+	return names
+}

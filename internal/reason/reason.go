@@ -1,0 +1,90 @@
+// Package reason lists why a query may not be answered from a view. A reason's
+// code is stable, and reads the same in replies, logs and the docs.
+package reason
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code names one reason.
+type Code string
+
+// Entry is a reason with what it means and what would change it.
+type Entry struct {
+	Code            Code
+	Meaning, Remedy string
+}
+
+// All lists every reason, in the order that they are checked.
+var All []Entry
+
+func define(code Code, meaning, remedy string) Code {
+	All = append(All, Entry{code, meaning, remedy})
+	return code
+}
+
+// The reasons.
+var (
+	NotParsed           = define("not_parsed", "The request is not a query over one table that Decant can read.", "")
+	NoView              = define("no_view", "The table has no view.", "Create one.")
+	RewriteDisabled     = define("rewrite_disabled", "A flag, a property or a query option turns rewriting off.", "Turn it on.")
+	UnsupportedOption   = define("unsupported_option", "The request asks for a trace or a cursor, or has an option that may change the answer.", "Leave it out.")
+	FreshnessUnknown    = define("freshness_unknown", "The base table has not been checked recently.", "Restore Decant's access to the controller and the brokers.")
+	TableSettings       = define("table_settings", "A setting of the table or the broker changes what the query means.", "")
+	UnsupportedQuery    = define("unsupported_query", "The query has a form whose answer Decant cannot reproduce.", "")
+	UnsupportedFunction = define("unsupported_function", "The query calls a function that is not known to be deterministic or mergeable.", "")
+	UnknownColumn       = define("unknown_column", "The query names a column that the table lacks.", "")
+	MultiValue          = define("multi_value_column", "The query reads a multi-value column.", "")
+	MetadataQuery       = define("metadata_query", "Pinot answers the query from metadata or dictionaries.", "")
+	TimeFilterInexact   = define("time_filter_inexact", "The query filters on a rounded time that Pinot itself may answer inexactly.", "Filter on the time column.")
+	NullHandling        = define("null_handling", "The query and the view differ in null handling, or Pinot's own is unsound here.", "Set the property nullHandlingEnabled on a view to match.")
+	BaseChanged         = define("base_changed", "The base table is gone, or a column that the view reads has another type.", "Create the view again.")
+	ViewTooOld          = define("view_too_old", "The view's watermark is older than its stalenessThresholdMs.", "Refresh the view, or raise the threshold.")
+	FilterNotImplied    = define("filter_not_implied", "The view leaves out rows that the query may need.", "Add the view's filter to the query.")
+	ColumnMissing       = define("column_missing", "The query filters or groups on something that is not a key of the view.", "Add it to a view's GROUP BY.")
+	GrainTooCoarse      = define("grain_too_coarse", "The query tells apart times inside one of the view's grains.", "Create a view with a finer grain.")
+	AggregateMissing    = define("aggregate_missing", "The view stores no state for one of the query's aggregates.", "Add the aggregate to a view.")
+	ShapeMismatch       = define("shape_mismatch", "The query selects rows and the view holds groups.", "Create a view with no GROUP BY.")
+	NoValidBuckets      = define("no_valid_buckets", "No whole grain of the query's range is in a valid bucket.", "Wait for a refresh, or widen the range.")
+	UpsertReplicas      = define("upsert_replicas", "Replicas of an upsert table may disagree, so freshness cannot be proven.", "Set the property maxStaleness.")
+	NotWorthwhile       = define("not_worthwhile", "The view would not halve the rows read.", "Use fewer keys, or force it with the option materializedView.")
+	NotChosen           = define("not_chosen", "Another view is cheaper, or the option materializedView names another.", "")
+	AccessDenied        = define("access_denied", "The caller may not read the base table, or only through a row filter.", "")
+	QueryFailed         = define("query_failed", "One of the plan's queries failed or came back incomplete.", "See the detail in Decant's log.")
+	DataChanged         = define("data_changed", "The base table changed while the plan ran.", "")
+	ResultUnsure        = define("result_unsure", "The merged result holds a value that Decant cannot be sure Pinot would give.", "")
+	InternalError       = define("internal_error", "Decant hit a fault of its own.", "Report it, with Decant's log.")
+)
+
+// Remedy says what would change the reason, if anything would.
+func (c Code) Remedy() string {
+	for _, entry := range All {
+		if entry.Code == c {
+			return entry.Remedy
+		}
+	}
+	return ""
+}
+
+// Miss is a reason with the particulars of one case.
+type Miss struct {
+	Code   Code
+	Detail string
+}
+
+// Errorf makes a Miss.
+func (c Code) Errorf(format string, args ...any) error {
+	return &Miss{Code: c, Detail: fmt.Sprintf(format, args...)}
+}
+
+func (m *Miss) Error() string { return m.Detail }
+
+// Of finds the Miss in err, or else describes err under the code given.
+func Of(err error, otherwise Code) *Miss {
+	var miss *Miss
+	if errors.As(err, &miss) {
+		return miss
+	}
+	return &Miss{Code: otherwise, Detail: err.Error()}
+}

@@ -1,0 +1,133 @@
+package timeexpr
+
+import (
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// Dialect is what the meaning of an expression depends on, beyond its text.
+type Dialect struct {
+	MultiStage bool
+	Zone       pinot.Zone
+}
+
+// Clock describes an expression that depends on nothing but the time column.
+type Clock struct {
+	// Grain is the steps over which the expression is constant.
+	Grain timerange.Grain
+
+	unit    pinot.Unit // the value is the step's start in this unit, or else
+	pattern Pattern    // as text in this pattern, or else neither
+
+	wall  timerange.Zone // the value reads this zone's wall clock,
+	shift timerange.Span // moved on by this much
+
+	raw       bool // nothing has been rounded off the column
+	fraction  bool // a quotient whose fraction has not been dropped yet
+	real      bool // typed DOUBLE, which even the multi-stage engine divides exactly
+	timestamp bool // typed TIMESTAMP
+}
+
+// Distinct reports whether every step gives a value of its own, unlike hour of day.
+func (c Clock) Distinct() bool {
+	_, sortable := c.pattern.layout()
+	return c.unit != 0 || sortable
+}
+
+// Instant reports whether the value is an instant in epoch milliseconds.
+func (c Clock) Instant() bool { return c.unit == pinot.Millis && !c.fraction }
+
+// ConstantOver reports whether, inside the finite range within, the expression has
+// one value for each step of grain.
+func (c Clock) ConstantOver(grain timerange.Grain, within timerange.Range) bool {
+	return !c.belowMillisecond() && grain.NestsIn(c.Grain, within)
+}
+
+func (c Clock) moved() bool { return c.shift != 0 || c.wall != timerange.Zone{} }
+
+func (c Clock) belowMillisecond() bool { return c.Grain == timerange.Grain{} }
+
+// Clock analyses an expression whose columns are spelt as in the schema. It knows
+// the functions that round time. Whatever is computed from their results is
+// constant wherever they are, which callers find by looking at operands.
+func (c Column) Clock(e sql.Expr, dialect Dialect) (Clock, bool) {
+	if column, ok := e.(*sql.Column); ok {
+		clock := Clock{Grain: c.Resolution(), unit: c.Unit, pattern: c.Pattern, raw: true, timestamp: c.Type == pinot.Timestamp}
+		if c.Pattern == "" && c.Unit < pinot.Millis {
+			clock.Grain = timerange.Grain{}
+		}
+		return clock, column.Name.Text == c.Name
+	}
+	operand, apply := conversionOf(e, dialect)
+	if apply == nil {
+		return Clock{}, false
+	}
+	clock, ok := c.Clock(operand, dialect)
+	if !ok {
+		return Clock{}, false
+	}
+	return apply(clock)
+}
+
+// modern is the time over which grains are compared; zones had odd offsets before.
+var modern = timerange.Range{Start: 10 * 365 * timerange.Instant(timerange.Day), End: Storable.End}
+
+// floor rounds the value down to a step of grain.
+func (c Clock) floor(grain timerange.Grain) (Clock, bool) {
+	if grain.Zone != (timerange.Zone{}) && c.moved() {
+		return Clock{}, false
+	}
+	if c.wall != (timerange.Zone{}) {
+		grain = grain.In(c.wall)
+	}
+	if grain.Origin -= c.shift; grain.Width > 0 {
+		grain.Origin -= timerange.Span(timerange.FloorDiv(int64(grain.Origin), int64(grain.Width))) * grain.Width
+	}
+	switch {
+	case c.belowMillisecond() || c.Grain.NestsIn(grain, modern):
+		c.raw = c.raw && c.Grain == grain
+		c.Grain = grain
+	case !grain.NestsIn(c.Grain, modern):
+		return Clock{}, false
+	}
+	return c, true
+}
+
+// as gives the value as a whole number of another unit, which may round it.
+func (c Clock) as(unit pinot.Unit) (Clock, bool) {
+	c.unit, c.pattern, c.fraction, c.real, c.timestamp = unit, "", false, false, false
+	if unit < pinot.Millis {
+		return c, unit != 0 && !c.belowMillisecond()
+	}
+	return c.floor(timerange.Grain{Width: unit.Span()})
+}
+
+// round is the shape of most time functions: read an epoch in one unit, round it
+// down to a grain, and give it in another unit.
+func round(from pinot.Unit, grain timerange.Grain, to pinot.Unit) conversion {
+	return func(c Clock) (Clock, bool) {
+		if c.unit != from {
+			return Clock{}, false
+		}
+		c, ok := c.floor(grain)
+		if !ok {
+			return Clock{}, false
+		}
+		return c.as(to)
+	}
+}
+
+// describe reads epoch milliseconds and gives something about the step that holds
+// them: text in a pattern or, without one, a part such as the hour of day.
+func describe(grain timerange.Grain, zone timerange.Zone, pattern Pattern) conversion {
+	return func(c Clock) (Clock, bool) {
+		c, ok := round(pinot.Millis, grain.In(zone), pinot.Millis)(c)
+		c.unit, c.pattern, c.raw = 0, pattern, false
+		if zone != (timerange.Zone{}) {
+			ok = ok && !c.moved()
+			c.wall = zone
+		}
+		return c, ok
+	}
+}

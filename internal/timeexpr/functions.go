@@ -1,0 +1,324 @@
+package timeexpr
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// A conversion is what a function does to the Clock of its operand.
+type conversion func(Clock) (Clock, bool)
+
+func (first conversion) then(second conversion) conversion {
+	return func(c Clock) (Clock, bool) {
+		if c, ok := first(c); ok {
+			return second(c)
+		}
+		return Clock{}, false
+	}
+}
+
+var millisecond = timerange.Grain{Width: timerange.Millisecond}
+
+// truncations are the units of dateTrunc.
+var truncations = map[string]timerange.Grain{
+	"millisecond": millisecond,
+	"second":      {Width: timerange.Second},
+	"minute":      {Width: timerange.Minute},
+	"hour":        {Width: timerange.Hour},
+	"day":         {Width: timerange.Day},
+	"week":        timerange.Weekly,
+	"month":       {Months: 1},
+	"quarter":     {Months: 3},
+	"year":        {Months: 12},
+}
+
+// parts maps each function that picks a field of a date to the unit that it changes with.
+var parts = map[string]string{
+	"second": "second", "minute": "minute", "hour": "hour", "month": "month", "monthofyear": "month",
+	"quarter": "quarter", "year": "year",
+	"day": "day", "dayofmonth": "day", "dayofweek": "day", "dow": "day", "dayofyear": "day", "doy": "day",
+	"week": "week", "weekofyear": "week", "yearofweek": "week", "yow": "week",
+}
+
+// conversionOf finds the operand of e that may be a time, and what e does to it.
+func conversionOf(e sql.Expr, dialect Dialect) (sql.Expr, conversion) {
+	switch e := e.(type) {
+	case *sql.Cast:
+		return e.Value, cast(e.Type, dialect)
+	case *sql.Extract:
+		return e.Value, part(strings.ToLower(e.Field), nil)
+	case *sql.Operation:
+		return arithmetic(e.Op, e.Args, dialect)
+	case *sql.Call:
+		if op, ok := e.Operator(); ok {
+			return arithmetic(op, e.Args, Dialect{}) // as functions, both engines use doubles
+		}
+		args := e.Args
+		if e.Func() == "datetrunc" && len(args) > 1 {
+			args = append([]sql.Expr{args[1], args[0]}, args[2:]...)
+		}
+		if len(args) > 0 {
+			if texts, ok := literalTexts(args[1:]); ok {
+				return args[0], function(e.Func(), texts)
+			}
+		}
+	}
+	return nil, nil
+}
+
+func literalTexts(args []sql.Expr) ([]string, bool) {
+	texts := make([]string, len(args))
+	for i, arg := range args {
+		if literal, ok := arg.(*sql.Literal); ok {
+			texts[i] = literal.Text
+		} else if n, ok := wholeNumber(arg); ok {
+			texts[i] = strconv.FormatInt(n, 10)
+		} else {
+			return nil, false
+		}
+	}
+	return texts, true
+}
+
+// function is the conversion of a call, given its arguments other than the time.
+func function(name string, args []string) conversion {
+	switch {
+	case name == "datetrunc":
+		return dateTrunc(args)
+	case name == "datetimeconvert" && (len(args) == 3 || len(args) == 4):
+		return dateTimeConvert(args)
+	case name == "timeconvert" && len(args) == 2:
+		from, _ := pinot.ParseUnit(args[0])
+		if to, ok := pinot.ParseUnit(args[1]); ok && from != 0 {
+			return round(from, millisecond, to)
+		}
+	case name == "round" && len(args) == 1:
+		return roundToMultiple(args[0])
+	case name == "floor" && len(args) == 0:
+		return func(c Clock) (Clock, bool) {
+			whole, ok := c.as(c.unit)
+			whole.real = c.real
+			return whole, ok
+		}
+	case name == "todatetime" && len(args) > 0:
+		if zone, ok := optionalZone(args[1:]); ok {
+			return printed(Pattern(args[0]), zone)
+		}
+	case name == "fromdatetime" && len(args) == 1:
+		return parsed(Pattern(args[0]))
+	case name == "totimestamp" || name == "fromtimestamp":
+		return retype(name == "totimestamp")
+	case epochFunction.MatchString(name):
+		return epoch(epochFunction.FindStringSubmatch(name), args)
+	}
+	return part(name, args)
+}
+
+func optionalZone(args []string) (timerange.Zone, bool) {
+	if len(args) == 0 {
+		return timerange.Zone{}, true
+	}
+	zone, err := timerange.LoadZone(args[0])
+	return zone, err == nil && len(args) == 1
+}
+
+func part(name string, args []string) conversion {
+	if zone, ok := optionalZone(args); ok && parts[name] != "" {
+		return describe(truncations[parts[name]], zone, "")
+	}
+	return nil
+}
+
+// dateTrunc takes the unit, then optionally the input unit, zone and output unit.
+func dateTrunc(args []string) conversion {
+	if len(args) == 0 || len(args) > 4 {
+		return nil
+	}
+	all := []string{"", "MILLISECONDS", "UTC", ""}
+	if copy(all, args) < 4 {
+		all[3] = all[1]
+	}
+	grain, known := truncations[strings.ToLower(all[0])]
+	from, _ := pinot.ParseUnit(all[1])
+	to, _ := pinot.ParseUnit(all[3])
+	zone, err := timerange.LoadZone(all[2])
+	if !known || from == 0 || to == 0 || err != nil {
+		return nil
+	}
+	return round(from, grain.In(zone), to)
+}
+
+// dateTimeConvert takes the input format, the output format, the granularity and
+// optionally a zone to round in.
+func dateTimeConvert(args []string) conversion {
+	from, fromOK := parseFormat(args[0])
+	to, toOK := parseFormat(args[1])
+	zone, zoneOK := optionalZone(args[3:])
+	size, name, colon := strings.Cut(args[2], ":")
+	if !colon {
+		name, size, _ = strings.Cut(args[2], "|")
+	}
+	length, lengthOK := parseLength(size, name)
+	if !fromOK || !toOK || !zoneOK || !lengthOK || from.zone != (timerange.Zone{}) {
+		return nil
+	}
+	read := round(from.unit, millisecond, pinot.Millis)
+	if from.pattern != "" {
+		read = parsed(from.pattern)
+	}
+	grain := timerange.Grain{Width: length.Span()}
+	// For text, and in a zone, Pinot rounds a field of the date instead of the epoch.
+	// That is the same only for sizes that divide the next larger field.
+	unit, _ := pinot.ParseUnit(name)
+	if byField := to.pattern != "" || len(args) == 4; byField && nextField[time.Duration(unit)]%time.Duration(length) != 0 {
+		return nil
+	}
+	if to.pattern == "" {
+		return read.then(round(pinot.Millis, grain.In(zone), to.unit))
+	}
+	if len(args) == 3 {
+		zone = to.zone
+	}
+	return read.then(round(pinot.Millis, grain.In(zone), pinot.Millis)).then(printed(to.pattern, to.zone))
+}
+
+var nextField = map[time.Duration]time.Duration{
+	time.Nanosecond: 1, time.Microsecond: 1, time.Millisecond: time.Second, time.Second: time.Minute,
+	time.Minute: time.Hour, time.Hour: 24 * time.Hour, 24 * time.Hour: 24 * time.Hour,
+}
+
+var epochFunction = regexp.MustCompile(`^(to|from)epoch(seconds|minutes|hours|days)(rounded|bucket|)$`)
+
+func epoch(match, args []string) conversion {
+	direction, name, variant := match[1], match[2], match[3]
+	if variant == "" {
+		args = append(args, "1")
+	}
+	unit, _ := pinot.ParseUnit(name)
+	if len(args) != 1 {
+		return nil
+	}
+	length, ok := parseLength(args[0], name)
+	switch {
+	case !ok:
+		return nil
+	case direction == "from":
+		return round(length, millisecond, pinot.Millis)
+	case variant == "bucket":
+		unit = length
+	}
+	return round(pinot.Millis, timerange.Grain{Width: length.Span()}, unit)
+}
+
+func roundToMultiple(text string) conversion {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return func(c Clock) (Clock, bool) {
+		length, ok := scale(c.unit, n)
+		if !ok || length < pinot.Millis {
+			return Clock{}, false
+		}
+		return round(c.unit, timerange.Grain{Width: length.Span()}, c.unit)(c)
+	}
+}
+
+func printed(pattern Pattern, zone timerange.Zone) conversion {
+	grain, known := pattern.grain()
+	return func(c Clock) (Clock, bool) {
+		if !known {
+			return Clock{}, false
+		}
+		return describe(grain, zone, pattern)(c)
+	}
+}
+
+// parsed reads dates back, as if they were in UTC.
+func parsed(pattern Pattern) conversion {
+	return func(c Clock) (Clock, bool) {
+		_, sortable := pattern.layout()
+		ok := sortable && c.pattern == pattern
+		c.unit, c.pattern = pinot.Millis, ""
+		return c, ok
+	}
+}
+
+func retype(timestamp bool) conversion {
+	return func(c Clock) (Clock, bool) {
+		whole, ok := c.as(c.unit)
+		whole.timestamp = timestamp
+		return whole, ok
+	}
+}
+
+func cast(to string, dialect Dialect) conversion {
+	return func(c Clock) (Clock, bool) {
+		offset, fixed := dialect.Zone.Offset()
+		switch {
+		case to == "TIMESTAMP" && strings.HasPrefix(string(c.pattern), "yyyy-MM-dd HH:mm:ss") && fixed:
+			c.shift -= offset // the server reads the text in its own zone
+			return parsed(c.pattern).then(retype(true))(c)
+		case to == "TIMESTAMP" || to == "LONG" || to == "BIGINT":
+			return retype(to == "TIMESTAMP")(c)
+		}
+		return Clock{}, false
+	}
+}
+
+// arithmetic follows a time through a change of unit or a shift. Pinot computes
+// these in doubles, which hold milliseconds exactly but not nanoseconds.
+func arithmetic(op sql.Operator, args []sql.Expr, dialect Dialect) (sql.Expr, conversion) {
+	if len(args) != 2 {
+		return nil, nil
+	}
+	operand, other := args[0], args[1]
+	if _, constant := wholeNumber(operand); constant && (op == sql.Add || op == sql.Mul) {
+		operand, other = other, operand
+	}
+	if remainder, ok := other.(*sql.Operation); ok && op == sql.Sub && remainder.Op == sql.Mod && remainder.Args[0].String() == operand.String() {
+		op, other = sql.Mod, remainder.Args[1] // x - x % n rounds x down
+	} else if op == sql.Mod {
+		return nil, nil
+	}
+	n, ok := wholeNumber(other)
+	if !ok {
+		return nil, nil
+	}
+	return operand, func(c Clock) (Clock, bool) {
+		if c.unit < pinot.Millis || c.fraction {
+			return Clock{}, false
+		}
+		integerDivision := dialect.MultiStage && !c.real
+		c, ok := c.compute(op, n, integerDivision)
+		c.real, c.timestamp = !integerDivision, false
+		return c, ok
+	}
+}
+
+func (c Clock) compute(op sql.Operator, n int64, integerDivision bool) (Clock, bool) {
+	var ok bool
+	switch op {
+	case sql.Mod:
+		return roundToMultiple(strconv.FormatInt(n, 10))(c)
+	case sql.Mul:
+		if ok = n > 0 && int64(c.unit/pinot.Millis)%n == 0; ok {
+			c.unit /= pinot.Unit(n)
+		}
+	case sql.Div:
+		if c.unit, ok = scale(c.unit, n); ok && integerDivision {
+			return c.as(c.unit)
+		}
+		c.fraction = true
+	case sql.Sub:
+		return c.compute(sql.Add, -n, integerDivision)
+	case sql.Add:
+		const year = 366 * timerange.Instant(timerange.Day)
+		shift := c.unit.Instant(n)
+		c.shift, ok = c.shift+timerange.Span(shift), shift > -year && shift < year
+	}
+	return c, ok
+}
