@@ -1,0 +1,105 @@
+package catalog
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"hash/crc64"
+	"slices"
+
+	"decant/internal/timerange"
+)
+
+// Bucket is one build of a range of a view. It is not changed in place.
+type Bucket struct {
+	ID          ID                `json:"id"`
+	Range       timerange.Range   `json:"range"`
+	Parts       []Part            `json:"parts"`
+	Fingerprint Fingerprint       `json:"fingerprint"`
+	Built       timerange.Instant `json:"built"`
+	// SourceRows counts the rows that the fingerprint's segments had in the range,
+	// and MatchedRows those of them that passed the view's filter.
+	SourceRows  int64 `json:"sourceRows"`
+	MatchedRows int64 `json:"matchedRows"`
+}
+
+// Rows is the number of rows that the view has in the bucket.
+func (b *Bucket) Rows() int64 {
+	var rows int64
+	for _, part := range b.Parts {
+		rows += part.Rows
+	}
+	return rows
+}
+
+// Part is one segment of the storage table. Besides its Rows it has a marker row.
+type Part struct {
+	Name string `json:"name"`
+	Rows int64  `json:"rows"`
+}
+
+// PartNames lists the parts of buckets.
+func PartNames(buckets ...*Bucket) []string {
+	var names []string
+	for _, bucket := range buckets {
+		for _, part := range bucket.Parts {
+			names = append(names, part.Name)
+		}
+	}
+	return names
+}
+
+// Fingerprint is everything that a bucket's rows depend on.
+type Fingerprint struct {
+	Segments Hashes `json:"segments"`
+	// Settings covers the columns that the view reads, and what gives them meaning.
+	Settings Hash `json:"settings"`
+	// Boundary is where a hybrid table's REALTIME half takes over, moved into the bucket.
+	Boundary timerange.Instant `json:"boundary,omitempty"`
+	// Reloaded is the time of the table's last reload. It is recorded only if a
+	// segment lacked one of the view's columns when it was written, since a reload
+	// can change no other.
+	Reloaded *timerange.Instant `json:"reloaded,omitempty"`
+}
+
+// Hash stands for something longer, such as a segment's name and CRC.
+type Hash uint64
+
+// Hashes is a sorted list, stored packed because ZooKeeper's space is Pinot's too.
+type Hashes []Hash
+
+// Has reports whether the list holds h.
+func (list Hashes) Has(h Hash) bool {
+	_, found := slices.BinarySearch(list, h)
+	return found
+}
+
+func (list Hashes) packed() []byte {
+	var packed []byte
+	for _, h := range list {
+		packed = binary.BigEndian.AppendUint64(packed, uint64(h))
+	}
+	return packed
+}
+
+// Checksum sums the list up for display.
+func (list Hashes) Checksum() int64 {
+	return int64(crc64.Checksum(list.packed(), crc64.MakeTable(crc64.ECMA)) >> 11) // exact in JavaScript
+}
+
+// MarshalText packs the list as base64.
+func (list Hashes) MarshalText() ([]byte, error) {
+	return base64.StdEncoding.AppendEncode(nil, list.packed()), nil
+}
+
+// UnmarshalText unpacks the list.
+func (list *Hashes) UnmarshalText(text []byte) error {
+	packed, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil || len(packed)%8 != 0 {
+		return errors.New("damaged list of segment hashes")
+	}
+	for word := range slices.Chunk(packed, 8) {
+		*list = append(*list, Hash(binary.BigEndian.Uint64(word)))
+	}
+	return nil
+}

@@ -1,0 +1,181 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"decant/internal/kv"
+)
+
+// The ways in which a change can be refused.
+var (
+	ErrExists   = errors.New("the view exists")
+	ErrNotFound = errors.New("no such view")
+)
+
+// Catalog is safe for concurrent use, also by several processes on one store.
+type Catalog struct {
+	store    kv.Store
+	id       atomic.Pointer[ID]
+	snapshot atomic.Pointer[Snapshot]
+	writing  chan struct{} // a lock that can be waited for with a context
+
+	watchMu sync.Mutex
+	watched map[ID]sighting // other holders' leases
+}
+
+// New makes a catalog that is empty until Sync has succeeded.
+func New(store kv.Store) *Catalog {
+	c := &Catalog{store: store, writing: make(chan struct{}, 1), watched: map[ID]sighting{}}
+	c.snapshot.Store(newSnapshot(kv.Absent, map[ID]*Entry{}))
+	return c
+}
+
+// Snapshot is the catalog as last read or written. It does no I/O.
+func (c *Catalog) Snapshot() *Snapshot { return c.snapshot.Load() }
+
+// ID tells this catalog's storage tables from others'. It is empty until Sync has succeeded.
+func (c *Catalog) ID() ID {
+	if id := c.id.Load(); id != nil {
+		return *id
+	}
+	return ""
+}
+
+func (c *Catalog) locked(ctx context.Context, f func() error) error {
+	select {
+	case c.writing <- struct{}{}:
+		defer func() { <-c.writing }()
+		return f()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Sync takes in what other instances have changed. With no change it reads one key.
+func (c *Catalog) Sync(ctx context.Context) error {
+	return c.locked(ctx, func() error { return c.load(ctx) })
+}
+
+// change replaces one view's entry by what edit makes of it; nil stands for no
+// view. If another instance got in first, it reads the store and tries again.
+func (c *Catalog) change(ctx context.Context, id ID, edit func(*Snapshot) (*Entry, []kv.Write, error)) error {
+	return c.locked(ctx, func() error {
+		for {
+			if err := c.load(ctx); err != nil {
+				return err
+			}
+			before := c.Snapshot()
+			entry, writes, err := edit(before)
+			if err != nil {
+				return err
+			}
+			writes = append(writes, kv.Write{Key: revisionKey, Value: []byte("{}"), Expect: before.revision})
+			versions, err := c.store.Commit(ctx, writes...)
+			if err == nil {
+				c.apply(id, entry, writes, versions)
+			}
+			if !errors.Is(err, kv.ErrConflict) {
+				return err
+			}
+			if now, err := c.store.Get(ctx, revisionKey); err != nil {
+				return err
+			} else if now.Version == before.revision {
+				return ErrLeaseLost // the only other thing that a change depends on
+			}
+		}
+	})
+}
+
+func (c *Catalog) apply(id ID, entry *Entry, writes []kv.Write, versions []kv.Version) {
+	byID := maps.Clone(c.Snapshot().byID)
+	delete(byID, id)
+	if entry != nil {
+		next := *entry
+		for i, write := range writes {
+			switch write.Key {
+			case viewKey(id):
+				next.viewVersion = versions[i]
+			case headKey(id):
+				next.headVersion = versions[i]
+			}
+		}
+		byID[id] = &next
+	}
+	c.snapshot.Store(newSnapshot(versions[len(versions)-1], byID))
+}
+
+// Create adds a view.
+func (c *Catalog) Create(ctx context.Context, view *View) error {
+	return c.change(ctx, view.ID, func(s *Snapshot) (*Entry, []kv.Write, error) {
+		if s.Named(view.Name) != nil {
+			return nil, nil, fmt.Errorf("%w: %s", ErrExists, view.Name)
+		}
+		return &Entry{View: view}, []kv.Write{put(viewKey(view.ID), view)}, nil
+	})
+}
+
+// Alter gives edit a copy of a view, whose maps and slices it must not write to,
+// and stores the result.
+func (c *Catalog) Alter(ctx context.Context, id ID, edit func(*View) error) error {
+	return c.change(ctx, id, func(s *Snapshot) (*Entry, []kv.Write, error) {
+		if s.View(id) == nil {
+			return nil, nil, ErrNotFound
+		}
+		entry, view := *s.View(id), *s.View(id).View
+		entry.View = &view
+		err := edit(&view)
+		return &entry, []kv.Write{put(viewKey(id), &view)}, err
+	})
+}
+
+// Drop removes a view. Its head goes last, so that Tidy can finish after a crash.
+func (c *Catalog) Drop(ctx context.Context, id ID) error {
+	err := c.change(ctx, id, func(s *Snapshot) (*Entry, []kv.Write, error) {
+		if s.View(id) == nil {
+			return nil, nil, ErrNotFound
+		}
+		return nil, []kv.Write{remove(viewKey(id)), remove(leaseKey(id))}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return c.removeBuckets(ctx, id)
+}
+
+func (c *Catalog) removeBuckets(ctx context.Context, id ID) error {
+	entries, err := c.store.List(ctx, bucketsKey(id))
+	if err != nil {
+		return err
+	}
+	const perCommit = 500
+	for chunk := range slices.Chunk(append(entries, kv.Entry{Key: headKey(id)}), perCommit) {
+		writes := make([]kv.Write, len(chunk))
+		for i, entry := range chunk {
+			writes[i] = remove(entry.Key)
+		}
+		if _, err := c.store.Commit(ctx, writes...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Tidy removes the records that an interrupted Drop left.
+func (c *Catalog) Tidy(ctx context.Context) error {
+	heads, err := c.store.List(ctx, headsDir)
+	if err == nil {
+		err = c.Sync(ctx)
+	}
+	for _, head := range heads {
+		if id := idOf(head); err == nil && c.Snapshot().View(id) == nil {
+			err = c.removeBuckets(ctx, id)
+		}
+	}
+	return err
+}

@@ -1,0 +1,127 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"decant/internal/kv"
+	"decant/internal/timerange"
+)
+
+// The ways in which a lease fails.
+var (
+	ErrLeaseHeld = errors.New("another instance is refreshing the view")
+	ErrLeaseLost = errors.New("another instance took over the view")
+)
+
+// Lease is the right to change one view's buckets. Every change checks it in the
+// same commit, so a holder that was paused cannot publish after a takeover.
+type Lease struct {
+	catalog *Catalog
+	view    ID
+
+	mu      sync.Mutex
+	version kv.Version
+}
+
+// sighting is when a lease was first seen at a version.
+type sighting struct {
+	version kv.Version
+	at      time.Time
+}
+
+// Acquire takes a view's lease if it is free, or if this catalog has seen it go
+// unrenewed for patience. That needs no agreement between clocks.
+func (c *Catalog) Acquire(ctx context.Context, view ID, now time.Time, patience time.Duration) (*Lease, error) {
+	held, err := c.store.Get(ctx, leaseKey(view))
+	if err != nil {
+		return nil, err
+	}
+	if held.Version != kv.Absent && c.unchangedFor(view, held.Version, now) < patience {
+		return nil, ErrLeaseHeld
+	}
+	lease := &Lease{catalog: c, view: view, version: held.Version}
+	err = lease.Renew(ctx)
+	if errors.Is(err, ErrLeaseLost) {
+		return nil, ErrLeaseHeld
+	}
+	if err == nil {
+		err = c.Sync(ctx) // the last holder's work
+	}
+	if err == nil && c.Snapshot().View(view) == nil {
+		err = ErrNotFound
+	}
+	if err != nil {
+		lease.Release(ctx)
+		return nil, err
+	}
+	return lease, nil
+}
+
+func (c *Catalog) unchangedFor(view ID, version kv.Version, now time.Time) time.Duration {
+	c.watchMu.Lock()
+	defer c.watchMu.Unlock()
+	if c.watched[view].version != version {
+		c.watched[view] = sighting{version, now}
+	}
+	return now.Sub(c.watched[view].at)
+}
+
+// Renew shows that the holder is alive.
+func (l *Lease) Renew(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	versions, err := l.catalog.store.Commit(ctx,
+		kv.Write{Key: leaseKey(l.view), Value: []byte("{}"), Expect: l.version})
+	if errors.Is(err, kv.ErrConflict) {
+		return ErrLeaseLost
+	}
+	if err == nil {
+		l.version = versions[0]
+	}
+	return err
+}
+
+// Release frees the lease. If that fails, the lease runs out by itself.
+func (l *Lease) Release(ctx context.Context) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, _ = l.catalog.store.Commit(ctx, kv.Write{Key: leaseKey(l.view), Op: kv.Delete, Expect: l.version})
+}
+
+func (l *Lease) change(ctx context.Context, edit func(Entry) (*Entry, []kv.Write)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.catalog.change(ctx, l.view, func(s *Snapshot) (*Entry, []kv.Write, error) {
+		if s.View(l.view) == nil {
+			return nil, nil, ErrNotFound
+		}
+		entry, writes := edit(*s.View(l.view))
+		fence := kv.Write{Key: leaseKey(l.view), Op: kv.Check, Expect: l.version}
+		return entry, append(writes, fence, put(headKey(l.view), head{entry.LastPass})), nil
+	})
+}
+
+// Publish makes a bucket the one that queries read for its range.
+func (l *Lease) Publish(ctx context.Context, bucket *Bucket) error {
+	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
+		return e.withBucket(bucket.Range.Start, bucket), []kv.Write{put(bucketKey(l.view, bucket.Range.Start), bucket)}
+	})
+}
+
+// Withdraw leaves a bucket's range unbuilt.
+func (l *Lease) Withdraw(ctx context.Context, r timerange.Range) error {
+	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
+		return e.withBucket(r.Start, nil), []kv.Write{remove(bucketKey(l.view, r.Start))}
+	})
+}
+
+// RecordPass notes that a refresh went over the whole view.
+func (l *Lease) RecordPass(ctx context.Context, at timerange.Instant) error {
+	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
+		e.LastPass = at
+		return &e, nil
+	})
+}

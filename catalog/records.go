@@ -1,0 +1,157 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+
+	"decant/internal/kv"
+	"decant/internal/timerange"
+)
+
+// format is the version of what this release stores.
+const format = 1
+
+// ErrNewerFormat says that a later release wrote the catalog.
+var ErrNewerFormat = errors.New("the catalog was written by a newer Decant; upgrade this one")
+
+const (
+	headerKey   = "catalog"
+	revisionKey = "revision"
+	viewsDir    = "views"
+	headsDir    = "heads"
+)
+
+func viewKey(id ID) string    { return viewsDir + "/" + string(id) }
+func headKey(id ID) string    { return headsDir + "/" + string(id) }
+func leaseKey(id ID) string   { return "leases/" + string(id) }
+func bucketsKey(id ID) string { return "buckets/" + string(id) }
+func idOf(entry kv.Entry) ID  { return ID(path.Base(entry.Key)) }
+
+func bucketKey(id ID, start timerange.Instant) string {
+	return bucketsKey(id) + "/" + strconv.FormatInt(int64(start), 10)
+}
+
+type header struct {
+	Format int `json:"format"`
+	ID     ID  `json:"id"`
+}
+
+type head struct {
+	LastPass timerange.Instant `json:"lastPass"`
+}
+
+func put[T *View | *Bucket | head | header](key string, record T) kv.Write {
+	value, _ := json.Marshal(record) // none of these holds anything that fails
+	return kv.Write{Key: key, Value: value, Expect: kv.Any}
+}
+
+func remove(key string) kv.Write { return kv.Write{Key: key, Op: kv.Delete, Expect: kv.Any} }
+
+func decode[T View | Bucket | head | header](entry kv.Entry) (*T, error) {
+	record := new(T)
+	if err := json.Unmarshal(entry.Value, record); err != nil {
+		return nil, fmt.Errorf("catalog record %s is damaged: %w", entry.Key, err)
+	}
+	return record, nil
+}
+
+// checkHeader reads the header, and writes it in an empty store.
+func (c *Catalog) checkHeader(ctx context.Context) (ID, error) {
+	entry, err := c.store.Get(ctx, headerKey)
+	if err != nil {
+		return "", err
+	}
+	if entry.Version == kv.Absent {
+		write := put(headerKey, header{Format: format, ID: NewID()})
+		write.Expect = kv.Absent
+		if _, err := c.store.Commit(ctx, write); err != nil && !errors.Is(err, kv.ErrConflict) {
+			return "", err
+		}
+		return c.checkHeader(ctx)
+	}
+	h, err := decode[header](entry)
+	if err != nil {
+		return "", err
+	}
+	if h.Format > format {
+		return "", fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewerFormat, h.Format, format)
+	}
+	return h.ID, nil
+}
+
+// load reads each record before those that it announces: the revision, then the
+// heads, then the buckets. A change made meanwhile is therefore read again later.
+func (c *Catalog) load(ctx context.Context) error {
+	old := c.Snapshot()
+	revision, err := c.store.Get(ctx, revisionKey)
+	if err != nil || revision.Version == old.revision && c.ID() != "" {
+		return err
+	}
+	id, err := c.checkHeader(ctx)
+	if err != nil {
+		return err
+	}
+	byID, err := c.loadViews(ctx, old)
+	if err != nil {
+		return err
+	}
+	heads, err := c.store.List(ctx, headsDir)
+	for _, head := range heads {
+		if entry := byID[idOf(head)]; err == nil && entry != nil && entry.headVersion != head.Version {
+			byID[entry.ID], err = c.loadBuckets(ctx, *entry, head)
+		}
+	}
+	if err == nil {
+		c.snapshot.Store(newSnapshot(revision.Version, byID))
+		c.id.Store(&id)
+	}
+	return err
+}
+
+func (c *Catalog) loadViews(ctx context.Context, old *Snapshot) (map[ID]*Entry, error) {
+	records, err := c.store.List(ctx, viewsDir)
+	if err != nil {
+		return nil, err
+	}
+	byID := map[ID]*Entry{}
+	for _, record := range records {
+		entry := cmp.Or(old.View(idOf(record)), &Entry{})
+		if entry.viewVersion != record.Version {
+			changed := *entry
+			entry, changed.viewVersion = &changed, record.Version
+			if entry.View, err = decode[View](record); err != nil {
+				return nil, err
+			}
+			if slices.ContainsFunc(entry.States, func(s State) bool { return !s.Kind.Known() }) {
+				return nil, fmt.Errorf("%w (view %s stores an unknown aggregate)", ErrNewerFormat, entry.Name)
+			}
+		}
+		byID[entry.ID] = entry
+	}
+	return byID, nil
+}
+
+func (c *Catalog) loadBuckets(ctx context.Context, entry Entry, record kv.Entry) (*Entry, error) {
+	h, err := decode[head](record)
+	if err != nil {
+		return nil, err
+	}
+	records, err := c.store.List(ctx, bucketsKey(entry.ID))
+	if err != nil {
+		return nil, err
+	}
+	entry.LastPass, entry.headVersion, entry.Buckets = h.LastPass, record.Version, make([]*Bucket, len(records))
+	for i, record := range records {
+		if entry.Buckets[i], err = decode[Bucket](record); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(entry.Buckets, func(a, b *Bucket) int { return cmp.Compare(a.Range.Start, b.Range.Start) })
+	return &entry, nil
+}

@@ -1,0 +1,90 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"decant/internal/kv"
+	"decant/internal/pinot"
+	"decant/internal/timerange"
+)
+
+// Entry is a view with its buckets. It is not changed in place.
+type Entry struct {
+	*View
+	Buckets []*Bucket // in time order
+	// LastPass is when a refresh last went over the whole view; zero before the first.
+	LastPass timerange.Instant
+
+	viewVersion, headVersion kv.Version
+}
+
+// Watermark is the end of the newest built bucket. For a view with no time key it
+// is when the view was built, and for one with no bucket it is zero.
+func (e *Entry) Watermark() timerange.Instant {
+	switch {
+	case len(e.Buckets) == 0:
+		return 0
+	case e.Time == nil:
+		return e.Buckets[0].Built
+	}
+	return e.Buckets[len(e.Buckets)-1].Range.End
+}
+
+// LastBuilt is when a bucket was last built, or zero.
+func (e *Entry) LastBuilt() timerange.Instant {
+	var last timerange.Instant
+	for _, bucket := range e.Buckets {
+		last = max(last, bucket.Built)
+	}
+	return last
+}
+
+// withBucket gives the entry another bucket for a range, or none if it is nil.
+func (e *Entry) withBucket(start timerange.Instant, bucket *Bucket) *Entry {
+	next := *e
+	next.Buckets = slices.Clone(e.Buckets)
+	i, found := slices.BinarySearchFunc(e.Buckets, start, func(b *Bucket, t timerange.Instant) int { return cmp.Compare(b.Range.Start, t) })
+	if found {
+		next.Buckets = slices.Delete(next.Buckets, i, i+1)
+	}
+	if bucket != nil {
+		next.Buckets = slices.Insert(next.Buckets, i, bucket)
+	}
+	return &next
+}
+
+// Snapshot is the catalog at one revision. It is not changed in place.
+type Snapshot struct {
+	Views []*Entry // in name order
+
+	revision kv.Version
+	byID     map[ID]*Entry
+	byName   map[pinot.TableName]*Entry
+	byBase   map[pinot.TableName][]*Entry
+}
+
+func newSnapshot(revision kv.Version, byID map[ID]*Entry) *Snapshot {
+	s := &Snapshot{revision: revision, byID: byID, byName: map[pinot.TableName]*Entry{}, byBase: map[pinot.TableName][]*Entry{}}
+	s.Views = slices.SortedFunc(maps.Values(byID), func(a, b *Entry) int { return cmp.Compare(a.Name, b.Name) })
+	for _, entry := range s.Views {
+		s.byName[entry.Name.Fold()] = entry
+		s.byBase[entry.Base.Fold()] = append(s.byBase[entry.Base.Fold()], entry)
+	}
+	return s
+}
+
+// View finds a view by id, or gives nil.
+func (s *Snapshot) View(id ID) *Entry { return s.byID[id] }
+
+// Named finds a view by name, in any letter case and with or without _OFFLINE.
+func (s *Snapshot) Named(name pinot.TableName) *Entry {
+	if bare, half := name.SplitType(); half == pinot.Offline {
+		name = bare
+	}
+	return s.byName[name.Fold()]
+}
+
+// On lists the views of a base table, whose name may be in any letter case.
+func (s *Snapshot) On(base pinot.TableName) []*Entry { return s.byBase[base.Fold()] }

@@ -1,0 +1,199 @@
+// Package catalog keeps views' definitions and buckets in a key-value store, and
+// a copy of them in memory for queries to read.
+//
+// The store holds JSON under these keys:
+//
+//	catalog               the format version and the catalog's id
+//	revision              rewritten by every change, which orders them all
+//	views/<id>            a View
+//	heads/<id>            when the view's last pass ended; rewritten with its buckets
+//	buckets/<id>/<start>  a Bucket
+//	leases/<id>           held while an instance works on the view
+//
+// Whether a bucket is valid is never stored. It follows from comparing the
+// bucket's fingerprint with the base table, so no invalidation can be lost.
+package catalog
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+)
+
+// ID names a view, a bucket's build or a catalog. None is ever used twice.
+type ID string
+
+// NewID makes a random ID.
+func NewID() ID {
+	var b [6]byte
+	_, _ = rand.Read(b[:]) // never fails
+	return ID(hex.EncodeToString(b[:]))
+}
+
+// View is a materialized view's definition. It is not changed in place.
+type View struct {
+	ID      ID                `json:"id"`
+	Name    pinot.TableName   `json:"name"`
+	Base    pinot.TableName   `json:"base"`
+	Created timerange.Instant `json:"created"`
+
+	// Query, Refresh, Properties and Columns are the view as the user declared it.
+	Query      string            `json:"query"`
+	Refresh    sql.Refresh       `json:"refresh"`
+	Properties map[string]string `json:"properties"`
+	Columns    []Column          `json:"columns"`
+	Policy     Policy            `json:"policy"`
+
+	// The rest is what the query was compiled to. None of it can be altered.
+	Filter       Expr                      `json:"filter,omitzero"`
+	Keys         []Key                     `json:"keys"`
+	States       []State                   `json:"states"`
+	Time         *Time                     `json:"time,omitempty"`
+	Bucket       timerange.Grain           `json:"bucket"`
+	Projection   bool                      `json:"projection,omitempty"` // holds rows, not groups
+	NullHandling bool                      `json:"nullHandling,omitempty"`
+	HLLSize      int                       `json:"hllSize"`
+	Reads        map[string]pinot.DataType `json:"reads"` // the base table's columns
+
+	Storage Storage `json:"storage"`
+}
+
+// Policy is what the properties that can be altered say.
+type Policy struct {
+	Buffer             time.Duration `json:"buffer,omitempty"`
+	StalenessThreshold time.Duration `json:"stalenessThreshold,omitempty"`
+	MaxStaleness       time.Duration `json:"maxStaleness,omitempty"`
+	RewriteDisabled    bool          `json:"rewriteDisabled,omitempty"`
+	Paused             bool          `json:"paused,omitempty"`
+	MaxBuilds          int           `json:"maxBuilds,omitempty"`
+	MaxPartRows        int           `json:"maxPartRows,omitempty"`
+}
+
+// Column is a column that a reader of the view sees.
+type Column struct {
+	Name string         `json:"name"`
+	Type pinot.DataType `json:"type"`
+	Role sql.ColumnRole `json:"role"`
+	Expr Expr           `json:"expr"`
+}
+
+// Key is something that the view's rows are grouped by, and the column that holds it.
+type Key struct {
+	Expr   Expr           `json:"expr"`
+	Column string         `json:"column"`
+	Type   pinot.DataType `json:"type"`
+}
+
+// State is a mergeable state, and the columns that hold it.
+type State struct {
+	Kind    aggregate.Kind `json:"kind"`
+	Arg     Expr           `json:"arg,omitzero"`
+	Filter  Expr           `json:"filter,omitzero"`
+	Size    int            `json:"size,omitempty"`
+	Columns []string       `json:"columns"`
+}
+
+// State is what the columns hold.
+func (s State) State() aggregate.State {
+	return aggregate.State{Kind: s.Kind, Arg: s.Arg.Expr, Filter: s.Filter.Expr, Size: s.Size}
+}
+
+// Rollup merges the state over rows of the storage table.
+func (s State) Rollup() []sql.Expr {
+	columns := make([]sql.Expr, len(s.Columns))
+	for i, name := range s.Columns {
+		columns[i] = sql.Col(name)
+	}
+	return s.State().Rollup(columns)
+}
+
+// Time says how a view divides the base table's time.
+type Time struct {
+	Column timeexpr.Column `json:"column"`
+	Grain  timerange.Grain `json:"grain"`
+	Key    int             `json:"key"` // which of the Keys gives the grain
+}
+
+// Storage is the Pinot table that holds a view's parts.
+type Storage struct {
+	Table  pinot.TableName   `json:"table"`
+	Schema pinot.Schema      `json:"schema"`
+	Config pinot.TableConfig `json:"config"`
+}
+
+// The names in a storage table that are Decant's own.
+const (
+	HiddenPrefix = "decant_"
+	// TimeColumn holds the first instant of a row's grain, as the base table would.
+	TimeColumn = HiddenPrefix + "time"
+	// MarkerColumn is 1 in the one row of each part that is not data.
+	MarkerColumn = HiddenPrefix + "marker"
+	// OwnerSetting, in the table's config, is the id of the catalog that made it.
+	OwnerSetting = "decant.catalog"
+	// DDLSetting, in the table's config, is the statement that made the view.
+	DDLSetting = "decant.ddl"
+)
+
+var (
+	notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]+`)
+	storageName     = regexp.MustCompile(`(?i)decant_mv_\w*[0-9a-f]{12}`)
+)
+
+// StorageName names the table for a new view. Pinot forbids double underscores.
+func StorageName(view pinot.TableName, id ID) pinot.TableName {
+	name := notAlphanumeric.ReplaceAllString(HiddenPrefix+"mv_"+view.Bare()+"_"+string(id), "_")
+	return pinot.TableName(strings.TrimSuffix(string(view), view.Bare()) + name)
+}
+
+// NamesStorage reports whether text holds the name of any catalog's storage table.
+func NamesStorage(text string) bool {
+	return strings.Contains(strings.ToLower(text), "decant_mv_") && storageName.MatchString(text)
+}
+
+// TimeFilter keeps the base table's rows in set; it is nil if that is all of them.
+func (v *View) TimeFilter(set timerange.Set) sql.Expr {
+	if v.Time == nil {
+		return nil
+	}
+	return v.Time.Column.Filter(v.Time.Column.Name, set)
+}
+
+// StoredTimeFilter is TimeFilter for the storage table.
+func (v *View) StoredTimeFilter(set timerange.Set) sql.Expr {
+	if v.Time == nil {
+		return nil
+	}
+	return v.Time.Column.Filter(TimeColumn, set)
+}
+
+// DeclaredSchema is the view as a table: the storage's schema without what is hidden.
+func (v *View) DeclaredSchema() pinot.Schema {
+	declared := func(fields []pinot.Field) []pinot.Field {
+		return slices.DeleteFunc(slices.Clone(fields), func(f pinot.Field) bool { return strings.HasPrefix(f.Name, HiddenPrefix) })
+	}
+	schema := v.Storage.Schema
+	schema.Name = string(v.Name)
+	schema.Dimensions, schema.Metrics, schema.DateTimes = declared(schema.Dimensions), declared(schema.Metrics), declared(schema.DateTimes)
+	return schema
+}
+
+// Expr is an expression that is stored as SQL.
+type Expr struct{ sql.Expr }
+
+// MarshalText prints the expression.
+func (e Expr) MarshalText() ([]byte, error) { return []byte(e.String()), nil }
+
+// UnmarshalText parses the expression.
+func (e *Expr) UnmarshalText(text []byte) (err error) {
+	e.Expr, err = sql.ParseExpr(string(text))
+	return err
+}

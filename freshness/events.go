@@ -1,0 +1,137 @@
+package freshness
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"decant/internal/pinot"
+)
+
+// Events reports changes to Pinot's znodes. It only says when to scan; what
+// changed is read from the controller, as when polling.
+type Events struct {
+	Conn   *zk.Conn
+	Chroot string
+}
+
+// subscription watches the znodes of one table.
+type subscription struct {
+	conn    *zk.Conn
+	changed func()
+	running sync.WaitGroup
+
+	blind   atomic.Int64 // watches that could not be set
+	configs atomic.Int64 // table configs found, which shows that this is Pinot's ZooKeeper
+}
+
+func (e *Events) subscribe(ctx context.Context, cluster string, table pinot.TableName, changed func()) *subscription {
+	s := &subscription{conn: e.Conn, changed: changed}
+	root := e.Chroot + "/" + cluster
+	store := root + "/PROPERTYSTORE/"
+	for _, half := range []pinot.TableType{pinot.Offline, pinot.Realtime} {
+		name := string(table.With(half))
+		s.running.Go(func() { s.watchNode(ctx, store+"CONFIGS/TABLE/"+name, &s.configs) })
+		s.running.Go(func() { s.watchNode(ctx, root+"/IDEALSTATES/"+name, nil) })
+		s.running.Go(func() { s.watchNode(ctx, store+"SEGMENT_LINEAGE/"+name, nil) })
+		// An upload under an old name writes only the segment's own znode.
+		s.running.Go(func() { s.watchChildren(ctx, store+"SEGMENTS/"+name) })
+	}
+	s.running.Go(func() { s.watchNode(ctx, store+"SCHEMAS/"+string(table), nil) })
+	s.running.Go(func() { s.watchNode(ctx, store+"CONTROLLER_JOBS", nil) })
+	s.running.Go(func() { s.watchChildren(ctx, store+"CONTROLLER_JOBS") })
+	s.running.Go(func() { s.watchChildren(ctx, root+"/LIVEINSTANCES") })
+	return s
+}
+
+// live reports whether a change would be reported.
+func (s *subscription) live() bool {
+	return s != nil && s.conn.State() == zk.StateHasSession && s.blind.Load() == 0 && s.configs.Load() > 0
+}
+
+func (s *subscription) wait() { s.running.Wait() }
+
+// follow sets a one-shot watch over and over. It reports a change after setting
+// the watch, so that none falls between two watches or into a lost session.
+func (s *subscription) follow(ctx context.Context, set func() (<-chan zk.Event, error)) {
+	for ctx.Err() == nil {
+		fired, err := set()
+		if err != nil {
+			s.blind.Add(1)
+			select {
+			case <-ctx.Done():
+			case <-time.After(time.Second):
+			}
+			s.blind.Add(-1)
+			continue
+		}
+		s.changed()
+		select {
+		case <-ctx.Done():
+		case <-fired:
+		}
+	}
+}
+
+// watchNode follows a znode's data, and counts in found whether it exists.
+func (s *subscription) watchNode(ctx context.Context, path string, found *atomic.Int64) {
+	var counted int64
+	s.follow(ctx, func() (<-chan zk.Event, error) {
+		exists, _, fired, err := s.conn.ExistsW(path)
+		if found != nil {
+			found.Add(-counted)
+			if counted = 0; exists {
+				counted = 1
+			}
+			found.Add(counted)
+		}
+		return fired, err
+	})
+}
+
+// watchChildren follows the list of a znode's children, and the data of each.
+func (s *subscription) watchChildren(ctx context.Context, path string) {
+	stops := map[string]context.CancelFunc{}
+	s.follow(ctx, func() (<-chan zk.Event, error) {
+		children, fired, err := s.children(path)
+		if err != nil {
+			return nil, err
+		}
+		next := map[string]context.CancelFunc{}
+		for _, child := range children {
+			if next[child] = stops[child]; next[child] == nil {
+				childCtx, stop := context.WithCancel(ctx)
+				next[child] = stop
+				s.running.Go(func() { s.follow(childCtx, func() (<-chan zk.Event, error) { return s.data(path + "/" + child) }) })
+			}
+			delete(stops, child)
+		}
+		for _, stop := range stops {
+			stop()
+		}
+		stops = next
+		return fired, nil
+	})
+}
+
+func (s *subscription) children(path string) ([]string, <-chan zk.Event, error) {
+	for {
+		children, _, fired, err := s.conn.ChildrenW(path)
+		if !errors.Is(err, zk.ErrNoNode) {
+			return children, fired, err
+		}
+		if exists, _, fired, err := s.conn.ExistsW(path); !exists {
+			return nil, fired, err
+		}
+	}
+}
+
+// data, unlike ExistsW, leaves no watch behind on a segment that was deleted.
+func (s *subscription) data(path string) (<-chan zk.Event, error) {
+	_, _, fired, err := s.conn.GetW(path)
+	return fired, err
+}

@@ -1,0 +1,148 @@
+// Package freshness watches base tables, and compares what it sees with the
+// fingerprints of views' buckets.
+//
+// A bucket is VALID while every segment that it was built from is still served
+// unchanged. Segments added since do not spoil it: a plan reads them beside it.
+// The state is computed anew from each inventory, so a false alarm clears with no
+// work and a missed event heals at the next scan.
+package freshness
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+)
+
+// Inventory is a base table at one scan. It is not changed in place.
+type Inventory struct {
+	Table     *pinot.Table // nil if it does not exist
+	Sealed    []Segment
+	Consuming []string
+	// Boundary is where a hybrid table's REALTIME half takes over. It is an empty
+	// range unless brokers disagree.
+	Boundary timerange.Range
+	// Reloaded is when servers were last told, or had cause, to reload segments.
+	Reloaded   timerange.Instant
+	LastReload *pinot.ReloadJob
+}
+
+// Segment is a sealed segment.
+type Segment struct {
+	pinot.Segment
+	Hash catalog.Hash
+}
+
+// Names lists the names of segments.
+func Names(segments []Segment) []string {
+	names := make([]string, len(segments))
+	for i := range segments {
+		names[i] = segments[i].Name
+	}
+	return names
+}
+
+// Rows is the number of rows in the sealed segments.
+func (inv *Inventory) Rows() int64 {
+	var rows int64
+	for i := range inv.Sealed {
+		rows += inv.Sealed[i].Rows
+	}
+	return rows
+}
+
+func hash(text string) catalog.Hash {
+	sum := sha256.Sum256([]byte(text))
+	return catalog.Hash(binary.BigEndian.Uint64(sum[:]))
+}
+
+func takeInventory(ctx context.Context, client *pinot.Client, cluster pinot.Cluster, name pinot.TableName) (*Inventory, error) {
+	table, err := client.Table(ctx, name)
+	if errors.Is(err, pinot.ErrNoTable) {
+		return &Inventory{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	inv := &Inventory{Table: table}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return inv.listSegments(ctx, client, cluster) })
+	group.Go(func() error { return inv.findReloads(ctx, client, cluster) })
+	if table.Hybrid() {
+		group.Go(func() (err error) {
+			inv.Boundary, err = Boundary(ctx, table, client.EachBroker(name)...)
+			return err
+		})
+	}
+	return inv, group.Wait()
+}
+
+func (inv *Inventory) listSegments(ctx context.Context, client *pinot.Client, cluster pinot.Cluster) error {
+	for _, config := range inv.Table.Configs {
+		segments, err := client.Segments(ctx, cluster, inv.Table.Name, config.Type)
+		if err != nil {
+			return err
+		}
+		for _, s := range segments {
+			if s.Consuming {
+				inv.Consuming = append(inv.Consuming, s.Name)
+			} else {
+				inv.Sealed = append(inv.Sealed, Segment{s, hash(fmt.Sprintf("%s/%s/%s/%d", s.Type, s.Name, s.CRC, s.Rows))})
+			}
+		}
+	}
+	return nil
+}
+
+func (inv *Inventory) findReloads(ctx context.Context, client *pinot.Client, cluster pinot.Cluster) error {
+	jobs, err := client.ReloadJobs(ctx, inv.Table.Name)
+	if err != nil {
+		return err
+	}
+	inv.Reloaded, err = client.LastServerStart(ctx, cluster)
+	if len(jobs) > 0 {
+		inv.LastReload = &jobs[len(jobs)-1]
+		inv.Reloaded = max(inv.Reloaded, inv.LastReload.Submitted)
+	}
+	return err
+}
+
+// Boundary asks brokers where a hybrid table's REALTIME half takes over, and gives
+// the range that holds their answers.
+func Boundary(ctx context.Context, table *pinot.Table, brokers ...*pinot.Client) (timerange.Range, error) {
+	field, _ := table.Schema.Field(table.TimeColumn())
+	column, err := timeexpr.ColumnOf(field)
+	if err != nil {
+		return timerange.Range{}, err
+	}
+	answers := timerange.Range{Start: timerange.Max, End: timerange.Min}
+	failure := errors.New("no broker is known")
+	for _, broker := range brokers {
+		text, err := broker.TimeBoundary(ctx, table.Name)
+		if err == nil && text == "" {
+			_, err = broker.Query(ctx, pinot.EmptyQuery(table.Name)) // one that has no route has no boundary either
+		}
+		boundary := timerange.Min
+		if last, ok := column.Instant(text); ok {
+			boundary = column.Resolution().Step(last).End
+		} else if text != "" {
+			return timerange.Range{}, fmt.Errorf("cannot read the time boundary %q of %s", text, table.Name)
+		}
+		if err != nil {
+			failure = err
+			continue
+		}
+		answers = timerange.Range{Start: min(answers.Start, boundary), End: max(answers.End, boundary)}
+	}
+	if answers.Start > answers.End {
+		return timerange.Range{}, failure
+	}
+	return answers, nil
+}

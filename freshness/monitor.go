@@ -1,0 +1,168 @@
+package freshness
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+)
+
+// MaxAge is how long views are used after the last successful check of their table.
+const MaxAge = 30 * time.Second
+
+// Table is what is known of a base table and its views at one moment.
+type Table struct {
+	Inventory *Inventory // nil before the first scan
+	Views     []*Status
+	// Settings is nil, and Err says why, until the brokers have been probed.
+	Settings *pinot.Settings
+	Err      error
+	Checked  time.Time // when the last successful scan began
+	Changed  time.Time // when a scan last found a difference
+}
+
+// Known reports whether the table was checked recently enough for its views to be used.
+func (t *Table) Known(now time.Time) bool { return t.Inventory != nil && now.Sub(t.Checked) <= MaxAge }
+
+// View finds a view's status, or gives nil.
+func (t *Table) View(id catalog.ID) *Status {
+	for _, status := range t.Views {
+		if status.ID == id {
+			return status
+		}
+	}
+	return nil
+}
+
+// Config is what a Monitor needs.
+type Config struct {
+	Client       *pinot.Client
+	Catalog      *catalog.Catalog
+	Events       *Events // nil without ZooKeeper
+	PollInterval time.Duration
+	Now          func() time.Time
+	Log          *slog.Logger
+}
+
+// Monitor keeps an inventory of every table that has a view.
+type Monitor struct {
+	Config
+	cluster atomic.Pointer[pinot.Cluster]
+
+	mu      sync.RWMutex
+	watches map[pinot.TableName]*watch
+}
+
+// NewMonitor makes a Monitor, which polls only while Run runs.
+func NewMonitor(config Config) *Monitor {
+	return &Monitor{Config: config, watches: map[pinot.TableName]*watch{}}
+}
+
+// Cluster is the cluster's name and release, as last read.
+func (m *Monitor) Cluster(ctx context.Context) (pinot.Cluster, error) {
+	if cluster := m.cluster.Load(); cluster != nil {
+		return *cluster, nil
+	}
+	return m.readCluster(ctx)
+}
+
+func (m *Monitor) readCluster(ctx context.Context) (pinot.Cluster, error) {
+	cluster, err := m.Client.Cluster(ctx)
+	if err == nil {
+		m.cluster.Store(&cluster)
+	}
+	return cluster, err
+}
+
+// Run starts and stops a watch for each base table as views come and go, until ctx ends.
+func (m *Monitor) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	stops := map[pinot.TableName]context.CancelFunc{}
+	tick := time.NewTicker(200 * time.Millisecond)
+	defer tick.Stop()
+	for {
+		wanted := map[pinot.TableName]bool{}
+		for _, view := range m.Catalog.Snapshot().Views {
+			if wanted[view.Base] = true; stops[view.Base] == nil {
+				watchCtx, stop := context.WithCancel(ctx)
+				stops[view.Base] = stop
+				w := m.watch(view.Base)
+				running.Go(func() { w.run(watchCtx) })
+			}
+		}
+		for name, stop := range stops {
+			if !wanted[name] {
+				stop()
+				delete(stops, name)
+				m.forget(name)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+	}
+}
+
+func (m *Monitor) watch(name pinot.TableName) *watch {
+	m.mu.RLock()
+	w := m.watches[name]
+	m.mu.RUnlock()
+	if w != nil {
+		return w
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.watches[name] == nil {
+		m.watches[name] = newWatch(m, name)
+	}
+	return m.watches[name]
+}
+
+func (m *Monitor) forget(name pinot.TableName) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.watches, name)
+}
+
+// Table gives a base table, whose name may be in any letter case, or nil if it has
+// no view. It does no I/O.
+func (m *Monitor) Table(name pinot.TableName) *Table {
+	views := m.Catalog.Snapshot().On(name)
+	if len(views) == 0 {
+		return nil
+	}
+	base := views[0].Base
+	for _, view := range views {
+		if view.Base == name {
+			base = name
+		}
+	}
+	return m.watch(base).current()
+}
+
+// Status gives one view's status, or nil before its table's first scan.
+func (m *Monitor) Status(view *catalog.View) *Status {
+	return m.watch(view.Base).current().View(view.ID)
+}
+
+// Check scans a base table now. With audit set it also runs the proofs of its
+// views' buckets, as it does anyway where rows can be superseded.
+func (m *Monitor) Check(ctx context.Context, base pinot.TableName, audit bool) (*Table, error) {
+	w := m.watch(base)
+	err := w.scan(ctx, audit)
+	return w.current(), err
+}
+
+// Doubt asks for a scan and an audit soon, because a proof failed.
+func (m *Monitor) Doubt(base pinot.TableName) {
+	w := m.watch(base)
+	w.doubted.Store(true)
+	w.poke()
+}

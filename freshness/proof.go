@@ -1,0 +1,63 @@
+package freshness
+
+import (
+	"context"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// Proof shows that the broker still serves every row that some buckets were built
+// from. Whatever hides such rows, be it an upsert, a swap of segments or a moved
+// time boundary, lowers their count.
+type Proof struct {
+	Table pinot.TableName
+	Where sql.Expr
+	Rows  int64
+}
+
+// Proof is the proof for valid buckets.
+func (s *Status) Proof(buckets []*Bucket) Proof {
+	proof := Proof{Table: s.Base}
+	var ranges []timerange.Range
+	var held []Segment
+	var notHeld []sql.Expr
+	for _, bucket := range buckets {
+		proof.Rows += bucket.SourceRows
+		ranges, held = append(ranges, bucket.Range), append(held, bucket.Held...)
+		if len(bucket.Added) > 0 { // which another of the buckets may hold
+			added := sql.Apply(sql.And, s.TimeFilter(timerange.Set{bucket.Range}), pinot.InSegments(Names(bucket.Added)))
+			notHeld = append(notHeld, sql.Apply(sql.Not, added))
+		}
+	}
+	proof.Where = sql.Apply(sql.And, s.TimeFilter(timerange.NewSet(ranges...)), pinot.InSegments(Names(held)), sql.Apply(sql.And, notHeld...))
+	return proof
+}
+
+// Holds runs the proof.
+func (p Proof) Holds(ctx context.Context, client *pinot.Client) (bool, error) {
+	rows, err := client.Count(ctx, p.Table, p.Where)
+	return rows == p.Rows, err
+}
+
+// audit finds, by halving, the buckets whose proof fails.
+func (s *Status) audit(ctx context.Context, client *pinot.Client, buckets []*Bucket, failed map[catalog.ID]bool) error {
+	if len(buckets) == 0 {
+		return nil
+	}
+	holds, err := s.Proof(buckets).Holds(ctx, client)
+	switch {
+	case holds || err != nil:
+		return err
+	case len(buckets) == 1:
+		failed[buckets[0].ID] = true
+		return nil
+	}
+	half := len(buckets) / 2
+	if err := s.audit(ctx, client, buckets[:half], failed); err != nil {
+		return err
+	}
+	return s.audit(ctx, client, buckets[half:], failed)
+}

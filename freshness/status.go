@@ -1,0 +1,250 @@
+package freshness
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/internal/timerange"
+)
+
+// State says whether a bucket may be read.
+type State string
+
+// The states.
+const (
+	Valid State = "VALID"
+	Stale State = "STALE"
+)
+
+// Cause says why a bucket is stale.
+type Cause string
+
+// The causes.
+const (
+	SegmentGone     Cause = "a segment was replaced or removed"
+	SettingsChanged Cause = "a column or setting that the view reads changed"
+	Reloaded        Cause = "segments were reloaded"
+	OfflineChanged  Cause = "the hybrid table's OFFLINE half or time boundary changed"
+	RowsChanged     Cause = "rows were superseded or are not being served"
+	BaseUnusable    Cause = "the base table is gone or has changed"
+)
+
+// Bucket is a built bucket, compared with the base table.
+type Bucket struct {
+	*catalog.Bucket
+	Cause Cause // empty while it is valid
+	// StaleSince is the last time that a stale bucket is known to have been valid.
+	StaleSince timerange.Instant
+	// Held are the served segments that the bucket was built from, and Added the
+	// others that have rows in its range.
+	Held, Added []Segment
+}
+
+// State is VALID or STALE.
+func (b *Bucket) State() State {
+	if b.Cause == "" {
+		return Valid
+	}
+	return Stale
+}
+
+// Status is a view, compared with one inventory. It is not changed in place.
+type Status struct {
+	*catalog.Entry
+	Inventory *Inventory
+	Compared  []Bucket // the Entry's Buckets
+	// Occupied is the time that sealed segments may have rows in.
+	Occupied timerange.Set
+	// Problem, a reason, is set if the view can be neither read nor built.
+	Problem error
+
+	settings catalog.Hash
+}
+
+// Compare finds the state of each of a view's buckets. Those in distrusted were
+// found to have lost rows.
+func Compare(entry *catalog.Entry, inv *Inventory, distrusted map[catalog.ID]bool) *Status {
+	s := &Status{Entry: entry, Inventory: inv, Compared: make([]Bucket, len(entry.Buckets)), Problem: checkBase(entry.View, inv.Table)}
+	for i, bucket := range entry.Buckets {
+		s.Compared[i] = Bucket{Bucket: bucket, Cause: BaseUnusable}
+	}
+	if s.Problem != nil {
+		return s
+	}
+	s.settings = hashSettings(entry.View, inv.Table)
+	s.assignSegments()
+	for i := range s.Compared {
+		bucket := &s.Compared[i]
+		if bucket.Cause = s.cause(bucket); bucket.Cause == "" && distrusted[bucket.ID] {
+			bucket.Cause = RowsChanged
+		}
+	}
+	return s
+}
+
+func checkBase(view *catalog.View, table *pinot.Table) error {
+	if table == nil {
+		return reason.BaseChanged.Errorf("table %s does not exist", view.Base)
+	}
+	for name, was := range view.Reads {
+		if field, _ := table.Schema.Field(name); field.Name != name || field.Type != was || field.MultiValue() {
+			return reason.BaseChanged.Errorf("table %s no longer has the %s column %s", view.Base, was, name)
+		}
+	}
+	for _, config := range table.Configs {
+		for from := range config.Query.Overrides {
+			return reason.TableSettings.Errorf("table %s overrides expressions, such as %s", view.Base, from)
+		}
+	}
+	return nil
+}
+
+// hashSettings covers only what can change the view's rows, so that work on other
+// columns and on indexes leaves it alone.
+func hashSettings(view *catalog.View, table *pinot.Table) catalog.Hash {
+	var text strings.Builder
+	encode := json.NewEncoder(&text).Encode
+	for _, name := range slices.Sorted(maps.Keys(view.Reads)) {
+		field, _ := table.Schema.Field(name)
+		fallback, _ := table.Schema.Default(field)
+		_ = encode([]string{name, fallback.String(), field.Transform, field.Format})
+		for _, config := range table.Configs {
+			for _, transform := range config.Ingestion.Transforms {
+				if transform.Column == name {
+					_ = encode(transform.Function)
+				}
+			}
+		}
+	}
+	_ = encode([]bool{table.Upsert(), table.Hybrid()})
+	return hash(text.String())
+}
+
+// Reach is the part of the view's time that a segment may serve rows in.
+func (s *Status) Reach(segment *Segment) timerange.Range {
+	table := s.Inventory.Table
+	if !s.followsTableTime() {
+		return timerange.Always
+	}
+	reach := segment.Time
+	if s.Time.Column.Pattern != "" && reach != timerange.Always {
+		// Whoever built the segment read the dates in a zone of its own.
+		const margin = 14 * timerange.Instant(timerange.Hour)
+		reach = timerange.Range{Start: s.Time.Column.Resolution().Ceil(reach.Start - margin), End: reach.End + margin}
+	}
+	switch {
+	case !table.Hybrid():
+	case segment.Type == pinot.Offline:
+		reach.End = min(reach.End, s.Inventory.Boundary.End)
+	default:
+		reach.Start = max(reach.Start, s.Inventory.Boundary.Start)
+	}
+	return reach
+}
+
+// followsTableTime reports whether segments' recorded ranges are in the view's time.
+// Pinot overlooks the size in a format such as 5:MINUTES:EPOCH when it records them.
+func (s *Status) followsTableTime() bool {
+	return s.Time != nil && s.Time.Column.Name == s.Inventory.Table.TimeColumn() &&
+		(s.Time.Column.Pattern != "" || strings.HasPrefix(s.Time.Column.Unit.String(), "1:"))
+}
+
+func (s *Status) assignSegments() {
+	reaches := make([]timerange.Range, len(s.Inventory.Sealed))
+	for i := range s.Inventory.Sealed {
+		segment := &s.Inventory.Sealed[i]
+		reaches[i] = s.Reach(segment)
+		overlapped := s.Overlapping(reaches[i])
+		for j := range overlapped {
+			if bucket := &overlapped[j]; bucket.Fingerprint.Segments.Has(segment.Hash) {
+				bucket.Held = append(bucket.Held, *segment)
+			} else {
+				bucket.Added = append(bucket.Added, *segment)
+			}
+		}
+	}
+	s.Occupied = timerange.NewSet(reaches...)
+}
+
+// Overlapping is the run of Compared that overlaps r.
+func (s *Status) Overlapping(r timerange.Range) []Bucket {
+	if r.Empty() {
+		return nil
+	}
+	first := sort.Search(len(s.Compared), func(i int) bool { return s.Compared[i].Range.End > r.Start })
+	end := sort.Search(len(s.Compared), func(i int) bool { return s.Compared[i].Range.Start >= r.End })
+	return s.Compared[first:end]
+}
+
+func (s *Status) cause(bucket *Bucket) Cause {
+	built := bucket.Fingerprint
+	boundary, agreed := s.boundaryIn(bucket.Range)
+	offlineAdded := slices.ContainsFunc(bucket.Added, func(added Segment) bool { return added.Type == pinot.Offline })
+	switch {
+	case built.Settings != s.settings:
+		return SettingsChanged
+	case s.Inventory.Table.Hybrid() && (!agreed || boundary != built.Boundary || offlineAdded):
+		return OfflineChanged
+	case len(bucket.Held) != len(built.Segments):
+		return SegmentGone
+	case built.Reloaded != nil && *built.Reloaded != s.Inventory.Reloaded:
+		return Reloaded
+	}
+	return ""
+}
+
+// boundaryIn is the hybrid boundary as far as it bears on r.
+func (s *Status) boundaryIn(r timerange.Range) (boundary timerange.Instant, agreed bool) {
+	if !s.Inventory.Table.Hybrid() {
+		return 0, true
+	}
+	if !s.followsTableTime() {
+		r = timerange.Always
+	}
+	clamp := func(t timerange.Instant) timerange.Instant { return min(max(t, r.Start), r.End) }
+	boundary = clamp(s.Inventory.Boundary.Start)
+	return boundary, boundary == clamp(s.Inventory.Boundary.End)
+}
+
+// Sources lists the sealed segments that may have rows in r.
+func (s *Status) Sources(r timerange.Range) []Segment {
+	var sources []Segment
+	for i := range s.Inventory.Sealed {
+		if segment := &s.Inventory.Sealed[i]; s.Reach(segment).Overlaps(r) {
+			sources = append(sources, *segment)
+		}
+	}
+	return sources
+}
+
+// Fingerprint describes a bucket for r that is built from sources. It is reloadable
+// if one of them was written without one of the view's columns.
+func (s *Status) Fingerprint(r timerange.Range, sources []Segment, reloadable bool) catalog.Fingerprint {
+	fingerprint := catalog.Fingerprint{Settings: s.settings}
+	fingerprint.Boundary, _ = s.boundaryIn(r)
+	for i := range sources {
+		fingerprint.Segments = append(fingerprint.Segments, sources[i].Hash)
+	}
+	slices.Sort(fingerprint.Segments)
+	if reloadable {
+		fingerprint.Reloaded = &s.Inventory.Reloaded
+	}
+	return fingerprint
+}
+
+// Count is the number of buckets in a state.
+func (s *Status) Count(state State) int {
+	count := 0
+	for i := range s.Compared {
+		if s.Compared[i].State() == state {
+			count++
+		}
+	}
+	return count
+}

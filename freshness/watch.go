@@ -1,0 +1,222 @@
+package freshness
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/timerange"
+)
+
+const (
+	// safetyInterval is between scans while ZooKeeper reports changes, and between
+	// probes of the brokers' settings. A scan must fit between it and MaxAge.
+	safetyInterval = 20 * time.Second
+	longestPoll    = 10 * time.Second
+	scanTimeout    = 25 * time.Second
+)
+
+// watch follows one base table.
+type watch struct {
+	*Monitor
+	name    pinot.TableName
+	poked   chan struct{}
+	doubted atomic.Bool
+
+	scanning chan struct{} // a lock that can be waited for with a context
+	probed   time.Time
+
+	mu         sync.Mutex
+	table      *Table
+	snapshot   *catalog.Snapshot // that table.Views are from
+	distrusted map[catalog.ID]bool
+}
+
+func newWatch(m *Monitor, name pinot.TableName) *watch {
+	return &watch{Monitor: m, name: name, poked: make(chan struct{}, 1), scanning: make(chan struct{}, 1), table: &Table{}}
+}
+
+func (w *watch) poke() {
+	select {
+	case w.poked <- struct{}{}:
+	default:
+	}
+}
+
+func (w *watch) run(ctx context.Context) {
+	var subscription *subscription
+	for failing := false; ctx.Err() == nil; {
+		began := w.Now()
+		err := w.scan(ctx, w.doubted.Swap(false))
+		if err != nil && !failing && ctx.Err() == nil {
+			w.Log.Warn("cannot check the base table; its views are unused until it works", "table", w.name, "error", err)
+		}
+		failing = err != nil
+		if cluster := w.cluster.Load(); w.Events != nil && subscription == nil && cluster != nil {
+			subscription = w.Events.subscribe(ctx, cluster.Name, w.name, w.poke)
+			defer subscription.wait()
+		}
+		w.rest(ctx, began, subscription, failing)
+	}
+}
+
+// rest waits until the next scan is due. Big tables are polled less often, so that
+// the controller spends about a tenth of its time on them at most.
+func (w *watch) rest(ctx context.Context, began time.Time, subscription *subscription, failing bool) {
+	poll := max(w.PollInterval, min(10*w.Now().Sub(began), longestPoll))
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.poked:
+			return
+		case <-time.After(min(poll-w.Now().Sub(began)%poll, safetyInterval)):
+		}
+		// Brokers move a hybrid table's boundary with no event.
+		table := w.current()
+		settled := !failing && table.Settings != nil && table.Inventory.Table != nil && !table.Inventory.Table.Hybrid()
+		if !settled || !subscription.live() || w.Now().Sub(began) >= safetyInterval-poll {
+			return
+		}
+	}
+}
+
+func (w *watch) scan(ctx context.Context, audit bool) error {
+	select {
+	case w.scanning <- struct{}{}:
+		defer func() { <-w.scanning }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
+	defer cancel()
+	began := w.Now()
+	slow := began.Sub(w.probed) >= safetyInterval-longestPoll/2
+	read := w.Cluster
+	if slow {
+		read = w.readCluster
+	}
+	cluster, err := read(ctx)
+	if err != nil {
+		return err
+	}
+	inventory, err := takeInventory(ctx, w.Client, cluster, w.name)
+	if err != nil {
+		return err
+	}
+	changed := w.record(inventory, began)
+	if inventory.Table == nil {
+		return nil
+	}
+	if slow || w.current().Settings == nil {
+		w.probe(ctx, cluster, inventory.Table)
+	}
+	if audit || (slow || changed) && inventory.Table.Upsert() || slow && w.anyDistrusted() {
+		return w.audit(ctx)
+	}
+	return nil
+}
+
+// update changes a copy of the table, and compares the views again if need be.
+func (w *watch) update(edit func(*Table) (recompare bool)) *Table {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	snapshot := w.Catalog.Snapshot()
+	if edit == nil && snapshot == w.snapshot {
+		return w.table
+	}
+	table := *w.table
+	recompare := edit != nil && edit(&table)
+	table.Views = nil
+	for _, entry := range snapshot.On(w.name) {
+		status := w.table.View(entry.ID)
+		if entry.Base != w.name || table.Inventory == nil {
+			continue
+		}
+		if recompare || status == nil || status.Entry != entry {
+			previous := status
+			status = Compare(entry, table.Inventory, w.distrusted)
+			status.dateStaleness(previous, timerange.At(w.table.Checked))
+		}
+		table.Views = append(table.Views, status)
+	}
+	w.table, w.snapshot = &table, snapshot
+	return w.table
+}
+
+func (w *watch) current() *Table { return w.update(nil) }
+
+func (w *watch) record(inventory *Inventory, began time.Time) (changed bool) {
+	changed = !reflect.DeepEqual(inventory, w.current().Inventory)
+	w.update(func(t *Table) bool {
+		if t.Checked = began; changed {
+			t.Inventory, t.Changed = inventory, w.Now()
+		}
+		return changed
+	})
+	return changed
+}
+
+func (w *watch) probe(ctx context.Context, cluster pinot.Cluster, table *pinot.Table) {
+	settings, err := w.Client.ProbeSettings(ctx, cluster, table)
+	if ctx.Err() != nil {
+		return // the caller left, which says nothing about the brokers
+	}
+	w.probed = w.Now()
+	w.update(func(t *Table) bool {
+		t.Settings, t.Err = settings, err
+		return false
+	})
+}
+
+func (w *watch) anyDistrusted() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.distrusted) > 0
+}
+
+// audit runs the proof of every bucket whose fingerprint still holds.
+func (w *watch) audit(ctx context.Context) error {
+	failed := map[catalog.ID]bool{}
+	for _, status := range w.current().Views {
+		var buckets []*Bucket
+		for i := range status.Compared {
+			if bucket := &status.Compared[i]; bucket.Cause == "" || bucket.Cause == RowsChanged {
+				buckets = append(buckets, bucket)
+			}
+		}
+		if err := status.audit(ctx, w.Client, buckets, failed); err != nil {
+			return err
+		}
+	}
+	w.update(func(*Table) bool {
+		changed := !maps.Equal(failed, w.distrusted)
+		w.distrusted = failed
+		return changed
+	})
+	return nil
+}
+
+// dateStaleness sets StaleSince from the previous comparison, which held at checked.
+// A bucket that was never seen valid counts from its build.
+func (s *Status) dateStaleness(previous *Status, checked timerange.Instant) {
+	for i := range s.Compared {
+		bucket := &s.Compared[i]
+		bucket.StaleSince = bucket.Built
+		if previous == nil {
+			continue
+		}
+		for _, was := range previous.Overlapping(bucket.Range) {
+			if was.ID == bucket.ID && was.State() == Valid {
+				bucket.StaleSince = max(checked, bucket.Built)
+			} else if was.ID == bucket.ID {
+				bucket.StaleSince = was.StaleSince
+			}
+		}
+	}
+}
