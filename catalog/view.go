@@ -56,7 +56,7 @@ type View struct {
 	// The rest is what the query was compiled to. None of it can be altered.
 	Filter       Expr                      `json:"filter,omitzero"`
 	Keys         []Key                     `json:"keys"`
-	States       []State                   `json:"states"`
+	States       []State                   `json:"states"` // the first counts rows
 	Time         *Time                     `json:"time,omitempty"`
 	Bucket       timerange.Grain           `json:"bucket"`
 	Projection   bool                      `json:"projection,omitempty"` // holds rows, not groups
@@ -157,6 +157,42 @@ func StorageName(view pinot.TableName, id ID) pinot.TableName {
 // NamesStorage reports whether text holds the name of any catalog's storage table.
 func NamesStorage(text string) bool {
 	return strings.Contains(strings.ToLower(text), "decant_mv_") && storageName.MatchString(text)
+}
+
+// Mode is how the view's aggregates are computed.
+func (v *View) Mode() aggregate.Mode {
+	return aggregate.Mode{Nulls: v.NullHandling, HLLSize: v.HLLSize, Defining: true}
+}
+
+// KeyExprs lists what the Keys stand for.
+func (v *View) KeyExprs() []sql.Expr {
+	exprs := make([]sql.Expr, len(v.Keys))
+	for i, key := range v.Keys {
+		exprs[i] = key.Expr.Expr
+	}
+	return exprs
+}
+
+// Computed lists the Columns that are not keys.
+func (v *View) Computed() []sql.SelectItem {
+	var computed []sql.SelectItem
+	for _, column := range v.Columns {
+		if sql.Find(column.Expr.Expr, aggregate.Is) != nil {
+			computed = append(computed, sql.SelectItem{Expr: column.Expr.Expr})
+		}
+	}
+	return computed
+}
+
+// Stored finds a state, or gives nil.
+func (v *View) Stored(state aggregate.State) *State {
+	key := state.Key()
+	for i, stored := range v.States {
+		if stored.Kind == state.Kind && stored.State().Key() == key {
+			return &v.States[i]
+		}
+	}
+	return nil
 }
 
 // TimeFilter keeps the base table's rows in set; it is nil if that is all of them.

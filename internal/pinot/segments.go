@@ -107,6 +107,14 @@ type Loaded struct {
 	}
 }
 
+// Matches reports whether the copy is the segment that the controller records.
+// Each replica of a stream builds its own, whose CRC may differ.
+func (l Loaded) Matches(segment Segment) bool {
+	const stillConsuming = "-9223372036854775808"
+	ownBuild := segment.Type == Realtime && segment.Refreshed == "" && l.CRC != "" && l.CRC != stillConsuming
+	return ownBuild || l.CRC.String() == segment.CRC
+}
+
 // Original reports whether the segment was written with all these columns. A
 // reload can add or regenerate the others, with no change of CRC.
 func (l Loaded) Original(columns []string) bool {

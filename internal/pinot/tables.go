@@ -169,6 +169,23 @@ func (c *Client) Tables(ctx context.Context, database string) ([]TableName, erro
 	return reply.Tables, err
 }
 
+// AllTables lists the tables of every database.
+func (c *Client) AllTables(ctx context.Context) ([]TableName, error) {
+	databases := []string{DefaultDatabase}
+	if err := c.get(ctx, route{path: "/databases"}, &databases); err != nil && !HasStatus(err, http.StatusNotFound) {
+		return nil, err
+	}
+	var all []TableName
+	for _, database := range databases {
+		tables, err := c.Tables(ctx, database)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, tables...)
+	}
+	return all, nil
+}
+
 // Configs reads the configs of a table's halves, OFFLINE first.
 func (c *Client) Configs(ctx context.Context, name TableName) ([]TableConfig, error) {
 	var halves map[TableType]TableConfig

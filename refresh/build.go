@@ -1,0 +1,217 @@
+package refresh
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// build is one attempt at one bucket.
+type build struct {
+	*worker
+	status *freshness.Status
+	broker *pinot.Client       // one broker, so that every query sees one routing table
+	read   []freshness.Segment // the segments to read
+	old    *catalog.Bucket     // what they are merged into; empty in a full build
+	bucket *catalog.Bucket
+}
+
+func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *freshness.Status, j job) error {
+	sources := status.Sources(j.Range)
+	if len(sources) == 0 {
+		return lease.Withdraw(ctx, j.Range)
+	}
+	b := &build{worker: w, status: status, read: sources, old: &catalog.Bucket{}, bucket: &catalog.Bucket{ID: catalog.NewID(), Range: j.Range}}
+	if j.extend != nil {
+		b.read, b.old = j.extend.Added, j.extend.Bucket
+	}
+	reloadable, err := w.awaitLoaded(ctx, status, b.read)
+	if err != nil {
+		return err
+	}
+	b.bucket.Fingerprint = status.Fingerprint(j.Range, sources, reloadable || b.old.Fingerprint.Reloaded != nil)
+	if b.broker, err = w.Client.Pinned(ctx, status.Base); err != nil {
+		return err
+	}
+	for _, step := range []func(context.Context) error{b.count, b.write, b.confirm} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	b.bucket.Built = timerange.At(w.Now())
+	w.Log.Debug("built a bucket", "view", status.Name, "bucket", j.Range, "segments", len(b.read), "rows", b.bucket.Rows())
+	return lease.Publish(ctx, b.bucket)
+}
+
+type loadedKey struct {
+	segment   catalog.Hash
+	refreshed string
+}
+
+// awaitLoaded checks that servers hold the segments as the controller records
+// them, which they do only some time after an upload. It reports whether a reload
+// could change what the view reads from them.
+func (w *worker) awaitLoaded(ctx context.Context, status *freshness.Status, segments []freshness.Segment) (reloadable bool, err error) {
+	unknown := map[pinot.TableType][]string{}
+	for _, segment := range segments {
+		if _, ok := w.loaded.Load(loadedKey{segment.Hash, segment.Refreshed}); !ok {
+			unknown[segment.Type] = append(unknown[segment.Type], segment.Name)
+		}
+	}
+	for half, names := range unknown {
+		if err := w.askServers(ctx, status, half, names); err != nil {
+			return false, err
+		}
+	}
+	for _, segment := range segments {
+		original, ok := w.loaded.Load(loadedKey{segment.Hash, segment.Refreshed})
+		if !ok {
+			return false, unsettled("the servers have not loaded segment %s yet", segment.Name)
+		}
+		reloadable = reloadable || !original.(bool)
+	}
+	// A reload that has not finished in an hour never will.
+	if job := status.Inventory.LastReload; reloadable && job != nil && w.Now().Sub(job.Submitted.Time()) < time.Hour {
+		if finished, err := w.Client.ReloadFinished(ctx, *job); err != nil || !finished {
+			return false, unsettled("reload %s has not finished", job.ID)
+		}
+	}
+	return reloadable, nil
+}
+
+func (w *worker) askServers(ctx context.Context, status *freshness.Status, half pinot.TableType, names []string) error {
+	copies, err := w.Client.LoadedSegments(ctx, status.Base, half, names)
+	if err != nil {
+		return unsettled("the servers did not describe their segments: %v", err)
+	}
+	columns := slices.Collect(maps.Keys(status.Reads))
+	for _, segment := range status.Inventory.Sealed {
+		if loaded, ok := copies[segment.Name]; ok && segment.Type == half && loaded.Matches(segment.Segment) {
+			w.loaded.Store(loadedKey{segment.Hash, segment.Refreshed}, loaded.Original(columns))
+		}
+	}
+	return nil
+}
+
+// checkServed checks that the broker returns every recorded row of the segments.
+// It leaves out, with no error, those that it has no route to yet.
+func checkServed(ctx context.Context, broker *pinot.Client, table *pinot.Table, segments []freshness.Segment) error {
+	for _, config := range table.Configs {
+		var names []string
+		var recorded int64
+		for _, segment := range segments {
+			if segment.Type == config.Type {
+				names, recorded = append(names, segment.Name), recorded+segment.Rows
+			}
+		}
+		if len(names) == 0 || config.Type == pinot.Realtime && table.Upsert() {
+			continue // superseded rows do not count; the bucket's proof stands in
+		}
+		name := table.Name
+		if table.Hybrid() {
+			name = name.With(config.Type) // which no time boundary cuts
+		}
+		served, err := broker.Count(ctx, name, pinot.InSegments(names))
+		if err != nil || served != recorded {
+			return unsettled("the broker returns %d of the %d rows in %d segments (%v)", served, recorded, len(names), err)
+		}
+	}
+	return nil
+}
+
+// sourceFilter keeps the rows that the build reads.
+func (b *build) sourceFilter(r timerange.Range) sql.Expr {
+	return sql.Apply(sql.And, b.status.TimeFilter(timerange.Set{r}), pinot.InSegments(freshness.Names(b.read)))
+}
+
+// count finds how many rows the build must account for.
+func (b *build) count(ctx context.Context) error {
+	if err := checkServed(ctx, b.broker, b.status.Inventory.Table, b.read); err != nil {
+		return err
+	}
+	if err := b.checkBoundary(ctx); err != nil {
+		return err
+	}
+	where := b.sourceFilter(b.bucket.Range)
+	source, err := b.countWhere(ctx, where, false)
+	matched := source
+	if err == nil && (b.status.Filter.Expr != nil || b.status.NullHandling) {
+		matched, err = b.countWhere(ctx, sql.Apply(sql.And, where, b.status.Filter.Expr), b.status.NullHandling)
+	}
+	b.bucket.SourceRows, b.bucket.MatchedRows = b.old.SourceRows+source, b.old.MatchedRows+matched
+	return err
+}
+
+func (b *build) countWhere(ctx context.Context, where sql.Expr, nulls bool) (int64, error) {
+	count := &sql.Select{Items: []sql.SelectItem{{Expr: sql.Fn("COUNT", &sql.Star{})}}, From: b.status.Base.Source(), Where: where}
+	if nulls { // a lone COUNT(*) lets nulls through some filters
+		count.Items = append(count.Items, sql.SelectItem{Expr: sql.Fn("COUNT", pinot.SegmentName)})
+	}
+	options := b.queryOptions().With(pinot.OptionNullHandling, fmt.Sprint(nulls))
+	rows, err := b.broker.Select(ctx, pinot.Query{Table: b.status.Base, SQL: count.String(), Options: options})
+	if err != nil || len(rows) == 0 {
+		return 0, err
+	}
+	return rows[0][0].Int(), nil
+}
+
+func (b *build) checkBoundary(ctx context.Context) error {
+	inventory := b.status.Inventory
+	if !inventory.Table.Hybrid() {
+		return nil
+	}
+	boundary, err := freshness.Boundary(ctx, inventory.Table, b.broker)
+	if err == nil && boundary != inventory.Boundary {
+		return unsettled("the time boundary is moving")
+	}
+	return err
+}
+
+// confirm waits until the brokers return the new parts whole, and checks that the
+// bucket is not stale before it is published.
+func (b *build) confirm(ctx context.Context) error {
+	if err := b.awaitParts(ctx); err != nil {
+		return err
+	}
+	if err := b.checkBoundary(ctx); err != nil {
+		return err
+	}
+	if now := b.Monitor.Status(b.status.View); now != nil && now.Inventory != b.status.Inventory {
+		alone := &catalog.Entry{View: now.View, Buckets: []*catalog.Bucket{b.bucket}}
+		if cause := freshness.Compare(alone, now.Inventory, nil).Compared[0].Cause; cause != "" {
+			return unsettled("%s during the build", cause)
+		}
+	}
+	return nil
+}
+
+func (b *build) awaitParts(ctx context.Context) error {
+	if len(b.bucket.Parts) == 0 {
+		return nil
+	}
+	table, parts := b.status.Storage.Table, pinot.InSegments(catalog.PartNames(b.bucket))
+	want := b.bucket.Rows() + int64(len(b.bucket.Parts))
+	for pause := 10 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
+		var whole, short bool
+		var failure error
+		for _, broker := range b.Client.EachBroker(table) {
+			// One that fails is down or serves other tenants.
+			rows, err := broker.Count(ctx, table, parts)
+			whole, short, failure = whole || err == nil && rows == want, short || err == nil && rows != want, err
+		}
+		if whole && !short {
+			return nil
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return fmt.Errorf("the brokers do not serve the new parts of %s (%v): %w", table, failure, err) //nolint:errorlint // failure may be nil
+		}
+	}
+}

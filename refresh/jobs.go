@@ -1,0 +1,143 @@
+package refresh
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+)
+
+// job is a bucket that needs building.
+type job struct {
+	Range timerange.Range
+	// extend is the valid bucket to merge added segments into. Without it, the
+	// bucket is built from all its sources.
+	extend *freshness.Bucket
+	// rebuild says that the bucket has been built before and is stale.
+	rebuild bool
+}
+
+// survey is what a worker knows of where a table's rows lie.
+type survey struct {
+	// wide are the segments whose recorded range says too little, and found is the
+	// time that they were seen to have rows in.
+	wide  catalog.Hashes
+	found timerange.Set
+}
+
+// maxSpan is the most buckets that are built for a segment without looking whether
+// it has rows in them. One stray timestamp must not give decades of empty buckets.
+const maxSpan = 100
+
+// divide gives the time that the segments with a useful range occupy, and the others.
+func divide(status *freshness.Status) (occupied timerange.Set, wide []freshness.Segment) {
+	if status.Time == nil {
+		return status.Occupied, nil
+	}
+	longest := maxSpan * status.Bucket.Step(timeexpr.Storable.Start).Length()
+	var ranges []timerange.Range
+	for i := range status.Inventory.Sealed {
+		segment := &status.Inventory.Sealed[i]
+		if reach := status.Reach(segment); reach.Length() > longest {
+			wide = append(wide, *segment)
+		} else {
+			ranges = append(ranges, reach)
+		}
+	}
+	return timerange.NewSet(ranges...), wide
+}
+
+func hashes(segments []freshness.Segment) catalog.Hashes {
+	list := make(catalog.Hashes, len(segments))
+	for i := range segments {
+		list[i] = segments[i].Hash
+	}
+	slices.Sort(list)
+	return list
+}
+
+// jobs lists the buckets that are unbuilt, stale or behind, newest first. It is
+// complete unless there are wide segments that have not been surveyed.
+func (s survey) jobs(status *freshness.Status) (jobs []job, complete bool) {
+	occupied, wide := divide(status)
+	built := map[timerange.Range]bool{}
+	for i := range status.Compared {
+		bucket := &status.Compared[i]
+		built[bucket.Range] = true
+		if bucket.State() == freshness.Stale {
+			jobs = append(jobs, job{Range: bucket.Range, rebuild: true})
+		} else if len(bucket.Added) > 0 {
+			jobs = append(jobs, job{Range: bucket.Range, extend: bucket})
+		}
+	}
+	if status.Time != nil {
+		occupied = occupied.Union(s.found).Within(storableBuckets(status.Bucket))
+	}
+	for _, r := range occupied {
+		for step := range status.Bucket.Steps(r) {
+			if !built[step] && (len(wide) == 0 || len(status.Occupied.Within(step)) > 0) {
+				built[step], jobs = true, append(jobs, job{Range: step})
+			}
+		}
+	}
+	slices.SortFunc(jobs, func(a, b job) int { return cmp.Compare(b.Range.Start, a.Range.Start) })
+	return jobs, slices.Equal(hashes(wide), s.wide)
+}
+
+func storableBuckets(bucket timerange.Grain) timerange.Range {
+	return timerange.Range{Start: bucket.Ceil(timeexpr.Storable.Start), End: bucket.Floor(timeexpr.Storable.End)}
+}
+
+// ripe leaves out the buckets that bufferTimePeriod still holds back.
+func ripe(jobs []job, view *catalog.View, now time.Time) []job {
+	if view.Policy.Buffer == 0 {
+		return jobs
+	}
+	limit := timerange.At(now.Add(-view.Policy.Buffer))
+	return slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return j.Range.End > limit })
+}
+
+// update asks the broker which days the wide segments have rows in.
+func (s *survey) update(ctx context.Context, client *pinot.Client, status *freshness.Status, options pinot.Options) error {
+	_, wide := divide(status)
+	var fresh []freshness.Segment
+	for _, segment := range wide {
+		if !s.wide.Has(segment.Hash) {
+			fresh = append(fresh, segment)
+		}
+	}
+	if len(wide) == 0 {
+		*s = survey{}
+	}
+	if len(fresh) == 0 {
+		s.wide = hashes(wide)
+		return nil
+	}
+	if err := checkServed(ctx, client, status.Inventory.Table, fresh); err != nil {
+		return err
+	}
+	millis, limit := status.Time.Column.Millis(status.Time.Column.Name), int(timeexpr.Storable.Length()/float64(timerange.Day))+1
+	days := &sql.Select{
+		Items: []sql.SelectItem{{Expr: sql.Fn("MIN", millis)}, {Expr: sql.Fn("MAX", millis)}},
+		From:  status.Base.Source(), Where: pinot.InSegments(freshness.Names(fresh)),
+		GroupBy: []sql.Expr{sql.Fn("DATETRUNC", sql.Str("day"), millis)}, Limit: &limit,
+	}
+	days.Where = sql.Apply(sql.And, days.Where, status.TimeFilter(timerange.Set{timeexpr.Storable}))
+	rows, err := client.Select(ctx, pinot.Query{Table: status.Base, SQL: days.String(), Options: options})
+	if err != nil {
+		return err
+	}
+	found := slices.Clone(s.found)
+	for _, row := range rows {
+		found = append(found, timerange.Range{Start: timerange.Instant(row[0].Int()), End: timerange.Instant(row[1].Int()) + 1})
+	}
+	*s = survey{hashes(wide), timerange.NewSet(found...)}
+	return nil
+}

@@ -1,0 +1,238 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/aggregate"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+const (
+	// maxSliceGroups stays under the 100,000 groups that Pinot keeps for a segment.
+	maxSliceGroups = 99_000
+	maxSliceBytes  = 64 << 20
+)
+
+// reader asks for a bucket's groups. The keys of its program are the view's, then
+// a flag for each key column that has nulls. The outputs are the columns that are
+// not keys, then the first and last time of the group.
+type reader struct {
+	*build
+	program  *merge.Program
+	nullable []int // the keys that have a flag
+	limit    int
+	release  pinot.Release
+	matched  int64
+}
+
+// write reads the bucket's groups and uploads them as parts.
+func (b *build) write(ctx context.Context) error {
+	if b.bucket.MatchedRows == b.old.MatchedRows {
+		b.bucket.Parts = b.old.Parts
+		return nil
+	}
+	r, err := b.newReader(ctx)
+	if err != nil {
+		return err
+	}
+	writer, err := newPartWriter(r)
+	if err != nil {
+		return err
+	}
+	if err := r.readSlice(ctx, slice{b.bucket.Range, 0, allHashes}, writer); err != nil {
+		return err
+	}
+	// Under upserts rows leave at any time, and the bucket's proof will tell.
+	if r.matched != b.bucket.MatchedRows && !b.status.Inventory.Table.Upsert() {
+		return unsettled("read %d rows where %d were counted", r.matched, b.bucket.MatchedRows)
+	}
+	return writer.flush(ctx)
+}
+
+func (b *build) newReader(ctx context.Context) (*reader, error) {
+	view := b.status.View
+	r := &reader{build: b}
+	q := &query.Query{}
+	for _, key := range view.Keys {
+		q.Keys = append(q.Keys, asEpoch(key.Expr.Expr, key.Type))
+	}
+	if err := r.findNullable(ctx); err != nil {
+		return nil, err
+	}
+	for _, i := range r.nullable {
+		q.Keys = append(q.Keys, sql.Apply(sql.IsNull, view.Keys[i].Expr.Expr))
+	}
+	q.Outputs = view.Computed()
+	if view.Time != nil {
+		millis := view.Time.Column.Millis(view.Time.Column.Name)
+		q.Outputs = append(q.Outputs, sql.SelectItem{Expr: sql.Fn("MIN", millis)}, sql.SelectItem{Expr: sql.Fn("MAX", millis)})
+	}
+	var err error
+	if r.program, err = merge.Compile(q, view.Mode()); err != nil {
+		return nil, err
+	}
+	groupBytes := 32 * len(q.Keys)
+	for _, state := range r.program.States {
+		groupBytes += state.Bytes()
+	}
+	r.limit = min(maxSliceGroups, maxSliceBytes/groupBytes)
+	table := b.Monitor.Table(view.Base)
+	if table == nil || table.Settings == nil {
+		return nil, unsettled("the brokers' settings are not known yet")
+	}
+	r.limit, r.release = min(r.limit, table.Settings.MaxLimit-len(b.old.Parts)-1), table.Settings.Release
+	return r, nil
+}
+
+// asEpoch keeps a timestamp from travelling as text, which is ambiguous.
+func asEpoch(e sql.Expr, t pinot.DataType) sql.Expr {
+	if t == pinot.Timestamp {
+		return &sql.Cast{Value: e, Type: "LONG"}
+	}
+	return e
+}
+
+// findNullable finds the key columns that have nulls. With null handling off they
+// read as a default, yet IS NULL still finds them, so the view must keep them too.
+func (r *reader) findNullable(ctx context.Context) error {
+	view := r.status.View
+	var columns []int
+	var tests []sql.Expr
+	for i, key := range view.Keys {
+		if _, column := key.Expr.Expr.(*sql.Column); column && !view.NullHandling {
+			columns, tests = append(columns, i), append(tests, sql.Apply(sql.IsNull, key.Expr.Expr))
+		}
+	}
+	if len(columns) == 0 {
+		return nil
+	}
+	where := pinot.InSegments(freshness.Names(r.status.Sources(r.bucket.Range)))
+	nulls, err := r.countWhere(ctx, sql.Apply(sql.And, where, sql.Apply(sql.Or, tests...)), false)
+	if nulls > 0 {
+		r.nullable = columns
+	}
+	return err
+}
+
+// slice is the groups of a range of time whose keys hash into [from, to). No group
+// is in two slices, so slices need no merging.
+type slice struct {
+	time     timerange.Range
+	from, to int
+}
+
+const allHashes = 1 << 24
+
+// split divides a slice by time while it has several grains, and then by hash.
+func (r *reader) split(s slice) []slice {
+	const ways = 4
+	var smaller []slice
+	if view := r.status.View; view.Time != nil && view.Time.Grain.Step(s.time.Start).End < s.time.End {
+		grain, share := view.Time.Grain, (s.time.End-s.time.Start)/ways
+		for start := s.time.Start; start < s.time.End; {
+			end := min(max(grain.Floor(start+share), grain.Step(start).End), s.time.End)
+			smaller, start = append(smaller, slice{timerange.Range{Start: start, End: end}, s.from, s.to}), end
+		}
+		return smaller
+	}
+	for width, i := (s.to-s.from)/ways, 0; width > 0 && i < ways; i++ {
+		smaller = append(smaller, slice{s.time, s.from + i*width, s.from + (i+1)*width})
+	}
+	return smaller
+}
+
+// hashFilter keeps the groups of a slice, given the keys as a table spells them.
+func (r *reader) hashFilter(s slice, keys []sql.Expr) sql.Expr {
+	if s.to-s.from == allHashes {
+		return nil
+	}
+	var text sql.Expr = sql.Str("")
+	for _, key := range keys[:len(r.status.Keys)] {
+		var part sql.Expr = &sql.Cast{Value: key, Type: "STRING"}
+		if r.status.NullHandling {
+			part = &sql.Case{Whens: []sql.When{{If: sql.Apply(sql.IsNull, key), Then: sql.Str("")}}, Else: part}
+		}
+		text = sql.Fn("concat", text, part, sql.Str("|"))
+	}
+	hash := sql.Fn("md5", sql.Fn("toUtf8", text))
+	upper := fmt.Sprintf("%06x", s.to)
+	if s.to == allHashes {
+		upper = "g"
+	}
+	return sql.Apply(sql.And, sql.Apply(sql.Ge, hash, sql.Str(fmt.Sprintf("%06x", s.from))), sql.Apply(sql.Lt, hash, sql.Str(upper)))
+}
+
+func (r *reader) readSlice(ctx context.Context, s slice, writer *partWriter) error {
+	groups, err := r.fetch(ctx, s)
+	if errors.Is(err, pinot.ErrGroupsLost) {
+		for _, smaller := range r.split(s) {
+			if err = r.readSlice(ctx, smaller, writer); err != nil {
+				break
+			}
+		}
+		return err
+	} else if err != nil {
+		return err
+	}
+	for _, group := range groups.All {
+		r.matched += group.Rows()
+		if err := writer.add(ctx, groups, group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) fetch(ctx context.Context, s slice) (*merge.Groups, error) {
+	where := sql.Apply(sql.And, r.sourceFilter(s.time), r.status.Filter.Expr, r.hashFilter(s, r.program.Query.Keys))
+	legs := r.program.Legs(r.program.FromRows(r.status.Base, where, false), r.limit)
+	if len(r.old.Parts) > 0 {
+		legs = slices.Concat(r.program.Legs(r.oldParts(s), r.limit), legs)
+	}
+	groups := r.program.NewGroups()
+	for _, leg := range legs {
+		result, err := r.broker.Query(ctx, pinot.Query{Table: leg.Table, SQL: leg.Select.String(), Options: r.program.Options(r.queryOptions())})
+		if err == nil {
+			err = groups.Add(leg, result, pinot.Zone{})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", leg.Table, err)
+		}
+	}
+	return groups, nil
+}
+
+// oldParts reads a slice from the parts that added segments are merged into.
+func (r *reader) oldParts(s slice) merge.Source {
+	view := r.status.View
+	source := merge.Source{
+		Table: view.Storage.Table, Marker: sql.Col(catalog.MarkerColumn),
+		Fence: pinot.InSegments(catalog.PartNames(r.old)), Parts: len(r.old.Parts),
+	}
+	for _, key := range view.Keys {
+		source.Keys = append(source.Keys, asEpoch(sql.Col(key.Column), key.Type))
+	}
+	for _, i := range r.nullable {
+		source.Keys = append(source.Keys, sql.Apply(sql.IsNull, sql.Col(view.Keys[i].Column)))
+	}
+	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), r.hashFilter(s, source.Keys))
+	for _, state := range r.program.States {
+		read := merge.Read{Rows: view.Stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter}).Rollup()[0]}
+		if stored := view.Stored(state); stored != nil {
+			read.Cells, read.Rollup = stored.Rollup(), true
+		} else { // the first or last time
+			read.Cells = state.Read(view.Time.Column.Millis(catalog.TimeColumn))
+		}
+		source.Reads = append(source.Reads, read)
+	}
+	return source
+}

@@ -1,0 +1,165 @@
+// Package refresh decides when a view's buckets are built, builds them from the
+// base table, publishes their parts, and clears away the parts that are replaced.
+package refresh
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	"golang.org/x/sync/semaphore"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/pinot"
+	"decant/internal/timerange"
+)
+
+// Config is what a Refresher needs.
+type Config struct {
+	Client  *pinot.Client
+	Catalog *catalog.Catalog
+	Monitor *freshness.Monitor
+	// Cron schedules the views that name no schedule. Without it they follow commits.
+	Cron        cron.Schedule
+	Concurrency int
+	// Debounce is how long a table must be quiet before its buckets are rebuilt.
+	Debounce     time.Duration
+	BuildTimeout time.Duration
+	// Grace is how long a replaced part stays, for the plans that still name it.
+	Grace time.Duration
+	// LeasePatience is how long another instance's lease must go unrenewed before
+	// it is taken. It is zero where there can be no other instance.
+	LeasePatience time.Duration
+	Now           func() time.Time
+	Log           *slog.Logger
+}
+
+// Refresher keeps every view up to date.
+type Refresher struct {
+	Config
+	builds *semaphore.Weighted
+
+	mu      sync.Mutex
+	workers map[catalog.ID]*worker
+}
+
+// New makes a Refresher, which follows schedules only while Run runs.
+func New(config Config) *Refresher {
+	return &Refresher{Config: config, builds: semaphore.NewWeighted(int64(config.Concurrency)), workers: map[catalog.ID]*worker{}}
+}
+
+const tick = 100 * time.Millisecond
+
+// Run does the work that falls due, until ctx ends.
+func (r *Refresher) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { r.sweepTables(ctx) })
+	for sleep(ctx, tick) == nil {
+		snapshot := r.Catalog.Snapshot()
+		for _, view := range snapshot.Views {
+			w := r.worker(view.ID)
+			if !w.busy.TryAcquire(1) {
+				continue
+			}
+			if task := w.due(view); task == nil {
+				w.busy.Release(1)
+			} else {
+				running.Go(func() {
+					defer w.busy.Release(1)
+					task(ctx)
+				})
+			}
+		}
+		r.retire(r.Catalog.Snapshot())
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func (r *Refresher) worker(id catalog.ID) *worker {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.workers[id] == nil {
+		r.workers[id] = newWorker(r, id)
+	}
+	return r.workers[id]
+}
+
+// retire stops the work on views that were dropped.
+func (r *Refresher) retire(snapshot *catalog.Snapshot) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, w := range r.workers {
+		if snapshot.View(id) == nil && r.Catalog.Snapshot().View(id) == nil {
+			w.drop()
+			delete(r.workers, id)
+		}
+	}
+}
+
+// Refresh returns when every bucket of the view that can be built now is valid.
+// The buckets that overlap force are rebuilt even if they are valid already.
+func (r *Refresher) Refresh(ctx context.Context, view catalog.ID, force timerange.Range) error {
+	w := r.worker(view)
+	if err := w.busy.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer w.busy.Release(1)
+	return w.refreshNow(ctx, force)
+}
+
+// Drop removes a view from the catalog, stops its builds and deletes its storage.
+func (r *Refresher) Drop(ctx context.Context, view *catalog.View) error {
+	w := r.worker(view.ID)
+	if err := r.Catalog.Drop(ctx, view.ID); err != nil {
+		return err
+	}
+	w.drop()
+	if err := w.busy.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer w.busy.Release(1)
+	if err := r.Client.DeleteTable(ctx, view.Storage.Table); err != nil {
+		r.Log.Warn("the dropped view's table will be deleted later", "table", view.Storage.Table, "error", err)
+	}
+	return nil
+}
+
+// Progress is how this instance's work on a view stands.
+type Progress struct {
+	// Done and Total count the buckets of the pass under way, if there is one.
+	Done, Total int
+	Failures    []Failure // newest bucket first
+}
+
+// Failure is the last error of a bucket that has not been built since.
+type Failure struct {
+	Range    timerange.Range
+	Err      error
+	At       time.Time
+	Attempts int
+}
+
+func (f Failure) Error() string {
+	if f.Range == timerange.Always {
+		return f.Err.Error()
+	}
+	return fmt.Sprintf("bucket %v: %v", f.Range, f.Err)
+}
+
+func (f Failure) Unwrap() error { return f.Err }
+
+// Progress reports on a view.
+func (r *Refresher) Progress(view catalog.ID) Progress { return r.worker(view).progress.report() }

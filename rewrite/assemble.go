@@ -1,0 +1,151 @@
+package rewrite
+
+import (
+	"cmp"
+	"slices"
+
+	"decant/freshness"
+	"decant/internal/aggregate"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// maxListed is the most segments that a query names to read all the others. Past
+// it, a stream's older buckets name the consuming segments instead, and so notice
+// the next one only after a scan.
+const maxListed = 2000
+
+// plan writes the queries for the chosen views and for the rest of the time.
+func (q *prepared) plan(chosen []*candidate) *Plan {
+	program, settings := q.program, q.table.Settings
+	p := &Plan{
+		Table: q.name, Program: program, Inventory: q.table.Inventory, Settings: settings, Checked: q.table.Checked,
+		ViewOptions: program.Options(q.Options.only(pinot.OptionMultiStage, pinot.OptionTimeout, pinot.OptionGroupLimit)),
+		BaseOptions: program.Options(q.Options.forBase()),
+	}
+	var covered timerange.Set
+	var fromBase []sql.Expr
+	for _, c := range chosen {
+		p.Views, covered = append(p.Views, c.View), covered.Union(c.ranges)
+		p.ViewLegs = append(p.ViewLegs, program.Legs(c.viewSource(), min(MaxGroups, settings.MaxLimit-len(c.parts)-1))...)
+		fromBase = append(fromBase, p.addView(c)...)
+	}
+	fromBase = append(fromBase, p.addRest(chosen[0], covered)...)
+	if len(fromBase) > 0 {
+		where := sql.Apply(sql.And, program.Query.Filter, sql.Apply(sql.Or, fromBase...))
+		source := program.FromRows(q.name, where, settings.Release.AtLeast(1, 2))
+		p.BaseLegs = program.Legs(source, min(MaxGroups, settings.MaxLimit-1))
+	}
+	slices.SortFunc(p.Pieces, func(a, b Piece) int { return cmp.Compare(a.Range.Start, b.Range.Start) })
+	q.addProbes(p)
+	return p
+}
+
+// addView records a view's pieces, and gives filters for the base rows in them
+// that the view does not hold.
+func (p *Plan) addView(c *candidate) (fromBase []sql.Expr) {
+	var open []*freshness.Bucket
+	var openRanges timerange.Set
+	var known []freshness.Segment
+	allOpen := c.allOpen()
+	for _, bucket := range c.buckets {
+		ranges, stale := c.ranges.Within(bucket.Range), bucket.State() == freshness.Stale
+		isOpen, added := !stale && (allOpen || c.newest(bucket)), freshness.Names(bucket.Added)
+		if isOpen {
+			open, openRanges, known = append(open, bucket), append(openRanges, ranges...), append(append(known, bucket.Held...), bucket.Added...)
+		} else {
+			added = append(added, c.Inventory.Consuming...)
+		}
+		if !stale && len(added) > 0 {
+			fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(ranges), pinot.InSegments(added)))
+		}
+		for _, r := range ranges {
+			p.addPiece(Piece{Range: r, View: c.Name, Live: isOpen || !stale && len(added) > 0, Stale: stale})
+		}
+	}
+	if len(open) > 0 {
+		unknown := sql.Apply(sql.Not, pinot.InSegments(freshness.Names(known)))
+		fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(timerange.NewSet(openRanges...)), unknown))
+		// An unknown segment may have taken the place of rows that the view holds.
+		p.Proofs = append(p.Proofs, c.Proof(open))
+	}
+	return fromBase
+}
+
+// allOpen reports whether every bucket, and not just the newest, must be read with
+// the segments that Decant does not know yet. A stream's rows may be of any age.
+func (c *candidate) allOpen() bool {
+	table, listed := c.Inventory.Table, 0
+	for _, bucket := range c.buckets {
+		listed += len(bucket.Held) + len(bucket.Added)
+	}
+	return table.Has(pinot.Realtime) && (listed <= maxListed || table.Upsert())
+}
+
+func (p *Plan) addPiece(piece Piece) {
+	if len(p.Pieces) > 0 {
+		last := &p.Pieces[len(p.Pieces)-1]
+		joined := piece
+		if joined.Range = last.Range; joined == *last && last.Range.End == piece.Range.Start {
+			last.Range.End = piece.Range.End
+			return
+		}
+	}
+	p.Pieces = append(p.Pieces, piece)
+}
+
+// addRest records the time that no view covers, and gives filters for its rows.
+func (p *Plan) addRest(main *candidate, covered timerange.Set) (fromBase []sql.Expr) {
+	if !main.Inventory.Table.Has(pinot.Realtime) && main.Time != nil {
+		// A gap between buckets that no segment reaches into has nothing to read.
+		history := timerange.Range{Start: main.Buckets[0].Range.Start, End: main.Buckets[len(main.Buckets)-1].Range.Start}
+		covered = covered.Union(main.Time.Grain.Widen(main.Occupied.Within(history)...).Complement().Within(history))
+	}
+	var gaps timerange.Set
+	for _, gap := range covered.Complement() {
+		asked := main.asked.Within(gap)
+		for _, r := range asked {
+			p.addPiece(Piece{Range: r})
+		}
+		if len(asked) > 0 {
+			gaps = append(gaps, gap) // the query's own filter trims it exactly
+		}
+	}
+	if len(gaps) == 0 {
+		return nil
+	}
+	if p.Program.Mode.Nulls {
+		fromBase = append(fromBase, sql.Apply(sql.IsNull, sql.Col(main.Time.Column.Name)))
+	}
+	return append(fromBase, main.TimeFilter(gaps))
+}
+
+func (q *prepared) addProbes(p *Plan) {
+	program, bound := q.program, q.program.Query
+	// Pinot fails on a KLL sketch of no rows.
+	p.NamesEmpty = !slices.ContainsFunc(program.States, func(s aggregate.State) bool { return s.Kind == aggregate.KLL })
+	filter := pinot.FirstRows
+	if p.NamesEmpty {
+		filter = pinot.NoRows
+	}
+	options := q.Options.only(pinot.OptionMultiStage, pinot.OptionNullHandling, "preserveType")
+	p.Names = pinot.Query{Table: q.name, SQL: query.Refiltered(q.Select, filter).String(), Options: options}
+	if rest := program.Typed[len(bound.Outputs):]; len(rest) > 0 {
+		types := &sql.Select{From: q.name.Source(), Where: filter, GroupBy: bound.Keys}
+		for i, e := range rest {
+			types.Items = append(types.Items, merge.Aliased(e, i))
+		}
+		p.Types = pinot.Query{Table: q.name, SQL: types.String(), Options: options}
+	}
+	if !program.Mode.MultiStage {
+		groups := len(bound.Keys) > 0 && len(program.Measures) > 0
+		p.NullsUnsound = program.Mode.Nulls && groups && !q.Options.is(pinot.OptionServerFinal, "false")
+		p.EmptyUnsound = slices.ContainsFunc(bound.Keys, func(key sql.Expr) bool {
+			_, column := key.(*sql.Column)
+			return !column || !q.reads(key, pinot.String)
+		})
+	}
+}

@@ -1,0 +1,116 @@
+package rewrite
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"decant/freshness"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/reason"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// Request is a query as a caller sent it.
+type Request struct {
+	Select   *sql.Select
+	Database string // the header
+	Options  Options
+	Now      time.Time
+}
+
+// Table is the table that the query reads, as the query spells it.
+func (r Request) Table() (pinot.TableName, error) {
+	levels, ok := query.Levels(r.Select)
+	if !ok {
+		return "", reason.NoView.Errorf("the query reads no table")
+	}
+	name := levels[len(levels)-1].From.Table
+	table, err := pinot.ResolveName(name, r.Database)
+	if err == nil && r.Options.MultiStage() && table.Database() != "" && r.Database == "" {
+		return "", reason.UnsupportedQuery.Errorf("the multi-stage engine needs the database header for %v", name)
+	}
+	return table, err
+}
+
+// Decide plans a request. lookup gives a base table with its views, or nil.
+func Decide(request Request, lookup func(pinot.TableName) *freshness.Table) *Decision {
+	name, err := request.Table()
+	if err != nil {
+		return Refuse(err)
+	}
+	base, _ := name.SplitType()
+	table := lookup(base)
+	if table == nil {
+		return Refuse(reason.NoView.Errorf("table %s has no view", base))
+	}
+	q, err := prepare(request, name, table)
+	if err != nil {
+		return Refuse(err)
+	}
+	decision := &Decision{}
+	var candidates []*candidate
+	for _, status := range table.Views {
+		verdict := Verdict{View: status.Name}
+		if c, err := q.match(status); err != nil {
+			verdict.Miss = reason.Of(err, reason.UnsupportedQuery)
+		} else {
+			candidates = append(candidates, c)
+		}
+		decision.Verdicts = append(decision.Verdicts, verdict)
+	}
+	chosen := choose(candidates)
+	decision.settle(chosen)
+	if len(chosen) > 0 {
+		decision.Plan = q.plan(chosen)
+	}
+	return decision
+}
+
+// choose lets each view, cheapest first, take its grains that are still free.
+func choose(candidates []*candidate) []*candidate {
+	slices.SortStableFunc(candidates, func(a, b *candidate) int { return cmp.Compare(a.density, b.density) })
+	var chosen []*candidate
+	var covered timerange.Set
+	for _, c := range candidates {
+		if len(chosen) > 0 {
+			if main := chosen[0]; c.Time == nil || main.Time == nil || c.Time.Column != main.Time.Column {
+				continue
+			}
+			if c.narrow(c.ranges.Minus(c.Time.Grain.Widen(covered...))); len(c.parts) == 0 {
+				continue
+			}
+		}
+		chosen, covered = append(chosen, c), covered.Union(c.ranges)
+	}
+	return chosen
+}
+
+// settle gives the views that matched and were passed over their reason. If none
+// was chosen, the query's reason is that of the view which got furthest.
+func (d *Decision) settle(chosen []*candidate) {
+	progress := func(miss *reason.Miss) int {
+		if miss == nil || miss.Code == reason.NotChosen {
+			return -1
+		}
+		return slices.IndexFunc(reason.All, func(entry reason.Entry) bool { return entry.Code == miss.Code })
+	}
+	for i, verdict := range d.Verdicts {
+		used := slices.ContainsFunc(chosen, func(c *candidate) bool { return c.Name == verdict.View })
+		if verdict.Miss == nil && !used {
+			d.Verdicts[i].Miss = &reason.Miss{Code: reason.NotChosen, Detail: "view " + string(chosen[0].Name) + " is cheaper"}
+		}
+		if len(chosen) == 0 && (d.Miss == nil || progress(verdict.Miss) > progress(d.Miss)) {
+			d.Miss = verdict.Miss
+		}
+	}
+}
+
+// forced reports whether the option materializedView names a view.
+func (q *prepared) forced(view pinot.TableName) bool {
+	name, _ := pinot.TableName(strings.Trim(q.Options.values[optionView], `'"`)).SplitType()
+	return strings.EqualFold(string(name), string(view)) || strings.EqualFold(string(name), view.Bare())
+}

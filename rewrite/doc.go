@@ -1,0 +1,17 @@
+// Package rewrite turns a query, a snapshot of its table's views and the time into
+// a Plan, or into the reason why there is none. It does no I/O.
+//
+// A view can answer for a range of time when:
+//
+//  1. It has the query's null handling, and is allowed and recent enough.
+//  2. It keeps every row that the query needs: the query's filter implies its own.
+//  3. Everything else that the query filters or groups on can be computed from its
+//     keys. An expression of time counts if it is constant over each grain.
+//  4. It stores every state that the aggregates need, or its keys give it.
+//  5. The range is whole grains of valid buckets, and no comparison with the time
+//     changes its answer inside one of those grains.
+//  6. It at least halves the rows read.
+//
+// Views take their ranges cheapest first. What is left, and whatever has been added
+// to a bucket since it was built, is read from the base table.
+package rewrite

@@ -1,0 +1,135 @@
+package rewrite
+
+import (
+	"time"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// candidate is a view that can answer for some of a query's time.
+type candidate struct {
+	*freshness.Status
+	asked  timerange.Set
+	source merge.Source // so far without its ranges and parts
+
+	ranges  timerange.Set
+	buckets []*freshness.Bucket // that the ranges lie in
+	parts   []string
+	density float64 // view rows for each base row, in the ranges
+}
+
+// match checks the conditions that the package comment numbers.
+func (q *prepared) match(status *freshness.Status) (*candidate, error) {
+	if err := q.checkView(status); err != nil { // 1
+		return nil, err
+	}
+	c := &candidate{Status: status, asked: timerange.Set{timerange.Always}}
+	var cuts []timerange.Range
+	if status.Time != nil {
+		t := q.timing(status.Time.Column)
+		if t.err != nil {
+			return nil, t.err
+		}
+		c.asked, cuts = t.asked, t.cuts
+	}
+	c.narrow(q.usable(c, cuts)) // 5
+	var err error
+	if c.source, err = q.translator(c).source(); err != nil { // 2, 3 and 4
+		return nil, err
+	}
+	table := q.table.Inventory.Table
+	switch {
+	case len(c.parts) == 0:
+		return nil, reason.NoValidBuckets.Errorf("view %s has no rows for a whole grain of the range in a valid bucket", c.Name)
+	case table.Upsert() && table.Replicas() > 1 && c.Policy.MaxStaleness == 0:
+		return nil, reason.UpsertReplicas.Errorf("table %s has upserts and %d replicas", table.Name, table.Replicas())
+	case c.density > 0.5 && !q.forced(c.Name): // 6
+		return nil, reason.NotWorthwhile.Errorf("view %s has %.0f%% as many rows as the table", c.Name, 100*c.density)
+	}
+	return c, nil
+}
+
+func (q *prepared) checkView(view *freshness.Status) error {
+	age := q.Now.Sub(view.Watermark().Time())
+	switch wanted := q.Options.values[optionView]; {
+	case wanted != "" && !q.forced(view.Name):
+		return reason.NotChosen.Errorf("the query asks for view %s", wanted)
+	case view.Policy.RewriteDisabled:
+		return reason.RewriteDisabled.Errorf("view %s has rewriteEnabled set to false", view.Name)
+	case view.Problem != nil:
+		return view.Problem
+	case view.NullHandling != q.program.Mode.Nulls:
+		return reason.NullHandling.Errorf("view %s has null handling set to %t", view.Name, view.NullHandling)
+	case view.Policy.StalenessThreshold > 0 && len(view.Buckets) > 0 && age > view.Policy.StalenessThreshold:
+		return reason.ViewTooOld.Errorf("the watermark of view %s is %v old", view.Name, age.Round(time.Second))
+	case q.program.Query.Selection && !view.Projection:
+		return reason.ShapeMismatch.Errorf("view %s holds groups, not rows", view.Name)
+	}
+	return nil
+}
+
+// usable is the whole grains that the query touches, lie in readable buckets and
+// hold no cut.
+func (q *prepared) usable(c *candidate, cuts []timerange.Range) timerange.Set {
+	var readable []timerange.Range
+	buckets := c.Overlapping(c.asked.Hull())
+	for i := range buckets {
+		if bucket := &buckets[i]; bucket.State() == freshness.Valid || q.mayBeStale(c, bucket) {
+			readable = append(readable, bucket.Range)
+		}
+	}
+	if c.Time == nil {
+		return readable
+	}
+	grain := c.Time.Grain
+	return timerange.NewSet(readable...).Intersect(grain.Widen(c.asked...)).Minus(grain.Widen(cuts...))
+}
+
+// mayBeStale reports whether maxStaleness still covers a stale bucket. It is then
+// read as it was built, so it never covers the bucket that a stream is filling.
+func (q *prepared) mayBeStale(c *candidate, bucket *freshness.Bucket) bool {
+	filling := len(c.Inventory.Consuming) > 0 && c.newest(bucket)
+	return c.Policy.MaxStaleness > 0 && !filling && q.Now.Sub(bucket.StaleSince.Time()) <= c.Policy.MaxStaleness
+}
+
+func (c *candidate) newest(bucket *freshness.Bucket) bool {
+	return bucket.Bucket == c.Buckets[len(c.Buckets)-1]
+}
+
+// narrow sets the ranges that the view answers for.
+func (c *candidate) narrow(ranges timerange.Set) {
+	c.ranges, c.buckets, c.parts = ranges, nil, nil
+	var rows, sourceRows float64
+	buckets := c.Overlapping(ranges.Hull())
+	for i := range buckets {
+		bucket := &buckets[i]
+		if share := ranges.Within(bucket.Range).Length() / bucket.Range.Length(); share > 0 {
+			c.buckets, c.parts = append(c.buckets, bucket), append(c.parts, catalog.PartNames(bucket.Bucket)...)
+			rows, sourceRows = rows+share*float64(bucket.Rows()), sourceRows+share*float64(bucket.SourceRows)
+		}
+	}
+	c.density = rows / max(sourceRows, 1)
+}
+
+// viewSource completes the source with the ranges and parts.
+func (c *candidate) viewSource() merge.Source {
+	source := c.source
+	source.Table, source.Marker, source.Parts = c.Storage.Table, sql.Col(catalog.MarkerColumn), len(c.parts)
+	var whole []timerange.Range
+	for _, bucket := range c.buckets {
+		whole = append(whole, bucket.Range)
+	}
+	buckets := timerange.NewSet(whole...)
+	if len(buckets.Minus(c.ranges)) > 0 {
+		source.Where = sql.Apply(sql.And, c.StoredTimeFilter(c.ranges), source.Where)
+	}
+	// The time lets servers skip other parts without opening them.
+	source.Fence = sql.Apply(sql.And, c.StoredTimeFilter(timerange.Set{buckets.Hull()}), pinot.InSegments(c.parts))
+	return source
+}

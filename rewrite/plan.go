@@ -1,0 +1,144 @@
+package rewrite
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/internal/timerange"
+)
+
+// MaxGroups is the most groups that one query of a plan may return.
+const MaxGroups = 100_000
+
+// Mode says whether a plan reads the base table too.
+type Mode string
+
+// The modes, by Pinot's names for them.
+const (
+	Full  Mode = "FULL_REWRITE"
+	Split Mode = "SPLIT_REWRITE"
+)
+
+// Plan is how to answer a query. It is data: package broker runs it.
+type Plan struct {
+	Table   pinot.TableName // as the query spells it, which is how rights are matched
+	Program *merge.Program
+	Pieces  []Piece
+	Views   []*catalog.View // the main one first
+
+	// ViewLegs run as Decant and BaseLegs as the caller. Proofs run after BaseLegs.
+	ViewLegs, BaseLegs       []*merge.Leg
+	ViewOptions, BaseOptions pinot.Options
+	Proofs                   []freshness.Proof
+
+	// Names is the user's query with no rows, which gives the reply's columns. Types,
+	// if it has any SQL, gives the types of the rest of the Program's Typed.
+	Names, Types pinot.Query
+	// NamesEmpty says that the reply to Names is also the answer for no rows.
+	NamesEmpty bool
+	// NullsUnsound says that the broker may turn this query's nulls into zeros.
+	NullsUnsound bool
+	// EmptyUnsound says that the broker's types for no groups depend on pruning.
+	EmptyUnsound bool
+
+	Inventory *freshness.Inventory
+	Settings  *pinot.Settings
+	Checked   time.Time
+}
+
+// Mode is Full if the plan reads views alone.
+func (p *Plan) Mode() Mode {
+	if len(p.BaseLegs) == 0 {
+		return Full
+	}
+	return Split
+}
+
+// Piece is a range of time and where its rows come from.
+type Piece struct {
+	Range timerange.Range
+	View  pinot.TableName // empty for the base table
+	// Live says that segments which the view does not hold are read beside it.
+	Live bool
+	// Stale says that the view is known to be out of date, as its maxStaleness allows.
+	Stale bool
+}
+
+// Source describes where the rows come from.
+func (p Piece) Source() string {
+	switch {
+	case p.View == "":
+		return "base table"
+	case p.Live:
+		return fmt.Sprintf("view %s + newer segments", p.View)
+	case p.Stale:
+		return fmt.Sprintf("view %s (stale)", p.View)
+	}
+	return fmt.Sprintf("view %s", p.View)
+}
+
+// Verdict is what became of one view. Miss is nil if the plan uses it.
+type Verdict struct {
+	View pinot.TableName
+	Miss *reason.Miss
+}
+
+// Decision is a Plan, or else the Miss of the view that came closest.
+type Decision struct {
+	Plan     *Plan
+	Miss     *reason.Miss
+	Verdicts []Verdict
+}
+
+// Refuse is the Decision for a query that no view was tried for.
+func Refuse(err error) *Decision { return &Decision{Miss: reason.Of(err, reason.UnsupportedQuery)} }
+
+// Step is one line of an explanation.
+type Step struct {
+	Kind, Subject, Detail string
+}
+
+// Explain lists the outcome, each range with its source, the queries, and why each
+// other view was not used.
+func (d *Decision) Explain() []Step {
+	var steps []Step
+	if plan := d.Plan; plan == nil {
+		steps = append(steps, Step{"FORWARD", string(d.Miss.Code), advice(d.Miss)})
+	} else {
+		steps = append(steps, Step{string(plan.Mode()), string(plan.Views[0].Name), ""})
+		for _, piece := range plan.Pieces {
+			steps = append(steps, Step{"range", piece.Range.String(), piece.Source()})
+		}
+		for _, leg := range slices.Concat(plan.ViewLegs, plan.BaseLegs) {
+			steps = append(steps, Step{"query", string(leg.Table), leg.Select.String()})
+		}
+		for _, proof := range plan.Proofs {
+			steps = append(steps, Step{"proof", string(proof.Table), fmt.Sprintf("%d rows WHERE %v", proof.Rows, proof.Where)})
+		}
+	}
+	for _, verdict := range d.Verdicts {
+		if verdict.Miss != nil {
+			steps = append(steps, Step{"unused", string(verdict.View), string(verdict.Miss.Code) + ": " + advice(verdict.Miss)})
+		}
+	}
+	return steps
+}
+
+func advice(miss *reason.Miss) string {
+	return strings.TrimSpace(miss.Detail + ". " + miss.Code.Remedy())
+}
+
+func (d *Decision) String() string {
+	var text strings.Builder
+	for _, step := range d.Explain() {
+		text.WriteString(strings.TrimSuffix(fmt.Sprintf("%s %s: %s", step.Kind, step.Subject, step.Detail), ": ") + "\n")
+	}
+	return text.String()
+}

@@ -1,0 +1,210 @@
+package rewrite
+
+import (
+	"slices"
+	"strings"
+
+	"decant/freshness"
+	"decant/internal/aggregate"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/reason"
+	"decant/internal/sql"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+)
+
+// prepared is a request that is bound, compiled, and free of the forms in which
+// Pinot's answer cannot be reproduced.
+type prepared struct {
+	Request
+	name    pinot.TableName
+	table   *freshness.Table
+	program *merge.Program
+	dialect timeexpr.Dialect
+	times   map[timeexpr.Column]*timing
+}
+
+func prepare(request Request, name pinot.TableName, table *freshness.Table) (*prepared, error) {
+	q := &prepared{Request: request, name: name, table: table, times: map[timeexpr.Column]*timing{}}
+	if err := q.checkTable(); err != nil {
+		return nil, err
+	}
+	settings, multiStage, now := table.Settings, request.Options.MultiStage(), timerange.At(request.Now)
+	q.dialect = timeexpr.Dialect{MultiStage: multiStage, Zone: settings.Zone}
+	bound, err := query.Bind(request.Select, table.Inventory.Table, query.Dialect{MultiStage: multiStage, IgnoresCase: settings.IgnoresCase, Now: &now})
+	if err != nil {
+		return nil, err
+	}
+	if err := q.settleLimit(bound); err != nil {
+		return nil, err
+	}
+	mode := aggregate.Mode{MultiStage: multiStage, Nulls: request.Options.nullHandling(settings.NullHandling), HLLSize: settings.HLLSize}
+	if multiStage {
+		mode.CountsNulls, mode.HLLSize = !q.schema().ColumnBasedNulls, 8 // it ignores the broker's size
+	}
+	if q.program, err = merge.Compile(bound, mode); err != nil {
+		return nil, err
+	}
+	for _, check := range []func() error{q.checkEngine, q.checkNulls, q.checkDistinct, q.checkMetadata} {
+		if err := check(); err != nil {
+			return nil, err
+		}
+	}
+	return q, nil
+}
+
+func (q *prepared) schema() *pinot.Schema { return &q.table.Inventory.Table.Schema }
+
+func (q *prepared) checkTable() error {
+	base, half := q.name.SplitType()
+	switch {
+	case q.Options.problem != nil:
+		return q.Options.problem
+	case !q.table.Known(q.Now) || len(q.table.Views) == 0:
+		return reason.FreshnessUnknown.Errorf("table %s has not been checked in the last %v", base, freshness.MaxAge)
+	case q.table.Inventory.Table == nil:
+		return reason.BaseChanged.Errorf("table %s does not exist", base)
+	case q.table.Settings == nil:
+		return reason.TableSettings.Errorf("the brokers' settings for %s are unknown: %v", base, q.table.Err)
+	}
+	table, settings := q.table.Inventory.Table, q.table.Settings
+	switch {
+	case base != table.Name && !settings.IgnoresCase:
+		return reason.NoView.Errorf("table %s has no view", base)
+	case half != "" && (table.Hybrid() || !table.Has(half)):
+		return reason.TableSettings.Errorf("%s is not all of table %s", q.name, base)
+	case q.Options.misspelt && !settings.Release.AtLeast(1, 2):
+		return reason.UnsupportedOption.Errorf("Pinot %v may ignore an option in another letter case", settings.Release)
+	}
+	return nil
+}
+
+// settleLimit puts in the limit and offset that the engine applies.
+func (q *prepared) settleLimit(bound *query.Query) error {
+	settings := q.table.Settings
+	if !q.dialect.MultiStage {
+		if bound.Limit == nil {
+			bound.Limit = &settings.DefaultLimit
+		}
+		if bound.Offset > 0 && !bound.Selection {
+			if settings.Release.AtLeast(1, 6) || len(bound.Keys) == 0 {
+				return reason.UnsupportedQuery.Errorf("what the single-stage engine does with this OFFSET is not known")
+			}
+			bound.Offset = 0 // it is ignored
+		}
+	}
+	if bound.Limit != nil && (*bound.Limit == 0 || *bound.Limit > settings.MaxLimit) {
+		return reason.UnsupportedQuery.Errorf("LIMIT %d is zero or above the broker's limit", *bound.Limit)
+	}
+	return nil
+}
+
+func (q *prepared) checkEngine() error {
+	if !q.dialect.MultiStage {
+		return nil
+	}
+	if release := q.table.Settings.Release; !release.AtLeast(1, 2) {
+		return reason.UnsupportedQuery.Errorf("the multi-stage engine of Pinot %v is too limited", release)
+	}
+	for _, state := range q.program.States {
+		if sums := state.Kind == aggregate.Sum || state.Kind == aggregate.Moments; sums && q.reads(state.Arg, pinot.Float, pinot.BigDecimal) {
+			return reason.UnsupportedFunction.Errorf("the multi-stage engine does not add up %v in doubles", state.Arg)
+		}
+	}
+	return nil
+}
+
+// reads reports whether e reads a column of one of the types.
+func (q *prepared) reads(e sql.Expr, types ...pinot.DataType) bool {
+	return slices.ContainsFunc(query.Columns(e), func(name string) bool {
+		field, _ := q.schema().Field(name)
+		return slices.Contains(types, field.Type)
+	})
+}
+
+func (q *prepared) checkNulls() error {
+	bound, release := q.program.Query, q.table.Settings.Release
+	onlyCounts := len(bound.Keys) == 0 && !slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind != aggregate.Rows })
+	switch {
+	case !q.program.Mode.Nulls:
+	case !release.AtLeast(1, 2):
+		return reason.NullHandling.Errorf("null handling in Pinot %v is unsound", release)
+	case onlyCounts && (bound.Filter != nil || len(q.program.States) > 1):
+		return reason.NullHandling.Errorf("Pinot lets nulls through some filters of a lone COUNT(*)")
+	}
+	return nil
+}
+
+func (q *prepared) checkDistinct() error {
+	for _, state := range q.program.States {
+		if state.Kind != aggregate.Values {
+			continue
+		}
+		if !q.table.Settings.ExactDistinct || q.partitioned(state.Arg) {
+			return reason.TableSettings.Errorf("Pinot is set to count the distinct values of %v in another way", state.Arg)
+		}
+	}
+	return nil
+}
+
+func (q *prepared) partitioned(e sql.Expr) bool {
+	for _, config := range q.table.Inventory.Table.Configs {
+		for _, field := range config.Fields {
+			if slices.Contains(query.Columns(e), field.Name) && strings.EqualFold(field.Properties["isSegmentPartitioned"], "true") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// checkMetadata leaves Pinot the unfiltered queries that it answers with no scan.
+func (q *prepared) checkMetadata() error {
+	bound := q.program.Query
+	isColumn := func(e sql.Expr) bool { _, ok := e.(*sql.Column); return ok }
+	needsScan := func(s aggregate.State) bool {
+		inDictionary := s.Kind == aggregate.Min || s.Kind == aggregate.Max || s.Kind == aggregate.Values
+		return s.Filter != nil || s.Kind != aggregate.Rows && (!inDictionary || !isColumn(s.Arg))
+	}
+	total := len(bound.Keys) == 0 && !slices.ContainsFunc(q.program.States, needsScan)
+	dictionary := len(bound.Keys) == 1 && isColumn(bound.Keys[0]) && !bound.Selection && len(q.program.Measures) == 0
+	if bound.Filter == nil && (total || dictionary) && q.Options.values[optionView] == "" {
+		return reason.MetadataQuery.Errorf("Pinot answers this from segment metadata or dictionaries")
+	}
+	return nil
+}
+
+// timing is what a query says about one time column.
+type timing struct {
+	asked timerange.Set     // outside which it reads no row
+	cuts  []timerange.Range // where one of its comparisons changes its answer
+	err   error
+}
+
+func (q *prepared) timing(column timeexpr.Column) *timing {
+	if t := q.times[column]; t != nil {
+		return t
+	}
+	bound := q.program.Query
+	t := &timing{asked: column.Bounds(bound.Filter, q.dialect)}
+	exprs := append([]sql.Expr{bound.Filter}, bound.Keys...)
+	for _, state := range q.program.States {
+		exprs = append(exprs, state.Arg, state.Filter)
+	}
+	for _, e := range exprs {
+		sql.Find(e, func(e sql.Expr) bool {
+			if operation, ok := e.(*sql.Operation); ok {
+				if p, err := column.Compare(operation, q.dialect); err != nil {
+					t.err = reason.TimeFilterInexact.Errorf("%v", err)
+				} else if p != nil {
+					t.cuts = append(t.cuts, p.Cuts...)
+				}
+			}
+			return false
+		})
+	}
+	q.times[column] = t
+	return t
+}

@@ -1,0 +1,203 @@
+package rewrite
+
+import (
+	"slices"
+
+	"decant/catalog"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/reason"
+	"decant/internal/sql"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+)
+
+// translator restates a query's expressions over a view's storage table.
+type translator struct {
+	*prepared
+	view   *catalog.View
+	within timerange.Range // the time over which a translation must hold
+}
+
+func (q *prepared) translator(c *candidate) *translator {
+	within := c.ranges.Hull()
+	if within.Empty() { // still tell what else the view lacks
+		within = c.asked.Hull().Intersect(timeexpr.Storable)
+		within.Start = max(within.Start, within.End-400*timerange.Instant(timerange.Day))
+	}
+	return &translator{prepared: q, view: c.View, within: within}
+}
+
+func (t *translator) source() (source merge.Source, err error) {
+	bound := t.program.Query
+	if source.Where, err = t.filter(); err != nil {
+		return source, err
+	}
+	source.Keys = make([]sql.Expr, len(bound.Keys))
+	for i, key := range bound.Keys {
+		if source.Keys[i], err = t.value(key); err != nil {
+			return source, err
+		}
+	}
+	for _, derived := range t.program.Derived {
+		source.Derived = append(source.Derived, sql.Replace(derived, func(e sql.Expr) sql.Expr {
+			if i := query.IndexOf(bound.Keys, e); i >= 0 {
+				return source.Keys[i]
+			}
+			return nil
+		}))
+	}
+	for _, state := range t.program.States {
+		read, ok := t.read(state)
+		if !ok {
+			return source, t.missing(state)
+		}
+		source.Reads = append(source.Reads, read)
+	}
+	return source, nil
+}
+
+// filter keeps what the view's own filter has not already applied.
+func (t *translator) filter() (sql.Expr, error) {
+	wanted, applied := t.program.Query.Filter, t.view.Filter.Expr
+	if applied != nil && (!t.sameInBothEngines(applied, false) || !t.implies(wanted, applied)) {
+		return nil, reason.FilterNotImplied.Errorf("view %s holds only the rows where %v", t.view.Name, applied)
+	}
+	var kept []sql.Expr
+	for _, term := range sql.Terms(sql.And, wanted) {
+		translated, err := t.value(term)
+		if err != nil && (applied == nil || !t.implies(applied, term)) {
+			return nil, err
+		} else if err == nil {
+			kept = append(kept, translated)
+		}
+	}
+	return sql.Apply(sql.And, kept...), nil
+}
+
+// value restates an expression that is the same for all the base rows behind one
+// of the view's rows.
+func (t *translator) value(e sql.Expr) (sql.Expr, error) {
+	var failure error
+	translated := sql.Replace(e, func(e sql.Expr) sql.Expr {
+		replacement, err := t.node(e)
+		if failure == nil {
+			failure = err
+		}
+		return replacement
+	})
+	return translated, failure
+}
+
+// node gives nil for a node that is to be translated by its operands.
+func (t *translator) node(e sql.Expr) (sql.Expr, error) {
+	if _, literal := e.(*sql.Literal); literal {
+		return e, nil
+	}
+	if t.constantOverGrains(e) {
+		return sql.Replace(e, func(e sql.Expr) sql.Expr {
+			if _, column := e.(*sql.Column); column {
+				return sql.Col(catalog.TimeColumn)
+			}
+			return nil
+		}), nil
+	}
+	if key := t.key(e); key != nil {
+		return sql.Col(key.Column), nil
+	}
+	if column, ok := e.(*sql.Column); ok {
+		if t.view.Time != nil && column.Name.Text == t.view.Time.Column.Name {
+			return e, reason.GrainTooCoarse.Errorf("view %s has a grain of %v, inside which the query tells times apart", t.view.Name, t.view.Time.Grain)
+		}
+		return e, reason.ColumnMissing.Errorf("view %s has no column %s", t.view.Name, column.Name.Text)
+	}
+	// Only a stored column keeps the base table's record of nulls, and only as its own.
+	if testsNull(e) && slices.ContainsFunc(sql.Children(e), t.losesNulls) {
+		return e, reason.ColumnMissing.Errorf("view %s does not keep the nulls that %v looks for", t.view.Name, e)
+	}
+	return nil, nil
+}
+
+func testsNull(e sql.Expr) bool {
+	switch e := e.(type) {
+	case *sql.Operation:
+		return slices.Contains([]sql.Operator{sql.IsNull, sql.IsNotNull, sql.DistinctFrom, sql.NotDistinctFrom}, e.Op)
+	case *sql.Call:
+		return e.Func() == "coalesce"
+	}
+	return false
+}
+
+func (t *translator) losesNulls(operand sql.Expr) bool {
+	return sql.Find(operand, func(e sql.Expr) bool {
+		_, column := e.(*sql.Column)
+		return t.constantOverGrains(e) || !column && !t.view.NullHandling && t.key(e) != nil
+	}) != nil
+}
+
+// constantOverGrains reports whether e depends on the time alone and is the same
+// throughout each grain. A comparison is, since grains with a cut are not read.
+func (t *translator) constantOverGrains(e sql.Expr) bool {
+	if t.view.Time == nil {
+		return false
+	}
+	column := t.view.Time.Column
+	if operation, ok := e.(*sql.Operation); ok && operation.Op.Compares() {
+		p, _ := column.Compare(operation, t.dialect)
+		return p != nil
+	}
+	clock, ok := column.Clock(e, t.dialect)
+	return ok && clock.ConstantOver(t.view.Time.Grain, t.within)
+}
+
+// key finds the view's key that e spells.
+func (t *translator) key(e sql.Expr) *catalog.Key {
+	column, isColumn := e.(*sql.Column)
+	var canonical string
+	for i := range t.view.Keys {
+		key := &t.view.Keys[i]
+		if stored, ok := key.Expr.Expr.(*sql.Column); ok || isColumn {
+			if ok && isColumn && stored.Name.Text == column.Name.Text {
+				return key
+			}
+			continue
+		}
+		if query.Predicate(e) && key.Type != pinot.Boolean {
+			continue // spares spelling out a long list
+		}
+		if canonical == "" {
+			canonical = sql.Canonical(e)
+		}
+		if sql.Canonical(key.Expr.Expr) == canonical && t.sameInBothEngines(e, false) {
+			return key
+		}
+	}
+	return nil
+}
+
+// sameInBothEngines reports whether what the single-stage engine stored for e is
+// what the query's engine would compute. The other engine types and divides
+// numbers, and reads timestamps, in its own way. Where the value is only
+// aggregated, its type does not matter.
+func (t *translator) sameInBothEngines(e sql.Expr, aggregated bool) bool {
+	if _, column := e.(*sql.Column); column || e == nil || !t.dialect.MultiStage {
+		return true
+	}
+	return !t.reads(e, pinot.Timestamp, pinot.Float, pinot.BigDecimal) && sql.Find(e, func(e sql.Expr) bool {
+		switch e := e.(type) {
+		case *sql.Column:
+			return false
+		case *sql.Literal:
+			return e.Kind != sql.NumberLiteral && e.Kind != sql.StringLiteral && e.Kind != sql.BoolLiteral
+		case *sql.Case:
+			return e.Else == nil
+		case *sql.Call:
+			return !slices.Contains([]string{"lower", "upper", "length", "trim"}, e.Func())
+		case *sql.Operation:
+			exact := aggregated && (e.Op == sql.Add || e.Op == sql.Sub || e.Op == sql.Mul)
+			return !exact && (!query.Predicate(e) || t.program.Mode.Nulls && testsNull(e))
+		}
+		return true
+	}) == nil
+}
