@@ -3,6 +3,7 @@ module decant
 go 1.26.0
 
 require (
+	github.com/agnivade/levenshtein v1.2.2 // indirect
 	github.com/alecthomas/kong v1.17.0 // indirect
 	github.com/apache/datasketches-go v0.2.0 // indirect
 	github.com/cockroachdb/datadriven v1.0.3 // indirect

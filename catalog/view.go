@@ -80,10 +80,11 @@ type Policy struct {
 
 // Column is a column that a reader of the view sees.
 type Column struct {
-	Name string         `json:"name"`
-	Type pinot.DataType `json:"type"`
-	Role sql.ColumnRole `json:"role"`
-	Expr Expr           `json:"expr"`
+	Name    string         `json:"name"`
+	Type    pinot.DataType `json:"type"`
+	Role    sql.ColumnRole `json:"role"`
+	Expr    Expr           `json:"expr"`
+	Default Expr           `json:"default,omitzero"`
 }
 
 // Key is something that the view's rows are grouped by, and the column that holds it.
@@ -220,6 +221,16 @@ func (v *View) DeclaredSchema() pinot.Schema {
 	schema.Name = string(v.Name)
 	schema.Dimensions, schema.Metrics, schema.DateTimes = declared(schema.Dimensions), declared(schema.Metrics), declared(schema.DateTimes)
 	return schema
+}
+
+// DeclaredConfig is the config of the view as a table.
+func (v *View) DeclaredConfig() pinot.TableConfig {
+	config := pinot.TableConfig{Name: v.Name.With(pinot.Offline), Type: pinot.Offline, Tenants: v.Storage.Config.Tenants, IsView: true}
+	config.Segments.Replication, config.Metadata.Custom = v.Storage.Config.Segments.Replication, v.Properties
+	if schema := v.DeclaredSchema(); len(schema.DateTimes) > 0 {
+		config.Segments.TimeColumn = schema.DateTimes[0].Name
+	}
+	return config
 }
 
 // Expr is an expression that is stored as SQL.

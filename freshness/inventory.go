@@ -11,6 +11,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -25,7 +26,9 @@ import (
 // Inventory is a base table at one scan. It is not changed in place.
 type Inventory struct {
 	Table     *pinot.Table // nil if it does not exist
+	Shape     catalog.Hash // of its schema and configs
 	Sealed    []Segment
+	Rows      int64 // in the sealed segments
 	Consuming []string
 	// Boundary is where a hybrid table's REALTIME half takes over. It is an empty
 	// range unless brokers disagree.
@@ -50,15 +53,6 @@ func Names(segments []Segment) []string {
 	return names
 }
 
-// Rows is the number of rows in the sealed segments.
-func (inv *Inventory) Rows() int64 {
-	var rows int64
-	for i := range inv.Sealed {
-		rows += inv.Sealed[i].Rows
-	}
-	return rows
-}
-
 func hash(text string) catalog.Hash {
 	sum := sha256.Sum256([]byte(text))
 	return catalog.Hash(binary.BigEndian.Uint64(sum[:]))
@@ -71,7 +65,11 @@ func takeInventory(ctx context.Context, client *pinot.Client, cluster pinot.Clus
 	} else if err != nil {
 		return nil, err
 	}
-	inv := &Inventory{Table: table}
+	shape, err := json.Marshal(table)
+	if err != nil {
+		return nil, err
+	}
+	inv := &Inventory{Table: table, Shape: hash(string(shape))}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return inv.listSegments(ctx, client, cluster) })
 	group.Go(func() error { return inv.findReloads(ctx, client, cluster) })
@@ -94,6 +92,7 @@ func (inv *Inventory) listSegments(ctx context.Context, client *pinot.Client, cl
 			if s.Consuming {
 				inv.Consuming = append(inv.Consuming, s.Name)
 			} else {
+				inv.Rows += s.Rows
 				inv.Sealed = append(inv.Sealed, Segment{s, hash(fmt.Sprintf("%s/%s/%s/%d", s.Type, s.Name, s.CRC, s.Rows))})
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/reason"
 )
 
 // MaxAge is how long views are used after the last successful check of their table.
@@ -147,9 +148,12 @@ func (m *Monitor) Table(name pinot.TableName) *Table {
 	return m.watch(base).current()
 }
 
-// Status gives one view's status, or nil before its table's first scan.
-func (m *Monitor) Status(view *catalog.View) *Status {
-	return m.watch(view.Base).current().View(view.ID)
+// Status gives one view's status. Until its table has been checked, no bucket is valid.
+func (m *Monitor) Status(view *catalog.Entry) *Status {
+	if table := m.watch(view.Base).current(); table.Known(m.Now()) && table.View(view.ID) != nil {
+		return table.View(view.ID)
+	}
+	return unusable(view, &Inventory{}, Unchecked, reason.FreshnessUnknown.Errorf("table %s has not been checked in the last %v", view.Base, MaxAge))
 }
 
 // Check scans a base table now. With audit set it also runs the proofs of its

@@ -33,6 +33,7 @@ const (
 	OfflineChanged  Cause = "the hybrid table's OFFLINE half or time boundary changed"
 	RowsChanged     Cause = "rows were superseded or are not being served"
 	BaseUnusable    Cause = "the base table is gone or has changed"
+	Unchecked       Cause = "the base table has not been checked recently"
 )
 
 // Bucket is a built bucket, compared with the base table.
@@ -70,13 +71,10 @@ type Status struct {
 // Compare finds the state of each of a view's buckets. Those in distrusted were
 // found to have lost rows.
 func Compare(entry *catalog.Entry, inv *Inventory, distrusted map[catalog.ID]bool) *Status {
-	s := &Status{Entry: entry, Inventory: inv, Compared: make([]Bucket, len(entry.Buckets)), Problem: checkBase(entry.View, inv.Table)}
-	for i, bucket := range entry.Buckets {
-		s.Compared[i] = Bucket{Bucket: bucket, Cause: BaseUnusable}
+	if problem := checkBase(entry.View, inv.Table); problem != nil {
+		return unusable(entry, inv, BaseUnusable, problem)
 	}
-	if s.Problem != nil {
-		return s
-	}
+	s := unusable(entry, inv, Unchecked, nil)
 	s.settings = hashSettings(entry.View, inv.Table)
 	s.assignSegments()
 	for i := range s.Compared {
@@ -84,6 +82,14 @@ func Compare(entry *catalog.Entry, inv *Inventory, distrusted map[catalog.ID]boo
 		if bucket.Cause = s.cause(bucket); bucket.Cause == "" && distrusted[bucket.ID] {
 			bucket.Cause = RowsChanged
 		}
+	}
+	return s
+}
+
+func unusable(entry *catalog.Entry, inv *Inventory, cause Cause, problem error) *Status {
+	s := &Status{Entry: entry, Inventory: inv, Compared: make([]Bucket, len(entry.Buckets)), Problem: problem}
+	for i, bucket := range entry.Buckets {
+		s.Compared[i] = Bucket{Bucket: bucket, Cause: cause}
 	}
 	return s
 }

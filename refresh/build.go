@@ -184,7 +184,7 @@ func (b *build) confirm(ctx context.Context) error {
 	if err := b.checkBoundary(ctx); err != nil {
 		return err
 	}
-	if now := b.Monitor.Status(b.status.View); now != nil && now.Inventory != b.status.Inventory {
+	if now := b.Monitor.Status(b.status.Entry); now.Inventory != b.status.Inventory {
 		alone := &catalog.Entry{View: now.View, Buckets: []*catalog.Bucket{b.bucket}}
 		if cause := freshness.Compare(alone, now.Inventory, nil).Compared[0].Cause; cause != "" {
 			return unsettled("%s during the build", cause)

@@ -20,7 +20,7 @@ func (r *Refresher) CreateStorage(ctx context.Context, view *catalog.View) error
 	_, err := r.Client.Configs(ctx, view.Storage.Table)
 	if errors.Is(err, pinot.ErrNoTable) {
 		if err = r.Client.CreateTable(ctx, view.Storage.Schema, view.Storage.Config); pinot.HasStatus(err, http.StatusConflict) {
-			return unsettled("table %s is being created or deleted", view.Storage.Table)
+			return nil // another instance was quicker
 		}
 	}
 	if err != nil {

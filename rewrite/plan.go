@@ -102,7 +102,9 @@ func Refuse(err error) *Decision { return &Decision{Miss: reason.Of(err, reason.
 
 // Step is one line of an explanation.
 type Step struct {
-	Kind, Subject, Detail string
+	Kind    string `json:"step"`
+	Subject string `json:"subject"`
+	Detail  string `json:"detail"`
 }
 
 // Explain lists the outcome, each range with its source, the queries, and why each

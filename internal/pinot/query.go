@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -143,8 +144,8 @@ type ErrorCode int
 
 // The codes that Decant tells apart or answers with.
 const (
-	CodeParse      ErrorCode = 150
 	CodeDenied     ErrorCode = 180
+	CodeNoTable    ErrorCode = 190
 	CodeExecution  ErrorCode = 200
 	CodeCancelled  ErrorCode = 503
 	CodeValidation ErrorCode = 700
@@ -182,22 +183,28 @@ type reply struct {
 	GroupsTrimmed      bool          `json:"groupsTrimmed"`
 }
 
-// Query runs a query, and fails unless the reply is whole.
-func (c *Client) Query(ctx context.Context, query Query) (*Result, error) {
-	body, err := json.Marshal(struct {
-		SQL     string `json:"sql"`
-		Options string `json:"queryOptions,omitempty"`
-	}{query.SQL, query.Options.String()})
+// Ask posts a request's fields to a broker's query route, and leaves the reply to the caller.
+func (c *Client) Ask(ctx context.Context, table TableName, path string, parameters url.Values, fields map[string]json.RawMessage) (*http.Response, error) {
+	body, err := json.Marshal(fields)
 	if err != nil {
 		return nil, err
 	}
-	to := route{path: "/query/sql", database: query.Table.Database()}
+	to := route{path: path, query: parameters, database: table.Database()}
 	request, err := c.newRequest(ctx, http.MethodPost, to, "application/json", bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	request.Header["Idempotency-Key"] = nil // lets net/http resend on a connection that had gone stale
-	response, err := c.ToBroker(request, query.Table)
+	return c.ToBroker(request, table)
+}
+
+// Query runs a query, and fails unless the reply is whole.
+func (c *Client) Query(ctx context.Context, query Query) (*Result, error) {
+	fields := map[string]json.RawMessage{"sql": Text(query.SQL).AppendJSON(nil, String)}
+	if len(query.Options) > 0 {
+		fields["queryOptions"] = Text(query.Options.String()).AppendJSON(nil, String)
+	}
+	response, err := c.Ask(ctx, query.Table, "/query/sql", nil, fields)
 	if err != nil {
 		return nil, err
 	}

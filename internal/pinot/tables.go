@@ -88,6 +88,7 @@ var dimensionDefaults = map[DataType]string{
 type TableConfig struct {
 	Name     TableName `json:"tableName"`
 	Type     TableType `json:"tableType"`
+	IsView   bool      `json:"isMaterializedView,omitempty"`
 	Segments struct {
 		SchemaName           string `json:"schemaName,omitempty"`
 		TimeColumn           string `json:"timeColumnName,omitempty"`

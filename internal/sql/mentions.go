@@ -63,3 +63,19 @@ func mentionAt(tokens []token) (Mention, bool) {
 	mention.End, mention.Aliased = tokens[0].end, isName(tokens[1]) && !aliasEnders[tokens[1].key]
 	return mention, true
 }
+
+// Settings finds the options of a text by its tokens alone, as Mentions finds its tables.
+func Settings(text string) []Option {
+	var options []Option
+	var last [3]token
+	for l := (lexer{text: text}); ; {
+		t := l.next()
+		if t.kind == endToken {
+			return options
+		}
+		if opener := last[0].key; last[2].key == "=" && (opener == "SET" || last[1].key == "USEMULTISTAGEENGINE") {
+			options = append(options, Option{Name: last[1].text, Value: t.text})
+		}
+		last = [3]token{last[1], last[2], t}
+	}
+}

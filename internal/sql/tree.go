@@ -112,6 +112,13 @@ func Fn(name string, args ...Expr) *Call { return &Call{Name: name, Args: args} 
 // Quote builds a name that stays a name whatever it holds.
 func Quote(name string) Ident { return Ident{Text: name, Quoted: true} }
 
+// Name builds a name that is quoted only if it has to be.
+func Name(text string) Ident {
+	l := lexer{text: text}
+	t := l.next()
+	return Ident{Text: text, Quoted: t.kind != wordToken || t.text != text || needsQuotes(t.key)}
+}
+
 // Col builds a quoted column name.
 func Col(name string) *Column { return &Column{Name: Quote(name)} }
 

@@ -116,11 +116,18 @@ func (c Column) Millis(name string) sql.Expr {
 	if c.Unit == pinot.Millis {
 		return sql.Col(name)
 	}
-	format := "1:DAYS:SIMPLE_DATE_FORMAT:" + string(c.Pattern)
-	if c.Pattern == "" {
-		format = c.Unit.String() + ":EPOCH"
+	return sql.Fn("dateTimeConvert", sql.Col(name), sql.Str(c.Format()), sql.Str("1:MILLISECONDS:EPOCH"), sql.Str("1:MILLISECONDS"))
+}
+
+// Format is the column's format, as a schema gives it.
+func (c Column) Format() string {
+	switch {
+	case c.Type == pinot.Timestamp:
+		return "1:MILLISECONDS:TIMESTAMP"
+	case c.Pattern != "":
+		return "1:DAYS:SIMPLE_DATE_FORMAT:" + string(c.Pattern)
 	}
-	return sql.Fn("dateTimeConvert", sql.Col(name), sql.Str(format), sql.Str("1:MILLISECONDS:EPOCH"), sql.Str("1:MILLISECONDS"))
+	return c.Unit.String() + ":EPOCH"
 }
 
 // format is a parsed date-time format: a unit, or a pattern in a zone.

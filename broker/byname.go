@@ -1,0 +1,163 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"decant/catalog"
+	"decant/internal/access"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/rewrite"
+)
+
+// viewsNamed finds the views that a query reads by name.
+func (e *Endpoint) viewsNamed(req *request) []*catalog.Entry {
+	snapshot, names := e.Catalog.Snapshot(), []pinot.TableName{req.table}
+	if req.query == nil && len(snapshot.Views) > 0 {
+		for _, mention := range sql.Mentions(req.sql) {
+			name, _ := pinot.ResolveName(mention.Table, req.database())
+			names = append(names, name)
+		}
+	}
+	var views []*catalog.Entry
+	for _, name := range names {
+		if view := snapshot.Named(name); view != nil && !slices.Contains(views, view) {
+			views = append(views, view)
+		}
+	}
+	return views
+}
+
+// byName is the mode of a query that names a view.
+const byName = "VIEW_READ"
+
+// serveByName runs a query on views as they were last refreshed.
+func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, views []*catalog.Entry) {
+	w.Header().Set(ResultHeader, byName+"; view="+string(views[0].Name))
+	for _, view := range views {
+		if status, err := e.checkReadable(req, view); err != nil {
+			writeRefusal(w, status, err)
+			return
+		}
+	}
+	text, err := rewrite.ByName(req.sql, req.query, req.database(), req.options.MultiStage(), views)
+	if err != nil {
+		writeRefusal(w, http.StatusBadRequest, err)
+		return
+	}
+	response, fields, err := e.readStorage(req, text, views)
+	if err == nil && fields["resultTable"] != nil {
+		err = e.checkParts(req.Context(), views)
+	}
+	if err != nil {
+		writeRefusal(w, http.StatusServiceUnavailable, err)
+		return
+	}
+	if response.StatusCode == http.StatusOK {
+		fields["materializedViewQueried"], _ = json.Marshal(views[0].Name.With(pinot.Offline))
+		fields["materializedView"], _ = json.Marshal(viewReport{Mode: byName, View: views[0].Name, Refreshed: views[0].LastPass})
+	}
+	body, _ := json.Marshal(fields) // all parsed or marshalled already
+	if code := response.Header.Get(errorCodeHeader); code != "" {
+		w.Header().Set(errorCodeHeader, code)
+	}
+	writeBody(w, response.StatusCode, body)
+}
+
+func (e *Endpoint) checkReadable(req *request, view *catalog.Entry) (status int, err error) {
+	switch err := e.Access.Check(req.Context(), req.caller(), view.Base); {
+	case pinot.HasStatus(err, http.StatusUnauthorized):
+		return http.StatusUnauthorized, errors.New("Pinot does not accept the credentials") //nolint:staticcheck // a name
+	case pinot.Denied(err) || errors.Is(err, access.ErrRowFilter):
+		return http.StatusForbidden, fmt.Errorf("reading view %s needs the right to read all of its base table", view.Name)
+	case err != nil && (!errors.Is(err, access.ErrUnproven) || len(view.Buckets) > 0):
+		return http.StatusServiceUnavailable, fmt.Errorf("cannot check the right to read the base table of view %s: %w", view.Name, err)
+	case view.LastPass == 0:
+		return http.StatusBadRequest, fmt.Errorf("view %[1]s has not been built yet; REFRESH MATERIALIZED VIEW %[1]s waits until it is", view.Name)
+	}
+	return 0, nil
+}
+
+// readsElsewhere matches the functions that reach tables which a query's FROM does not name.
+var readsElsewhere = regexp.MustCompile(`(?i)(l_*o_*o_*k_*u_*p|s_*u_*b_*q_*u_*e_*r_*y|g_*r_*o_*o_*v_*y)[_"]*\s*(\(|/\*|--|//)`)
+
+// readStorage sends the query as the caller. A caller whose rights do not name the
+// storage tables is lent Decant's, but only for the views that they may read and
+// the tables that they may read themselves.
+func (e *Endpoint) readStorage(req *request, text string, views []*catalog.Entry) (*http.Response, map[string]json.RawMessage, error) {
+	response, fields, err := e.send(req, e.Client.As(req.caller()), text, views[0])
+	if err != nil || !denied(response, fields) || readsElsewhere.MatchString(req.sql) || catalog.NamesStorage(req.sql) {
+		return response, fields, err
+	}
+	lent, lentFields, err := e.send(req, e.Client, text, views[0])
+	if err != nil || req.query != nil { // a query that parses reads one table
+		return lent, lentFields, err
+	}
+	var tables []pinot.TableName
+	_ = json.Unmarshal(lentFields["tablesQueried"], &tables) // none is refused below
+	forbidden := func(table pinot.TableName) bool {
+		bare, _ := table.SplitType()
+		ours := slices.ContainsFunc(views, func(view *catalog.Entry) bool { return view.Storage.Table == bare })
+		return !ours && e.Access.Check(req.Context(), req.caller(), table) != nil
+	}
+	if len(tables) == 0 || slices.ContainsFunc(tables, forbidden) {
+		return response, fields, nil
+	}
+	return lent, lentFields, nil
+}
+
+func denied(response *http.Response, fields map[string]json.RawMessage) bool {
+	var exceptions []pinot.QueryError
+	_ = json.Unmarshal(fields["exceptions"], &exceptions) // a refusal may have none
+	return response.StatusCode == http.StatusForbidden || len(exceptions) > 0 && exceptions[0].Code == pinot.CodeDenied
+}
+
+// send repeats the request with other SQL. The reply names views, not their storage.
+func (e *Endpoint) send(req *request, client *pinot.Client, text string, view *catalog.Entry) (*http.Response, map[string]json.RawMessage, error) {
+	document := map[string]json.RawMessage{}
+	maps.Copy(document, req.fields)
+	document["sql"], _ = json.Marshal(text)
+	path, parameters := "/query/sql", req.URL.Query()
+	if req.route.MultiStage {
+		path = "/query"
+	}
+	parameters.Del("sql")
+	response, err := client.Ask(req.Context(), view.Storage.Table, path, parameters, document)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(body, &fields) != nil || fields == nil {
+		message, _ := json.Marshal(string(body))
+		fields = map[string]json.RawMessage{"error": message}
+	}
+	if exceptions, ok := fields["exceptions"]; ok {
+		fields["exceptions"] = []byte(strings.ReplaceAll(string(exceptions), string(view.Storage.Table), string(view.Name)))
+	}
+	return response, fields, err
+}
+
+// checkParts fails unless the broker reads every part, since it skips a missing one silently.
+func (e *Endpoint) checkParts(ctx context.Context, views []*catalog.Entry) error {
+	for _, view := range views {
+		parts := catalog.PartNames(view.Buckets...)
+		marked := sql.Apply(sql.And, pinot.InSegments(parts), sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(1)))
+		found, err := e.Client.Count(ctx, view.Storage.Table, marked)
+		if err != nil || found != int64(len(parts)) {
+			e.Refresher.Suspect(view.ID)
+			return errors.Join(fmt.Errorf("the broker serves %d of the %d parts of view %s; they are being rebuilt", found, len(parts), view.Name), err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+// Package broker stands in for Pinot's broker. It answers a query from views when
+// it can prove the answer, and otherwise forwards the request as it came.
+package broker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/access"
+	"decant/internal/ddl"
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/internal/sql"
+	"decant/refresh"
+	"decant/rewrite"
+)
+
+// ResultHeader says how a query was answered: the mode and view, or the reason.
+const ResultHeader = "X-Decant-Result"
+
+// Config is what an Endpoint needs.
+type Config struct {
+	Client     *pinot.Client
+	Catalog    *catalog.Catalog
+	Monitor    *freshness.Monitor
+	Refresher  *refresh.Refresher
+	Access     *access.Checker
+	Statements *ddl.Executor
+	// Decide plans a query.
+	Decide func(rewrite.Request) *rewrite.Decision
+	Now    func() time.Time
+	Log    *slog.Logger
+}
+
+// Endpoint serves queries.
+type Endpoint struct {
+	Config
+	probes *probes
+}
+
+// New makes an Endpoint.
+func New(config Config) *Endpoint { return &Endpoint{Config: config, probes: newProbes()} }
+
+// Routes serves the broker's API.
+func (e *Endpoint) Routes(health http.HandlerFunc) http.Handler {
+	toBroker := func(table pinot.TableName) http.Handler {
+		return Proxy(func(r *http.Request) (*http.Response, error) { return e.Client.ToBroker(r, table) }, e.Log)
+	}
+	router := chi.NewRouter()
+	router.Get("/health", health)
+	for path, multiStage := range map[string]bool{"/query/sql": false, "/query": true} {
+		query := e.Query(Route{MultiStage: multiStage, Forward: toBroker})
+		router.Get(path, query)
+		router.Post(path, query)
+	}
+	router.NotFound(toBroker("").ServeHTTP)
+	router.MethodNotAllowed(toBroker("").ServeHTTP)
+	return router
+}
+
+// Route describes one of the routes that take SQL.
+type Route struct {
+	MultiStage bool // the route's default engine
+	// Forward gives the handler that passes on a request about a table, which may be empty.
+	Forward func(pinot.TableName) http.Handler
+}
+
+// Query serves a route that takes SQL.
+func (e *Endpoint) Query(route Route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		req := readRequest(r, route, e.Now())
+		if sql.IsOwn(req.sql) {
+			e.serveStatement(w, req)
+			return
+		}
+		if timeout := req.options.Timeout(); timeout > 0 {
+			// With a little extra, so that the broker's own report of a timeout gets through.
+			ctx, cancel := context.WithTimeout(r.Context(), timeout+timeoutSlack)
+			defer cancel()
+			req.Request = req.WithContext(ctx)
+		}
+		miss := e.answer(w, req)
+		if miss == nil || r.Context().Err() != nil {
+			return
+		}
+		e.Log.Debug("forwarding", "reason", miss.Code, "detail", miss.Detail)
+		w.Header().Set(ResultHeader, string(miss.Code))
+		route.Forward(req.table).ServeHTTP(w, req.Request)
+	}
+}
+
+const timeoutSlack = 500 * time.Millisecond
+
+// answer replies from views, or writes nothing and says why not.
+func (e *Endpoint) answer(w http.ResponseWriter, req *request) (miss *reason.Miss) {
+	err := e.guard(func() error {
+		if views := e.viewsNamed(req); len(views) > 0 {
+			e.serveByName(w, req, views)
+			return nil
+		}
+		if req.problem != nil {
+			return req.problem
+		}
+		decision := e.Decide(req.forPlanning())
+		if decision.Plan == nil {
+			return decision.Miss
+		}
+		return e.servePlan(w, req, decision.Plan)
+	})
+	if err == nil {
+		return nil
+	}
+	return reason.Of(err, reason.QueryFailed)
+}
+
+// guard turns a panic into a reason to forward.
+func (e *Endpoint) guard(f func() error) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			e.Log.Error("a fault in Decant; forwarding the query", "panic", fault, "stack", string(debug.Stack()))
+			err = reason.InternalError.Errorf("%v", fault)
+		}
+	}()
+	return f()
+}
+
+func (e *Endpoint) servePlan(w http.ResponseWriter, req *request, plan *rewrite.Plan) error {
+	answer, err := e.run(req.Context(), req, plan)
+	var exception *pinot.QueryError
+	if errors.As(err, &exception) && exception.Code == pinot.CodeCancelled {
+		// Running the original would undo the cancellation.
+		w.Header().Set(ResultHeader, string(reason.QueryFailed))
+		writeException(w, http.StatusOK, exception)
+		return nil
+	}
+	if err != nil {
+		if code := reason.Of(err, reason.QueryFailed).Code; code == reason.QueryFailed && req.Context().Err() == nil {
+			e.Log.Info("a plan failed; forwarding the query", "view", plan.Views[0].Name, "error", err)
+		}
+		return err
+	}
+	body, err := answer.encode(plan, e.Now().Sub(req.began))
+	if err != nil {
+		return reason.ResultUnsure.Errorf("%v", err)
+	}
+	w.Header().Set(ResultHeader, string(plan.Mode())+"; view="+string(plan.Views[0].Name))
+	writeReply(w, body)
+	return nil
+}

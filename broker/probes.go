@@ -1,0 +1,51 @@
+package broker
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/rewrite"
+)
+
+// probes remembers Pinot's replies to queries of no rows, which give the names and
+// types of columns. Those depend only on the text, the options, the schema and the
+// brokers' settings.
+type probes struct {
+	replies *lru.Cache[[sha256.Size]byte, *pinot.Result]
+}
+
+func newProbes() *probes {
+	replies, _ := lru.New[[sha256.Size]byte, *pinot.Result](4096) // fails only on a bad size
+	return &probes{replies}
+}
+
+func probeKey(plan *rewrite.Plan, query pinot.Query) [sha256.Size]byte {
+	settings := plan.Settings
+	return sha256.Sum256(fmt.Append(nil, query.Table, " ", query.SQL, " ", query.Options, " ", plan.Inventory.Shape,
+		settings.Release, settings.NullHandling, settings.ExactDistinct))
+}
+
+func (p *probes) cached(plan *rewrite.Plan, query pinot.Query) *pinot.Result {
+	if query.SQL == "" {
+		return nil
+	}
+	result, _ := p.replies.Get(probeKey(plan, query))
+	return result
+}
+
+func (p *probes) ask(ctx context.Context, client *pinot.Client, plan *rewrite.Plan, query pinot.Query) (*pinot.Result, error) {
+	result, err := client.Query(ctx, query)
+	if err != nil {
+		return nil, fmt.Errorf("ask for the query's columns: %w", err)
+	}
+	if result.Table == nil || result.SegmentsQueried == 0 {
+		return nil, reason.ResultUnsure.Errorf("no server gave the types of the query's columns")
+	}
+	p.replies.Add(probeKey(plan, query), result)
+	return result, nil
+}

@@ -1,0 +1,38 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/http/httputil"
+)
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// Proxy forwards requests through send, and streams the replies back. It adds no
+// header and drops only those that concern one connection.
+func Proxy(send func(*http.Request) (*http.Response, error), log *slog.Logger) http.Handler {
+	return &httputil.ReverseProxy{
+		Transport: roundTripper(send),
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.RawQuery = r.In.URL.RawQuery
+			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+				if values, ok := r.In.Header[name]; ok {
+					r.Out.Header[name] = values
+				}
+			}
+		},
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			if errors.Is(r.Context().Err(), context.DeadlineExceeded) {
+				WriteError(w, http.StatusGatewayTimeout, "the query did not finish within its timeoutMs")
+			} else if r.Context().Err() == nil {
+				log.Warn("cannot reach Pinot", "path", r.URL.Path, "error", err)
+				WriteError(w, http.StatusBadGateway, "Decant cannot reach Pinot: "+err.Error())
+			}
+		},
+	}
+}

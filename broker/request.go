@@ -1,0 +1,121 @@
+package broker
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"mime"
+	"net/http"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"decant/internal/access"
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/internal/sql"
+	"decant/rewrite"
+)
+
+// MaxBody is the largest request that is read. A larger one is forwarded unread.
+const MaxBody = 4 << 20
+
+// request is a query request. Its body can still be forwarded.
+type request struct {
+	*http.Request
+	route Route
+	began time.Time
+
+	sql          string
+	queryOptions string
+	fields       map[string]json.RawMessage // of a POST
+
+	query   *sql.Select // nil if it could not be parsed
+	options rewrite.Options
+	table   pinot.TableName
+	problem error // a reason why it cannot be rewritten, whatever the views
+}
+
+func readRequest(r *http.Request, route Route, now time.Time) *request {
+	req := &request{Request: r, route: route, began: now}
+	if r.Method == http.MethodPost {
+		req.readBody()
+	}
+	for name, values := range r.URL.Query() {
+		if name == "sql" && r.Method == http.MethodGet {
+			req.sql = values[0]
+		} else if name != "trace" && name != "getCursor" || values[0] != "false" {
+			req.refuse(reason.UnsupportedOption.Errorf("the request has the parameter %s", name))
+		}
+	}
+	if strings.ContainsRune(req.sql, utf8.RuneError) {
+		req.refuse(reason.NotParsed.Errorf("the SQL may not be valid UTF-8"))
+	}
+	if !sql.IsOwn(req.sql) {
+		req.parse()
+	}
+	return req
+}
+
+func (r *request) refuse(problem error) {
+	if r.problem == nil {
+		r.problem = problem
+	}
+}
+
+func (r *request) readBody() {
+	body, err := io.ReadAll(io.LimitReader(r.Body, MaxBody+1))
+	if err != nil || len(body) > MaxBody {
+		r.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.MultiReader(bytes.NewReader(body), r.Body), r.Body}
+		r.refuse(reason.NotParsed.Errorf("the request is over %d bytes, or was cut short", MaxBody))
+		return
+	}
+	setBody(r.Request, body)
+	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &r.fields); err != nil {
+		r.refuse(reason.NotParsed.Errorf("the body is not a JSON object"))
+	}
+	if _, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); parameters["charset"] != "" && !strings.EqualFold(parameters["charset"], "utf-8") {
+		r.refuse(reason.NotParsed.Errorf("the body is not in UTF-8"))
+	}
+	for name, value := range r.fields {
+		switch text := string(value); {
+		case name == "sql" && json.Unmarshal(value, &r.sql) == nil:
+		case name == "queryOptions" && json.Unmarshal(value, &r.queryOptions) == nil:
+		case name == "trace" && (text == "false" || text == `"false"`):
+		default:
+			r.refuse(reason.UnsupportedOption.Errorf("the request sets %s", name))
+		}
+	}
+}
+
+// setBody lets the body be sent again, to another broker.
+func setBody(r *http.Request, body []byte) {
+	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	r.Body, _ = r.GetBody()
+	r.ContentLength, r.TransferEncoding = int64(len(body)), nil
+}
+
+func (r *request) parse() {
+	script, err := sql.Parse(r.sql)
+	if err != nil {
+		r.options = rewrite.ReadOptions(sql.Settings(r.sql), r.queryOptions, r.route.MultiStage)
+		r.refuse(reason.NotParsed.Errorf("%v", err))
+		if mentions := sql.Mentions(r.sql); len(mentions) > 0 {
+			r.table, _ = pinot.ResolveName(mentions[0].Table, r.database())
+		}
+		return
+	}
+	r.query, r.options = script.Statement.(*sql.Select), rewrite.ReadOptions(script.Options, r.queryOptions, r.route.MultiStage)
+	r.table, _ = r.forPlanning().Table()
+}
+
+func (r *request) database() string { return r.Header.Get(pinot.DatabaseHeader) }
+
+func (r *request) caller() pinot.Identity { return access.Caller(r.Header) }
+
+func (r *request) forPlanning() rewrite.Request {
+	return rewrite.Request{Select: r.query, Database: r.database(), Options: r.options, Now: r.began}
+}

@@ -1,0 +1,143 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/rewrite"
+)
+
+// defaultTimeout is the broker's.
+const defaultTimeout = 10 * time.Second
+
+// execution is one run of a plan.
+type execution struct {
+	*Endpoint
+	plan   *rewrite.Plan
+	caller *pinot.Client
+
+	names, types *pinot.Result
+
+	mu     sync.Mutex
+	groups *merge.Groups
+	stats  pinot.Stats
+}
+
+// run checks the caller's rights, and then sends the plan's queries side by side.
+func (e *Endpoint) run(ctx context.Context, req *request, plan *rewrite.Plan) (*answer, error) {
+	if err := e.Access.Check(ctx, req.caller(), plan.Table); err != nil {
+		return nil, err
+	}
+	x := &execution{Endpoint: e, plan: plan, caller: e.Client.As(req.caller()), groups: plan.Program.NewGroups()}
+	group, ctx := errgroup.WithContext(ctx)
+	start := func(f func() error) { group.Go(func() error { return e.guard(f) }) }
+
+	// Only the base table's share may take as long as the original. The rest gets a
+	// part of the time, so that there is some left to fall back in.
+	brief, cancel := context.WithTimeout(ctx, cmp.Or(req.options.Timeout(), defaultTimeout)/2)
+	defer cancel()
+	for _, probe := range []struct {
+		query pinot.Query
+		into  **pinot.Result
+	}{{plan.Names, &x.names}, {plan.Types, &x.types}} {
+		if *probe.into = e.probes.cached(plan, probe.query); *probe.into == nil && probe.query.SQL != "" {
+			start(func() (err error) {
+				*probe.into, err = e.probes.ask(brief, x.caller, plan, probe.query)
+				return err
+			})
+		}
+	}
+	for _, leg := range plan.ViewLegs {
+		start(func() error { return x.readView(brief, leg) })
+	}
+	if len(plan.BaseLegs) > 0 {
+		start(func() error { return x.readBase(ctx) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return x.finish()
+}
+
+func (x *execution) read(ctx context.Context, client *pinot.Client, leg *merge.Leg, options pinot.Options) error {
+	result, err := client.Query(ctx, pinot.Query{Table: leg.Table, SQL: leg.Select.String(), Options: options})
+	if err != nil {
+		return fmt.Errorf("read %s: %w", leg.Table, err)
+	}
+	if result.RowFilters {
+		return reason.AccessDenied.Errorf("a row filter applies to %s", leg.Table)
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.stats.Add(result.Stats)
+	x.stats.DocsScanned -= int64(leg.Parts) // the markers
+	return x.groups.Add(leg, result, x.plan.Settings.Zone)
+}
+
+func (x *execution) readView(ctx context.Context, leg *merge.Leg) error {
+	err := x.read(ctx, x.Client, leg, x.plan.ViewOptions)
+	if errors.Is(err, merge.ErrPartMissing) || pinot.HasCode(err, pinot.CodeNoTable) {
+		for _, view := range x.plan.Views {
+			x.Refresher.Suspect(view.ID)
+		}
+	}
+	return err
+}
+
+// readBase runs the proofs last, so that they cover whatever the legs saw.
+func (x *execution) readBase(ctx context.Context) error {
+	legs, legCtx := errgroup.WithContext(ctx)
+	for _, leg := range x.plan.BaseLegs {
+		legs.Go(func() error {
+			return x.guard(func() error { return x.read(legCtx, x.caller, leg, x.plan.BaseOptions) })
+		})
+	}
+	if err := legs.Wait(); err != nil {
+		return err
+	}
+	for _, proof := range x.plan.Proofs {
+		if holds, err := proof.Holds(ctx, x.Client); err != nil {
+			return err
+		} else if !holds {
+			x.Monitor.Doubt(proof.Table)
+			return reason.DataChanged.Errorf("table %s no longer serves all the rows that the view was built from", proof.Table)
+		}
+	}
+	return nil
+}
+
+func (x *execution) finish() (*answer, error) {
+	plan, groups := x.plan, x.groups
+	a := &answer{schema: x.names.Table.Schema, stats: x.stats}
+	types := a.schema.Types
+	if x.types != nil {
+		types = slices.Concat(types, x.types.Table.Schema.Types)
+	}
+	empty := !slices.ContainsFunc(groups.All, func(g *merge.Group) bool { return plan.Program.Query.Selection || g.Rows() > 0 })
+	switch {
+	case len(types) != len(plan.Program.Typed):
+		return nil, reason.ResultUnsure.Errorf("Pinot gives the query other columns than it selects")
+	case empty && (plan.EmptyUnsound || !plan.NamesEmpty):
+		return nil, reason.ResultUnsure.Errorf("no row matches, and Pinot's answer then depends on which segments it skips")
+	case empty:
+		a.verbatim = x.names.Table.Cells
+		return a, nil
+	case plan.NullsUnsound && groups.HasNull():
+		return nil, reason.NullHandling.Errorf("the broker may turn this result's nulls into zeros; set %s=false", pinot.OptionServerFinal)
+	}
+	var err error
+	if a.rows, err = groups.Finish(types); err != nil {
+		return nil, reason.ResultUnsure.Errorf("%v", err)
+	}
+	return a, nil
+}

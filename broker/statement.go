@@ -1,0 +1,49 @@
+package broker
+
+import (
+	"net/http"
+
+	"decant/internal/ddl"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+)
+
+// serveStatement runs one of Decant's own statements, and replies with a table.
+func (e *Endpoint) serveStatement(w http.ResponseWriter, req *request) {
+	w.Header().Set(ResultHeader, "STATEMENT")
+	result, err := e.Statements.Run(req.Context(), ddl.Request{
+		SQL: req.sql, Caller: req.caller(), Database: req.database(), ReadOnly: req.Method == http.MethodGet,
+		QueryOptions: req.queryOptions, MultiStageRoute: req.route.MultiStage,
+	})
+	if err != nil {
+		writeRefusal(w, ddl.StatusOf(err), err)
+		return
+	}
+	a := &answer{schema: pinot.DataSchema{Names: result.Columns, Types: result.Types()}}
+	for _, row := range result.Rows {
+		cells := make([]merge.Cell, len(row))
+		for i, value := range row {
+			cells[i] = merge.Cell{Value: value, Type: a.schema.Types[i]}
+		}
+		a.rows = append(a.rows, cells)
+	}
+	body, err := a.encodeWith(pinot.Zone{}, reply{TimeUsed: e.Now().Sub(req.began).Milliseconds()})
+	if err != nil {
+		writeRefusal(w, http.StatusInternalServerError, err)
+		return
+	}
+	writeReply(w, body)
+}
+
+// writeRefusal gives every bad statement the status 400, since on these routes a
+// 404 would say that the route is missing.
+func writeRefusal(w http.ResponseWriter, status int, err error) {
+	exception := &pinot.QueryError{Code: pinot.CodeExecution, Message: err.Error()}
+	switch status {
+	case http.StatusBadRequest, http.StatusNotFound, http.StatusConflict:
+		status, exception.Code = http.StatusBadRequest, pinot.CodeValidation
+	case http.StatusUnauthorized, http.StatusForbidden:
+		exception.Code = pinot.CodeDenied
+	}
+	writeException(w, status, exception)
+}

@@ -1,0 +1,186 @@
+// Package app wires Decant's parts into a running server, for the serve command,
+// the quickstart and the tests.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"decant/broker"
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/access"
+	"decant/internal/ddl"
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/refresh"
+	"decant/rewrite"
+	"decant/web"
+)
+
+// App is a running Decant.
+type App struct {
+	// QueryURL stands in for the broker, and AdminURL for the controller.
+	QueryURL, AdminURL string
+
+	config  Config
+	client  *pinot.Client
+	catalog *catalog.Catalog
+	monitor *freshness.Monitor
+
+	started time.Time
+	healthy atomic.Bool
+	servers []*http.Server
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	closers []func() // run last first
+	failed  chan error
+}
+
+// Start opens the catalog and both ports. It does not wait for Pinot or ZooKeeper;
+// Ready does.
+func Start(config Config) (*App, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	a := &App{config: config, started: config.Now(), cancel: cancel, failed: make(chan error, 3)}
+	if err := a.start(ctx); err != nil {
+		a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *App) start(ctx context.Context) error {
+	settings, err := a.config.parse()
+	if err != nil {
+		return err
+	}
+	a.client = pinot.NewClient(settings.pinot)
+	a.closers = append(a.closers, a.client.Close)
+	events, err := a.openCatalog(ctx)
+	if err != nil {
+		return err
+	}
+	queryPort, err := a.listen(a.config.Listen, "--listen")
+	if err != nil {
+		return err
+	}
+	adminPort, err := a.listen(a.config.AdminListen, "--admin-listen")
+	if err != nil {
+		return err
+	}
+	a.QueryURL, a.AdminURL = "http://"+queryPort.Addr().String(), "http://"+adminPort.Addr().String()
+	if settings.advertise.Port == 0 {
+		settings.advertise.Port = queryPort.Addr().(*net.TCPAddr).Port
+	}
+	queries, admin := a.wire(ctx, settings, events)
+	a.serve(queryPort, queries)
+	a.serve(adminPort, admin)
+	return nil
+}
+
+func (a *App) wire(ctx context.Context, settings *settings, events *freshness.Events) (queries, admin http.Handler) {
+	config, now, log := a.config, a.config.Now, a.config.Log
+	a.monitor = freshness.NewMonitor(freshness.Config{
+		Client: a.client, Catalog: a.catalog, Events: events, PollInterval: config.PollInterval, Now: now, Log: log,
+	})
+	refreshing := refresh.Config{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Cron: settings.cron, Concurrency: config.RefreshConcurrency,
+		Debounce: config.Debounce, BuildTimeout: config.BuildTimeout, Grace: config.PartGrace, Now: now, Log: log,
+	}
+	if events != nil {
+		refreshing.LeasePatience = leasePatience
+	}
+	refresher := refresh.New(refreshing)
+	checker := access.NewChecker(a.client, now)
+	a.closers = append(a.closers, checker.Close)
+	statements := &ddl.Executor{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: refresher, Access: checker, Decide: a.decide, Now: now,
+	}
+	endpoint := broker.New(broker.Config{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: refresher, Access: checker,
+		Statements: statements, Decide: a.decide, Now: now, Log: log,
+	})
+	for _, loop := range []func(context.Context){a.discoverBrokers, a.followCatalog, a.monitor.Run, refresher.Run} {
+		a.running.Go(func() { loop(ctx) })
+	}
+	return endpoint.Routes(a.health), web.Routes(web.Config{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: refresher,
+		Statements: statements, Queries: endpoint, Advertise: settings.advertise, Log: log,
+	}, a.health)
+}
+
+const leasePatience = 10 * time.Second
+
+func (a *App) decide(request rewrite.Request) *rewrite.Decision {
+	switch {
+	case !a.config.Rewrite:
+		return rewrite.Refuse(reason.RewriteDisabled.Errorf("Decant runs with --rewrite=false"))
+	case a.catalog.ID() == "":
+		return rewrite.Refuse(reason.FreshnessUnknown.Errorf("the catalog has not been read yet"))
+	}
+	return rewrite.Decide(request, a.monitor.Table)
+}
+
+func (a *App) listen(address, flag string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w; free the port, or choose another with %s", address, err, flag)
+	}
+	a.closers = append(a.closers, func() { _ = listener.Close() })
+	return listener, nil
+}
+
+func (a *App) serve(listener net.Listener, handler http.Handler) {
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(a.config.Log.Handler(), slog.LevelDebug),
+	}
+	a.servers = append(a.servers, server)
+	a.running.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			a.failed <- err
+		}
+	})
+}
+
+// Wait returns when ctx ends, or with the error that keeps Decant from serving.
+func (a *App) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-a.failed:
+		return err
+	}
+}
+
+// drainTime is how long Close lets requests under way finish.
+const drainTime = 15 * time.Second
+
+// Close drains requests, and then stops everything.
+func (a *App) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	var draining sync.WaitGroup
+	for _, server := range a.servers {
+		draining.Go(func() {
+			if server.Shutdown(ctx) != nil {
+				_ = server.Close()
+			}
+		})
+	}
+	draining.Wait()
+	a.cancel()
+	a.running.Wait()
+	for len(a.closers) > 0 {
+		last := len(a.closers) - 1
+		a.closers[last]()
+		a.closers = a.closers[:last]
+	}
+}

@@ -1,0 +1,126 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/kv"
+	"decant/internal/zookeeper"
+)
+
+// openCatalog opens the store, and gives ZooKeeper's events if it is that one.
+func (a *App) openCatalog(ctx context.Context) (*freshness.Events, error) {
+	if a.config.ZK == "" {
+		store, err := kv.OpenBolt(filepath.Join(a.config.DataDir, "catalog.db"))
+		if err != nil {
+			return nil, err
+		}
+		a.closers, a.catalog = append(a.closers, func() { _ = store.Close() }), catalog.New(store)
+		return nil, a.catalog.Sync(ctx)
+	}
+	conn, chroot, _, err := zookeeper.Connect(a.config.ZK, a.config.Log)
+	if err != nil {
+		return nil, fmt.Errorf("--zk: %w", err)
+	}
+	// Several clusters may share a ZooKeeper, and only the controller can name this one.
+	store := kv.Deferred(func(ctx context.Context) (kv.Store, error) {
+		cluster, err := a.monitor.Cluster(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return kv.OpenZooKeeper(conn, chroot+"/decant/"+cluster.Name), nil
+	})
+	a.closers, a.catalog = append(a.closers, conn.Close), catalog.New(store)
+	return &freshness.Events{Conn: conn, Chroot: chroot}, nil
+}
+
+// repeat calls f until ctx ends, sooner after a failure, which it logs once.
+func (a *App) repeat(ctx context.Context, interval time.Duration, what string, f func(context.Context) error) {
+	for failing := false; ; {
+		bounded, cancel := context.WithTimeout(ctx, 20*time.Second)
+		err := f(bounded)
+		cancel()
+		if errors.Is(err, catalog.ErrNewerFormat) {
+			a.failed <- err
+			return
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			a.config.Log.Warn("cannot "+what+"; trying again", "error", err)
+		}
+		pause := interval
+		if failing = err != nil; failing {
+			pause = min(pause, time.Second)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (a *App) discoverBrokers(ctx context.Context) {
+	a.repeat(ctx, 10*time.Second, "discover the brokers", a.client.DiscoverBrokers)
+}
+
+func (a *App) followCatalog(ctx context.Context) {
+	if a.config.ZK != "" {
+		a.repeat(ctx, 500*time.Millisecond, "read the catalog", a.catalog.Sync)
+	}
+}
+
+// warmUp is how long after its start Decant waits for its views before it calls
+// itself healthy. It forwards queries all the while.
+const warmUp = 3 * time.Second
+
+// unready says why Decant cannot serve, or gives nil.
+func (a *App) unready() error {
+	if !a.client.HasBroker() {
+		return errors.New("no broker is known yet")
+	}
+	if a.config.Now().Sub(a.started) >= warmUp {
+		return nil
+	}
+	if a.catalog.ID() == "" {
+		return errors.New("the catalog has not been read yet")
+	}
+	for _, view := range a.catalog.Snapshot().Views {
+		if table := a.monitor.Table(view.Base); table != nil && table.Settings == nil && table.Err == nil {
+			return errors.New("the base tables have not been checked yet")
+		}
+	}
+	return nil
+}
+
+func (a *App) health(w http.ResponseWriter, _ *http.Request) {
+	if !a.healthy.Load() {
+		if err := a.unready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		a.healthy.Store(true)
+	}
+	w.Header().Set("Content-Type", "text/plain")
+	_, _ = w.Write([]byte("OK"))
+}
+
+// Ready waits until Decant can serve.
+func (a *App) Ready(ctx context.Context) error {
+	for {
+		err := a.unready()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package app
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/robfig/cron/v3"
+
+	"decant/internal/pinot"
+	"decant/web"
+)
+
+// Config is the flags of decant serve.
+type Config struct {
+	Controller       string   `required:"" placeholder:"URL" help:"Pinot's controller."`
+	Broker           []string `placeholder:"URL" help:"A broker to use; repeat for several. By default they are discovered from the controller."`
+	ZK               string   `name:"zk" placeholder:"HOSTS[/chroot]" help:"Pinot's ZooKeeper: keeps the catalog there, for several instances, and watches it for changes."`
+	DataDir          string   `default:"decant-data" help:"The folder of the catalog file, without --zk."`
+	Listen           string   `default:"127.0.0.1:8199" help:"The address that stands in for the broker."`
+	AdminListen      string   `default:"127.0.0.1:9199" help:"The address that stands in for the controller."`
+	Advertise        string   `placeholder:"HOST[:PORT]" help:"What broker discovery answers name. By default, the host that the client used, and the port of --listen."`
+	PinotCredentials string   `placeholder:"FILE" help:"A file with Decant's own credentials: user:password, or an Authorization value such as \"Bearer ...\". DECANT_PINOT_AUTH may hold them instead."`
+
+	Rewrite            bool          `default:"true" help:"Answer queries from views. With --rewrite=false all are forwarded."`
+	PollInterval       time.Duration `default:"2s" help:"How often base tables are checked without --zk. Huge tables stretch it to 10s."`
+	Debounce           time.Duration `default:"5s" help:"How long a table must be quiet before its buckets are rebuilt."`
+	RefreshCron        string        `placeholder:"SPEC" help:"When to refresh the views that name no schedule, in UTC, such as \"0 * * * *\". By default, whenever segments change."`
+	RefreshConcurrency int           `default:"2" help:"The most buckets that are built at once."`
+	BuildTimeout       time.Duration `default:"10m" help:"The longest that one bucket's build may take."`
+	PartGrace          time.Duration `default:"1m" help:"How long a replaced part is kept for queries under way."`
+
+	// Credentials are used if PinotCredentials names no file. They are no flag,
+	// since other users can read a process's arguments.
+	Credentials string           `kong:"-"`
+	Now         func() time.Time `kong:"-"`
+	Log         *slog.Logger     `kong:"-"`
+}
+
+// Defaults is the Config for a controller, with every other flag left out.
+func Defaults(controller string) Config {
+	config := Config{Now: time.Now, Log: slog.Default()}
+	if _, err := kong.Must(&config).Parse([]string{"--controller=" + controller}); err != nil {
+		panic(err) // a bad default
+	}
+	return config
+}
+
+// settings is what the flags' texts stand for.
+type settings struct {
+	pinot     pinot.Config
+	cron      cron.Schedule
+	advertise web.Address
+}
+
+func (c Config) parse() (*settings, error) {
+	s := &settings{}
+	var err error
+	if s.pinot.Controller, err = parseURL("--controller", c.Controller); err != nil {
+		return nil, err
+	}
+	for _, text := range c.Broker {
+		broker, err := parseURL("--broker", text)
+		if err != nil {
+			return nil, err
+		}
+		s.pinot.Brokers = append(s.pinot.Brokers, broker)
+	}
+	if s.pinot.Authorization, err = c.authorization(); err != nil {
+		return nil, err
+	}
+	if s.cron, err = parseCron(c.RefreshCron); err != nil {
+		return nil, err
+	}
+	if s.advertise, err = parseAddress(c.Advertise); err != nil {
+		return nil, err
+	}
+	return s, c.checkNumbers()
+}
+
+func (c Config) checkNumbers() error {
+	switch {
+	case c.PollInterval <= 0 || c.PollInterval > 20*time.Second:
+		return errors.New("--poll-interval must be above 0 and at most 20s, since views are unused 30s after the last check")
+	case c.RefreshConcurrency < 1:
+		return errors.New("--refresh-concurrency must be at least 1")
+	case c.BuildTimeout < time.Millisecond || c.Debounce < 0 || c.PartGrace < 0:
+		return errors.New("--build-timeout must be positive, and --debounce and --part-grace cannot be negative")
+	}
+	return nil
+}
+
+func parseURL(flag, text string) (*url.URL, error) {
+	if !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	switch {
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+		return nil, fmt.Errorf("%s must be a URL such as http://pinot:9000", flag)
+	case u.User != nil:
+		return nil, fmt.Errorf("%s holds credentials; put them in the file that --pinot-credentials names", flag)
+	}
+	return u, nil
+}
+
+// parseCron takes five fields, or Quartz's six, which begin with the second.
+func parseCron(spec string) (cron.Schedule, error) {
+	if spec == "" {
+		return nil, nil
+	}
+	parser := cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
+	schedule, err := parser.Parse(spec)
+	if err != nil {
+		return nil, fmt.Errorf("--refresh-cron: %w; write a schedule such as \"0 * * * *\" or \"@every 10m\"", err)
+	}
+	return schedule, nil
+}
+
+func parseAddress(text string) (web.Address, error) {
+	text = strings.TrimSuffix(strings.TrimPrefix(text, "http://"), "/")
+	host, port, err := net.SplitHostPort(text)
+	if err != nil {
+		host, port = text, "0"
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || strings.Contains(host, "/") {
+		return web.Address{}, errors.New("--advertise must be a host, or a host and a port")
+	}
+	return web.Address{Host: host, Port: int(number)}, nil
+}
+
+// authorization never puts the secret into an error.
+func (c Config) authorization() (string, error) {
+	text := c.Credentials
+	if c.PinotCredentials != "" {
+		content, err := os.ReadFile(c.PinotCredentials)
+		if err != nil {
+			return "", fmt.Errorf("--pinot-credentials: %w", err)
+		}
+		text = string(content)
+	} else if text == "" {
+		return "", nil
+	}
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	if name, value, _ := strings.Cut(text, ":"); strings.EqualFold(name, "Authorization") {
+		text = strings.TrimSpace(value)
+	}
+	scheme, _, spaced := strings.Cut(text, " ")
+	switch {
+	case strings.ContainsAny(text, "\r\n\x00"):
+	case spaced && !strings.Contains(scheme, ":"):
+		return text, nil
+	case strings.Contains(text, ":"):
+		return "Basic " + base64.StdEncoding.EncodeToString([]byte(text)), nil
+	}
+	return "", errors.New(`Decant's credentials must be one line of UTF-8: user:password, or an Authorization value such as "Bearer ..."`) //nolint:staticcheck // a name
+}

@@ -1,0 +1,96 @@
+package ddl
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"decant/catalog"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/sql"
+)
+
+// prober asks Pinot about a definition without reading any rows.
+type prober struct {
+	client *pinot.Client
+	table  pinot.TableName
+}
+
+// types gives the types of expressions as group keys.
+func (p *prober) types(ctx context.Context, keys []sql.Expr) ([]pinot.DataType, error) {
+	rows, err := p.client.Count(ctx, p.table, nil)
+	if err != nil {
+		return nil, err
+	}
+	if rows == 0 {
+		return evidentTypes(keys, p.table)
+	}
+	probe := &sql.Select{From: p.table.Source(), Where: pinot.NoRows, GroupBy: keys}
+	for i, e := range append(keys[:len(keys):len(keys)], sql.Fn("COUNT", &sql.Star{})) {
+		probe.Items = append(probe.Items, merge.Aliased(e, i))
+	}
+	result, err := p.client.Query(ctx, pinot.Query{Table: p.table, SQL: probe.String()})
+	if err != nil || result.Table == nil {
+		return nil, refusedByPinot(err)
+	}
+	return result.Table.Schema.Types, nil
+}
+
+// evidentTypes serves a table with no rows, for which Pinot gives no true types.
+func evidentTypes(keys []sql.Expr, table pinot.TableName) ([]pinot.DataType, error) {
+	types := make([]pinot.DataType, len(keys))
+	for i, key := range keys {
+		if types[i] = evidentType(key); types[i] == "" {
+			return nil, invalid("table %s has no rows yet, so the type of %v is unknown; load some rows first, or CAST it", table, key)
+		}
+	}
+	return types, nil
+}
+
+func evidentType(e sql.Expr) pinot.DataType {
+	if cast, ok := e.(*sql.Cast); ok {
+		return pinot.DataType(cast.Target())
+	}
+	call, ok := e.(*sql.Call)
+	if !ok {
+		return ""
+	}
+	switch name := call.Func(); {
+	case name == "datetimeconvert" && strings.Contains(call.String(), "SIMPLE_DATE_FORMAT"):
+	case name == "datetrunc", name == "datetimeconvert", name == "timeconvert", name == "round", strings.Contains(name, "epoch"):
+		return pinot.Long
+	case name == "lower", name == "upper", name == "todatetime":
+		return pinot.String
+	}
+	return ""
+}
+
+// validate has Pinot plan the queries that a build would send.
+func (p *prober) validate(ctx context.Context, view *catalog.View) error {
+	program, err := merge.Compile(&query.Query{Keys: view.KeyExprs(), Outputs: view.Computed()}, view.Mode())
+	if err != nil {
+		return err
+	}
+	source := program.FromRows(p.table, view.Filter.Expr, false)
+	for _, leg := range program.Legs(source, 1) {
+		leg.Select.Where = sql.Apply(sql.And, leg.Select.Where, pinot.NoRows)
+		if leg.Select.GroupBy == nil {
+			leg.Select.GroupBy = []sql.Expr{pinot.SegmentName} // some sketches of no rows are an error
+		}
+		if _, err := p.client.Query(ctx, pinot.Query{Table: p.table, SQL: leg.Select.String(), Options: program.Options(nil)}); err != nil {
+			return refusedByPinot(err)
+		}
+	}
+	return nil
+}
+
+func refusedByPinot(err error) error {
+	var exception *pinot.QueryError
+	if err == nil || errors.As(err, &exception) || pinot.HasStatus(err, http.StatusInternalServerError) {
+		return invalid("this Pinot cannot run the view's query; correct it and try it on the broker: %v", err)
+	}
+	return err
+}

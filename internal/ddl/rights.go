@@ -1,0 +1,95 @@
+package ddl
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+
+	"decant/catalog"
+	"decant/internal/access"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+)
+
+// mayRead refuses a caller who may not read all of a table. Where the table is
+// missing or empty, only Pinot's own denial counts.
+func (x *Executor) mayRead(ctx context.Context, caller pinot.Identity, table pinot.TableName) error {
+	err := x.Access.Check(ctx, caller, table)
+	var exception *pinot.QueryError
+	switch {
+	case pinot.HasStatus(err, http.StatusUnauthorized):
+		return refuse(http.StatusUnauthorized, "Pinot does not accept the credentials")
+	case pinot.Denied(err) || errors.Is(err, access.ErrRowFilter):
+		return refuse(http.StatusForbidden, "this needs the right to read all of the base table")
+	case err == nil || errors.Is(err, access.ErrUnproven) || errors.As(err, &exception):
+		return nil
+	}
+	return refuse(http.StatusServiceUnavailable, "cannot check the caller's rights: %v", err)
+}
+
+func (x *Executor) may(ctx context.Context, caller pinot.Identity, right pinot.Right, view pinot.TableName) error {
+	allowed, err := x.Client.As(caller).May(ctx, right, view)
+	if err != nil {
+		return refuse(http.StatusServiceUnavailable, "cannot check the caller's rights: %v", err)
+	}
+	if !allowed {
+		return refuse(http.StatusForbidden, "this needs Pinot's %s right on the name %s", right, view)
+	}
+	return nil
+}
+
+// Visible lists the views whose base table the caller may read.
+func (x *Executor) Visible(ctx context.Context, caller pinot.Identity) ([]*catalog.Entry, error) {
+	verdicts := map[pinot.TableName]error{}
+	var visible []*catalog.Entry
+	for _, view := range x.Catalog.Snapshot().Views {
+		err, asked := verdicts[view.Base]
+		if !asked {
+			err = x.mayRead(ctx, caller, view.Base)
+			verdicts[view.Base] = err
+		}
+		if err == nil {
+			visible = append(visible, view)
+		} else if StatusOf(err) != http.StatusForbidden {
+			return nil, err
+		}
+	}
+	return visible, nil
+}
+
+// Find gives a view that the caller may see.
+func (x *Executor) Find(ctx context.Context, caller pinot.Identity, name pinot.TableName) (*catalog.Entry, error) {
+	if view := x.Catalog.Snapshot().Named(name); view != nil {
+		return view, x.mayRead(ctx, caller, view.Base)
+	}
+	if table, err := x.tableNamed(ctx, name); err == nil && table != "" && x.mayRead(ctx, caller, table) == nil {
+		return nil, invalid("%s is a table, not a materialized view", name)
+	}
+	return nil, refuse(http.StatusNotFound, "materialized view %s does not exist", name)
+}
+
+// find resolves a name in a statement, and checks a right over it if one is given.
+func (x *Executor) find(ctx context.Context, request Request, name sql.TableName, right pinot.Right) (*catalog.Entry, error) {
+	resolved, err := pinot.ResolveName(name, request.Database)
+	if err != nil {
+		return nil, invalid("%v", err)
+	}
+	view, err := x.Find(ctx, request.Caller, resolved)
+	if err == nil && right != "" {
+		err = x.may(ctx, request.Caller, right, view.Name)
+	}
+	return view, err
+}
+
+// tableNamed gives Pinot's spelling of a table's name, or nothing.
+func (x *Executor) tableNamed(ctx context.Context, name pinot.TableName) (pinot.TableName, error) {
+	tables, err := x.Client.Tables(ctx, name.Database())
+	if err != nil || slices.Contains(tables, name) {
+		return name, err
+	}
+	if i := slices.IndexFunc(tables, func(t pinot.TableName) bool { return t.Fold() == name.Fold() }); i >= 0 {
+		return tables[i], nil
+	}
+	return "", nil
+}

@@ -1,0 +1,115 @@
+package ddl
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"decant/catalog"
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+)
+
+// layOut gives every key and state a column of the storage table. A declared
+// column serves where it holds the very same values; the rest are hidden.
+func (c *compiler) layOut() error {
+	storage := &c.view.Storage
+	storage.Schema = pinot.Schema{Name: string(storage.Table), ColumnBasedNulls: c.Base.Schema.ColumnBasedNulls}
+	for i := range c.view.Columns {
+		c.addDeclared(&c.view.Columns[i])
+	}
+	for i := range c.view.Keys {
+		if key := &c.view.Keys[i]; key.Column == "" {
+			key.Column = fmt.Sprintf("%skey%d", catalog.HiddenPrefix, i)
+			c.addField(c.keyField(key), sql.Dimension)
+		}
+	}
+	for i := range c.view.States {
+		state := &c.view.States[i]
+		for _, cell := range state.Kind.Cells()[len(state.Columns):] {
+			name := fmt.Sprintf("%s%s%d_%d", catalog.HiddenPrefix, state.Kind, i, len(state.Columns))
+			state.Columns = append(state.Columns, name)
+			role := sql.Dimension
+			if canBeMetric(cell.Type) {
+				role = sql.Metric
+			}
+			c.addState(name, cell, role)
+		}
+	}
+	if time := c.view.Time; time != nil {
+		c.addField(pinot.Field{Name: catalog.TimeColumn, Type: time.Column.Type}, sql.Dimension)
+	}
+	c.addField(pinot.Field{Name: catalog.MarkerColumn, Type: pinot.Int}, sql.Dimension)
+	c.configure()
+	return nil
+}
+
+func (c *compiler) addDeclared(column *catalog.Column) {
+	key, m := c.key(column), c.measure(column)
+	sharable := column.Default.Expr == nil && column.Type == c.naturalType(column)
+	switch {
+	case sharable && key != nil && key.Column == "":
+		key.Column = column.Name
+		c.addField(c.keyField(key), column.Role)
+	case sharable && m != nil && m.IsState() && c.view.Stored(m.States[0]).Columns == nil:
+		c.view.Stored(m.States[0]).Columns = []string{column.Name}
+		c.addState(column.Name, m.States[0].Kind.Cells()[0], column.Role)
+	default:
+		field := pinot.Field{Name: column.Name, Type: column.Type}
+		if literal, ok := column.Default.Expr.(*sql.Literal); ok {
+			field.Default = defaultJSON(literal.Text)
+		}
+		c.addField(field, column.Role)
+	}
+}
+
+// keyField makes a key that is a plain column treat nulls as the base table does.
+func (c *compiler) keyField(key *catalog.Key) pinot.Field {
+	field := pinot.Field{Name: key.Column, Type: key.Type}
+	if column, ok := key.Expr.Expr.(*sql.Column); ok {
+		original, _ := c.Base.Schema.Field(column.Name.Text)
+		field.NotNull = original.NotNull
+		if fallback, err := c.Base.Schema.Default(original); err == nil {
+			field.Default = fallback.AppendJSON(nil, key.Type)
+		}
+	}
+	return field
+}
+
+func (c *compiler) addState(name string, cell aggregate.Cell, role sql.ColumnRole) {
+	field := pinot.Field{Name: name, Type: cell.Type}
+	if cell.Neutral != "" {
+		field.Default = defaultJSON(cell.Neutral)
+	}
+	c.addField(field, role)
+	if index := &c.view.Storage.Config.Index; cell.Type != pinot.Boolean {
+		index.NoDictionary = append(index.NoDictionary, name)
+	}
+}
+
+func (c *compiler) addField(field pinot.Field, role sql.ColumnRole) {
+	if field.Type == pinot.String {
+		field.MaxLength = math.MaxInt32 // or Pinot cuts at 512
+	}
+	switch schema := &c.view.Storage.Schema; role {
+	case sql.Metric:
+		schema.Metrics = append(schema.Metrics, field)
+	case sql.DateTime:
+		def := c.columnDef(field.Name)
+		field.Format, field.Granularity = cmp.Or(def.Format, "1:MILLISECONDS:TIMESTAMP"), cmp.Or(def.Granularity, "1:MILLISECONDS")
+		schema.DateTimes = append(schema.DateTimes, field)
+	default:
+		schema.Dimensions = append(schema.Dimensions, field)
+	}
+}
+
+// configure gives the table no time column, so that Pinot applies no retention.
+func (c *compiler) configure() {
+	config := &c.view.Storage.Config
+	config.Name, config.Type, config.Segments.SchemaName = c.view.Storage.Table, pinot.Offline, c.view.Storage.Schema.Name
+	config.Index.NullHandling = true
+	config.Metadata.Custom = map[string]string{catalog.OwnerSetting: string(c.Catalog), catalog.DDLSetting: Statement(c.view)}
+	slices.Sort(config.Index.NoDictionary)
+}

@@ -1,0 +1,143 @@
+package ddl
+
+import (
+	"strings"
+	"time"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/sql"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+)
+
+// findTime picks the key that divides the view's time: the one that the user
+// names, or else the finest, preferring the table's own time column.
+func (c *compiler) findTime() error {
+	if name, named := c.view.Properties[timeColumnProperty]; named {
+		return c.useTime(name)
+	}
+	for i := range c.view.Keys {
+		if found, _ := c.timeOf(i, false); found != nil && (c.view.Time == nil || c.better(found, c.view.Time)) {
+			c.view.Time = found
+		}
+	}
+	if column := c.timeColumn(); column != nil {
+		c.view.Properties[timeColumnProperty] = column.Name
+	}
+	return nil
+}
+
+func (c *compiler) useTime(name string) error {
+	column := c.column(name)
+	if column == nil {
+		return invalid("%s is %q, but the view has no such column; name one of its outputs", timeColumnProperty, name)
+	}
+	if key := query.IndexOf(c.view.KeyExprs(), column.Expr.Expr); key >= 0 {
+		c.view.Time, _ = c.timeOf(key, true)
+	}
+	if c.view.Time == nil {
+		return invalid("%s is %q, but %v does not divide time into steps; group by a time such as DATETRUNC('DAY', column)",
+			timeColumnProperty, name, column.Expr)
+	}
+	return nil
+}
+
+func (c *compiler) better(a, b *catalog.Time) bool {
+	if own := c.Base.TimeColumn(); (a.Column.Name == own) != (b.Column.Name == own) {
+		return a.Column.Name == own
+	}
+	return a.Grain.Step(c.Now).Length() < b.Grain.Step(c.Now).Length()
+}
+
+// timeColumn is the output that shows the time key, if one does.
+func (c *compiler) timeColumn() *catalog.Column {
+	if name, named := c.view.Properties[timeColumnProperty]; named {
+		return c.column(name)
+	}
+	for i, column := range c.view.Columns {
+		if c.view.Time != nil && query.IndexOf(c.view.KeyExprs(), column.Expr.Expr) == c.view.Time.Key {
+			return &c.view.Columns[i]
+		}
+	}
+	return nil
+}
+
+// timeOf reads a key as a division of time, and says whether its values are epoch
+// milliseconds.
+func (c *compiler) timeOf(key int, named bool) (found *catalog.Time, instants bool) {
+	e := c.view.Keys[key].Expr.Expr
+	columns := query.Columns(e)
+	if len(columns) != 1 {
+		return nil, false
+	}
+	field, _ := c.Base.Schema.Field(columns[0])
+	for _, column := range readings(field, named || callsTimeFunction(e)) {
+		clock, ok := column.Clock(e, timeexpr.Dialect{Zone: c.Settings.Zone})
+		if !ok || !clock.Distinct() {
+			continue
+		}
+		if clock.Grain.Whole() { // the column itself, in units under a millisecond
+			clock.Grain = column.Resolution()
+		}
+		return &catalog.Time{Column: column, Grain: clock.Grain, Key: key}, clock.Instant()
+	}
+	return nil, false
+}
+
+// readings lists how a field may hold time. A number that the schema gives no
+// format is tried in each unit, if the definition treats it as a time.
+func readings(field pinot.Field, treatedAsTime bool) []timeexpr.Column {
+	if column, err := timeexpr.ColumnOf(field); err == nil {
+		return []timeexpr.Column{column}
+	}
+	var columns []timeexpr.Column
+	if treatedAsTime && field.Format == "" && field.Type.Integral() {
+		for _, unit := range []time.Duration{time.Millisecond, time.Second, time.Minute, time.Hour, 24 * time.Hour, time.Microsecond, time.Nanosecond} {
+			columns = append(columns, timeexpr.Column{Name: field.Name, Type: field.Type, Unit: pinot.Unit(unit)})
+		}
+	}
+	return columns
+}
+
+func callsTimeFunction(e sql.Expr) bool {
+	return sql.Find(e, func(e sql.Expr) bool {
+		call, ok := e.(*sql.Call)
+		return ok && (strings.Contains(call.Func(), "time") || strings.Contains(call.Func(), "epoch") || call.Func() == "datetrunc")
+	}) != nil
+}
+
+// findBucket takes the bucket that the user sets, or else the fewest whole grains
+// that make a day.
+func (c *compiler) findBucket() error {
+	text, given := c.view.Properties[bucketProperty]
+	if c.view.Time == nil {
+		if c.view.Policy.Buffer > 0 {
+			return errBufferWithoutTime
+		}
+		if given {
+			return invalid("%s needs a time key; leave it out, or group by a time such as DATETRUNC('DAY', column)", bucketProperty)
+		}
+		return nil
+	}
+	grain := c.view.Time.Grain
+	if c.view.Bucket = grain; grain.Months > 0 {
+		if given {
+			return invalid("the grain of %v does not divide a bucket of %s; leave out %s to have one grain in each bucket", grain, text, bucketProperty)
+		}
+		return nil
+	}
+	c.view.Bucket.Width = (timerange.Day + grain.Width - 1) / grain.Width * grain.Width
+	if !given {
+		if c.view.Bucket.Width%timerange.Second == 0 {
+			c.view.Properties[bucketProperty] = sql.FormatPeriod(time.Duration(c.view.Bucket.Width) * time.Millisecond)
+		}
+		return nil
+	}
+	period, _ := sql.ParsePeriod(text) // checked with the other properties
+	if c.view.Bucket.Width = timerange.Span(period / time.Millisecond); period <= 0 || c.view.Bucket.Width%grain.Width != 0 {
+		return invalid("the grain of %v does not divide a bucket of %s; set %s to a whole number of grains, or leave it out", grain, text, bucketProperty)
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+// Package web stands in for Pinot's controller. It serves the routes about views,
+// shows views as tables and Decant as the broker, and forwards everything else with
+// the caller's own credentials.
+package web
+
+import (
+	"log/slog"
+	"net/http"
+
+	"github.com/go-chi/chi/v5"
+
+	"decant/broker"
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/ddl"
+	"decant/internal/pinot"
+	"decant/refresh"
+)
+
+// Config is what the endpoint needs.
+type Config struct {
+	Client     *pinot.Client
+	Catalog    *catalog.Catalog
+	Monitor    *freshness.Monitor
+	Refresher  *refresh.Refresher
+	Statements *ddl.Executor
+	Queries    *broker.Endpoint
+	Advertise  Address
+	Log        *slog.Logger
+}
+
+type endpoint struct {
+	Config
+	forward http.Handler
+}
+
+// Routes serves the controller's API.
+func Routes(config Config, health http.HandlerFunc) http.Handler {
+	e := &endpoint{Config: config, forward: broker.Proxy(config.Client.ToController, config.Log)}
+	router := chi.NewRouter()
+	router.Get("/health", health)
+
+	query := e.Queries.Query(broker.Route{Forward: func(pinot.TableName) http.Handler { return e.forward }})
+	router.Get("/sql", query)
+	router.Post("/sql", query)
+	router.Post("/sql/ddl", e.runStatement)
+
+	router.Get("/materializedViews", e.listViews)
+	router.Get("/materializedViews/{name}", e.describeView)
+	router.Delete("/materializedViews/{name}", e.deleteView)
+
+	e.routeTables(router)
+	e.routeDiscovery(router)
+	router.NotFound(e.forward.ServeHTTP)
+	router.MethodNotAllowed(e.forward.ServeHTTP)
+	return router
+}
+
+func writeFailure(w http.ResponseWriter, err error) {
+	broker.WriteError(w, ddl.StatusOf(err), err.Error())
+}
