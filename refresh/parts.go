@@ -167,7 +167,7 @@ func (w *partWriter) encode(v *values) ([]byte, error) {
 	for _, f := range w.fields {
 		cell, err := f.value(v).Fit(f.to)
 		if err == nil {
-			err = survives(cell.Value, w.release)
+			err = survives(cell, w.release)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("column %s: %w", f.name, err)
@@ -178,8 +178,8 @@ func (w *partWriter) encode(v *values) ([]byte, error) {
 }
 
 // survives fails for the values that Pinot's ingestion would alter without a word.
-func survives(v pinot.Value, release pinot.Release) error {
-	cleans := release.AtLeast(1, 0)
+func survives(cell merge.Cell, release pinot.Release) error {
+	v, cleans := cell.Value, release.AtLeast(1, 0)
 	switch f, text := v.Float(), v.Text(); v.Kind() {
 	case pinot.RealKind:
 		if cleans && (math.IsNaN(f) || f == 0 && math.Signbit(f)) {
@@ -190,7 +190,7 @@ func survives(v pinot.Value, release pinot.Release) error {
 			return errors.New("a value holds a NUL character, at which Pinot would cut it")
 		}
 	case pinot.DecimalKind:
-		if cleans && strings.Contains(text, ".") && strings.HasSuffix(text, "0") {
+		if cleans && cell.Type == pinot.BigDecimal && strings.Contains(text, ".") && strings.HasSuffix(text, "0") {
 			return fmt.Errorf("this release of Pinot may drop the trailing zeros of %v", v)
 		}
 	}

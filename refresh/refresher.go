@@ -4,6 +4,7 @@ package refresh
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -160,6 +161,9 @@ func (f Failure) Error() string {
 }
 
 func (f Failure) Unwrap() error { return f.Err }
+
+// Passing reports whether the failure ends when the cluster has caught up with a change.
+func (f Failure) Passing() bool { return errors.Is(f.Err, errUnsettled) }
 
 // Progress reports on a view.
 func (r *Refresher) Progress(view catalog.ID) Progress { return r.worker(view).progress.report() }

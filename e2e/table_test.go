@@ -1,0 +1,141 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"decant/catalog"
+	"decant/internal/answers"
+	"decant/internal/pinot"
+)
+
+// Times in tests count from day0, a Monday.
+const (
+	hour = int64(time.Hour / time.Millisecond)
+	day  = 24 * hour
+	day0 = int64(1771804800000) // 2026-02-23T00:00:00Z
+)
+
+// unique makes a name that no other test or run uses.
+func unique(prefix string) string { return prefix + "_" + string(catalog.NewID())[:6] }
+
+// tableSpec describes a table. Columns are written "name TYPE, name TYPE"; a type
+// that ends in [] is multi-value.
+type tableSpec struct {
+	name                string // unique("t") by default
+	dimensions, metrics string
+	// time is "name TYPE" and optionally a format; by default "ts LONG" in milliseconds.
+	time string
+	// edit changes the schema and the config before they are sent.
+	edit func(schema, config object)
+}
+
+// table is a table that is deleted when its test ends.
+type table struct {
+	*cluster
+	name           string
+	schema, config object
+}
+
+func fieldSpecs(columns string) []object {
+	specs := []object{}
+	for column := range strings.SplitSeq(columns, ",") {
+		if words := strings.Fields(column); len(words) > 0 {
+			dataType, multiValue := strings.CutSuffix(words[1], "[]")
+			specs = append(specs, object{"name": words[0], "dataType": dataType, "singleValueField": !multiValue})
+		}
+	}
+	return specs
+}
+
+func (c *cluster) newTable(t testing.TB, spec tableSpec) *table {
+	t.Helper()
+	if spec.name == "" {
+		spec.name = unique("t")
+	}
+	if spec.time == "" {
+		spec.time = "ts LONG"
+	}
+	words := strings.SplitN(spec.time, " ", 3)
+	format := append(words[2:], map[bool]string{true: "1:MILLISECONDS:TIMESTAMP", false: "1:MILLISECONDS:EPOCH"}[words[1] == "TIMESTAMP"])[0]
+	tb := &table{cluster: c, name: spec.name, schema: object{
+		"schemaName": spec.name, "dimensionFieldSpecs": fieldSpecs(spec.dimensions), "metricFieldSpecs": fieldSpecs(spec.metrics),
+		"dateTimeFieldSpecs": []object{{"name": words[0], "dataType": words[1], "format": format, "granularity": "1:MILLISECONDS"}},
+	}, config: object{
+		"tableName": spec.name, "tableType": "OFFLINE", "tenants": object{}, "tableIndexConfig": object{}, "metadata": object{},
+		"segmentsConfig": object{"schemaName": spec.name, "timeColumnName": words[0], "replication": "1"},
+	}}
+	if spec.edit != nil {
+		spec.edit(tb.schema, tb.config)
+	}
+	t.Cleanup(func() { tb.delete(t) })
+	tb.call(t, http.MethodPost, "/schemas", tb.schema)
+	tb.call(t, http.MethodPost, "/tables", tb.config)
+	return tb
+}
+
+// call sends a request about the table to the controller, in the table's database.
+func (tb *table) call(t testing.TB, method, path string, body any) []byte {
+	t.Helper()
+	return tb.inDatabase().call(t, method, path, body)
+}
+
+func (tb *table) inDatabase() *cluster {
+	c := *tb.cluster
+	if database := pinot.TableName(tb.name).Database(); database != "" {
+		c.header = http.Header{pinot.DatabaseHeader: {database}}
+		maps.Copy(c.header, tb.header)
+	}
+	return &c
+}
+
+func (tb *table) delete(t testing.TB) {
+	t.Helper()
+	for _, path := range []string{"/tables/" + tb.name + "?retention=0d", "/schemas/" + tb.name} {
+		send(t, http.MethodDelete, tb.controller+path, tb.inDatabase().header, nil) // it may be gone
+	}
+}
+
+// push uploads rows as one OFFLINE segment, and does not wait for it.
+func (tb *table) push(t testing.TB, segment string, rows []object) {
+	t.Helper()
+	var body bytes.Buffer
+	for _, row := range rows {
+		must(t, json.NewEncoder(&body).Encode(row))
+	}
+	must(t, tb.client.Ingest(context.Background(), pinot.TableName(tb.name), segment, &body))
+}
+
+// upload is push, and waits until the broker has that many rows under the segment's
+// name. To replace a segment and wait for it, give it another number of rows.
+func (tb *table) upload(t testing.TB, segment string, rows []object) {
+	t.Helper()
+	tb.push(t, segment, rows)
+	tb.awaitRows(t, segment, len(rows))
+}
+
+func (tb *table) awaitRows(t testing.TB, segment string, want int) {
+	t.Helper()
+	eventually(t, func() error {
+		reply := tb.ask(t, answers.Query{SQL: fmt.Sprintf("SELECT COUNT(*) FROM %s_OFFLINE WHERE $segmentName = '%s'", tb.name, segment)})
+		got := "0"
+		if rows := reply.ResultTable.Rows; len(rows) > 0 {
+			got = fmt.Sprint(rows[0][0])
+		}
+		return unless(reply.Err() == nil && got == fmt.Sprint(want), "segment %s has %s rows, want %d (%v)", segment, got, want, reply.Err())
+	})
+}
+
+// deleteSegment removes an OFFLINE segment, and waits until the broker has lost it.
+func (tb *table) deleteSegment(t testing.TB, segment string) {
+	t.Helper()
+	must(t, tb.client.DeleteSegment(context.Background(), pinot.TableName(tb.name), segment))
+	tb.awaitRows(t, segment, 0)
+}
