@@ -57,8 +57,10 @@ func (e *Endpoint) run(ctx context.Context, req *request, plan *rewrite.Plan) (*
 			})
 		}
 	}
-	for _, leg := range plan.ViewLegs {
-		start(func() error { return x.readView(brief, leg) })
+	for _, view := range plan.Views {
+		for _, leg := range view.Legs {
+			start(func() error { return x.readView(brief, view, leg) })
+		}
 	}
 	if len(plan.BaseLegs) > 0 {
 		start(func() error { return x.readBase(ctx) })
@@ -84,12 +86,10 @@ func (x *execution) read(ctx context.Context, client *pinot.Client, leg *merge.L
 	return x.groups.Add(leg, result, x.plan.Settings.Zone)
 }
 
-func (x *execution) readView(ctx context.Context, leg *merge.Leg) error {
+func (x *execution) readView(ctx context.Context, view rewrite.ViewRead, leg *merge.Leg) error {
 	err := x.read(ctx, x.Client, leg, x.plan.ViewOptions)
 	if errors.Is(err, merge.ErrPartMissing) || pinot.HasCode(err, pinot.CodeNoTable) {
-		for _, view := range x.plan.Views {
-			x.Refresher.Suspect(view.ID)
-		}
+		x.Refresher.Suspect(view.ID)
 	}
 	return err
 }

@@ -29,8 +29,9 @@ func (q *prepared) plan(chosen []*candidate) *Plan {
 	var covered timerange.Set
 	var fromBase []sql.Expr
 	for _, c := range chosen {
-		p.Views, covered = append(p.Views, c.View), covered.Union(c.ranges)
-		p.ViewLegs = append(p.ViewLegs, program.Legs(c.viewSource(), min(MaxGroups, settings.MaxLimit-len(c.parts)-1))...)
+		read := ViewRead{View: c.View, Ranges: c.ranges, Parts: c.parts, Source: c.viewSource()}
+		read.Legs = program.Legs(read.Source, min(MaxGroups, settings.MaxLimit-len(c.parts)-1))
+		p.Views, covered = append(p.Views, read), covered.Union(c.ranges)
 		fromBase = append(fromBase, p.addView(c)...)
 	}
 	fromBase = append(fromBase, p.addRest(chosen[0], covered)...)

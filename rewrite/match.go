@@ -20,7 +20,7 @@ type candidate struct {
 
 	ranges  timerange.Set
 	buckets []*freshness.Bucket // that the ranges lie in
-	parts   []string
+	parts   []catalog.Part
 	density float64 // view rows for each base row, in the ranges
 }
 
@@ -110,7 +110,7 @@ func (c *candidate) narrow(ranges timerange.Set) {
 	for i := range buckets {
 		bucket := &buckets[i]
 		if share := ranges.Within(bucket.Range).Length() / bucket.Range.Length(); share > 0 {
-			c.buckets, c.parts = append(c.buckets, bucket), append(c.parts, catalog.PartNames(bucket.Bucket)...)
+			c.buckets, c.parts = append(c.buckets, bucket), append(c.parts, bucket.Parts...)
 			rows, sourceRows = rows+share*float64(bucket.Rows()), sourceRows+share*float64(bucket.SourceRows)
 		}
 	}
@@ -122,14 +122,15 @@ func (c *candidate) viewSource() merge.Source {
 	source := c.source
 	source.Table, source.Marker, source.Parts = c.Storage.Table, sql.Col(catalog.MarkerColumn), len(c.parts)
 	var whole []timerange.Range
+	var parts []string
 	for _, bucket := range c.buckets {
-		whole = append(whole, bucket.Range)
+		whole, parts = append(whole, bucket.Range), append(parts, catalog.PartNames(bucket.Bucket)...)
 	}
 	buckets := timerange.NewSet(whole...)
 	if len(buckets.Minus(c.ranges)) > 0 {
 		source.Where = sql.Apply(sql.And, c.StoredTimeFilter(c.ranges), source.Where)
 	}
 	// The time lets servers skip other parts without opening them.
-	source.Fence = sql.Apply(sql.And, c.StoredTimeFilter(timerange.Set{buckets.Hull()}), pinot.InSegments(c.parts))
+	source.Fence = sql.Apply(sql.And, c.StoredTimeFilter(timerange.Set{buckets.Hull()}), pinot.InSegments(parts))
 	return source
 }

@@ -31,10 +31,10 @@ type Plan struct {
 	Table   pinot.TableName // as the query spells it, which is how rights are matched
 	Program *merge.Program
 	Pieces  []Piece
-	Views   []*catalog.View // the main one first
+	Views   []ViewRead // the main one first
 
-	// ViewLegs run as Decant and BaseLegs as the caller. Proofs run after BaseLegs.
-	ViewLegs, BaseLegs       []*merge.Leg
+	// Views are read as Decant, and BaseLegs run as the caller. Proofs run after BaseLegs.
+	BaseLegs                 []*merge.Leg
 	ViewOptions, BaseOptions pinot.Options
 	Proofs                   []freshness.Proof
 
@@ -51,6 +51,16 @@ type Plan struct {
 	Inventory *freshness.Inventory
 	Settings  *pinot.Settings
 	Checked   time.Time
+}
+
+// ViewRead is what a plan reads from one view.
+type ViewRead struct {
+	*catalog.View
+	Ranges timerange.Set
+	Parts  []catalog.Part
+	// Source says what to read, and Legs asks Pinot for it.
+	Source merge.Source
+	Legs   []*merge.Leg
 }
 
 // Mode is Full if the plan reads views alone.
@@ -118,7 +128,11 @@ func (d *Decision) Explain() []Step {
 		for _, piece := range plan.Pieces {
 			steps = append(steps, Step{"range", piece.Range.String(), piece.Source()})
 		}
-		for _, leg := range slices.Concat(plan.ViewLegs, plan.BaseLegs) {
+		var legs []*merge.Leg
+		for _, view := range plan.Views {
+			legs = append(legs, view.Legs...)
+		}
+		for _, leg := range slices.Concat(legs, plan.BaseLegs) {
 			steps = append(steps, Step{"query", string(leg.Table), leg.Select.String()})
 		}
 		for _, proof := range plan.Proofs {
