@@ -11,11 +11,13 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
+	"golang.org/x/sync/singleflight"
 
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/ddl"
+	"decant/internal/memory"
 	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/internal/sql"
@@ -33,6 +35,7 @@ type Config struct {
 	Monitor    *freshness.Monitor
 	Refresher  *refresh.Refresher
 	Access     *access.Checker
+	Memory     *memory.Store
 	Statements *ddl.Executor
 	// Decide plans a query.
 	Decide func(rewrite.Request) *rewrite.Decision
@@ -43,7 +46,8 @@ type Config struct {
 // Endpoint serves queries.
 type Endpoint struct {
 	Config
-	probes *probes
+	probes      *probes
+	viewQueries singleflight.Group
 }
 
 // New makes an Endpoint.

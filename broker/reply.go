@@ -17,8 +17,9 @@ type answer struct {
 	schema pinot.DataSchema
 	rows   [][]merge.Cell
 	// verbatim, if there are no rows, is rows as Pinot wrote them.
-	verbatim [][]json.RawMessage
-	stats    pinot.Stats
+	verbatim   [][]json.RawMessage
+	stats      pinot.Stats
+	fromMemory bool
 }
 
 // reply is a broker's reply, less its resultTable. No list in it may be null,
@@ -40,9 +41,10 @@ type reply struct {
 
 // viewReport says how a view was used.
 type viewReport struct {
-	Mode   string          `json:"mode"`
-	View   pinot.TableName `json:"view"`
-	Ranges []rangeReport   `json:"ranges,omitempty"`
+	Mode       string          `json:"mode"`
+	View       pinot.TableName `json:"view"`
+	Ranges     []rangeReport   `json:"ranges,omitempty"`
+	FromMemory bool            `json:"fromMemory,omitempty"`
 	// Stale says that maxStaleness let a stale bucket be read.
 	Stale     bool              `json:"stale,omitempty"`
 	Checked   timerange.Instant `json:"freshnessCheckedMs,omitempty"`
@@ -59,14 +61,14 @@ type rangeReport struct {
 	Stale  bool               `json:"stale,omitempty"`
 }
 
-func report(plan *rewrite.Plan) *viewReport {
+func (a *answer) report(plan *rewrite.Plan) *viewReport {
 	finite := func(t timerange.Instant) *timerange.Instant {
 		if t.Finite() {
 			return &t
 		}
 		return nil
 	}
-	view := &viewReport{Mode: string(plan.Mode()), View: plan.Views[0].Name, Checked: timerange.At(plan.Checked)}
+	view := &viewReport{Mode: string(plan.Mode()), View: plan.Views[0].Name, Checked: timerange.At(plan.Checked), FromMemory: a.fromMemory}
 	for _, piece := range plan.Pieces {
 		r := rangeReport{finite(piece.Range.Start), finite(piece.Range.End), "view", piece.View, piece.Live, piece.Stale}
 		if piece.View == "" {
@@ -80,7 +82,7 @@ func report(plan *rewrite.Plan) *viewReport {
 func (a *answer) encode(plan *rewrite.Plan, took time.Duration) ([]byte, error) {
 	return a.encodeWith(plan.Settings.Zone, reply{
 		TimeUsed: took.Milliseconds(), TotalDocs: plan.Inventory.Rows, Tables: []pinot.TableName{plan.Inventory.Table.Name},
-		ViewQueried: plan.Views[0].Name.With(pinot.Offline), View: report(plan),
+		ViewQueried: plan.Views[0].Name.With(pinot.Offline), View: a.report(plan),
 	})
 }
 

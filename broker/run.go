@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"decant/internal/memory"
 	"decant/internal/merge"
 	"decant/internal/pinot"
 	"decant/internal/reason"
@@ -28,9 +29,10 @@ type execution struct {
 
 	names, types *pinot.Result
 
-	mu     sync.Mutex
-	groups *merge.Groups
-	stats  pinot.Stats
+	mu         sync.Mutex
+	groups     *merge.Groups
+	stats      pinot.Stats
+	fromMemory bool
 }
 
 // run checks the caller's rights, and then sends the plan's queries side by side.
@@ -57,22 +59,45 @@ func (e *Endpoint) run(ctx context.Context, req *request, plan *rewrite.Plan) (*
 			})
 		}
 	}
+	if len(plan.BaseLegs) > 0 {
+		start(func() error { return x.readBase(ctx) })
+	}
+	var scans []*memory.Scan
 	for _, view := range plan.Views {
+		if scan := e.Memory.Prepare(view.View, view.Parts, plan.Program, view.Source, plan.Settings.Zone); scan != nil {
+			scans = append(scans, scan)
+			continue
+		}
 		for _, leg := range view.Legs {
 			start(func() error { return x.readView(brief, view, leg) })
 		}
 	}
-	if len(plan.BaseLegs) > 0 {
-		start(func() error { return x.readBase(ctx) })
-	}
-	if err := group.Wait(); err != nil {
+	if err := cmp.Or(x.readMemory(scans), group.Wait()); err != nil {
 		return nil, err
 	}
 	return x.finish()
 }
 
-func (x *execution) read(ctx context.Context, client *pinot.Client, leg *merge.Leg, options pinot.Options) error {
-	result, err := client.Query(ctx, pinot.Query{Table: leg.Table, SQL: leg.Select.String(), Options: options})
+func (x *execution) readMemory(scans []*memory.Scan) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, scan := range scans {
+		matched, err := scan.Into(x.groups, rewrite.MaxGroups)
+		if err != nil {
+			return err
+		}
+		x.stats.DocsScanned += matched
+		x.fromMemory = true
+	}
+	return nil
+}
+
+func legQuery(leg *merge.Leg, options pinot.Options) pinot.Query {
+	return pinot.Query{Table: leg.Table, SQL: leg.Select.String(), Options: options}
+}
+
+// add merges the reply to a leg.
+func (x *execution) add(leg *merge.Leg, result *pinot.Result, err error) error {
 	if err != nil {
 		return fmt.Errorf("read %s: %w", leg.Table, err)
 	}
@@ -86,8 +111,23 @@ func (x *execution) read(ctx context.Context, client *pinot.Client, leg *merge.L
 	return x.groups.Add(leg, result, x.plan.Settings.Zone)
 }
 
+// readView joins an equal query that is under way. That is safe for views alone,
+// since their parts never change.
 func (x *execution) readView(ctx context.Context, view rewrite.ViewRead, leg *merge.Leg) error {
-	err := x.read(ctx, x.Client, leg, x.plan.ViewOptions)
+	query := legQuery(leg, x.plan.ViewOptions)
+	shared := x.viewQueries.DoChan(query.Options.String()+" "+query.SQL, func() (any, error) {
+		deadline, _ := ctx.Deadline()
+		ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline) // others may be waiting
+		defer cancel()
+		return x.Client.Query(ctx, query)
+	})
+	var err error
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case outcome := <-shared:
+		err = x.add(leg, outcome.Val.(*pinot.Result), outcome.Err)
+	}
 	if errors.Is(err, merge.ErrPartMissing) || pinot.HasCode(err, pinot.CodeNoTable) {
 		x.Refresher.Suspect(view.ID)
 	}
@@ -99,7 +139,10 @@ func (x *execution) readBase(ctx context.Context) error {
 	legs, legCtx := errgroup.WithContext(ctx)
 	for _, leg := range x.plan.BaseLegs {
 		legs.Go(func() error {
-			return x.guard(func() error { return x.read(legCtx, x.caller, leg, x.plan.BaseOptions) })
+			return x.guard(func() error {
+				result, err := x.caller.Query(legCtx, legQuery(leg, x.plan.BaseOptions))
+				return x.add(leg, result, err)
+			})
 		})
 	}
 	if err := legs.Wait(); err != nil {
@@ -118,7 +161,7 @@ func (x *execution) readBase(ctx context.Context) error {
 
 func (x *execution) finish() (*answer, error) {
 	plan, groups := x.plan, x.groups
-	a := &answer{schema: x.names.Table.Schema, stats: x.stats}
+	a := &answer{schema: x.names.Table.Schema, stats: x.stats, fromMemory: x.fromMemory}
 	types := a.schema.Types
 	if x.types != nil {
 		types = slices.Concat(types, x.types.Table.Schema.Types)

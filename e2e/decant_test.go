@@ -27,12 +27,13 @@ type decant struct {
 	created []string
 }
 
-// startDecant runs Decant on free ports, with short waits.
+// startDecant runs Decant on free ports, with short waits and no parts in memory.
 func (c *cluster) startDecant(t testing.TB, edits ...func(*app.Config)) *decant {
 	t.Helper()
 	config := app.Defaults(c.controller)
 	config.DataDir, config.Listen, config.AdminListen = t.TempDir(), "127.0.0.1:0", "127.0.0.1:0"
 	config.PollInterval, config.Debounce = 500*time.Millisecond, 200*time.Millisecond
+	config.Memory = 0 // so that a test knows where a view is read from
 	config.Credentials = c.header.Get("Authorization")
 	config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
 	for _, edit := range edits {

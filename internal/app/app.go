@@ -18,6 +18,7 @@ import (
 	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/ddl"
+	"decant/internal/memory"
 	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/refresh"
@@ -103,11 +104,15 @@ func (a *App) wire(ctx context.Context, settings *settings, events *freshness.Ev
 	statements := &ddl.Executor{
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: refresher, Access: checker, Decide: a.decide, Now: now,
 	}
+	hot := memory.NewStore(memory.Config{
+		Budget: int64(config.Memory), Load: memory.LoadFrom(a.client), Now: now, Log: log,
+		Views: func() []*catalog.Entry { return a.catalog.Snapshot().Views },
+	})
 	endpoint := broker.New(broker.Config{
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: refresher, Access: checker,
-		Statements: statements, Decide: a.decide, Now: now, Log: log,
+		Memory: hot, Statements: statements, Decide: a.decide, Now: now, Log: log,
 	})
-	for _, loop := range []func(context.Context){a.discoverBrokers, a.followCatalog, a.monitor.Run, refresher.Run} {
+	for _, loop := range []func(context.Context){a.discoverBrokers, a.followCatalog, a.monitor.Run, refresher.Run, hot.Run} {
 		a.running.Go(func() { loop(ctx) })
 	}
 	return endpoint.Routes(a.health), web.Routes(web.Config{

@@ -31,6 +31,7 @@ type Config struct {
 	PinotCredentials string   `placeholder:"FILE" help:"A file with Decant's own credentials: user:password, or an Authorization value such as \"Bearer ...\". DECANT_PINOT_AUTH may hold them instead."`
 
 	Rewrite            bool          `default:"true" help:"Answer queries from views. With --rewrite=false all are forwarded."`
+	Memory             Size          `default:"512MiB" placeholder:"SIZE" help:"How much memory holds views' parts, to answer with no trip to the broker. 0 turns that off."`
 	PollInterval       time.Duration `default:"2s" help:"How often base tables are checked without --zk. Huge tables stretch it to 10s."`
 	Debounce           time.Duration `default:"5s" help:"How long a table must be quiet before its buckets are rebuilt."`
 	RefreshCron        string        `placeholder:"SPEC" help:"When to refresh the views that name no schedule, in UTC, such as \"0 * * * *\". By default, whenever segments change."`

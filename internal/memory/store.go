@@ -1,0 +1,222 @@
+// Package memory keeps hot parts of views in Decant's own memory, as columns, and
+// answers a plan's reads from them with no trip to the broker. Parts are
+// immutable, so nothing here is ever invalidated.
+//
+// It evaluates only the few forms whose meaning in Pinot the differential test
+// checks. For any other, and for a part that is not loaded, the caller asks the
+// view's table instead; it never waits for a load.
+package memory
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"decant/catalog"
+)
+
+// Config is what a Store needs.
+type Config struct {
+	Budget int64 // in bytes
+	// Load reads a part from the view's table.
+	Load func(context.Context, *catalog.View, catalog.Part) (*Part, error)
+	// Views lists the catalog's views.
+	Views func() []*catalog.Entry
+	Now   func() time.Time
+	Log   *slog.Logger
+}
+
+// Store holds parts within a budget. It is safe for concurrent use.
+type Store struct {
+	Config
+	asked chan struct{}
+
+	mu     sync.Mutex
+	parts  map[string]*held // part names are unique across views
+	bytes  int64
+	wanted map[string]bool
+
+	failed map[string]time.Time // when a load last failed or did not fit
+}
+
+type held struct {
+	*Part
+	used time.Time // zero until a query has read it
+}
+
+const (
+	// protection is how long a part stays after its last use, whatever else is wanted.
+	// Without it, queries over more than the budget would evict each other's parts.
+	protection = time.Minute
+	retryAfter = 30 * time.Second
+)
+
+// NewStore makes a Store, which loads parts only while Run runs.
+func NewStore(config Config) *Store {
+	return &Store{Config: config, asked: make(chan struct{}, 1), parts: map[string]*held{}, wanted: map[string]bool{}, failed: map[string]time.Time{}}
+}
+
+// Bytes is the size of the parts held.
+func (s *Store) Bytes() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.bytes
+}
+
+// get gives all of the parts or none. It asks for those that are missing, unless
+// the query's parts could not all be held at once.
+func (s *Store) get(view *catalog.View, parts []catalog.Part) []*Part {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found := make([]*Part, 0, len(parts))
+	var missing []catalog.Part
+	var size int64
+	for _, part := range parts {
+		if h := s.parts[part.Name]; h != nil {
+			found, size = append(found, h.Part), size+h.bytes
+		} else {
+			missing, size = append(missing, part), size+leastSize(view, part)
+		}
+	}
+	if size > s.Budget {
+		return nil
+	}
+	now := s.Now()
+	for _, part := range parts {
+		if h := s.parts[part.Name]; h != nil {
+			h.used = now
+		}
+	}
+	if len(missing) == 0 {
+		return found
+	}
+	for _, part := range missing {
+		s.wanted[part.Name] = true
+	}
+	select {
+	case s.asked <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// Run loads parts, one at a time, until ctx ends.
+func (s *Store) Run(ctx context.Context) {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for s.Budget > 0 {
+		s.fill(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.asked:
+		case <-tick.C:
+		}
+	}
+}
+
+type candidate struct {
+	view   *catalog.View
+	part   catalog.Part
+	bucket *catalog.Bucket
+	wanted bool
+}
+
+// fill loads the parts that queries asked for, making room if it can. With the
+// room that is left it loads the newest parts, before they are asked for.
+func (s *Store) fill(ctx context.Context) {
+	for _, c := range s.survey() {
+		if ctx.Err() != nil || !c.wanted && len(s.asked) > 0 {
+			return
+		}
+		if !s.makeRoom(leastSize(c.view, c.part), c.wanted) {
+			continue
+		}
+		part, err := s.Load(ctx, c.view, c.part)
+		if err != nil || !s.makeRoom(part.bytes, c.wanted) {
+			s.Log.Debug("a part was not loaded", "view", c.view.Name, "part", c.part.Name, "error", err)
+			s.failed[c.part.Name] = s.Now()
+			if err == nil && !c.wanted {
+				return // the budget is as good as full
+			}
+			continue
+		}
+		s.add(c, part)
+	}
+}
+
+func (s *Store) add(c candidate, part *Part) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h := &held{Part: part}
+	if c.wanted {
+		h.used = s.Now()
+	}
+	s.parts[c.part.Name], s.bytes = h, s.bytes+part.bytes
+}
+
+// survey drops the parts that the catalog no longer names, and lists the missing ones.
+func (s *Store) survey() []candidate {
+	views, now := s.Views(), s.Now()
+	maps.DeleteFunc(s.failed, func(_ string, at time.Time) bool { return now.Sub(at) >= retryAfter })
+	full := len(s.failed) > 0 // so that guesses are not tried one after another
+	var all []candidate
+	for _, view := range views {
+		for _, bucket := range view.Buckets {
+			for _, part := range bucket.Parts {
+				if servable(view.View) {
+					all = append(all, candidate{view: view.View, part: part, bucket: bucket})
+				}
+			}
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	kept, missing := make(map[string]*held, len(s.parts)), all[:0]
+	s.bytes = 0
+	for _, c := range all {
+		_, failed := s.failed[c.part.Name]
+		if h := s.parts[c.part.Name]; h != nil {
+			kept[c.part.Name], s.bytes = h, s.bytes+h.bytes
+		} else if c.wanted = s.wanted[c.part.Name]; !failed && (c.wanted || !full) {
+			missing = append(missing, c)
+		}
+	}
+	s.parts, s.wanted = kept, map[string]bool{}
+	slices.SortStableFunc(missing, func(a, b candidate) int {
+		if a.wanted != b.wanted {
+			return map[bool]int{true: -1, false: 1}[a.wanted]
+		}
+		return cmp.Compare(b.bucket.Range.Start, a.bucket.Range.Start)
+	})
+	return missing
+}
+
+// makeRoom reports whether size more bytes fit, after evicting the least recently
+// used parts if it may. It evicts nothing in vain.
+func (s *Store) makeRoom(size int64, mayEvict bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	excess := s.bytes + size - s.Budget
+	if excess <= 0 || !mayEvict {
+		return excess <= 0
+	}
+	names := slices.SortedFunc(maps.Keys(s.parts), func(a, b string) int { return s.parts[a].used.Compare(s.parts[b].used) })
+	for i, name := range names {
+		if s.Now().Sub(s.parts[name].used) < protection {
+			break
+		}
+		if excess -= s.parts[name].bytes; excess <= 0 {
+			for _, evicted := range names[:i+1] {
+				s.bytes -= s.parts[evicted].bytes
+				delete(s.parts, evicted)
+			}
+			return true
+		}
+	}
+	return false
+}
