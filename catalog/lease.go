@@ -42,6 +42,9 @@ func (c *Catalog) Acquire(ctx context.Context, view ID, now time.Time, patience 
 	if held.Version != kv.Absent && c.unchangedFor(view, held.Version, now) < patience {
 		return nil, ErrLeaseHeld
 	}
+	c.watchMu.Lock()
+	delete(c.watched, view)
+	c.watchMu.Unlock()
 	lease := &Lease{catalog: c, view: view, version: held.Version}
 	err = lease.Renew(ctx)
 	if errors.Is(err, ErrLeaseLost) {

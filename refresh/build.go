@@ -22,6 +22,8 @@ type build struct {
 	read   []freshness.Segment // the segments to read
 	old    *catalog.Bucket     // what they are merged into; empty in a full build
 	bucket *catalog.Bucket
+	// lastRead is when the base table last answered.
+	lastRead time.Time
 }
 
 func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *freshness.Status, j job) error {
@@ -54,6 +56,24 @@ func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *
 type loadedKey struct {
 	segment   catalog.Hash
 	refreshed string
+}
+
+// forgetUnlisted drops what is known of segments that the table no longer has.
+func (w *worker) forgetUnlisted(inventory *freshness.Inventory) {
+	listed := loadedKeys(inventory)
+	for key := range w.loaded.Range {
+		if !listed[key.(loadedKey)] {
+			w.loaded.Delete(key)
+		}
+	}
+}
+
+func loadedKeys(inventory *freshness.Inventory) map[loadedKey]bool {
+	keys := make(map[loadedKey]bool, len(inventory.Sealed))
+	for _, segment := range inventory.Sealed {
+		keys[loadedKey{segment.Hash, segment.Refreshed}] = true
+	}
+	return keys
 }
 
 // awaitLoaded checks that servers hold the segments as the controller records
@@ -157,6 +177,7 @@ func (b *build) countWhere(ctx context.Context, where sql.Expr, nulls bool) (int
 	}
 	options := b.queryOptions().With(pinot.OptionNullHandling, fmt.Sprint(nulls))
 	rows, err := b.broker.Select(ctx, pinot.Query{Table: b.status.Base, SQL: count.String(), Options: options})
+	b.lastRead = b.Now()
 	if err != nil || len(rows) == 0 {
 		return 0, err
 	}
@@ -184,19 +205,40 @@ func (b *build) confirm(ctx context.Context) error {
 	if err := b.checkBoundary(ctx); err != nil {
 		return err
 	}
-	if now := b.Monitor.Status(b.status.Entry); now.Inventory != b.status.Inventory {
-		alone := &catalog.Entry{View: now.View, Buckets: []*catalog.Bucket{b.bucket}}
-		if cause := freshness.Compare(alone, now.Inventory, nil).Compared[0].Cause; cause != "" {
-			return unsettled("%s during the build", cause)
+	return b.checkUnchanged(ctx)
+}
+
+// checkUnchanged needs a scan that began after the last read. Otherwise rows of a
+// new upload could be published under the old CRC, and count as valid if that returns.
+func (b *build) checkUnchanged(ctx context.Context) (err error) {
+	table := b.Monitor.Table(b.status.Base)
+	if table == nil || !table.Checked.After(b.lastRead) {
+		if table, err = b.Monitor.Check(ctx, b.status.Base, false); err != nil {
+			return fmt.Errorf("check table %s: %w", b.status.Base, err)
+		}
+	}
+	if table.Inventory == b.status.Inventory {
+		return nil
+	}
+	alone := &catalog.Entry{View: b.status.View, Buckets: []*catalog.Bucket{b.bucket}}
+	if cause := freshness.Compare(alone, table.Inventory, nil).Compared[0].Cause; cause != "" {
+		return unsettled("%s during the build", cause)
+	}
+	listed := loadedKeys(table.Inventory)
+	for _, segment := range b.read {
+		if !listed[loadedKey{segment.Hash, segment.Refreshed}] {
+			return unsettled("segment %s was uploaded again during the build", segment.Name)
 		}
 	}
 	return nil
 }
 
 func (b *build) awaitParts(ctx context.Context) error {
-	if len(b.bucket.Parts) == 0 {
+	if len(b.bucket.Parts) == 0 || slices.Equal(b.bucket.Parts, b.old.Parts) {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, settleTime) // the wait holds a slot that other buckets need
+	defer cancel()
 	table, parts := b.status.Storage.Table, pinot.InSegments(catalog.PartNames(b.bucket))
 	want := b.bucket.Rows() + int64(len(b.bucket.Parts))
 	for pause := 10 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {

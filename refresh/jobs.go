@@ -87,13 +87,30 @@ func (s survey) jobs(status *freshness.Status) (jobs []job, complete bool) {
 			}
 		}
 	}
-	slices.SortFunc(jobs, func(a, b job) int { return cmp.Compare(b.Range.Start, a.Range.Start) })
+	slices.SortFunc(jobs, newestFirst)
 	return jobs, slices.Equal(hashes(wide), s.wide)
 }
 
 func storableBuckets(bucket timerange.Grain) timerange.Range {
 	return timerange.Range{Start: bucket.Ceil(timeexpr.Storable.Start), End: bucket.Floor(timeexpr.Storable.End)}
 }
+
+// forced turns the built buckets that overlap force into rebuilds.
+func forced(jobs []job, status *freshness.Status, force timerange.Range) []job {
+	all, again := []job{}, map[timerange.Range]bool{}
+	for _, bucket := range status.Overlapping(force) {
+		all, again[bucket.Range] = append(all, job{Range: bucket.Range, rebuild: true}), true
+	}
+	for _, j := range jobs {
+		if !again[j.Range] {
+			all = append(all, j)
+		}
+	}
+	slices.SortFunc(all, newestFirst)
+	return all
+}
+
+func newestFirst(a, b job) int { return cmp.Compare(b.Range.Start, a.Range.Start) }
 
 // ripe leaves out the buckets that bufferTimePeriod still holds back.
 func ripe(jobs []job, view *catalog.View, now time.Time) []job {

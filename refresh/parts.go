@@ -36,6 +36,7 @@ type field struct {
 	name  string
 	label []byte // the name as JSON, with its colon
 	to    pinot.DataType
+	key   bool
 	value func(*values) merge.Cell
 }
 
@@ -63,7 +64,7 @@ func newPartWriter(r *reader) (*partWriter, error) {
 			return nil, fmt.Errorf("the view's query no longer gives the state in column %s", state.Columns[0])
 		}
 		for i, cell := range state.Kind.Cells() {
-			w.addField(state.Columns[i], func(v *values) merge.Cell { return merge.Cell{Value: v.states[index][i], Type: cell.Type} })
+			w.addField(state.Columns[i], false, func(v *values) merge.Cell { return merge.Cell{Value: v.states[index][i], Type: cell.Type} })
 		}
 	}
 	computed := 0
@@ -73,12 +74,12 @@ func newPartWriter(r *reader) (*partWriter, error) {
 			continue
 		}
 		index := computed
-		w.addField(column.Name, func(v *values) merge.Cell { return v.outputs[index] })
+		w.addField(column.Name, false, func(v *values) merge.Cell { return v.outputs[index] })
 		computed++
 	}
 	if view.Time != nil {
 		column := view.Time.Column
-		w.addField(catalog.TimeColumn, func(v *values) merge.Cell { return merge.Cell{Value: column.Value(v.time), Type: column.Type} })
+		w.addField(catalog.TimeColumn, true, func(v *values) merge.Cell { return merge.Cell{Value: column.Value(v.time), Type: column.Type} })
 	}
 	return w, nil
 }
@@ -89,15 +90,15 @@ func (w *partWriter) addKey(name string, key int) {
 	if t == pinot.Timestamp {
 		t = pinot.Long
 	}
-	w.addField(name, func(v *values) merge.Cell { return merge.Cell{Value: v.keys[key], Type: t} })
+	w.addField(name, true, func(v *values) merge.Cell { return merge.Cell{Value: v.keys[key], Type: t} })
 }
 
 // addField ignores a name that it has, as when one column is both a state and an output.
-func (w *partWriter) addField(name string, value func(*values) merge.Cell) {
+func (w *partWriter) addField(name string, key bool, value func(*values) merge.Cell) {
 	if !slices.ContainsFunc(w.fields, func(f field) bool { return f.name == name }) {
 		stored, _ := w.status.Storage.Schema.Field(name)
 		label, _ := json.Marshal(name) // a string always marshals
-		w.fields = append(w.fields, field{name, append(label, ':'), stored.Type, value})
+		w.fields = append(w.fields, field{name, append(label, ':'), stored.Type, key, value})
 	}
 }
 
@@ -167,7 +168,7 @@ func (w *partWriter) encode(v *values) ([]byte, error) {
 	for _, f := range w.fields {
 		cell, err := f.value(v).Fit(f.to)
 		if err == nil {
-			err = survives(cell, w.release)
+			err = survives(cell, f.key, w.release)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("column %s: %w", f.name, err)
@@ -178,11 +179,13 @@ func (w *partWriter) encode(v *values) ([]byte, error) {
 }
 
 // survives fails for the values that Pinot's ingestion would alter without a word.
-func survives(cell merge.Cell, release pinot.Release) error {
+// It lets an aggregate's -0.0 become 0.0, which is an equal number; as a key that
+// would join two groups.
+func survives(cell merge.Cell, key bool, release pinot.Release) error {
 	v, cleans := cell.Value, release.AtLeast(1, 0)
 	switch f, text := v.Float(), v.Text(); v.Kind() {
 	case pinot.RealKind:
-		if cleans && (math.IsNaN(f) || f == 0 && math.Signbit(f)) {
+		if cleans && (math.IsNaN(f) || key && f == 0 && math.Signbit(f)) {
 			return fmt.Errorf("this release of Pinot cannot store %v", v)
 		}
 	case pinot.TextKind:

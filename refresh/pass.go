@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/merge"
 	"decant/internal/pinot"
 	"decant/internal/timerange"
 )
@@ -24,14 +24,70 @@ func unsettled(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", errUnsettled, fmt.Sprintf(format, args...))
 }
 
-func (w *worker) passUnderLease(ctx context.Context, wanted func(job) bool) error {
+var errPaused = errors.New("the view was paused")
+
+// settleTime is how long servers and brokers get to catch up with a change.
+const settleTime = 2 * time.Minute
+
+// unattended makes a pass that fell due.
+func (w *worker) unattended(ctx context.Context, why occasion) error {
+	return w.pass(ctx, why, func(status *freshness.Status) []job {
+		return slices.DeleteFunc(slices.Clone(w.list(status)), func(j job) bool { return !w.covers(why, j, w.Now()) })
+	})
+}
+
+// refreshNow passes over the view, and then again over the buckets that failed
+// only because the cluster was behind.
+func (w *worker) refreshNow(ctx context.Context, force timerange.Range) error {
+	var deadline time.Time
+	var lasting error // the failure of a bucket that is not tried again
+	tried := false
+	choose := func(status *freshness.Status) []job {
+		behind := map[timerange.Range]bool{}
+		for _, failure := range w.progress.report().Failures { // before list forgets those of forced buckets
+			if behind[failure.Range] = failure.Passing(); tried && !failure.Passing() && failure.Range != wholeView {
+				lasting = failure
+			}
+		}
+		jobs := slices.DeleteFunc(forced(w.list(status), status, force), func(j job) bool { return tried && !behind[j.Range] })
+		tried = true
+		return jobs
+	}
+	for {
+		err := w.pass(ctx, onRequest, choose)
+		if errors.Is(err, errUnsettled) && deadline.IsZero() {
+			deadline = w.Now().Add(min(settleTime, w.BuildTimeout))
+		}
+		if again := errors.Is(err, catalog.ErrLeaseHeld) || errors.Is(err, errUnsettled) && w.Now().Before(deadline); !again {
+			return cmp.Or(err, lasting)
+		}
+		if err := sleep(ctx, 2*tick); err != nil {
+			return err
+		}
+	}
+}
+
+// pass takes the lease and does the jobs that choose picks. It gives the Failure
+// of one of them, if any failed.
+func (w *worker) pass(ctx context.Context, why occasion, choose func(*freshness.Status) []job) error {
 	return w.underLease(ctx, func(ctx context.Context, lease *catalog.Lease) error {
-		status, err := w.prepare(ctx, lease, false)
+		began := timerange.At(w.Now())
+		status, err := w.prepare(ctx, lease, why == onRequest)
 		if err != nil {
 			return err
 		}
-		jobs := slices.DeleteFunc(slices.Clone(w.list(status)), func(j job) bool { return !wanted(j) })
-		return w.pass(ctx, lease, status, jobs)
+		jobs := choose(status)
+		if err := w.runJobs(ctx, lease, status, jobs, why); err != nil {
+			return err
+		}
+		if w.dueSince = (time.Time{}); why != onRetry {
+			w.lastPass = began
+		}
+		// Failures are not stored, so a pass that leaves any must be due again after a restart.
+		if w.progress.anyBucket() || w.lastPass <= status.LastPass {
+			return w.progress.firstOf(jobs)
+		}
+		return lease.RecordPass(ctx, w.lastPass)
 	})
 }
 
@@ -57,7 +113,8 @@ func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) 
 	case status.Problem != nil:
 		return nil, status.Problem
 	}
-	w.listed = nil
+	w.listed = nil // the survey may change
+	w.forgetUnlisted(status.Inventory)
 	if _, wide := divide(status); len(wide) > 0 {
 		if _, err := w.awaitLoaded(ctx, status, wide); err != nil {
 			return nil, err
@@ -73,56 +130,47 @@ func (w *worker) queryOptions() pinot.Options {
 	}
 }
 
-// pass does jobs in their order, a few at a time. One that fails stops no other.
-func (w *worker) pass(ctx context.Context, lease *catalog.Lease, status *freshness.Status, jobs []job) error {
-	began := timerange.At(w.Now())
-	w.progress.forgetExcept(slices.Concat(w.jobs, jobs))
+// runJobs does jobs in their order, a few at a time. One that fails stops no other.
+func (w *worker) runJobs(ctx context.Context, lease *catalog.Lease, status *freshness.Status, jobs []job, why occasion) error {
 	w.progress.begin(len(jobs))
 	defer w.progress.begin(0)
-	var group errgroup.Group
-	group.SetLimit(cmp.Or(status.Policy.MaxBuilds, w.Concurrency))
-	failures := make([]error, len(jobs))
-	for i, j := range jobs {
-		group.Go(func() error {
-			failures[i] = w.attempt(ctx, lease, status, j)
-			return nil
+	var running sync.WaitGroup
+	defer running.Wait()
+	own := make(chan struct{}, cmp.Or(status.Policy.MaxBuilds, w.Concurrency))
+	for _, j := range jobs {
+		own <- struct{}{}
+		if err := w.builds.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		if view := w.Catalog.Snapshot().View(w.id); why != onRequest && view != nil && view.Policy.Paused {
+			w.builds.Release(1)
+			return errPaused
+		}
+		running.Go(func() {
+			defer func() { w.builds.Release(1); <-own }()
+			w.attempt(ctx, lease, status, j)
 		})
 	}
-	_ = group.Wait()
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if err := lease.RecordPass(ctx, began); err != nil {
-		return err
-	}
-	w.lastPass, w.dueSince, w.healing = began, time.Time{}, false
-	// One that will pass comes first, so that REFRESH waits for it before it gives up.
-	if i := slices.IndexFunc(failures, func(err error) bool { return errors.Is(err, errUnsettled) }); i >= 0 {
-		return failures[i]
-	}
-	return cmp.Or(failures...)
+	running.Wait()
+	return ctx.Err()
 }
 
-func (w *worker) attempt(ctx context.Context, lease *catalog.Lease, status *freshness.Status, j job) error {
-	if err := w.builds.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer w.builds.Release(1)
-	if view := w.Catalog.Snapshot().View(w.id); view != nil && view.Policy.Paused && !status.Policy.Paused {
-		return nil
+func (w *worker) attempt(ctx context.Context, lease *catalog.Lease, status *freshness.Status, j job) {
+	if errors.Is(w.progress.failure(j.Range).Err, merge.ErrPartMissing) {
+		j.extend = nil // there is nothing sound to merge into
 	}
 	bounded, cancel := context.WithTimeout(ctx, w.BuildTimeout)
 	defer cancel()
 	err := w.buildBucket(bounded, lease, status, j)
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return
 	}
-	w.progress.record(j.Range, err, w.Now())
-	if err == nil {
-		return nil
+	if err != nil && bounded.Err() != nil {
+		err = fmt.Errorf("the build took longer than --build-timeout, %v: %w", w.BuildTimeout, bounded.Err())
 	}
-	if !errors.Is(err, errUnsettled) {
+	if err != nil && !errors.Is(err, errUnsettled) {
 		w.Log.Warn("cannot build a bucket", "view", status.Name, "bucket", j.Range, "error", err)
 	}
-	return Failure{Range: j.Range, Err: err}
+	w.progress.advance()
+	w.progress.record(j.Range, err, w.Now())
 }

@@ -2,6 +2,8 @@ package refresh
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -10,8 +12,46 @@ import (
 	"decant/internal/timerange"
 )
 
-// progress tracks a view's passes. A failure of a whole pass is kept under
-// timerange.Always.
+// Progress is how this instance's work on a view stands.
+type Progress struct {
+	// Done and Total count the buckets of the pass under way, if there is one.
+	Done, Total int
+	Failures    []Failure // newest bucket first
+}
+
+// Failure is the last error of a bucket that has not been built since.
+type Failure struct {
+	Range    timerange.Range
+	Err      error
+	At       time.Time
+	Attempts int
+}
+
+func (f Failure) Error() string {
+	if f.Range == timerange.Always || f.Range == wholeView {
+		return f.Err.Error()
+	}
+	return fmt.Sprintf("bucket %v: %v", f.Range, f.Err)
+}
+
+func (f Failure) Unwrap() error { return f.Err }
+
+// Passing reports whether the failure ends when the cluster has caught up with a change.
+func (f Failure) Passing() bool { return errors.Is(f.Err, errUnsettled) }
+
+// rested reports whether the wait before the next attempt is over.
+func (f Failure) rested(now time.Time) bool {
+	longest := 5 * time.Minute
+	if f.Passing() {
+		longest = 30 * time.Second
+	}
+	return f.Attempts == 0 || now.Sub(f.At) >= min(time.Second<<min(f.Attempts-1, 20), longest)
+}
+
+// wholeView is the Range of a failure that kept a pass from starting.
+var wholeView timerange.Range
+
+// progress tracks a view's passes.
 type progress struct {
 	mu          sync.Mutex
 	done, total int
@@ -24,11 +64,16 @@ func (p *progress) begin(total int) {
 	p.done, p.total = 0, total
 }
 
+func (p *progress) advance() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.done++
+}
+
 // record notes the outcome of one attempt.
 func (p *progress) record(r timerange.Range, err error, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.done = min(p.done+1, p.total)
 	if err == nil {
 		delete(p.failures, r)
 	} else {
@@ -40,18 +85,38 @@ func (p *progress) record(r timerange.Range, err error, now time.Time) {
 func (p *progress) forgetExcept(jobs []job) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.failures, func(r timerange.Range, _ Failure) bool {
-		return !slices.ContainsFunc(jobs, func(j job) bool { return j.Range == r })
-	})
+	needed := map[timerange.Range]bool{wholeView: true}
+	for _, j := range jobs {
+		needed[j.Range] = true
+	}
+	maps.DeleteFunc(p.failures, func(r timerange.Range, _ Failure) bool { return !needed[r] })
 }
 
-// backoff reports whether r has failed, and whether its wait is over.
-func (p *progress) backoff(r timerange.Range, now time.Time) (failed, over bool) {
+// failure gives r's failure, which has no Attempts if there is none.
+func (p *progress) failure(r timerange.Range) Failure {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	failure, failed := p.failures[r]
-	const first, longest = time.Second, 5 * time.Minute
-	return failed, !failed || now.Sub(failure.At) >= min(first<<min(failure.Attempts-1, 20), longest)
+	return p.failures[r]
+}
+
+// anyBucket reports whether a bucket has failed.
+func (p *progress) anyBucket() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.failures) > min(p.failures[wholeView].Attempts, 1)
+}
+
+// firstOf gives the failure of one of jobs, or nil. One that will pass comes first,
+// so that REFRESH waits for it before it gives up.
+func (p *progress) firstOf(jobs []job) (first error) {
+	for _, j := range jobs {
+		if failure := p.failure(j.Range); failure.Passing() {
+			return failure
+		} else if failure.Attempts > 0 && first == nil {
+			first = failure
+		}
+	}
+	return first
 }
 
 func (p *progress) report() Progress {

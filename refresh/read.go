@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"decant/catalog"
-	"decant/freshness"
 	"decant/internal/aggregate"
 	"decant/internal/merge"
 	"decant/internal/pinot"
@@ -106,17 +105,20 @@ func asEpoch(e sql.Expr, t pinot.DataType) sql.Expr {
 func (r *reader) findNullable(ctx context.Context) error {
 	view := r.status.View
 	var columns []int
-	var tests []sql.Expr
+	var inBase, inParts []sql.Expr
 	for i, key := range view.Keys {
 		if _, column := key.Expr.Expr.(*sql.Column); column && !view.NullHandling {
-			columns, tests = append(columns, i), append(tests, sql.Apply(sql.IsNull, key.Expr.Expr))
+			columns = append(columns, i)
+			inBase, inParts = append(inBase, sql.Apply(sql.IsNull, key.Expr.Expr)), append(inParts, sql.Apply(sql.IsNull, sql.Col(key.Column)))
 		}
 	}
 	if len(columns) == 0 {
 		return nil
 	}
-	where := pinot.InSegments(freshness.Names(r.status.Sources(r.bucket.Range)))
-	nulls, err := r.countWhere(ctx, sql.Apply(sql.And, where, sql.Apply(sql.Or, tests...)), false)
+	nulls, err := r.countWhere(ctx, sql.Apply(sql.And, r.sourceFilter(r.bucket.Range), sql.Apply(sql.Or, inBase...)), false)
+	if err == nil && nulls == 0 && len(r.old.Parts) > 0 {
+		nulls, err = r.broker.Count(ctx, view.Storage.Table, sql.Apply(sql.And, pinot.InSegments(catalog.PartNames(r.old)), sql.Apply(sql.Or, inParts...)))
+	}
 	if nulls > 0 {
 		r.nullable = columns
 	}
@@ -208,6 +210,7 @@ func (r *reader) fetch(ctx context.Context, s slice) (*merge.Groups, error) {
 			return nil, fmt.Errorf("read %s: %w", leg.Table, err)
 		}
 	}
+	r.lastRead = r.Now()
 	return groups, nil
 }
 

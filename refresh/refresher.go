@@ -4,8 +4,6 @@ package refresh
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -61,8 +59,7 @@ func (r *Refresher) Run(ctx context.Context) {
 	defer running.Wait()
 	running.Go(func() { r.sweepTables(ctx) })
 	for sleep(ctx, tick) == nil {
-		snapshot := r.Catalog.Snapshot()
-		for _, view := range snapshot.Views {
+		for _, view := range r.Catalog.Snapshot().Views {
 			w := r.worker(view.ID)
 			if !w.busy.TryAcquire(1) {
 				continue
@@ -76,7 +73,7 @@ func (r *Refresher) Run(ctx context.Context) {
 				})
 			}
 		}
-		r.retire(r.Catalog.Snapshot())
+		r.retire()
 	}
 }
 
@@ -99,11 +96,11 @@ func (r *Refresher) worker(id catalog.ID) *worker {
 }
 
 // retire stops the work on views that were dropped.
-func (r *Refresher) retire(snapshot *catalog.Snapshot) {
+func (r *Refresher) retire() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id, w := range r.workers {
-		if snapshot.View(id) == nil && r.Catalog.Snapshot().View(id) == nil {
+		if r.Catalog.Snapshot().View(id) == nil {
 			w.drop()
 			delete(r.workers, id)
 		}
@@ -137,33 +134,6 @@ func (r *Refresher) Drop(ctx context.Context, view *catalog.View) error {
 	}
 	return nil
 }
-
-// Progress is how this instance's work on a view stands.
-type Progress struct {
-	// Done and Total count the buckets of the pass under way, if there is one.
-	Done, Total int
-	Failures    []Failure // newest bucket first
-}
-
-// Failure is the last error of a bucket that has not been built since.
-type Failure struct {
-	Range    timerange.Range
-	Err      error
-	At       time.Time
-	Attempts int
-}
-
-func (f Failure) Error() string {
-	if f.Range == timerange.Always {
-		return f.Err.Error()
-	}
-	return fmt.Sprintf("bucket %v: %v", f.Range, f.Err)
-}
-
-func (f Failure) Unwrap() error { return f.Err }
-
-// Passing reports whether the failure ends when the cluster has caught up with a change.
-func (f Failure) Passing() bool { return errors.Is(f.Err, errUnsettled) }
 
 // Progress reports on a view.
 func (r *Refresher) Progress(view catalog.ID) Progress { return r.worker(view).progress.report() }

@@ -19,8 +19,11 @@ func (r *Refresher) CreateStorage(ctx context.Context, view *catalog.View) error
 	defer w.uploads.Unlock()
 	_, err := r.Client.Configs(ctx, view.Storage.Table)
 	if errors.Is(err, pinot.ErrNoTable) {
-		if err = r.Client.CreateTable(ctx, view.Storage.Schema, view.Storage.Config); pinot.HasStatus(err, http.StatusConflict) {
-			return nil // another instance was quicker
+		err = r.Client.CreateTable(ctx, view.Storage.Schema, view.Storage.Config)
+	}
+	if pinot.HasStatus(err, http.StatusConflict) { // which is as well if another instance was quicker
+		if _, err = r.Client.Configs(ctx, view.Storage.Table); errors.Is(err, pinot.ErrNoTable) {
+			err = unsettled("Pinot is still deleting table %s", view.Storage.Table)
 		}
 	}
 	if err != nil {
@@ -67,12 +70,16 @@ func (w *worker) inspectStorage(ctx context.Context) (lost []*catalog.Bucket, ex
 }
 
 // sweep takes the lease only if the storage table needs something done.
-func (w *worker) sweep(ctx context.Context) error {
+func (w *worker) sweep(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, settleTime)
+	defer cancel()
 	lost, expired, err := w.inspectStorage(ctx)
-	if err != nil || len(lost)+len(expired) == 0 {
-		return err
+	if err == nil && len(lost)+len(expired) > 0 {
+		err = w.underLease(ctx, w.tendStorage)
 	}
-	return w.underLease(ctx, w.tendStorage)
+	if err != nil && ctx.Err() == nil {
+		w.Log.Debug("cannot sweep the view's table", "view", w.name(), "error", err)
+	}
 }
 
 // tendStorage restores a missing storage table, withdraws the buckets that lost a
@@ -87,14 +94,23 @@ func (w *worker) tendStorage(ctx context.Context, lease *catalog.Lease) error {
 		return err
 	}
 	lost, expired, err := w.inspectStorage(ctx)
+	if err != nil {
+		return err
+	}
 	for _, bucket := range lost {
 		w.Log.Warn("a part of the view is missing; its bucket will be rebuilt", "view", view.Name, "bucket", bucket.Range)
-		w.healing, err = true, errors.Join(err, lease.Withdraw(ctx, bucket.Range))
+		if err := lease.Withdraw(ctx, bucket.Range); err != nil {
+			return err
+		}
+		w.progress.record(bucket.Range, unsettled("a part was lost"), w.Now()) // so that it is retried whatever the schedule
 	}
 	for _, name := range expired {
-		err = errors.Join(err, w.Client.DeleteSegment(ctx, view.Storage.Table, name))
+		if err := w.Client.DeleteSegment(ctx, view.Storage.Table, name); err != nil {
+			w.Log.Warn("cannot delete a replaced part; trying again later", "view", view.Name, "part", name, "error", err)
+			break // it does no harm, so it must not hold up builds
+		}
 	}
-	return err
+	return nil
 }
 
 // Suspect asks for a look at a view's storage table, because a query missed a part.
@@ -123,19 +139,23 @@ func (r *Refresher) sweepTablesOnce(ctx context.Context, reported map[pinot.Tabl
 		tables = slices.DeleteFunc(tables, func(table pinot.TableName) bool { return table == view.Storage.Table })
 	}
 	for _, table := range tables {
-		if !catalog.NamesStorage(string(table)) || reported[table] {
-			continue
-		}
-		configs, err := r.Client.Configs(ctx, table)
-		if err != nil {
-			return err
-		}
-		if owner := catalog.ID(configs[0].Metadata.Custom[catalog.OwnerSetting]); owner != r.Catalog.ID() {
-			reported[table] = true
-			r.Log.Info("a storage table belongs to another catalog and is left alone", "table", table, "catalog", owner)
-		} else if err := r.Client.DeleteTable(ctx, table); err != nil {
-			return err
+		if catalog.NamesStorage(string(table)) && !reported[table] {
+			err = errors.Join(err, r.sweepTable(ctx, table, reported))
 		}
 	}
+	return err
+}
+
+func (r *Refresher) sweepTable(ctx context.Context, table pinot.TableName, reported map[pinot.TableName]bool) error {
+	configs, err := r.Client.Configs(ctx, table)
+	if err != nil {
+		return err
+	}
+	owner := catalog.ID(configs[0].Metadata.Custom[catalog.OwnerSetting])
+	if owner == r.Catalog.ID() {
+		return r.Client.DeleteTable(ctx, table)
+	}
+	reported[table] = true
+	r.Log.Info("a storage table belongs to another catalog and is left alone", "table", table, "catalog", owner)
 	return nil
 }

@@ -28,11 +28,10 @@ type worker struct {
 
 	busy     *semaphore.Weighted
 	survey   survey
-	lastPass timerange.Instant // also of passes that found nothing to do
+	lastPass timerange.Instant // also of passes that found nothing to do, or left failures
 	dueSince time.Time         // when the work now waiting fell due
 	nextTry  time.Time         // after the lease was found taken
 	swept    time.Time
-	healing  bool                 // parts were lost, and are rebuilt whatever the schedule
 	unused   map[string]time.Time // when each part was first seen unreferenced
 
 	listed   *freshness.Status // that jobs are for
@@ -47,10 +46,14 @@ func newWorker(r *Refresher, id catalog.ID) *worker {
 	return w
 }
 
+// list gives the jobs that are ripe, and forgets the failures of buckets that need
+// building no longer.
 func (w *worker) list(status *freshness.Status) []job {
 	if w.listed != status {
-		w.jobs, w.complete = w.survey.jobs(status)
 		w.listed = status
+		if w.jobs, w.complete = w.survey.jobs(status); w.complete {
+			w.progress.forgetExcept(w.jobs)
+		}
 	}
 	return ripe(w.jobs, status.View, w.Now())
 }
@@ -65,38 +68,58 @@ func (w *worker) due(view *catalog.Entry) func(context.Context) {
 	if status == nil {
 		return nil
 	}
-	if status.Problem == nil {
-		if wanted := w.wanted(status, table.Changed, now); wanted != nil {
-			return func(ctx context.Context) { w.report(ctx, w.passUnderLease(ctx, wanted)) }
-		}
+	if why := w.occasion(status, table.Changed, now); why != none {
+		return func(ctx context.Context) { w.report(ctx, w.unattended(ctx, why)) }
 	}
 	if since := now.Sub(w.swept); since >= time.Second && (w.suspected.Swap(false) || since >= w.Grace/2) {
-		return func(ctx context.Context) { w.report(ctx, w.sweep(ctx)) }
+		return w.sweep
 	}
 	return nil
 }
 
-// wanted says which buckets a pass should build now, or gives nil for no pass.
-func (w *worker) wanted(status *freshness.Status, changed, now time.Time) func(job) bool {
-	rested := func(j job) bool { _, over := w.progress.backoff(j.Range, now); return over }
-	retry := func(j job) bool { failed, over := w.progress.backoff(j.Range, now); return failed && over }
-	jobs, last := w.list(status), max(w.lastPass, status.LastPass)
-	if status.Policy.Paused || !rested(job{Range: timerange.Always}) {
-		return nil
+// occasion is why a pass is made.
+type occasion int
+
+const (
+	none       occasion = iota
+	onSchedule          // for every bucket that needs it
+	onRetry             // for the buckets that failed, whatever the schedule
+	onRequest           // by REFRESH, also while the view is paused
+)
+
+// covers reports whether a pass on this occasion takes a job.
+func (w *worker) covers(why occasion, j job, now time.Time) bool {
+	failure := w.progress.failure(j.Range)
+	return failure.rested(now) && (why == onSchedule || failure.Attempts > 0)
+}
+
+// occasion says why a pass is due now, if one is. The table last changed at changed.
+func (w *worker) occasion(status *freshness.Status, changed, now time.Time) occasion {
+	if status.Problem != nil || status.Policy.Paused || !w.progress.failure(wholeView).rested(now) {
+		return none
 	}
-	if !w.healing && !scheduled(status.View, w.Cron, last, timerange.At(now)) {
-		if slices.ContainsFunc(jobs, retry) {
-			return retry
+	why, last := onRetry, max(w.lastPass, status.LastPass)
+	if scheduled(status.View, w.Cron, last, timerange.At(now)) {
+		why = onSchedule
+	}
+	jobs := w.list(status)
+	unsurveyed := !w.complete && (why == onSchedule || w.progress.anyBucket())
+	switch work := unsurveyed || slices.ContainsFunc(jobs, func(j job) bool { return w.covers(why, j, now) }); {
+	case why == onSchedule && last == 0, why == onRetry && work:
+		return why
+	case !work:
+		if w.dueSince = (time.Time{}); why == onSchedule {
+			w.lastPass = timerange.At(now)
 		}
-		return nil
+		w.progress.record(wholeView, nil, now)
+	case w.debounced(jobs, changed, now):
+		return why
 	}
-	if status.LastPass == 0 || w.healing {
-		return rested
-	}
-	if !slices.ContainsFunc(jobs, rested) && w.complete {
-		w.lastPass, w.dueSince = timerange.At(now), time.Time{}
-		return nil
-	}
+	return none
+}
+
+// debounced reports whether the table has been quiet, or jobs have waited, long enough.
+func (w *worker) debounced(jobs []job, changed, now time.Time) bool {
 	if w.dueSince.IsZero() {
 		w.dueSince = now
 	}
@@ -105,21 +128,22 @@ func (w *worker) wanted(status *freshness.Status, changed, now time.Time) func(j
 	if slices.ContainsFunc(jobs, func(j job) bool { return !j.rebuild }) {
 		ceiling = w.Debounce
 	}
-	if now.Sub(changed) < w.Debounce && now.Sub(w.dueSince) < ceiling {
-		return nil
-	}
-	return rested
+	return now.Sub(changed) >= w.Debounce || now.Sub(w.dueSince) >= ceiling
 }
 
+// report takes the outcome of a pass that nobody waits for.
 func (w *worker) report(ctx context.Context, err error) {
-	var failure Failure
 	switch {
-	case err == nil || ctx.Err() != nil || w.dropped.Err() != nil || errors.As(err, &failure):
-	case errors.Is(err, catalog.ErrLeaseHeld):
+	case ctx.Err() != nil || w.dropped.Err() != nil:
+	case errors.Is(err, catalog.ErrLeaseHeld) || errors.Is(err, catalog.ErrLeaseLost):
 		w.nextTry = w.Now().Add(time.Second)
+	case err == nil || errors.Is(err, errPaused) || errors.As(err, new(Failure)):
+		w.progress.record(wholeView, nil, w.Now())
 	default:
-		w.Log.Warn("cannot work on the view", "view", w.name(), "error", err)
-		w.progress.record(timerange.Always, err, w.Now())
+		if !errors.Is(err, errUnsettled) {
+			w.Log.Warn("cannot work on the view", "view", w.name(), "error", err)
+		}
+		w.progress.record(wholeView, err, w.Now())
 	}
 }
 
@@ -159,51 +183,4 @@ func (w *worker) underLease(ctx context.Context, f func(context.Context, *catalo
 	defer done()
 	lease.Release(parting)
 	return err
-}
-
-// settleTime is how long REFRESH waits for servers and brokers to catch up.
-const settleTime = 2 * time.Minute
-
-// refreshNow passes over the view until nothing is left that could be built.
-func (w *worker) refreshNow(ctx context.Context, force timerange.Range) error {
-	began, since := timerange.At(w.Now()), w.Now()
-	var behind map[timerange.Range]bool // the buckets that failed in the last pass
-	for {
-		err := w.underLease(ctx, func(ctx context.Context, lease *catalog.Lease) error {
-			status, err := w.prepare(ctx, lease, true)
-			if err != nil {
-				return err
-			}
-			jobs := forced(w.list(status), status, force, began)
-			if behind != nil {
-				jobs = slices.DeleteFunc(jobs, func(j job) bool { return !behind[j.Range] })
-			}
-			err = w.pass(ctx, lease, status, jobs)
-			behind = map[timerange.Range]bool{}
-			for _, failure := range w.progress.report().Failures {
-				behind[failure.Range] = true
-			}
-			return err
-		})
-		switch {
-		case errors.Is(err, catalog.ErrLeaseHeld):
-			since = w.Now()
-		case !errors.Is(err, errUnsettled) || w.Now().Sub(since) > min(settleTime, w.BuildTimeout):
-			return err
-		}
-		if err := sleep(ctx, 2*tick); err != nil {
-			return err
-		}
-	}
-}
-
-// forced adds to jobs the buckets in force that were built before a time.
-func forced(jobs []job, status *freshness.Status, force timerange.Range, before timerange.Instant) []job {
-	jobs = slices.Clone(jobs)
-	for _, bucket := range slices.Backward(status.Overlapping(force)) {
-		if bucket.Built <= before {
-			jobs = append(slices.DeleteFunc(jobs, func(j job) bool { return j.Range == bucket.Range }), job{Range: bucket.Range, rebuild: true})
-		}
-	}
-	return jobs
 }
