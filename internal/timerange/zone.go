@@ -61,8 +61,25 @@ func (z *Zone) UnmarshalText(name []byte) (err error) {
 	return err
 }
 
-// period gives the zone's offset at t, and a range around t in which it holds.
+// period gives the zone's offset at t, and the range around t in which it holds.
 func (z Zone) period(t Instant) (offset Instant, holds Range) {
+	offset, holds = z.stretch(t)
+	// Where rules take over from its table of changes, Go also breaks at each new year.
+	for i := 0; i < 2 && holds.Start.Finite(); i++ {
+		if earlier, before := z.stretch(holds.Start - 1); earlier == offset {
+			holds.Start = before.Start
+		}
+	}
+	for i := 0; i < 2 && holds.End.Finite(); i++ {
+		if later, after := z.stretch(holds.End); later == offset {
+			holds.End = after.End
+		}
+	}
+	return offset, holds
+}
+
+// stretch is period as Go gives it, which may stop short of a change.
+func (z Zone) stretch(t Instant) (offset Instant, holds Range) {
 	if z.location == nil {
 		return 0, Always
 	}
@@ -74,7 +91,10 @@ func (z Zone) period(t Instant) (offset Instant, holds Range) {
 		holds.Start = At(start)
 	}
 	if !end.IsZero() {
-		holds.End = max(At(end), t+1)
+		holds.End = At(end)
+	}
+	if holds.End <= t { // Go takes a leap year to end after 365 days
+		holds.End += Instant(Day)
 	}
 	return Instant(seconds) * 1000, holds
 }
