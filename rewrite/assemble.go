@@ -54,17 +54,16 @@ func (p *Plan) addView(c *candidate) (fromBase []sql.Expr) {
 	allOpen := c.allOpen()
 	for _, bucket := range c.buckets {
 		ranges, stale := c.ranges.Within(bucket.Range), bucket.State() == freshness.Stale
-		isOpen, added := !stale && (allOpen || c.newest(bucket)), freshness.Names(bucket.Added)
+		// An added segment may be merged into one that Decant does not know yet.
+		isOpen := !stale && (allOpen || c.newest(bucket) || len(bucket.Added) > 0)
+		consuming := !stale && !isOpen && len(c.Inventory.Consuming) > 0
 		if isOpen {
 			open, openRanges, known = append(open, bucket), append(openRanges, ranges...), append(append(known, bucket.Held...), bucket.Added...)
-		} else {
-			added = append(added, c.Inventory.Consuming...)
-		}
-		if !stale && len(added) > 0 {
-			fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(ranges), pinot.InSegments(added)))
+		} else if consuming {
+			fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(ranges), pinot.InSegments(c.Inventory.Consuming)))
 		}
 		for _, r := range ranges {
-			p.addPiece(Piece{Range: r, View: c.Name, Live: isOpen || !stale && len(added) > 0, Stale: stale})
+			p.addPiece(Piece{Range: r, View: c.Name, Live: isOpen || consuming, Stale: stale})
 		}
 	}
 	if len(open) > 0 {
@@ -77,13 +76,23 @@ func (p *Plan) addView(c *candidate) (fromBase []sql.Expr) {
 }
 
 // allOpen reports whether every bucket, and not just the newest, must be read with
-// the segments that Decant does not know yet. A stream's rows may be of any age.
+// the segments that Decant does not know yet. A stream's rows may be of any age,
+// and so may those that an upsert replaces.
 func (c *candidate) allOpen() bool {
-	table, listed := c.Inventory.Table, 0
-	for _, bucket := range c.buckets {
-		listed += len(bucket.Held) + len(bucket.Added)
+	table := c.Inventory.Table
+	if table.Upsert() || !table.Has(pinot.Realtime) {
+		return table.Upsert()
 	}
-	return table.Has(pinot.Realtime) && (listed <= maxListed || table.Upsert())
+	listed := map[string]bool{}
+	for _, bucket := range c.buckets {
+		for _, name := range freshness.Names(slices.Concat(bucket.Held, bucket.Added)) {
+			listed[name] = true
+		}
+		if len(listed) > maxListed {
+			return false
+		}
+	}
+	return true
 }
 
 func (p *Plan) addPiece(piece Piece) {
