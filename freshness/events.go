@@ -22,15 +22,18 @@ type Events struct {
 // subscription watches the znodes of one table.
 type subscription struct {
 	conn    *zk.Conn
+	schema  string
 	changed func()
+	stop    context.CancelFunc
 	running sync.WaitGroup
 
 	blind   atomic.Int64 // watches that could not be set
 	configs atomic.Int64 // table configs found, which shows that this is Pinot's ZooKeeper
 }
 
-func (e *Events) subscribe(ctx context.Context, cluster string, table pinot.TableName, changed func()) *subscription {
-	s := &subscription{conn: e.Conn, changed: changed}
+func (e *Events) subscribe(ctx context.Context, cluster string, table pinot.TableName, schema string, changed func()) *subscription {
+	ctx, stop := context.WithCancel(ctx)
+	s := &subscription{conn: e.Conn, schema: schema, changed: changed, stop: stop}
 	root := e.Chroot + "/" + cluster
 	store := root + "/PROPERTYSTORE/"
 	for _, half := range []pinot.TableType{pinot.Offline, pinot.Realtime} {
@@ -41,7 +44,7 @@ func (e *Events) subscribe(ctx context.Context, cluster string, table pinot.Tabl
 		// An upload under an old name writes only the segment's own znode.
 		s.running.Go(func() { s.watchChildren(ctx, store+"SEGMENTS/"+name) })
 	}
-	s.running.Go(func() { s.watchNode(ctx, store+"SCHEMAS/"+string(table), nil) })
+	s.running.Go(func() { s.watchNode(ctx, store+"SCHEMAS/"+schema, nil) })
 	s.running.Go(func() { s.watchNode(ctx, store+"CONTROLLER_JOBS", nil) })
 	s.running.Go(func() { s.watchChildren(ctx, store+"CONTROLLER_JOBS") })
 	s.running.Go(func() { s.watchChildren(ctx, root+"/LIVEINSTANCES") })
@@ -53,7 +56,12 @@ func (s *subscription) live() bool {
 	return s != nil && s.conn.State() == zk.StateHasSession && s.blind.Load() == 0 && s.configs.Load() > 0
 }
 
-func (s *subscription) wait() { s.running.Wait() }
+func (s *subscription) close() {
+	if s != nil {
+		s.stop()
+		s.running.Wait()
+	}
+}
 
 // follow sets a one-shot watch over and over. It reports a change after setting
 // the watch, so that none falls between two watches or into a lost session.

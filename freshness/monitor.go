@@ -22,7 +22,7 @@ type Table struct {
 	// Settings is nil, and Err says why, until the brokers have been probed.
 	Settings *pinot.Settings
 	Err      error
-	Checked  time.Time // when the last successful scan began
+	Checked  time.Time // when the last successful scan began, or ZooKeeper last vouched for it
 	Changed  time.Time // when a scan last found a difference
 }
 

@@ -2,6 +2,7 @@ package freshness
 
 import (
 	"context"
+	"slices"
 
 	"decant/catalog"
 	"decant/internal/pinot"
@@ -10,17 +11,21 @@ import (
 )
 
 // Proof shows that the broker still serves every row that some buckets were built
-// from. Whatever hides such rows, be it an upsert, a swap of segments or a moved
-// time boundary, lowers their count.
+// from. Whatever hides such rows, be it an upsert or a swap of segments, lowers
+// their count. A hybrid table's boundary is checked too, since a move may show as
+// many rows of one half as it hides of the other.
 type Proof struct {
 	Table pinot.TableName
 	Where sql.Expr
 	Rows  int64
+
+	status  *Status
+	buckets []*Bucket
 }
 
 // Proof is the proof for valid buckets.
 func (s *Status) Proof(buckets []*Bucket) Proof {
-	proof := Proof{Table: s.Base}
+	proof := Proof{Table: s.Base, status: s, buckets: buckets}
 	var ranges []timerange.Range
 	var held []Segment
 	var notHeld []sql.Expr
@@ -39,7 +44,16 @@ func (s *Status) Proof(buckets []*Bucket) Proof {
 // Holds runs the proof.
 func (p Proof) Holds(ctx context.Context, client *pinot.Client) (bool, error) {
 	rows, err := client.Count(ctx, p.Table, p.Where)
-	return rows == p.Rows, err
+	table := p.status.Inventory.Table
+	if err != nil || rows != p.Rows || !table.Hybrid() {
+		return err == nil && rows == p.Rows, err
+	}
+	boundary, err := Boundary(ctx, table, client)
+	return err == nil && !p.crossedBy(boundary), err
+}
+
+func (p Proof) crossedBy(boundary timerange.Range) bool {
+	return slices.ContainsFunc(p.buckets, func(bucket *Bucket) bool { return p.status.crosses(boundary, bucket) })
 }
 
 // audit finds, by halving, the buckets whose proof fails.

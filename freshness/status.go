@@ -190,12 +190,11 @@ func (s *Status) Overlapping(r timerange.Range) []Bucket {
 
 func (s *Status) cause(bucket *Bucket) Cause {
 	built := bucket.Fingerprint
-	boundary, agreed := s.boundaryIn(bucket.Range)
 	offlineAdded := slices.ContainsFunc(bucket.Added, func(added Segment) bool { return added.Type == pinot.Offline })
 	switch {
 	case built.Settings != s.settings:
 		return SettingsChanged
-	case s.Inventory.Table.Hybrid() && (!agreed || boundary != built.Boundary || offlineAdded):
+	case s.Inventory.Table.Hybrid() && (s.crosses(s.Inventory.Boundary, bucket) || offlineAdded):
 		return OfflineChanged
 	case len(bucket.Held) != len(built.Segments):
 		return SegmentGone
@@ -205,8 +204,14 @@ func (s *Status) cause(bucket *Bucket) Cause {
 	return ""
 }
 
-// boundaryIn is the hybrid boundary as far as it bears on r.
-func (s *Status) boundaryIn(r timerange.Range) (boundary timerange.Instant, agreed bool) {
+// crosses reports whether a hybrid boundary divides a bucket otherwise than at its build.
+func (s *Status) crosses(answers timerange.Range, bucket *Bucket) bool {
+	boundary, agreed := s.boundaryIn(bucket.Range, answers)
+	return !agreed || boundary != bucket.Fingerprint.Boundary
+}
+
+// boundaryIn is the brokers' answers for the hybrid boundary, as far as they bear on r.
+func (s *Status) boundaryIn(r, answers timerange.Range) (boundary timerange.Instant, agreed bool) {
 	if !s.Inventory.Table.Hybrid() {
 		return 0, true
 	}
@@ -214,8 +219,8 @@ func (s *Status) boundaryIn(r timerange.Range) (boundary timerange.Instant, agre
 		r = timerange.Always
 	}
 	clamp := func(t timerange.Instant) timerange.Instant { return min(max(t, r.Start), r.End) }
-	boundary = clamp(s.Inventory.Boundary.Start)
-	return boundary, boundary == clamp(s.Inventory.Boundary.End)
+	boundary = clamp(answers.Start)
+	return boundary, boundary == clamp(answers.End)
 }
 
 // Sources lists the sealed segments that may have rows in r.
@@ -233,7 +238,7 @@ func (s *Status) Sources(r timerange.Range) []Segment {
 // if one of them was written without one of the view's columns.
 func (s *Status) Fingerprint(r timerange.Range, sources []Segment, reloadable bool) catalog.Fingerprint {
 	fingerprint := catalog.Fingerprint{Settings: s.settings}
-	fingerprint.Boundary, _ = s.boundaryIn(r)
+	fingerprint.Boundary, _ = s.boundaryIn(r, s.Inventory.Boundary)
 	for i := range sources {
 		fingerprint.Segments = append(fingerprint.Segments, sources[i].Hash)
 	}
@@ -253,4 +258,29 @@ func (s *Status) Count(state State) int {
 		}
 	}
 	return count
+}
+
+// dateStaleness sets StaleSince from the previous comparison, whose fingerprints
+// held at checked and whose proofs held at audited. A bucket that was never seen
+// valid counts from its build.
+func (s *Status) dateStaleness(previous *Status, checked, audited timerange.Instant) {
+	upsert := s.Inventory.Table != nil && s.Inventory.Table.Upsert()
+	for i := range s.Compared {
+		bucket := &s.Compared[i]
+		bucket.StaleSince = bucket.Built
+		if previous == nil {
+			continue
+		}
+		for _, was := range previous.Overlapping(bucket.Range) {
+			switch {
+			case was.ID != bucket.ID:
+			case was.State() == Stale:
+				bucket.StaleSince = was.StaleSince
+			case upsert || bucket.Cause == RowsChanged: // which no scan shows
+				bucket.StaleSince = max(min(checked, audited), bucket.Built)
+			default:
+				bucket.StaleSince = max(checked, bucket.Built)
+			}
+		}
+	}
 }

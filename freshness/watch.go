@@ -14,11 +14,10 @@ import (
 )
 
 const (
-	// safetyInterval is between scans while ZooKeeper reports changes, and between
-	// probes of the brokers' settings. A scan must fit between it and MaxAge.
-	safetyInterval = 20 * time.Second
-	longestPoll    = 10 * time.Second
-	scanTimeout    = 25 * time.Second
+	// probeInterval is the least time between probes of the brokers' settings, and
+	// between audits that nothing prompted. Every safety scan has them.
+	probeInterval = safetyInterval * 3 / 4
+	scanTimeout   = 25 * time.Second
 )
 
 // watch follows one base table.
@@ -35,6 +34,8 @@ type watch struct {
 	table      *Table
 	snapshot   *catalog.Snapshot // that table.Views are from
 	distrusted map[catalog.ID]bool
+	audited    time.Time        // when the last whole audit began
+	costs      [2]time.Duration // of the last inventories
 }
 
 func newWatch(m *Monitor, name pinot.TableName) *watch {
@@ -48,44 +49,6 @@ func (w *watch) poke() {
 	}
 }
 
-func (w *watch) run(ctx context.Context) {
-	var subscription *subscription
-	for failing := false; ctx.Err() == nil; {
-		began := w.Now()
-		err := w.scan(ctx, w.doubted.Swap(false))
-		if err != nil && !failing && ctx.Err() == nil {
-			w.Log.Warn("cannot check the base table; its views are unused until it works", "table", w.name, "error", err)
-		}
-		failing = err != nil
-		if cluster := w.cluster.Load(); w.Events != nil && subscription == nil && cluster != nil {
-			subscription = w.Events.subscribe(ctx, cluster.Name, w.name, w.poke)
-			defer subscription.wait()
-		}
-		w.rest(ctx, began, subscription, failing)
-	}
-}
-
-// rest waits until the next scan is due. Big tables are polled less often, so that
-// the controller spends about a tenth of its time on them at most.
-func (w *watch) rest(ctx context.Context, began time.Time, subscription *subscription, failing bool) {
-	poll := max(w.PollInterval, min(10*w.Now().Sub(began), longestPoll))
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-w.poked:
-			return
-		case <-time.After(min(poll-w.Now().Sub(began)%poll, safetyInterval)):
-		}
-		// Brokers move a hybrid table's boundary with no event.
-		table := w.current()
-		settled := !failing && table.Settings != nil && table.Inventory.Table != nil && !table.Inventory.Table.Hybrid()
-		if !settled || !subscription.live() || w.Now().Sub(began) >= safetyInterval-poll {
-			return
-		}
-	}
-}
-
 func (w *watch) scan(ctx context.Context, audit bool) error {
 	select {
 	case w.scanning <- struct{}{}:
@@ -96,7 +59,7 @@ func (w *watch) scan(ctx context.Context, audit bool) error {
 	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
 	defer cancel()
 	began := w.Now()
-	slow := began.Sub(w.probed) >= safetyInterval-longestPoll/2
+	slow := began.Sub(w.probed) >= probeInterval
 	read := w.Cluster
 	if slow {
 		read = w.readCluster
@@ -141,7 +104,7 @@ func (w *watch) update(edit func(*Table) (recompare bool)) *Table {
 		if recompare || status == nil || status.Entry != entry {
 			previous := status
 			status = Compare(entry, table.Inventory, w.distrusted)
-			status.dateStaleness(previous, timerange.At(w.table.Checked))
+			status.dateStaleness(previous, timerange.At(w.table.Checked), timerange.At(w.audited))
 		}
 		table.Views = append(table.Views, status)
 	}
@@ -152,8 +115,10 @@ func (w *watch) update(edit func(*Table) (recompare bool)) *Table {
 func (w *watch) current() *Table { return w.update(nil) }
 
 func (w *watch) record(inventory *Inventory, began time.Time) (changed bool) {
+	cost := w.Now().Sub(began)
 	changed = !reflect.DeepEqual(inventory, w.current().Inventory)
 	w.update(func(t *Table) bool {
+		w.costs = [2]time.Duration{cost, w.costs[0]}
 		if t.Checked = began; changed {
 			t.Inventory, t.Changed = inventory, w.Now()
 		}
@@ -182,7 +147,7 @@ func (w *watch) anyDistrusted() bool {
 
 // audit runs the proof of every bucket whose fingerprint still holds.
 func (w *watch) audit(ctx context.Context) error {
-	failed := map[catalog.ID]bool{}
+	began, failed := w.Now(), map[catalog.ID]bool{}
 	for _, status := range w.current().Views {
 		var buckets []*Bucket
 		for i := range status.Compared {
@@ -194,29 +159,18 @@ func (w *watch) audit(ctx context.Context) error {
 			return err
 		}
 	}
-	w.update(func(*Table) bool {
+	w.update(func(t *Table) bool {
+		for id := range failed {
+			if !w.distrusted[id] {
+				t.Changed = w.Now() // so that a bucket under steady updates is not rebuilt without a pause
+			}
+		}
 		changed := !maps.Equal(failed, w.distrusted)
 		w.distrusted = failed
 		return changed
 	})
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.audited = began
 	return nil
-}
-
-// dateStaleness sets StaleSince from the previous comparison, which held at checked.
-// A bucket that was never seen valid counts from its build.
-func (s *Status) dateStaleness(previous *Status, checked timerange.Instant) {
-	for i := range s.Compared {
-		bucket := &s.Compared[i]
-		bucket.StaleSince = bucket.Built
-		if previous == nil {
-			continue
-		}
-		for _, was := range previous.Overlapping(bucket.Range) {
-			if was.ID == bucket.ID && was.State() == Valid {
-				bucket.StaleSince = max(checked, bucket.Built)
-			} else if was.ID == bucket.ID {
-				bucket.StaleSince = was.StaleSince
-			}
-		}
-	}
 }
