@@ -19,22 +19,32 @@ import (
 	"decant/rewrite"
 )
 
-// viewsNamed finds the views that a query reads by name.
+// viewsNamed finds the views that a query names, also by their storage tables.
 func (e *Endpoint) viewsNamed(req *request) []*catalog.Entry {
-	snapshot, names := e.Catalog.Snapshot(), []pinot.TableName{req.table}
-	if req.query == nil && len(snapshot.Views) > 0 {
-		for _, mention := range sql.Mentions(req.sql) {
-			name, _ := pinot.ResolveName(mention.Table, req.database())
-			names = append(names, name)
-		}
+	snapshot := e.Catalog.Snapshot()
+	if len(snapshot.Views) == 0 {
+		return nil
 	}
 	var views []*catalog.Entry
-	for _, name := range names {
-		if view := snapshot.Named(name); view != nil && !slices.Contains(views, view) {
+	for _, name := range req.tables() {
+		view := snapshot.Named(name)
+		if catalog.NamesStorage(string(name)) {
+			view = storedIn(snapshot.Views, name)
+		}
+		if view != nil && !slices.Contains(views, view) {
 			views = append(views, view)
 		}
 	}
 	return views
+}
+
+// storedIn finds the view that a table stores, or gives nil.
+func storedIn(views []*catalog.Entry, table pinot.TableName) *catalog.Entry {
+	bare, _ := table.SplitType()
+	if i := slices.IndexFunc(views, func(view *catalog.Entry) bool { return view.Storage.Table.Fold() == bare.Fold() }); i >= 0 {
+		return views[i]
+	}
+	return nil
 }
 
 // byName is the mode of a query that names a view.
@@ -43,6 +53,10 @@ const byName = "VIEW_READ"
 // serveByName runs a query on views as they were last refreshed.
 func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, views []*catalog.Entry) {
 	w.Header().Set(ResultHeader, byName+"; view="+string(views[0].Name))
+	if slices.ContainsFunc(req.tables(), func(name pinot.TableName) bool { return storedIn(views, name) != nil }) {
+		writeRefusal(w, http.StatusForbidden, errStorage)
+		return
+	}
 	for _, view := range views {
 		if status, err := e.checkReadable(req, view); err != nil {
 			writeRefusal(w, status, err)
@@ -62,6 +76,7 @@ func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, views []*cat
 		writeRefusal(w, http.StatusServiceUnavailable, err)
 		return
 	}
+	hideStorage(fields, views)
 	if response.StatusCode == http.StatusOK {
 		fields["materializedViewQueried"], _ = json.Marshal(views[0].Name.With(pinot.Offline))
 		fields["materializedView"], _ = json.Marshal(viewReport{Mode: byName, View: views[0].Name, Refreshed: views[0].LastPass})
@@ -100,21 +115,20 @@ var readsElsewhere = regexp.MustCompile(`(?i)(l_*o_*o_*k_*u_*p|s_*u_*b_*q_*u_*e_
 // storage tables is lent Decant's, but only for the views that they may read and
 // the tables that they may read themselves.
 func (e *Endpoint) readStorage(req *request, text string, views []*catalog.Entry) (*http.Response, map[string]json.RawMessage, error) {
+	forbidden := func(table pinot.TableName) bool {
+		return storedIn(views, table) == nil && e.Access.Check(req.Context(), req.caller(), table) != nil
+	}
 	response, fields, err := e.send(req, e.Client.As(req.caller()), text, views[0])
-	if err != nil || !denied(response, fields) || readsElsewhere.MatchString(req.sql) || catalog.NamesStorage(req.sql) {
+	if err != nil || !denied(response, fields) || readsElsewhere.MatchString(req.sql) || slices.ContainsFunc(mentioned(text, req.database()), forbidden) {
 		return response, fields, err
 	}
 	lent, lentFields, err := e.send(req, e.Client, text, views[0])
-	if err != nil || req.query != nil { // a query that parses reads one table
+	if err != nil || !req.options.MultiStage() { // the text was printed from a query of one table
 		return lent, lentFields, err
 	}
+	// Only Pinot knows for certain which tables a text with joins or WITH reads.
 	var tables []pinot.TableName
 	_ = json.Unmarshal(lentFields["tablesQueried"], &tables) // none is refused below
-	forbidden := func(table pinot.TableName) bool {
-		bare, _ := table.SplitType()
-		ours := slices.ContainsFunc(views, func(view *catalog.Entry) bool { return view.Storage.Table == bare })
-		return !ours && e.Access.Check(req.Context(), req.caller(), table) != nil
-	}
 	if len(tables) == 0 || slices.ContainsFunc(tables, forbidden) {
 		return response, fields, nil
 	}
@@ -127,7 +141,7 @@ func denied(response *http.Response, fields map[string]json.RawMessage) bool {
 	return response.StatusCode == http.StatusForbidden || len(exceptions) > 0 && exceptions[0].Code == pinot.CodeDenied
 }
 
-// send repeats the request with other SQL. The reply names views, not their storage.
+// send repeats the request with other SQL.
 func (e *Endpoint) send(req *request, client *pinot.Client, text string, view *catalog.Entry) (*http.Response, map[string]json.RawMessage, error) {
 	document := map[string]json.RawMessage{}
 	maps.Copy(document, req.fields)
@@ -148,10 +162,21 @@ func (e *Endpoint) send(req *request, client *pinot.Client, text string, view *c
 		message, _ := json.Marshal(string(body))
 		fields = map[string]json.RawMessage{"error": message}
 	}
-	if exceptions, ok := fields["exceptions"]; ok {
-		fields["exceptions"] = []byte(strings.ReplaceAll(string(exceptions), string(view.Storage.Table), string(view.Name)))
-	}
 	return response, fields, err
+}
+
+// hideStorage has a reply's errors and statistics name views, not their storage.
+func hideStorage(fields map[string]json.RawMessage, views []*catalog.Entry) {
+	var pairs []string
+	for _, view := range views {
+		pairs = append(pairs, view.Storage.Table.Bare(), view.Name.Bare())
+	}
+	rename := strings.NewReplacer(pairs...)
+	for name, value := range fields {
+		if name != "resultTable" {
+			fields[name] = []byte(rename.Replace(string(value)))
+		}
+	}
 }
 
 // checkParts fails unless the broker reads every part, since it skips a missing one silently.
@@ -160,10 +185,14 @@ func (e *Endpoint) checkParts(ctx context.Context, views []*catalog.Entry) error
 		parts := catalog.PartNames(view.Buckets...)
 		marked := sql.Apply(sql.And, pinot.InSegments(parts), sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(1)))
 		found, err := e.Client.Count(ctx, view.Storage.Table, marked)
-		if err != nil || found != int64(len(parts)) {
-			e.Refresher.Suspect(view.ID)
-			return errors.Join(fmt.Errorf("the broker serves %d of the %d parts of view %s; they are being rebuilt", found, len(parts), view.Name), err)
+		if err == nil && found == int64(len(parts)) {
+			continue
 		}
+		e.Refresher.Suspect(view.ID)
+		if err != nil {
+			return fmt.Errorf("cannot check that the broker serves all of view %s: %w", view.Name, err)
+		}
+		return fmt.Errorf("the broker serves %d of the %d parts of view %s; the others are being rebuilt", found, len(parts), view.Name)
 	}
 	return nil
 }

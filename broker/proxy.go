@@ -6,15 +6,33 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httputil"
+
+	"decant/catalog"
 )
 
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
+var errStorage = errors.New("that table is the storage of a materialized view, and holds more than its rows; " +
+	"name the view, or to maintain the table go straight to Pinot")
+
 // Proxy forwards requests through send, and streams the replies back. It adds no
-// header and drops only those that concern one connection.
+// header and drops only those that concern one connection. It refuses a request
+// whose URL is about a storage table.
 func Proxy(send func(*http.Request) (*http.Response, error), log *slog.Logger) http.Handler {
+	proxy := reverseProxy(send, log)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		parameters := r.URL.Query()
+		if catalog.NamesStorage(r.URL.Path + " " + parameters.Get("tableName") + " " + parameters.Get("tableNameWithType")) {
+			WriteError(w, http.StatusForbidden, errStorage.Error())
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	})
+}
+
+func reverseProxy(send func(*http.Request) (*http.Response, error), log *slog.Logger) http.Handler {
 	return &httputil.ReverseProxy{
 		Transport: roundTripper(send),
 		Rewrite: func(r *httputil.ProxyRequest) {

@@ -103,13 +103,30 @@ func (r *request) parse() {
 	if err != nil {
 		r.options = rewrite.ReadOptions(sql.Settings(r.sql), r.queryOptions, r.route.MultiStage)
 		r.refuse(reason.NotParsed.Errorf("%v", err))
-		if mentions := sql.Mentions(r.sql); len(mentions) > 0 {
-			r.table, _ = pinot.ResolveName(mentions[0].Table, r.database())
+		if tables := r.tables(); len(tables) > 0 {
+			r.table = tables[0]
 		}
 		return
 	}
 	r.query, r.options = script.Statement.(*sql.Select), rewrite.ReadOptions(script.Options, r.queryOptions, r.route.MultiStage)
 	r.table, _ = r.forPlanning().Table()
+}
+
+// tables lists the tables that the query reads.
+func (r *request) tables() []pinot.TableName {
+	if r.table != "" && r.query != nil {
+		return []pinot.TableName{r.table}
+	}
+	return mentioned(r.sql, r.database())
+}
+
+func mentioned(text, database string) []pinot.TableName {
+	var tables []pinot.TableName
+	for _, mention := range sql.Mentions(text) {
+		name, _ := pinot.ResolveName(mention.Table, database) // a contradiction names no table
+		tables = append(tables, name)
+	}
+	return tables
 }
 
 func (r *request) database() string { return r.Header.Get(pinot.DatabaseHeader) }

@@ -16,11 +16,16 @@ import (
 // and declared columns. parsed is nil if the text is beyond the parser.
 func ByName(text string, parsed *sql.Select, database string, multiStage bool, views []*catalog.Entry) (string, error) {
 	if multiStage {
+		for _, view := range views {
+			if database == "" && view.Name.Database() != "" {
+				return "", fmt.Errorf("the multi-stage engine needs the database header to read %s", view.Name)
+			}
+		}
 		return withSubqueries(text, database, views), nil
 	}
 	script, err := sql.Parse(text)
 	if err != nil {
-		return "", fmt.Errorf("%w; only the multi-stage engine can run this on a view", err)
+		return "", fmt.Errorf("%w; on a view, anything but a plain SELECT needs the multi-stage engine", err)
 	}
 	if parsed.With != nil || parsed.From.Query != nil {
 		return "", errors.New("only the multi-stage engine runs subqueries and WITH")
@@ -54,7 +59,7 @@ func onStorage(s sql.Select, view *catalog.Entry) (*sql.Select, error) {
 	var err error
 	unqualified := func(e sql.Expr) sql.Expr {
 		for _, name := range query.Columns(e) {
-			if strings.HasPrefix(strings.ToLower(name), catalog.HiddenPrefix) {
+			if strings.HasPrefix(strings.ToLower(name), catalog.HiddenPrefix) || strings.HasPrefix(name, "$") {
 				err = fmt.Errorf("view %s has no column %s", view.Name, name)
 			}
 		}

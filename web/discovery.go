@@ -41,31 +41,35 @@ const brokerPrefix = "Broker_"
 // routeDiscovery names Decant wherever the controller lists brokers, so that clients
 // which discover them do not go around it.
 func (e *endpoint) routeDiscovery(router chi.Router) {
-	for _, path := range []string{"/v2/brokers/tables", "/brokers/tables", "/tables/livebrokers"} {
-		router.Get(path, e.editing(e.nameDecant(true)))
+	for _, brokers := range []string{"/v2/brokers", "/brokers"} {
+		router.Get(brokers, e.nameDecant(func(r *http.Request, listing map[string]any) {
+			byTable, _ := listing["tables"].(map[string]any)
+			e.addViews(r, byTable)
+		}))
+		router.Get(brokers+"/tenants", e.nameDecant(nil))
+		router.Get(brokers+"/tenants/{tenant}", e.nameDecant(nil))
+		router.Get(brokers+"/tables", e.nameDecant(e.addViews))
+		e.routeOfTable(router, brokers+"/tables/{name}")
 	}
-	for _, path := range []string{"/v2/brokers", "/brokers", "/v2/brokers/tenants", "/brokers/tenants", "/v2/brokers/tenants/{tenant}", "/brokers/tenants/{tenant}"} {
-		router.Get(path, e.editing(e.nameDecant(false)))
-	}
-	for _, path := range []string{"/v2/brokers/tables/{name}", "/brokers/tables/{name}", "/tables/{name}/livebrokers", "/tables/{name}/instances"} {
-		router.Get(path, e.asBaseTable(path, e.editing(e.nameDecant(false))))
-	}
+	router.Get("/tables/livebrokers", e.nameDecant(e.addViews))
+	e.routeOfTable(router, "/tables/{name}/livebrokers")
+	e.routeOfTable(router, "/tables/{name}/instances")
 }
 
-// asBaseTable asks about a view's base table in its place.
-func (e *endpoint) asBaseTable(path string, next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		name, _ := nameInPath(r)
-		if view := e.Catalog.Snapshot().Named(name); view != nil {
-			r = r.Clone(r.Context())
-			r.URL.Path, r.URL.RawPath = strings.Replace(path, "{name}", string(view.Base), 1), ""
-		}
-		next(w, r)
-	}
+// routeOfTable serves a route about one table. For a view it asks about the base
+// table, which the caller's rights name.
+func (e *endpoint) routeOfTable(router chi.Router, path string) {
+	router.Get(path, e.ofView(e.nameDecant(nil), func(w http.ResponseWriter, r *http.Request, view *catalog.Entry) {
+		r = r.Clone(r.Context())
+		r.URL.Path, r.URL.RawPath = strings.Replace(path, "{name}", string(view.Base), 1), ""
+		e.nameDecant(func(_ *http.Request, instances map[string]any) { instances["tableName"] = view.Name })(w, r)
+	}))
 }
 
-func (e *endpoint) nameDecant(byTable bool) func(*http.Request, []byte) ([]byte, error) {
-	return func(r *http.Request, body []byte) ([]byte, error) {
+// nameDecant forwards a request for brokers. edit, if given, also changes a reply
+// that is an object.
+func (e *endpoint) nameDecant(edit func(*http.Request, map[string]any)) http.HandlerFunc {
+	return e.editing(func(r *http.Request, body []byte) ([]byte, error) {
 		var document any
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.UseNumber()
@@ -73,11 +77,11 @@ func (e *endpoint) nameDecant(byTable bool) func(*http.Request, []byte) ([]byte,
 			return nil, err
 		}
 		document = replaceBrokers(document, e.Advertise.seenBy(r))
-		if tables, ok := document.(map[string]any); ok && byTable {
-			e.addViews(r, tables)
+		if object, ok := document.(map[string]any); ok && edit != nil {
+			edit(r, object)
 		}
 		return json.Marshal(document)
-	}
+	})
 }
 
 // replaceBrokers turns every list of brokers in a JSON document into a list of one.
@@ -104,7 +108,7 @@ func replaceBrokers(document any, decant Address) any {
 
 // addViews lists each view where its storage table was.
 func (e *endpoint) addViews(r *http.Request, tables map[string]any) {
-	views, _ := e.Statements.Visible(r.Context(), access.Caller(r.Header))
+	views, _ := e.Statements.Visible(r.Context(), access.Caller(r.Header)) // the tables are listed even so
 	for _, key := range slices.Collect(maps.Keys(tables)) {
 		if !catalog.NamesStorage(key) {
 			continue

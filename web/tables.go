@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -21,24 +22,28 @@ import (
 func (e *endpoint) routeTables(router chi.Router) {
 	router.Get("/tables", e.editing(e.listTables))
 	router.Get("/mytables", e.editing(e.listTables))
-	router.Get("/tables/{name}", e.ofView(func(view *catalog.Entry) any {
-		return map[pinot.TableType]pinot.TableConfig{pinot.Offline: view.DeclaredConfig()}
+	router.Get("/schemas", e.editing(e.listSchemas))
+	router.Get("/tables/{name}", e.ofView(e.forward, func(w http.ResponseWriter, _ *http.Request, view *catalog.Entry) {
+		broker.WriteJSON(w, http.StatusOK, map[pinot.TableType]pinot.TableConfig{pinot.Offline: view.DeclaredConfig()})
 	}))
-	schema := e.ofView(func(view *catalog.Entry) any { return view.DeclaredSchema() })
+	schema := e.ofView(e.forward, func(w http.ResponseWriter, _ *http.Request, view *catalog.Entry) {
+		broker.WriteJSON(w, http.StatusOK, view.DeclaredSchema())
+	})
 	router.Get("/tables/{name}/schema", schema)
 	router.Get("/schemas/{name}", schema)
 }
 
-// ofView answers for a view, and forwards a request about anything else.
-func (e *endpoint) ofView(describe func(*catalog.Entry) any) http.HandlerFunc {
+// ofView serves a route whose {name} is a view that the caller may see, and leaves
+// any other name to otherwise.
+func (e *endpoint) ofView(otherwise http.Handler, serve func(http.ResponseWriter, *http.Request, *catalog.Entry)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		name, err := nameInPath(r)
 		if err != nil || e.Catalog.Snapshot().Named(name) == nil {
-			e.forward.ServeHTTP(w, r)
+			otherwise.ServeHTTP(w, r)
 		} else if view, err := e.Statements.Find(r.Context(), access.Caller(r.Header), name); err != nil {
 			writeFailure(w, err)
 		} else {
-			broker.WriteJSON(w, http.StatusOK, describe(view))
+			serve(w, r, view)
 		}
 	}
 }
@@ -71,20 +76,15 @@ func (e *endpoint) listTables(r *http.Request, body []byte) ([]byte, error) {
 	if err := json.Unmarshal(body, &listing); err != nil {
 		return nil, err
 	}
-	listing.Tables = slices.DeleteFunc(listing.Tables, func(name pinot.TableName) bool { return catalog.NamesStorage(string(name)) })
+	listing.Tables = withoutStorage(listing.Tables)
 	parameters := r.URL.Query()
 	half := pinot.TableType(strings.ToUpper(parameters.Get("type")))
-	// The tables are listed even while no broker can say who may see the views.
-	views, _ := e.Statements.Visible(r.Context(), access.Caller(r.Header))
-	database := strings.TrimPrefix(r.Header.Get(pinot.DatabaseHeader)+".", pinot.DefaultDatabase+".")
-	for _, view := range views {
-		if view.Name.Database() != strings.TrimSuffix(database, ".") || parameters.Has("taskType") {
-			continue
-		}
-		switch half {
-		case "":
+	for _, view := range e.visible(r) {
+		switch {
+		case parameters.Has("taskType"):
+		case half == "":
 			listing.Tables = append(listing.Tables, view.Name)
-		case pinot.Offline:
+		case half == pinot.Offline:
 			listing.Tables = append(listing.Tables, view.Name.With(half))
 		}
 	}
@@ -92,4 +92,30 @@ func (e *endpoint) listTables(r *http.Request, body []byte) ([]byte, error) {
 		slices.Sort(listing.Tables)
 	}
 	return json.Marshal(listing)
+}
+
+func (e *endpoint) listSchemas(r *http.Request, body []byte) ([]byte, error) {
+	var names []pinot.TableName
+	if err := json.Unmarshal(body, &names); err != nil {
+		return nil, err
+	}
+	names = withoutStorage(names)
+	for _, view := range e.visible(r) {
+		names = append(names, view.Name)
+	}
+	return json.Marshal(names)
+}
+
+func withoutStorage(names []pinot.TableName) []pinot.TableName {
+	return slices.DeleteFunc(names, func(name pinot.TableName) bool { return catalog.NamesStorage(string(name)) })
+}
+
+// visible lists the caller's views in the request's database. It gives none while no
+// broker can say who may see them, so that tables are still listed.
+func (e *endpoint) visible(r *http.Request) []*catalog.Entry {
+	views, _ := e.Statements.Visible(r.Context(), access.Caller(r.Header))
+	database := cmp.Or(r.Header.Get(pinot.DatabaseHeader), pinot.DefaultDatabase)
+	return slices.DeleteFunc(views, func(view *catalog.Entry) bool {
+		return cmp.Or(view.Name.Database(), pinot.DefaultDatabase) != database
+	})
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -31,6 +32,11 @@ func (e *endpoint) runStatement(w http.ResponseWriter, r *http.Request) {
 		broker.WriteError(w, http.StatusBadRequest, `the body must be JSON like {"sql": "SHOW MATERIALIZED VIEWS"}: `+err.Error())
 		return
 	}
+	if !sql.IsOwn(body.SQL) && e.pinotHasDDL(r.Context()) {
+		r.Body = io.NopCloser(bytes.NewReader(text))
+		e.forward.ServeHTTP(w, r)
+		return
+	}
 	request := statementRequest(r, body.SQL)
 	request.DryRun = strings.EqualFold(r.URL.Query().Get("dryRun"), "true")
 	if result, err := e.Statements.Run(r.Context(), request); err != nil {
@@ -38,6 +44,12 @@ func (e *endpoint) runStatement(w http.ResponseWriter, r *http.Request) {
 	} else {
 		broker.WriteJSON(w, result.Status, result.Reply)
 	}
+}
+
+// pinotHasDDL reports whether the controller has statements of its own, such as CREATE TABLE.
+func (e *endpoint) pinotHasDDL(ctx context.Context) bool {
+	cluster, err := e.Monitor.Cluster(ctx)
+	return err == nil && cluster.Release.AtLeast(1, 6)
 }
 
 func statementRequest(r *http.Request, text string) ddl.Request {

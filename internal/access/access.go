@@ -33,6 +33,8 @@ var notIdentity = []string{
 	"Accept", "Accept-Encoding", "Accept-Language", "Connection", "Content-Encoding", "Content-Length", "Content-Type",
 	"Expect", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade", "Proxy-Connection",
 	"X-Correlation-Id", "X-Request-Id", "Traceparent", "Tracestate", "X-Amzn-Trace-Id", "Uber-Trace-Id",
+	"B3", "X-B3-Traceid", "X-B3-Spanid", "X-B3-Parentspanid", "X-B3-Sampled", "X-Cloud-Trace-Context", "Sentry-Trace",
+	"X-Datadog-Trace-Id", "X-Datadog-Parent-Id", "X-Datadog-Sampling-Priority", "X-Datadog-Tags",
 	"Pinot-Use-Http-Status-For-Errors", pinot.DatabaseHeader,
 }
 

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 	"github.com/robfig/cron/v3"
@@ -157,7 +158,7 @@ func (c Config) authorization() (string, error) {
 	}
 	scheme, _, spaced := strings.Cut(text, " ")
 	switch {
-	case strings.ContainsAny(text, "\r\n\x00"):
+	case strings.ContainsAny(text, "\r\n\x00") || !utf8.ValidString(text):
 	case spaced && !strings.Contains(scheme, ":"):
 		return text, nil
 	case strings.Contains(text, ":"):

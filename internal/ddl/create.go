@@ -113,10 +113,7 @@ func (x *Executor) compile(ctx context.Context, s *sql.CreateView, name pinot.Ta
 		return nil, nil, err
 	}
 	prober := &prober{client: x.Client, table: base.Name}
-	settings, err := x.Client.ProbeSettings(ctx, cluster, base)
-	if errors.Is(err, pinot.ErrNoData) {
-		settings, err = &pinot.Settings{Release: cluster.Release, HLLSize: 8}, nil // Pinot's defaults
-	}
+	settings, err := x.settings(ctx, cluster, base)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -131,6 +128,25 @@ func (x *Executor) compile(ctx context.Context, s *sql.CreateView, name pinot.Ta
 		err = x.checkBucketCount(ctx, cluster, base, view)
 	}
 	return view, warnings, err
+}
+
+// settings probes the brokers. That takes rows, so for an empty table it borrows
+// another's, and in an empty cluster it assumes Pinot's defaults.
+func (x *Executor) settings(ctx context.Context, cluster pinot.Cluster, base *pinot.Table) (*pinot.Settings, error) {
+	settings, err := x.Client.ProbeSettings(ctx, cluster, base)
+	if !errors.Is(err, pinot.ErrNoData) {
+		return settings, err
+	}
+	const mostTried = 20
+	names, err := x.Client.Tables(ctx, base.Name.Database())
+	for _, name := range names[:min(len(names), mostTried)] {
+		if other, err := x.Client.Table(ctx, name); err == nil && other.Configs[0].Tenants.Broker == base.Configs[0].Tenants.Broker {
+			if settings, err := x.Client.ProbeSettings(ctx, cluster, other); err == nil {
+				return settings, nil
+			}
+		}
+	}
+	return &pinot.Settings{Release: cluster.Release, HLLSize: 8}, err
 }
 
 // maxBuckets keeps a view's records, and its parts, to what a cluster can bear.

@@ -124,23 +124,25 @@ func (c *Client) EachBroker(table TableName) []*Client {
 var errNoBroker = errors.New("no broker is known; check --controller, or name one with --broker")
 
 // ToBroker sends a request, whose URL needs only a path and a query, to a broker
-// that serves table, which may be empty. If the request's body can be read again,
-// it goes on to the next broker when one cannot be reached or is the wrong one.
+// that serves table, which may be empty. It goes on to the next broker when one
+// cannot be reached or, if the request's body can be read again, is the wrong one.
 func (c *Client) ToBroker(request *http.Request, table TableName) (*http.Response, error) {
 	candidates := c.brokers.candidates(table)
 	repeatable := request.Body == nil || request.Body == http.NoBody || request.GetBody != nil
 	for i, broker := range candidates {
 		attempt := addressed(request, broker)
-		if i > 0 && request.GetBody != nil {
+		if !repeatable {
+			attempt.Body = io.NopCloser(request.Body) // a failed dial reads nothing, but closes it
+		} else if i > 0 && request.GetBody != nil {
 			attempt.Body, _ = request.GetBody() // bodies in memory cannot fail
 		}
 		response, err := c.transport.RoundTrip(attempt)
 		var dial *net.OpError
 		switch {
-		case i == len(candidates)-1 || !repeatable:
+		case i == len(candidates)-1:
 		case errors.As(err, &dial) && dial.Op == "dial":
 			continue
-		case err == nil && wrongBroker(request, response):
+		case err == nil && repeatable && wrongBroker(request, response):
 			_ = response.Body.Close()
 			continue
 		}
