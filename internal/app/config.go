@@ -1,7 +1,9 @@
 package app
 
 import (
+	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
@@ -148,7 +151,7 @@ func (c Config) authorization() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("--pinot-credentials: %w", err)
 		}
-		text = string(content)
+		text = decodeText(content)
 	} else if text == "" {
 		return "", nil
 	}
@@ -158,11 +161,22 @@ func (c Config) authorization() (string, error) {
 	}
 	scheme, _, spaced := strings.Cut(text, " ")
 	switch {
-	case strings.ContainsAny(text, "\r\n\x00") || !utf8.ValidString(text):
+	case strings.ContainsAny(text, "\r\n\x00") || !utf8.ValidString(text) || strings.IndexAny(text, `"'`) == 0:
 	case spaced && !strings.Contains(scheme, ":"):
 		return text, nil
 	case strings.Contains(text, ":"):
 		return "Basic " + base64.StdEncoding.EncodeToString([]byte(text)), nil
 	}
-	return "", errors.New(`Decant's credentials must be one line of UTF-8: user:password, or an Authorization value such as "Bearer ..."`) //nolint:staticcheck // a name
+	return "", errors.New(`Decant's credentials must be one line of UTF-8, without quotes: user:password, or an Authorization value such as "Bearer ..."`) //nolint:staticcheck // a name
+}
+
+// decodeText also reads UTF-16, which is what Windows PowerShell writes.
+func decodeText(content []byte) string {
+	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
+		if units := make([]uint16, len(content)/2); bytes.HasPrefix(content, []byte(mark)) {
+			_, _ = binary.Decode(content, order, units) // it is long enough
+			return string(utf16.Decode(units))
+		}
+	}
+	return string(content)
 }

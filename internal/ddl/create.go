@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"regexp"
+	"strings"
 	"time"
 
 	"decant/catalog"
@@ -186,7 +187,7 @@ func (x *Executor) store(ctx context.Context, view *catalog.View) error {
 		return errors.Join(err, dropErr)
 	}
 	if pinot.HasStatus(err, http.StatusBadRequest) {
-		return invalid("%v", err)
+		return invalid("%s; check the column list and the tenants", strings.ReplaceAll(err.Error(), view.Storage.Table.Bare(), view.Name.Bare()))
 	}
 	return err
 }

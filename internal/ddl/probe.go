@@ -13,7 +13,7 @@ import (
 	"decant/internal/sql"
 )
 
-// prober asks Pinot about a definition without reading any rows.
+// prober asks Pinot about a definition, reading at most one row of each segment.
 type prober struct {
 	client *pinot.Client
 	table  pinot.TableName
@@ -68,7 +68,8 @@ func evidentType(e sql.Expr) pinot.DataType {
 	return ""
 }
 
-// validate has Pinot plan the queries that a build would send.
+// validate has Pinot run the queries that a build would send. Some mistakes, such as
+// a sum of names, show only on a row.
 func (p *prober) validate(ctx context.Context, view *catalog.View) error {
 	program, err := merge.Compile(&query.Query{Keys: view.KeyExprs(), Outputs: view.Computed()}, view.Mode())
 	if err != nil {
@@ -76,7 +77,7 @@ func (p *prober) validate(ctx context.Context, view *catalog.View) error {
 	}
 	source := program.FromRows(p.table, view.Filter.Expr, false)
 	for _, leg := range program.Legs(source, 1) {
-		leg.Select.Where = sql.Apply(sql.And, leg.Select.Where, pinot.NoRows)
+		leg.Select.Where = sql.Apply(sql.And, leg.Select.Where, pinot.FirstRows)
 		if leg.Select.GroupBy == nil {
 			leg.Select.GroupBy = []sql.Expr{pinot.SegmentName} // some sketches of no rows are an error
 		}

@@ -44,7 +44,8 @@ func (c *Client) DiscoverBrokers(ctx context.Context) error {
 	if err := c.get(ctx, route{path: "/v2/brokers/tenants", query: online}, &tenants); err != nil {
 		return err
 	}
-	if err := c.get(ctx, route{path: "/v2/brokers/tables", query: online}, &tables); err != nil {
+	// This listing fails while any table is being deleted. The last one then stands.
+	if err := c.get(ctx, route{path: "/v2/brokers/tables", query: online}, &tables); err != nil && !HasStatus(err, http.StatusNotFound) {
 		return err
 	}
 	found := &directory{byTable: map[TableName][]*url.URL{}}
@@ -55,6 +56,9 @@ func (c *Client) DiscoverBrokers(ctx context.Context) error {
 	found.all = slices.CompactFunc(found.all, sameHost)
 	for table := range tables {
 		found.byTable[TableName(table).Fold()] = c.brokerURLs(tables, table)
+	}
+	if before := c.brokers.discovered.Load(); tables == nil && before != nil {
+		found.byTable = before.byTable
 	}
 	if len(found.all) == 0 {
 		return errors.New("the controller lists no broker")
