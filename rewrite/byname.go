@@ -8,7 +8,6 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/sql"
 )
 
@@ -58,16 +57,15 @@ func declared(view *catalog.Entry) []sql.SelectItem {
 func onStorage(s sql.Select, view *catalog.Entry) (*sql.Select, error) {
 	var err error
 	unqualified := func(e sql.Expr) sql.Expr {
-		for _, name := range query.Columns(e) {
-			if strings.HasPrefix(strings.ToLower(name), catalog.HiddenPrefix) || strings.HasPrefix(name, "$") {
+		return sql.Replace(e, func(e sql.Expr) sql.Expr {
+			column, ok := e.(*sql.Column)
+			if !ok {
+				return nil
+			}
+			if name := column.Name.Text; strings.HasPrefix(strings.ToLower(name), catalog.HiddenPrefix) || strings.HasPrefix(name, "$") {
 				err = fmt.Errorf("view %s has no column %s", view.Name, name)
 			}
-		}
-		return sql.Replace(e, func(e sql.Expr) sql.Expr {
-			if column, ok := e.(*sql.Column); ok {
-				return &sql.Column{Name: column.Name}
-			}
-			return nil
+			return &sql.Column{Name: column.Name}
 		})
 	}
 	items, groupBy, orderBy := s.Items, s.GroupBy, s.OrderBy

@@ -1,24 +1,19 @@
 package app
 
 import (
-	"bytes"
-	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 	"github.com/robfig/cron/v3"
 
+	"decant/internal/credentials"
 	"decant/internal/pinot"
 	"decant/web"
 )
@@ -79,8 +74,8 @@ func (c Config) parse() (*settings, error) {
 		}
 		s.pinot.Brokers = append(s.pinot.Brokers, broker)
 	}
-	if s.pinot.Authorization, err = c.authorization(); err != nil {
-		return nil, err
+	if s.pinot.Authorization, err = credentials.Authorization(c.PinotCredentials, c.Credentials); err != nil {
+		return nil, fmt.Errorf("--pinot-credentials: %w", err)
 	}
 	if s.cron, err = parseCron(c.RefreshCron); err != nil {
 		return nil, err
@@ -141,42 +136,4 @@ func parseAddress(text string) (web.Address, error) {
 		return web.Address{}, errors.New("--advertise must be a host, or a host and a port")
 	}
 	return web.Address{Host: host, Port: int(number)}, nil
-}
-
-// authorization never puts the secret into an error.
-func (c Config) authorization() (string, error) {
-	text := c.Credentials
-	if c.PinotCredentials != "" {
-		content, err := os.ReadFile(c.PinotCredentials)
-		if err != nil {
-			return "", fmt.Errorf("--pinot-credentials: %w", err)
-		}
-		text = decodeText(content)
-	} else if text == "" {
-		return "", nil
-	}
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
-	if name, value, _ := strings.Cut(text, ":"); strings.EqualFold(name, "Authorization") {
-		text = strings.TrimSpace(value)
-	}
-	scheme, _, spaced := strings.Cut(text, " ")
-	switch {
-	case strings.ContainsAny(text, "\r\n\x00") || !utf8.ValidString(text) || strings.IndexAny(text, `"'`) == 0:
-	case spaced && !strings.Contains(scheme, ":"):
-		return text, nil
-	case strings.Contains(text, ":"):
-		return "Basic " + base64.StdEncoding.EncodeToString([]byte(text)), nil
-	}
-	return "", errors.New(`Decant's credentials must be one line of UTF-8, without quotes: user:password, or an Authorization value such as "Bearer ..."`) //nolint:staticcheck // a name
-}
-
-// decodeText also reads UTF-16, which is what Windows PowerShell writes.
-func decodeText(content []byte) string {
-	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
-		if units := make([]uint16, len(content)/2); bytes.HasPrefix(content, []byte(mark)) {
-			_, _ = binary.Decode(content, order, units) // it is long enough
-			return string(utf16.Decode(units))
-		}
-	}
-	return string(content)
 }

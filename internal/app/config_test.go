@@ -1,7 +1,6 @@
 package app
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -53,25 +52,6 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		name, _, _ := strings.Cut(flag, "=")
 		if _, err := parseFlags(flag); err == nil || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %v", flag, err)
-		}
-	}
-}
-
-func TestCredentialsFile(t *testing.T) {
-	const basic = "Basic YWRtaW46c2VjcmV0"
-	for content, want := range map[string]string{ // no want for a refusal
-		"admin:secret": basic, "\ufeff admin:secret \r\n\r\n": basic, basic + "\n": basic,
-		"\xff\xfea\x00d\x00m\x00i\x00n\x00:\x00s\x00e\x00c\x00r\x00e\x00t\x00\r\x00\n\x00": basic,
-		"authorization: Bearer a:b\n": "Bearer a:b", "a:b c:d": "Basic YTpiIGM6ZA==",
-		"": "", "secret": "", "admin\nsecret": "", "admin:secret\xe9": "", `"admin:secret"`: "", "'Bearer secret'": "",
-	} {
-		file := filepath.Join(t.TempDir(), "credentials")
-		if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		got, err := Config{PinotCredentials: file, Credentials: "other:user"}.authorization()
-		if got != want || (err != nil) != (want == "") || err != nil && strings.Contains(err.Error(), "secret") {
-			t.Errorf("%q: got %q, %v; want %q", content, got, err, want)
 		}
 	}
 }

@@ -2,10 +2,14 @@
 package credentials
 
 import (
+	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"os"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // Authorization gives the value of an Authorization header from a file or, if none
@@ -16,7 +20,7 @@ func Authorization(file, text string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		text = string(content)
+		text = decodeText(content)
 	} else if text == "" {
 		return "", nil
 	}
@@ -26,11 +30,22 @@ func Authorization(file, text string) (string, error) {
 	}
 	scheme, _, spaced := strings.Cut(text, " ")
 	switch {
-	case strings.ContainsAny(text, "\r\n\x00"):
+	case strings.ContainsAny(text, "\r\n\x00") || !utf8.ValidString(text) || strings.IndexAny(text, `"'`) == 0:
 	case spaced && !strings.Contains(scheme, ":"):
 		return text, nil
 	case strings.Contains(text, ":"):
 		return "Basic " + base64.StdEncoding.EncodeToString([]byte(text)), nil
 	}
-	return "", errors.New(`credentials must be one line of UTF-8: user:password, or an Authorization value such as "Bearer ..."`)
+	return "", errors.New(`credentials must be one line of UTF-8, without quotes: user:password, or an Authorization value such as "Bearer ..."`)
+}
+
+// decodeText also reads UTF-16, which is what Windows PowerShell writes.
+func decodeText(content []byte) string {
+	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
+		if units := make([]uint16, len(content)/2); bytes.HasPrefix(content, []byte(mark)) {
+			_, _ = binary.Decode(content, order, units) // it is long enough
+			return string(utf16.Decode(units))
+		}
+	}
+	return string(content)
 }
