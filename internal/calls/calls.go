@@ -24,14 +24,25 @@ type Record struct {
 	Seconds      int       // duration
 }
 
-// AppendJSON appends the record as a row of the table.
-func (r Record) AppendJSON(out []byte) []byte {
-	network := "on_net"
+func (r Record) network() string {
 	if r.OffNet {
-		network = "off_net"
+		return "off_net"
 	}
-	return fmt.Appendf(out, `{"callstarttimemillis":%d,"orgid":"org%d","on_off_net":%q,"correlationid":"%012x","duration":%d}`,
-		r.Start.UnixMilli(), r.Organisation, network, r.Correlation, r.Seconds)
+	return "on_net"
+}
+
+// Row gives the record's values by column.
+func (r Record) Row() map[string]any {
+	return map[string]any{
+		timeColumn: r.Start.UnixMilli(), "orgid": fmt.Sprint("org", r.Organisation), "on_off_net": r.network(),
+		"correlationid": fmt.Sprintf("%012x", r.Correlation), "duration": r.Seconds,
+	}
+}
+
+// appendJSON is Row as JSON, fast enough for millions.
+func (r Record) appendJSON(out []byte) []byte {
+	return fmt.Appendf(out, `{"callstarttimemillis":%d,"correlationid":"%012x","duration":%d,"on_off_net":"%s","orgid":"org%d"}`,
+		r.Start.UnixMilli(), r.Correlation, r.Seconds, r.network(), r.Organisation)
 }
 
 // Generator gives the same records whenever it is asked the same thing.

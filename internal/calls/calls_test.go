@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"encoding/json"
 	"slices"
 	"testing"
 	"time"
@@ -41,9 +42,10 @@ func TestRecordsAreSkewedAndInsideTheirDay(t *testing.T) {
 }
 
 func TestRecordAsJSON(t *testing.T) {
-	got := Record{Start: FirstDay, Organisation: 7, OffNet: true, Correlation: 255, Seconds: 61}.AppendJSON(nil)
-	const want = `{"callstarttimemillis":1771804800000,"orgid":"org7","on_off_net":"off_net","correlationid":"0000000000ff","duration":61}`
-	if string(got) != want {
-		t.Errorf("got %s", got)
+	record := Record{Start: FirstDay, Organisation: 7, OffNet: true, Correlation: 255, Seconds: 61}
+	const want = `{"callstarttimemillis":1771804800000,"correlationid":"0000000000ff","duration":61,"on_off_net":"off_net","orgid":"org7"}`
+	row, err := json.Marshal(record.Row())
+	if got := record.appendJSON(nil); err != nil || string(got) != want || string(row) != want {
+		t.Errorf("got %s and %s (%v)", got, row, err)
 	}
 }

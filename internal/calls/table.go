@@ -124,16 +124,18 @@ func (t *Table) Load(ctx context.Context, segment string, records iter.Seq[Recor
 	var body []byte
 	var rows int64
 	for record := range records {
-		body = append(record.AppendJSON(body), '\n')
+		body = append(record.appendJSON(body), '\n')
 		rows++
 	}
 	if err := t.client.Ingest(ctx, t.name, segment, bytes.NewReader(body)); err != nil {
 		return err
 	}
-	if err := t.client.DiscoverBrokers(ctx); err != nil {
-		return err
-	}
 	return retry(ctx, func() (bool, error) {
+		if !t.client.HasBroker() {
+			if err := t.client.DiscoverBrokers(ctx); err != nil {
+				return pinot.Denied(err), err
+			}
+		}
 		got, err := t.client.Count(ctx, t.name, pinot.InSegments([]string{segment}))
 		if err == nil && got != rows {
 			err = fmt.Errorf("the broker has %d of the %d rows of segment %s", got, rows, segment)
