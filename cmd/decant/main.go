@@ -3,25 +3,70 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"decant/internal/localpinot"
+	"decant/quickstart"
 )
 
 type commands struct {
-	Serve serveCommand `cmd:"" help:"Stand in for a Pinot cluster's broker and controller."`
+	Serve      serveCommand      `cmd:"" help:"Stand in for a Pinot cluster's broker and controller."`
+	Quickstart quickstartCommand `cmd:"" help:"Start a local Pinot, load demo data, and compare answers with and without a view."`
+	SQL        sqlCommand        `cmd:"" name:"sql" help:"Run queries and statements through Decant."`
+	Version    versionCommand    `cmd:"" help:"Print Decant's version."`
 }
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	command := kong.Parse(&commands{},
+func (*commands) examples() string {
+	return `  decant quickstart
+  decant serve --controller http://pinot:9000
+  decant sql "SHOW MATERIALIZED VIEWS"`
+}
+
+func newParser(options ...kong.Option) *kong.Kong {
+	return kong.Must(&commands{}, append(options,
 		kong.Name("decant"),
 		kong.Description("Materialized views for Apache Pinot."),
 		kong.DefaultEnvars("DECANT"),
-		kong.BindTo(ctx, (*context.Context)(nil)),
-	)
-	command.FatalIfErrorf(command.Run())
+		kong.Vars{"pinot_version": localpinot.DefaultVersion},
+		kong.Help(helpWithExamples),
+	)...)
+}
+
+func helpWithExamples(options kong.HelpOptions, command *kong.Context) error {
+	if err := kong.DefaultHelpPrinter(options, command); err != nil {
+		return err
+	}
+	node := command.Selected()
+	if node == nil {
+		node = command.Model.Node
+	}
+	examples := node.Target.Addr().Interface().(interface{ examples() string }).examples()
+	_, err := fmt.Fprintf(command.Stdout, "\nExamples:\n%s\n", examples)
+	return err
+}
+
+// untilSignal ends at the first Ctrl-C or SIGTERM. A second ends the process at once.
+func untilSignal() context.Context {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
+
+func main() {
+	parser, arguments := newParser(), os.Args[1:]
+	if len(arguments) == 0 {
+		arguments = []string{"--help"}
+	}
+	command, err := parser.Parse(arguments)
+	parser.FatalIfErrorf(err)
+	if err = command.Run(); errors.Is(err, quickstart.ErrInterrupted) {
+		os.Exit(130) // as a shell reports Ctrl-C
+	}
+	parser.FatalIfErrorf(err)
 }
