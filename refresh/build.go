@@ -132,7 +132,7 @@ func checkServed(ctx context.Context, broker *pinot.Client, table *pinot.Table, 
 				names, recorded = append(names, segment.Name), recorded+segment.Rows
 			}
 		}
-		if len(names) == 0 || config.Type == pinot.Realtime && table.Upsert() {
+		if len(names) == 0 || table.Upsert() && (config.Type == pinot.Realtime || !table.Hybrid()) {
 			continue // superseded rows do not count; the bucket's proof stands in
 		}
 		name := table.Name

@@ -16,7 +16,7 @@ func scheduled(view *catalog.View, fallback cron.Schedule, last, now timerange.I
 	refresh := view.Refresh
 	unnamed := refresh.String() == ""
 	switch {
-	case view.Policy.Paused || refresh.Manual:
+	case refresh.Manual:
 		return false
 	case refresh.OnCommit || unnamed && fallback == nil:
 		return true

@@ -1,0 +1,254 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"log"
+	"log/slog"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"decant/internal/aggregate"
+	"decant/internal/kv"
+	"decant/internal/localpinot"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+	"decant/internal/zookeeper"
+)
+
+var zooKeeperAddress string
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if !testing.Short() {
+		cluster, err := localpinot.StartZooKeeper(context.Background(), localpinot.FromEnv())
+		if err != nil {
+			log.Fatal(err)
+		}
+		defer cluster.Stop()
+		zooKeeperAddress = cluster.ZooKeeper
+	}
+	m.Run()
+}
+
+// onBothStores runs a test on an empty store of each kind.
+func onBothStores(t *testing.T, test func(*testing.T, kv.Store)) {
+	t.Run("bbolt", func(t *testing.T) {
+		store, err := kv.OpenBolt(filepath.Join(t.TempDir(), "catalog.db"))
+		want(t, err, nil)
+		t.Cleanup(func() { _ = store.Close() })
+		test(t, store)
+	})
+	t.Run("ZooKeeper", func(t *testing.T) {
+		if testing.Short() {
+			t.Skip("needs Java, to run ZooKeeper")
+		}
+		conn, _, _, err := zookeeper.Connect(zooKeeperAddress, slog.New(slog.DiscardHandler))
+		want(t, err, nil)
+		t.Cleanup(conn.Close)
+		test(t, kv.OpenZooKeeper(conn, "/decant/"+string(NewID())))
+	})
+}
+
+func want(t *testing.T, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Fatalf("got error %v, want %v", got, want)
+	}
+}
+
+func open(t *testing.T, store kv.Store) *Catalog {
+	t.Helper()
+	c := New(store)
+	want(t, c.Sync(t.Context()), nil)
+	return c
+}
+
+func newView(name pinot.TableName) *View {
+	filter, _ := sql.ParseExpr(`"a b" = 'it''s' AND x IN (1, 2.5)`)
+	return &View{
+		ID: NewID(), Name: name, Base: "events", Filter: Expr{filter}, Bucket: timerange.Weekly,
+		Refresh: sql.Refresh{Every: time.Hour, At: []string{"2026-01-01"}}, Properties: map[string]string{"k": "v"},
+		States: []State{{Kind: aggregate.Rows, Columns: []string{"n"}}},
+	}
+}
+
+const patience = 10 * time.Second
+
+var noon = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
+
+// leased creates a view and takes its lease.
+func leased(t *testing.T, c *Catalog) (*View, *Lease) {
+	t.Helper()
+	view := newView("daily")
+	want(t, c.Create(t.Context(), view), nil)
+	lease, err := c.Acquire(t.Context(), view.ID, noon, patience)
+	want(t, err, nil)
+	return view, lease
+}
+
+func newBucket(start timerange.Instant, segments int) *Bucket {
+	bucket := &Bucket{ID: NewID(), Range: timerange.Range{Start: start, End: start + 1}, Parts: []Part{{"part", 7}}, SourceRows: 1 << 60}
+	for i := range segments {
+		bucket.Fingerprint.Segments = append(bucket.Fingerprint.Segments, Hash(1<<63+uint64(i)*0x9e3779b97f))
+	}
+	return bucket
+}
+
+func wantBuckets(t *testing.T, c *Catalog, view *View, buckets ...*Bucket) {
+	t.Helper()
+	want(t, c.Sync(t.Context()), nil)
+	if got := c.Snapshot().View(view.ID).Buckets; !slices.EqualFunc(got, buckets, func(a, b *Bucket) bool { return reflect.DeepEqual(a, b) }) {
+		t.Errorf("got %d buckets that differ from the %d wanted", len(got), len(buckets))
+	}
+}
+
+func TestReopenedCatalogHoldsEverything(t *testing.T) {
+	onBothStores(t, func(t *testing.T, store kv.Store) {
+		ctx, first := t.Context(), open(t, store)
+		view, lease := leased(t, first)
+		// Their keys sort in another order than their times, and one exceeds a znode.
+		buckets := []*Bucket{newBucket(-5, 1), newBucket(9, 150_000), newBucket(10, 2)}
+		for _, bucket := range []*Bucket{newBucket(10, 1), newBucket(11, 1), buckets[2], buckets[0], buckets[1]} {
+			want(t, lease.Publish(ctx, bucket), nil)
+		}
+		want(t, lease.Withdraw(ctx, timerange.Range{Start: 11, End: 12}), nil)
+		want(t, lease.RecordPass(ctx, 42), nil)
+
+		for _, c := range []*Catalog{first, open(t, store)} {
+			wantBuckets(t, c, view, buckets...)
+			got := c.Snapshot().Named("DAILY_OFFLINE")
+			if c.ID() != first.ID() || got.LastPass != 42 || got.Filter.String() != view.Filter.String() ||
+				!reflect.DeepEqual(got.Refresh, view.Refresh) || got.Bucket != view.Bucket || len(c.Snapshot().On("Events")) != 1 {
+				t.Errorf("catalog %s holds %+v, last pass %d; want %s and %+v", c.ID(), got.View, got.LastPass, first.ID(), view)
+			}
+		}
+	})
+}
+
+func TestUnreadableCatalogIsRefused(t *testing.T) {
+	future := newView("future")
+	future.States[0].Kind = "yet_to_come"
+	for message, write := range map[string]kv.Write{
+		"newer Decant; upgrade this one (format 2": put(headerKey, header{Format: format + 1, ID: "other"}),
+		"stores an unknown aggregate":              put(viewKey(future.ID), future),
+		"record views/x is damaged":                {Key: viewKey("x"), Value: []byte("{"), Expect: kv.Any},
+	} {
+		onBothStores(t, func(t *testing.T, store kv.Store) {
+			running := open(t, store)
+			if stored, _ := store.Get(t.Context(), headerKey); !strings.Contains(string(stored.Value), `"format":1`) {
+				t.Errorf("the header is %s", stored.Value)
+			}
+			_, err := store.Commit(t.Context(), write, kv.Write{Key: revisionKey, Value: []byte("{}"), Expect: kv.Any})
+			want(t, err, nil)
+			for _, err := range []error{New(store).Sync(t.Context()), running.Create(t.Context(), newView("v"))} {
+				if err == nil || !strings.Contains(err.Error(), message) {
+					t.Errorf("got error %v, want %q", err, message)
+				}
+			}
+		})
+	}
+}
+
+func TestTwoCatalogsOnOneStore(t *testing.T) {
+	onBothStores(t, func(t *testing.T, store kv.Store) {
+		ctx, a, b := t.Context(), open(t, store), open(t, store)
+		view, lease := leased(t, a)
+		want(t, b.Create(ctx, newView("Daily")), ErrExists)
+
+		const rounds = 5
+		var group errgroup.Group
+		var buckets []*Bucket
+		for i := range timerange.Instant(rounds) {
+			bucket := newBucket(i, 1)
+			buckets = append(buckets, bucket)
+			group.Go(func() error { return lease.Publish(ctx, bucket) })
+			for _, c := range []*Catalog{a, b} {
+				group.Go(func() error { return c.Alter(ctx, view.ID, func(v *View) error { v.Policy.MaxBuilds++; return nil }) })
+			}
+		}
+		want(t, group.Wait(), nil)
+		refusal := errors.New("refused")
+		want(t, a.Alter(ctx, view.ID, func(v *View) error { v.Policy.MaxBuilds = 0; return refusal }), refusal)
+		for _, c := range []*Catalog{a, b} {
+			wantBuckets(t, c, view, buckets...)
+			if got := c.Snapshot().View(view.ID).Policy.MaxBuilds; got != 2*rounds {
+				t.Errorf("%d of %d changes took effect", got, 2*rounds)
+			}
+		}
+
+		want(t, b.Drop(ctx, view.ID), nil)
+		want(t, lease.Publish(ctx, newBucket(0, 1)), ErrNotFound)
+		want(t, a.Drop(ctx, view.ID), ErrNotFound)
+		_, err := a.Acquire(ctx, view.ID, noon, patience)
+		want(t, err, ErrNotFound)
+		wantNoRecords(t, store, view)
+	})
+}
+
+func wantNoRecords(t *testing.T, store kv.Store, view *View) {
+	t.Helper()
+	for _, dir := range []string{viewsDir, headsDir, "leases", bucketsKey(view.ID)} {
+		if left, err := store.List(t.Context(), dir); err != nil || len(left) > 0 {
+			t.Errorf("%d records are left in %s (%v)", len(left), dir, err)
+		}
+	}
+}
+
+func TestTidyFinishesAnInterruptedDrop(t *testing.T) {
+	onBothStores(t, func(t *testing.T, store kv.Store) {
+		ctx, c, bucket := t.Context(), open(t, store), newBucket(0, 1)
+		view, lease := leased(t, c)
+		want(t, lease.Publish(ctx, bucket), nil)
+		want(t, New(store).Tidy(ctx), nil)
+		wantBuckets(t, open(t, store), view, bucket)
+
+		_, err := store.Commit(ctx, remove(viewKey(view.ID)), remove(leaseKey(view.ID)))
+		want(t, err, nil)
+		want(t, New(store).Tidy(ctx), nil)
+		wantNoRecords(t, store, view)
+	})
+}
+
+func TestLeaseFencesItsFormerHolder(t *testing.T) {
+	onBothStores(t, func(t *testing.T, store kv.Store) {
+		ctx, a, b := t.Context(), open(t, store), open(t, store)
+		view, old := leased(t, a)
+		acquire := func(c *Catalog, after time.Duration, outcome error) *Lease {
+			t.Helper()
+			lease, err := c.Acquire(ctx, view.ID, noon.Add(after), patience)
+			want(t, err, outcome)
+			return lease
+		}
+		acquire(b, time.Hour, ErrLeaseHeld) // clocks need not agree
+		want(t, old.Renew(ctx), nil)
+		acquire(b, time.Hour+patience, ErrLeaseHeld)
+		kept := newBucket(0, 1)
+		want(t, old.Publish(ctx, kept), nil)
+		acquire(b, time.Hour+2*patience-1, ErrLeaseHeld)
+		taken := acquire(b, time.Hour+2*patience, nil)
+		if len(b.Snapshot().View(view.ID).Buckets) != 1 {
+			t.Error("the new holder does not see the old one's work")
+		}
+
+		want(t, old.Publish(ctx, newBucket(0, 2)), ErrLeaseLost)
+		want(t, old.Withdraw(ctx, kept.Range), ErrLeaseLost)
+		want(t, old.RecordPass(ctx, 1), ErrLeaseLost)
+		want(t, old.Renew(ctx), ErrLeaseLost)
+		old.Release(ctx)
+		acquire(a, 0, ErrLeaseHeld)
+		wantBuckets(t, open(t, store), view, kept)
+
+		taken.Release(ctx)
+		acquire(a, 0, nil)
+		want(t, old.Publish(ctx, newBucket(0, 2)), ErrLeaseLost)
+	})
+}

@@ -1,0 +1,117 @@
+package refresh
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/pinot"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+)
+
+const (
+	day      = timerange.Instant(timerange.Day)
+	firstDay = 20_000 * day
+)
+
+func days(from, to timerange.Instant) timerange.Range {
+	return timerange.Range{Start: firstDay + from*day, End: firstDay + to*day}
+}
+
+// fixture is a view with daily buckets, and its table's segments.
+type fixture struct {
+	entry    *catalog.Entry
+	segments []freshness.Segment
+}
+
+func newFixture(segments ...timerange.Range) *fixture {
+	daily := timerange.Grain{Width: timerange.Day}
+	f := &fixture{entry: &catalog.Entry{View: &catalog.View{
+		Bucket: daily, Time: &catalog.Time{Column: timeexpr.Column{Name: "ts", Type: pinot.Long, Unit: pinot.Millis}, Grain: daily},
+	}}}
+	for _, r := range segments {
+		f.add(r)
+	}
+	return f
+}
+
+func (f *fixture) add(r timerange.Range) {
+	f.segments = append(f.segments, freshness.Segment{Segment: pinot.Segment{Type: pinot.Offline, Time: r}, Hash: catalog.Hash(100 * len(f.segments))})
+}
+
+func (f *fixture) status() *freshness.Status {
+	config := pinot.TableConfig{Type: pinot.Offline}
+	config.Segments.TimeColumn = "ts"
+	return freshness.Compare(f.entry, &freshness.Inventory{Table: &pinot.Table{Configs: []pinot.TableConfig{config}}, Sealed: f.segments}, nil)
+}
+
+// build adds buckets, which must come in time order.
+func (f *fixture) build(starts ...timerange.Instant) {
+	for _, i := range starts {
+		status, r := f.status(), days(i, i+1)
+		f.entry.Buckets = append(f.entry.Buckets, &catalog.Bucket{Range: r, Fingerprint: status.Fingerprint(r, status.Sources(r), false)})
+	}
+}
+
+func wantJobs(t *testing.T, jobs []job, want string) {
+	t.Helper()
+	var words []string
+	for _, j := range jobs {
+		kind := "build"
+		if j.rebuild {
+			kind = "rebuild"
+		} else if j.extend != nil {
+			kind = "extend"
+		}
+		words = append(words, fmt.Sprintf("%s%d", kind, (j.Range.Start-firstDay)/day))
+	}
+	if got := strings.Join(words, " "); got != want {
+		t.Errorf("got jobs %q, want %q", got, want)
+	}
+}
+
+func TestJobs(t *testing.T) {
+	f := newFixture(days(0, 1), days(1, 3), days(6, 7))
+	jobs, _ := survey{}.jobs(f.status())
+	wantJobs(t, jobs, "build6 build2 build1 build0")
+
+	f.build(0, 1, 2, 6)
+	f.segments[0].Hash++
+	f.add(timerange.Range{Start: firstDay + 2*day, End: firstDay + 3*day + 1})
+	f.add(days(-1, 1))
+	jobs, complete := survey{}.jobs(f.status())
+	wantJobs(t, jobs, "build3 extend2 rebuild0 build-1")
+	if !complete {
+		t.Error("narrow segments need no survey")
+	}
+	wantJobs(t, forced(jobs, f.status(), timerange.Range{Start: firstDay + 2*day - 1, End: firstDay + 6*day}), "build3 rebuild2 rebuild1 rebuild0 build-1")
+
+	f.entry.Policy.Buffer = time.Hour
+	wantJobs(t, ripe(jobs, f.entry.View, days(2, 3).End.Time().Add(time.Hour)), "extend2 rebuild0 build-1")
+	wantJobs(t, ripe(jobs, f.entry.View, days(2, 3).End.Time().Add(time.Hour-1)), "rebuild0 build-1")
+}
+
+func TestWideSegmentGivesJobsOnlyWhereItHasRows(t *testing.T) {
+	for _, wide := range []timerange.Range{timerange.Always, days(-5000, 4)} {
+		f := newFixture(days(0, 1), wide)
+		if _, complete := (survey{}).jobs(f.status()); complete {
+			t.Errorf("a segment of %v needs no survey", wide)
+		}
+		jobs, complete := survey{hashes(f.segments[1:]), timerange.NewSet(days(-5000, -4999), days(3, 4))}.jobs(f.status())
+		if wantJobs(t, jobs, "build3 build0 build-5000"); !complete {
+			t.Errorf("a segment of %v needs another survey", wide)
+		}
+	}
+}
+
+func TestViewWithNoTimeKeyIsOneJob(t *testing.T) {
+	f := newFixture(days(0, 1), days(500, 501))
+	f.entry.Time, f.entry.Bucket = nil, timerange.Grain{}
+	if jobs, complete := (survey{}).jobs(f.status()); len(jobs) != 1 || jobs[0].Range != timerange.Always || !complete {
+		t.Errorf("got jobs %v", jobs)
+	}
+}

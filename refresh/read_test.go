@@ -1,0 +1,67 @@
+package refresh
+
+import (
+	"math"
+	"testing"
+
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/timerange"
+)
+
+func TestSlicesDivideABucketExactly(t *testing.T) {
+	hourly := timerange.Grain{Width: timerange.Hour}
+	for _, c := range []struct {
+		grain  timerange.Grain
+		bucket timerange.Range
+	}{{hourly, days(0, 1)}, {hourly, days(0, 7)}, {timerange.Grain{Width: timerange.Day}, days(0, 3)}, {timerange.Grain{}, timerange.Always}} {
+		f := newFixture()
+		if f.entry.Time.Grain = c.grain; c.grain.Whole() {
+			f.entry.Time = nil
+		}
+		r := &reader{build: &build{status: f.status()}}
+		s := slice{c.bucket, 0, allHashes}
+		for smaller := r.split(s); len(smaller) > 0; smaller = r.split(s) {
+			joined := smaller[0]
+			for _, next := range smaller[1:] {
+				switch {
+				case next.time.Start == joined.time.End && c.grain.Floor(next.time.Start) == next.time.Start && next.to-next.from == allHashes:
+					joined.time.End = next.time.End
+				case next.time == joined.time && next.from == joined.to:
+					joined.to = next.to
+				default:
+					t.Fatalf("%v does not follow %v", next, joined)
+				}
+			}
+			if joined != s || len(smaller) < 2 {
+				t.Fatalf("%v was split into %v", s, smaller)
+			}
+			s = smaller[len(smaller)-1]
+		}
+		if s.to-s.from != 1 || s.time != c.grain.Step(s.time.Start) {
+			t.Errorf("splitting ended at %v, not at one hash of one grain", s)
+		}
+	}
+}
+
+func TestValuesThatIngestionWouldAlterAreRefused(t *testing.T) {
+	double := func(f float64) merge.Cell { return merge.Cell{Value: pinot.Real(f), Type: pinot.Double} }
+	minusZero := double(math.Copysign(0, -1))
+	for _, c := range []struct {
+		cell              merge.Cell
+		key, onOld, onNew bool
+	}{
+		{double(math.Inf(-1)), true, true, true},
+		{double(math.NaN()), false, true, false},
+		{minusZero, true, true, false},
+		{minusZero, false, true, true},
+		{merge.Cell{Value: pinot.Text("a\x00b"), Type: pinot.String}, true, false, false},
+		{merge.Cell{Value: pinot.Decimal("1.50"), Type: pinot.BigDecimal}, true, true, false},
+		{merge.Cell{Value: pinot.Decimal("150"), Type: pinot.BigDecimal}, true, true, true},
+	} {
+		onOld, onNew := survives(c.cell, c.key, pinot.Release{Minor: 11}), survives(c.cell, c.key, pinot.Release{Major: 1, Minor: 5})
+		if (onOld == nil) != c.onOld || (onNew == nil) != c.onNew {
+			t.Errorf("%v (key: %t) gives %v on 0.11 and %v on 1.5", c.cell.Value, c.key, onOld, onNew)
+		}
+	}
+}
