@@ -10,6 +10,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"decant/catalog"
@@ -172,6 +173,10 @@ func (w *partWriter) encode(v *values) ([]byte, error) {
 		}
 		if err != nil {
 			return nil, fmt.Errorf("column %s: %w", f.name, err)
+		}
+		if f.to == pinot.Timestamp && !cell.Value.IsNull() {
+			// Pinot takes a small number, such as a missing timestamp's 0, for an INT and refuses it.
+			cell.Value = pinot.Text(strconv.FormatInt(cell.Value.Int(), 10))
 		}
 		out = append(cell.Value.AppendJSON(append(out, f.label...), f.to), ',')
 	}
