@@ -1,0 +1,110 @@
+package memory
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	"decant/catalog"
+	"decant/internal/timerange"
+)
+
+// fixture is a store with room for three of a view's five parts, of 800 bytes each.
+type fixture struct {
+	*Store
+	view  *catalog.Entry
+	now   time.Time
+	loads []string
+}
+
+func newFixture() *fixture {
+	f := &fixture{now: time.Unix(1e9, 0), view: &catalog.Entry{View: &catalog.View{States: make([]catalog.State, 1)}}}
+	for i := range timerange.Instant(5) {
+		f.view.Buckets = append(f.view.Buckets, &catalog.Bucket{
+			Range: timerange.Range{Start: i, End: i + 1}, Parts: []catalog.Part{{Name: fmt.Sprint("p", int(i)), Rows: 100}},
+		})
+	}
+	f.Store = NewStore(Config{
+		Budget: 2400, Now: func() time.Time { return f.now }, Log: slog.New(slog.DiscardHandler),
+		Views: func() []*catalog.Entry { return []*catalog.Entry{f.view} },
+		Load: func(_ context.Context, _ *catalog.View, part catalog.Part) (*Part, error) {
+			f.loads = append(f.loads, part.Name)
+			return &Part{bytes: 800}, nil
+		},
+	})
+	return f
+}
+
+// read asks for some buckets' parts as a query does, and then lets the loader work.
+func (f *fixture) read(t *testing.T, buckets ...int) (hit bool) {
+	t.Helper()
+	var parts []catalog.Part
+	for _, i := range buckets {
+		parts = append(parts, f.view.Buckets[i].Parts...)
+	}
+	hit = f.get(f.view.View, parts) != nil
+	select {
+	case <-f.asked:
+	default:
+	}
+	f.fill(t.Context())
+	if f.Bytes() > f.Budget {
+		t.Fatalf("%d bytes are held within a budget of %d", f.Bytes(), f.Budget)
+	}
+	return hit
+}
+
+func (f *fixture) expectLoads(t *testing.T, want ...string) {
+	t.Helper()
+	if !slices.Equal(f.loads, want) {
+		t.Errorf("loaded %v, want %v", f.loads, want)
+	}
+	f.loads = nil
+}
+
+func TestSpareRoomGoesToTheNewestParts(t *testing.T) {
+	f := newFixture()
+	f.fill(t.Context())
+	f.expectLoads(t, "p4", "p3", "p2")
+	if !f.read(t, 3, 4) {
+		t.Error("the first query missed")
+	}
+	f.expectLoads(t)
+}
+
+func TestLeastRecentlyUsedGoesFirst(t *testing.T) {
+	f := newFixture()
+	f.fill(t.Context())
+	for _, bucket := range []int{3, 2, 4} {
+		f.read(t, bucket)
+		f.now = f.now.Add(protection)
+	}
+	if f.read(t, 0) || !f.read(t, 0, 2, 4) {
+		t.Error("want a miss, and then a hit on all but the oldest used")
+	}
+}
+
+func TestMoreThanTheBudgetDoesNotThrash(t *testing.T) {
+	f := newFixture()
+	f.fill(t.Context())
+	f.loads = nil
+	for range 10 {
+		if !f.read(t, 2, 3, 4) || f.read(t, 0, 1) || f.read(t, 0, 1, 2, 3, 4) {
+			t.Fatal("want the parts in use to stay, and the others to be left to Pinot")
+		}
+		f.now = f.now.Add(protection / 2)
+	}
+	f.expectLoads(t)
+}
+
+func TestReplacedPartsAreDropped(t *testing.T) {
+	f := newFixture()
+	f.fill(t.Context())
+	f.view.Buckets = f.view.Buckets[4:]
+	if f.fill(t.Context()); f.Bytes() != 800 {
+		t.Errorf("%d bytes are held for one part of 800", f.Bytes())
+	}
+}
