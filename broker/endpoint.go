@@ -85,22 +85,23 @@ func (e *Endpoint) Query(route Route) http.HandlerFunc {
 			e.serveStatement(w, req)
 			return
 		}
-		if timeout := req.options.Timeout(); timeout > 0 {
-			// With a little extra, so that the broker's own report of a timeout gets through.
-			ctx, cancel := context.WithTimeout(r.Context(), timeout+timeoutSlack)
-			defer cancel()
-			req.Request = req.WithContext(ctx)
-		}
 		miss := e.answer(w, req)
 		if miss == nil || r.Context().Err() != nil {
 			return
 		}
 		e.Log.Debug("forwarding", "reason", miss.Code, "detail", miss.Detail)
 		w.Header().Set(ResultHeader, string(miss.Code))
-		route.Forward(req.table).ServeHTTP(w, req.Request)
+		// The broker enforces the caller's timeout, but knows nothing of what a failed plan took.
+		if timeout, spent := req.options.Timeout(), e.Now().Sub(req.began); timeout > 0 && spent > timeoutSlack {
+			ctx, cancel := context.WithTimeout(r.Context(), timeout+timeoutSlack-spent)
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
+		route.Forward(req.table).ServeHTTP(w, r)
 	}
 }
 
+// timeoutSlack is how far a request may overrun its timeoutMs.
 const timeoutSlack = 500 * time.Millisecond
 
 // answer replies from views, or writes nothing and says why not.

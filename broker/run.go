@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -25,7 +26,7 @@ const defaultTimeout = 10 * time.Second
 type execution struct {
 	*Endpoint
 	plan   *rewrite.Plan
-	caller *pinot.Client
+	caller pinot.Identity
 
 	names, types *pinot.Result
 
@@ -37,16 +38,23 @@ type execution struct {
 
 // run checks the caller's rights, and then sends the plan's queries side by side.
 func (e *Endpoint) run(ctx context.Context, req *request, plan *rewrite.Plan) (*answer, error) {
-	if err := e.Access.Check(ctx, req.caller(), plan.Table); err != nil {
+	caller := req.caller()
+	if err := e.Access.Check(ctx, caller, plan.Table); err != nil {
 		return nil, err
 	}
-	x := &execution{Endpoint: e, plan: plan, caller: e.Client.As(req.caller()), groups: plan.Program.NewGroups()}
+	x := &execution{Endpoint: e, plan: plan, caller: caller, groups: plan.Program.NewGroups()}
+	timeout := req.options.Timeout()
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	start := func(f func() error) { group.Go(func() error { return e.guard(f) }) }
 
 	// Only the base table's share may take as long as the original. The rest gets a
 	// part of the time, so that there is some left to fall back in.
-	brief, cancel := context.WithTimeout(ctx, cmp.Or(req.options.Timeout(), defaultTimeout)/2)
+	brief, cancel := context.WithTimeout(ctx, cmp.Or(timeout, defaultTimeout)/2)
 	defer cancel()
 	for _, probe := range []struct {
 		query pinot.Query
@@ -54,7 +62,7 @@ func (e *Endpoint) run(ctx context.Context, req *request, plan *rewrite.Plan) (*
 	}{{plan.Names, &x.names}, {plan.Types, &x.types}} {
 		if *probe.into = e.probes.cached(plan, probe.query); *probe.into == nil && probe.query.SQL != "" {
 			start(func() (err error) {
-				*probe.into, err = e.probes.ask(brief, x.caller, plan, probe.query)
+				*probe.into, err = e.probes.ask(brief, e.Client.As(caller), plan, probe.query)
 				return err
 			})
 		}
@@ -134,29 +142,50 @@ func (x *execution) readView(ctx context.Context, view rewrite.ViewRead, leg *me
 	return err
 }
 
-// readBase runs the proofs last, so that they cover whatever the legs saw.
+// readBase asks one broker for everything, because each broker takes in a swap of
+// segments at a moment of its own.
 func (x *execution) readBase(ctx context.Context) error {
+	err := errors.New("no broker is known")
+	for _, broker := range x.Client.EachBroker(x.plan.Table) {
+		var results []*pinot.Result
+		var dial *net.OpError
+		if results, err = x.askBase(ctx, broker); errors.As(err, &dial) && dial.Op == "dial" || pinot.HasCode(err, noRoute) {
+			continue
+		}
+		for i := 0; i < len(results) && err == nil; i++ {
+			err = x.add(x.plan.BaseLegs[i], results[i], nil)
+		}
+		break
+	}
+	return err
+}
+
+const noRoute pinot.ErrorCode = 410
+
+// askBase runs the proofs last, so that they cover whatever the legs saw.
+func (x *execution) askBase(ctx context.Context, broker *pinot.Client) ([]*pinot.Result, error) {
+	results := make([]*pinot.Result, len(x.plan.BaseLegs))
 	legs, legCtx := errgroup.WithContext(ctx)
-	for _, leg := range x.plan.BaseLegs {
+	for i, leg := range x.plan.BaseLegs {
 		legs.Go(func() error {
-			return x.guard(func() error {
-				result, err := x.caller.Query(legCtx, legQuery(leg, x.plan.BaseOptions))
-				return x.add(leg, result, err)
+			return x.guard(func() (err error) {
+				results[i], err = broker.As(x.caller).Query(legCtx, legQuery(leg, x.plan.BaseOptions))
+				return err
 			})
 		})
 	}
 	if err := legs.Wait(); err != nil {
-		return err
+		return nil, fmt.Errorf("read %s: %w", x.plan.Table, err)
 	}
 	for _, proof := range x.plan.Proofs {
-		if holds, err := proof.Holds(ctx, x.Client); err != nil {
-			return err
+		if holds, err := proof.Holds(ctx, broker); err != nil {
+			return nil, err
 		} else if !holds {
 			x.Monitor.Doubt(proof.Table)
-			return reason.DataChanged.Errorf("table %s no longer serves all the rows that the view was built from", proof.Table)
+			return nil, reason.DataChanged.Errorf("table %s no longer serves all the rows that the view was built from", proof.Table)
 		}
 	}
-	return nil
+	return results, nil
 }
 
 func (x *execution) finish() (*answer, error) {

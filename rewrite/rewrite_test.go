@@ -1,0 +1,231 @@
+package rewrite_test
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/ddl"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+	"decant/rewrite"
+)
+
+// TestPlans runs the files in testdata/plans against a table t of ten daily
+// segments from 2026-03-01, named d1 to d10. The commands are:
+//
+//	view [rows=N]   create the view in the input, built with N rows a day of the table's 1000
+//	drop            drop every view
+//	segment name=S [day=N] [remove]   replace, add or remove a segment
+//	table [release=0.11] [realtime] [upsert] [replicas=N]   change the table or the cluster
+//	wait for=D      let time pass with no check
+//	plan            print the plan of the query in the input
+//	outcome         print only the first line of that, for each line of the input
+//
+// In queries, @N is midnight on day N in epoch milliseconds.
+func TestPlans(t *testing.T) {
+	datadriven.Walk(t, "testdata/plans", func(t *testing.T, path string) {
+		w := newWorld(10, 1)
+		datadriven.RunTest(t, path, w.run)
+	})
+}
+
+var day1 = timerange.At(time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
+
+func midnight(day int) timerange.Instant {
+	return day1 + timerange.Instant(day-1)*timerange.Instant(timerange.Day)
+}
+
+// days writes midnights as @N, and reads them back.
+var toDays, fromDays = func() (*strings.Replacer, *strings.Replacer) {
+	var to, from []string
+	for day := 20; day > 0; day-- {
+		millis, name := fmt.Sprint(int64(midnight(day))), fmt.Sprint("@", day)
+		to, from = append(to, millis, name, "T00:00:00Z", ""), append(from, name, millis)
+	}
+	return strings.NewReplacer(to...), strings.NewReplacer(from...)
+}()
+
+// world is a table with its views.
+type world struct {
+	inventory freshness.Inventory
+	settings  pinot.Settings
+	views     []*catalog.Entry
+	now       time.Time
+	checked   time.Time
+	hashes    catalog.Hash
+}
+
+func newWorld(days, segmentsPerDay int) *world {
+	multiValue := false
+	table := &pinot.Table{Name: "t", Configs: make([]pinot.TableConfig, 1), Schema: pinot.Schema{
+		Dimensions: []pinot.Field{
+			{Name: "k", Type: pinot.String}, {Name: "region", Type: pinot.String}, {Name: "n", Type: pinot.Int},
+			{Name: "u", Type: pinot.String}, {Name: "tags", Type: pinot.String, SingleValue: &multiValue},
+		},
+		Metrics:   []pinot.Field{{Name: "x", Type: pinot.Int}, {Name: "y", Type: pinot.Double}},
+		DateTimes: []pinot.Field{{Name: "ts", Type: pinot.Long, Format: "1:MILLISECONDS:EPOCH"}},
+	}}
+	table.Configs[0].Type, table.Configs[0].Segments.TimeColumn = pinot.Offline, "ts"
+	w := &world{inventory: freshness.Inventory{Table: table}, now: midnight(days + 1).Time(), settings: pinot.Settings{
+		Release: pinot.Release{Major: 1, Minor: 5}, DefaultLimit: 10, MaxLimit: 1<<31 - 1, HLLSize: 8,
+		ExactDistinct: true, IgnoresCase: true, Zone: pinot.FixedZone(0),
+	}}
+	w.checked = w.now
+	for day := 1; day <= days; day++ {
+		for i := range segmentsPerDay {
+			w.addSegment(strings.TrimSuffix(fmt.Sprintf("d%d_%d", day, i), "_0"), day)
+		}
+	}
+	return w
+}
+
+func (w *world) addSegment(name string, day int) {
+	w.hashes++
+	w.inventory.Sealed = append(w.inventory.Sealed, freshness.Segment{Hash: w.hashes, Segment: pinot.Segment{
+		Name: name, Type: w.inventory.Table.Configs[0].Type, Rows: 1000, Time: timerange.Range{Start: midnight(day), End: midnight(day + 1)},
+	}})
+}
+
+func (w *world) addView(t testing.TB, statement string, rowsPerDay int) {
+	t.Helper()
+	script, err := sql.Parse(statement)
+	if err != nil {
+		t.Fatal(err)
+	}
+	create := script.Statement.(*sql.CreateView)
+	view, _, err := ddl.Compile(create, ddl.Target{
+		Name: pinot.TableName(create.Name.Name.Text), Base: w.inventory.Table, Settings: &w.settings, Now: timerange.At(w.now), TypesOf: typesOf,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	view.Storage.Table = view.Name + "_parts"
+	entry := &catalog.Entry{View: view}
+	status := freshness.Compare(entry, &w.inventory, nil)
+	for step := range view.Bucket.Steps(status.Occupied.Hull()) {
+		sources := status.Sources(step)
+		entry.Buckets = append(entry.Buckets, &catalog.Bucket{
+			Range: step, Built: timerange.At(w.now), Fingerprint: status.Fingerprint(step, sources, false), SourceRows: 1000 * int64(len(sources)),
+			Parts: []catalog.Part{{Name: "p" + sources[0].Name[1:], Rows: int64(rowsPerDay * len(sources))}},
+		})
+	}
+	w.views = append(w.views, entry)
+}
+
+// typesOf stands in for the probe: the keys of these views are times or text.
+func typesOf(keys []sql.Expr) (types []pinot.DataType, _ error) {
+	for _, key := range keys {
+		types = append(types, map[bool]pinot.DataType{true: pinot.Long, false: pinot.String}[strings.Contains(key.String(), `"ts"`)])
+	}
+	return types, nil
+}
+
+func (w *world) table() *freshness.Table {
+	table := &freshness.Table{Inventory: &w.inventory, Settings: &w.settings, Checked: w.checked}
+	for _, view := range w.views {
+		table.Views = append(table.Views, freshness.Compare(view, &w.inventory, nil))
+	}
+	return table
+}
+
+func (w *world) decide(t testing.TB, table *freshness.Table, text string) *rewrite.Decision {
+	script, err := sql.Parse(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request := rewrite.Request{Select: script.Statement.(*sql.Select), Options: rewrite.ReadOptions(script.Options, "", false), Now: w.now}
+	return rewrite.Decide(request, func(name pinot.TableName) *freshness.Table {
+		return map[pinot.TableName]*freshness.Table{"t": table}[name.Fold()]
+	})
+}
+
+func (w *world) run(t *testing.T, d *datadriven.TestData) string {
+	input := fromDays.Replace(d.Input)
+	switch d.Cmd {
+	case "view":
+		rows := 10
+		d.MaybeScanArgs(t, "rows", &rows)
+		w.addView(t, input, rows)
+	case "drop":
+		w.views = nil
+	case "segment":
+		w.changeSegment(t, d)
+	case "table":
+		w.changeTable(t, d)
+	case "wait":
+		var wait time.Duration
+		d.ScanArgs(t, "for", &wait)
+		w.now = w.now.Add(wait)
+	case "plan":
+		return toDays.Replace(w.decide(t, w.table(), input).String())
+	case "outcome":
+		var out strings.Builder
+		for line := range strings.SplitSeq(input, "\n") {
+			step := w.decide(t, w.table(), line).Explain()[0]
+			fmt.Fprintf(&out, "%s\n    %s %s\n", line, step.Kind, step.Subject)
+		}
+		return toDays.Replace(out.String())
+	default:
+		t.Fatalf("unknown command %s", d.Cmd)
+	}
+	return ""
+}
+
+func (w *world) changeSegment(t *testing.T, d *datadriven.TestData) {
+	var name string
+	var day int
+	d.ScanArgs(t, "name", &name)
+	d.MaybeScanArgs(t, "day", &day)
+	w.inventory.Sealed = slices.DeleteFunc(w.inventory.Sealed, func(s freshness.Segment) bool { return s.Name == name })
+	if !d.HasArg("remove") {
+		w.addSegment(name, day)
+	}
+}
+
+func (w *world) changeTable(t *testing.T, d *datadriven.TestData) {
+	var release, replicas string
+	d.MaybeScanArgs(t, "release", &release)
+	d.MaybeScanArgs(t, "replicas", &replicas)
+	if _, err := fmt.Sscanf(cmp.Or(release, "1.5"), "%d.%d", &w.settings.Release.Major, &w.settings.Release.Minor); err != nil {
+		t.Fatal(err)
+	}
+	config := &w.inventory.Table.Configs[0]
+	config.Segments.Replication = replicas
+	if d.HasArg("realtime") {
+		config.Type, w.inventory.Consuming = pinot.Realtime, []string{"consuming"}
+	}
+	if d.HasArg("upsert") {
+		config.Upsert.Mode = "FULL"
+	}
+}
+
+// BenchmarkPlanning plans the four-week tile, parsing included, on a table of 400
+// days and 20,000 segments, and on one ten times as large.
+func BenchmarkPlanning(b *testing.B) {
+	for _, days := range []int{400, 4000} {
+		for _, views := range []int{1, 10} {
+			b.Run(fmt.Sprintf("buckets=%d/views=%d", days, views), func(b *testing.B) {
+				w := newWorld(days, 50)
+				for i := range views {
+					w.addView(b, fmt.Sprintf("CREATE MATERIALIZED VIEW v%d AS SELECT DATETRUNC('day', ts) AS d, k, region, DISTINCTCOUNTHLL(u) AS users FROM t GROUP BY d, k, region", i), 10+i)
+				}
+				table := w.table()
+				tile := fmt.Sprintf("SELECT DISTINCTCOUNTHLL(u) FROM t WHERE region = 'eu' AND k IN ('a') AND ts >= %d AND ts <= %d", midnight(days-28), midnight(days))
+				for b.Loop() {
+					if decision := w.decide(b, table, tile); decision.Plan == nil {
+						b.Fatal(decision)
+					}
+				}
+			})
+		}
+	}
+}
