@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
@@ -44,13 +45,29 @@ func reserve(wanted ...*int) error {
 		return nil
 	}
 	port := wanted[0]
-	listener, err := net.Listen("tcp", address(*port))
+	listener, err := listen(*port)
 	if err != nil {
 		return fmt.Errorf("port %d is not free for Pinot: stop the program that uses it, or choose another port (%w)", *port, err)
 	}
 	defer listener.Close()
 	*port = listener.Addr().(*net.TCPAddr).Port
 	return reserve(wanted[1:]...)
+}
+
+// Free ports are picked below those that systems give to outgoing connections,
+// one of which could take a port in the seconds before the JVM binds it.
+const lowestPort, lowestEphemeralPort = 15000, 32768
+
+func listen(port int) (listener net.Listener, err error) {
+	if port != 0 {
+		return net.Listen("tcp", address(port))
+	}
+	for range 100 {
+		if listener, err = net.Listen("tcp", address(lowestPort+rand.IntN(lowestEphemeralPort-lowestPort))); err == nil {
+			break
+		}
+	}
+	return listener, err
 }
 
 func loadPorts(dir string) (ports, error) {
