@@ -136,13 +136,13 @@ func (p *Plan) addRest(main *candidate, covered timerange.Set) (fromBase []sql.E
 func (q *prepared) addProbes(p *Plan) {
 	program, bound := q.program, q.program.Query
 	// Pinot fails on a KLL sketch of no rows.
-	p.NamesEmpty = !slices.ContainsFunc(program.States, func(s aggregate.State) bool { return s.Kind == aggregate.KLL })
-	filter := pinot.FirstRows
-	if p.NamesEmpty {
-		filter = pinot.NoRows
+	p.NamesEmpty = !bound.Retyped && !slices.ContainsFunc(program.States, func(s aggregate.State) bool { return s.Kind == aggregate.KLL })
+	filter, names := pinot.NoRows, *q.Select
+	if !p.NamesEmpty {
+		filter, names.Having, names.Offset = pinot.FirstRows, nil, 0
 	}
 	options := q.Options.only(pinot.OptionMultiStage, pinot.OptionNullHandling, "preserveType")
-	p.Names = pinot.Query{Table: q.name, SQL: query.Refiltered(q.Select, filter).String(), Options: options}
+	p.Names = pinot.Query{Table: q.name, SQL: query.Refiltered(&names, filter).String(), Options: options}
 	if rest := program.Typed[len(bound.Outputs):]; len(rest) > 0 {
 		types := &sql.Select{From: q.name.Source(), Where: filter, GroupBy: bound.Keys}
 		for i, e := range rest {

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"errors"
 	"slices"
 
 	"decant/internal/pinot"
@@ -45,6 +46,9 @@ func (g *Groups) Finish(types []pinot.DataType) ([][]Cell, error) {
 	kept = kept[min(q.Offset, len(kept)):]
 	if q.Limit != nil {
 		kept = kept[:min(*q.Limit, len(kept))]
+	}
+	if len(kept) == 0 && q.Retyped {
+		return nil, errors.New("with no rows, Pinot may give an output the type of the column that it is named like")
 	}
 	rows := make([][]Cell, len(kept))
 	for i := range kept {

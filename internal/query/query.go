@@ -29,6 +29,9 @@ type Query struct {
 	OrderBy   []sql.OrderItem
 	Limit     *int
 	Offset    int
+	// Retyped says that an output is named like another column. The single-stage
+	// engine gives it that column's type in a reply of no rows.
+	Retyped bool
 }
 
 // Dialect is how names are resolved.
@@ -141,7 +144,15 @@ func (s *scope) bind(sel *sql.Select) (*Query, error) {
 	if b.err != nil {
 		return nil, b.err
 	}
-	return q, q.settleShape(sel.Distinct, s.dialect)
+	err := q.settleShape(sel.Distinct, s.dialect)
+	q.Retyped = !s.dialect.MultiStage && len(q.Keys) > 0 && slices.ContainsFunc(q.Outputs, s.hidesColumn)
+	return q, err
+}
+
+func (s *scope) hidesColumn(output sql.SelectItem) bool {
+	field, exists := s.table.Schema.Field(output.Alias.Text)
+	column, plain := output.Expr.(*sql.Column)
+	return exists && (!plain || column.Name.Text != field.Name)
 }
 
 func (b *binder) where(filter sql.Expr) sql.Expr {
