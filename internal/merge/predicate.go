@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"decant/internal/pinot"
 	"decant/internal/sql"
@@ -31,6 +32,8 @@ func (p *Program) predicate(e *sql.Operation) operation {
 		default:
 			if !p.Mode.MultiStage {
 				err = readLiterals(e.Args, args)
+			} else {
+				unquoteNumbers(e.Args, args)
 			}
 			if err == nil {
 				verdict, err = comparison(op, args)
@@ -79,6 +82,18 @@ func readLiterals(exprs []sql.Expr, args []operand) (err error) {
 		}
 	}
 	return nil
+}
+
+// unquoteNumbers follows the multi-stage engine, which casts text to the type of the
+// number that it is compared with. Only a small whole number is the same in every type.
+func unquoteNumbers(exprs []sql.Expr, args []operand) {
+	for i, e := range exprs[1:] {
+		if literal, ok := e.(*sql.Literal); ok && args[0].Type.Numeric() {
+			if n, err := strconv.ParseInt(literal.Text, 10, 24); err == nil {
+				args[i+1] = operand{pinot.Whole(n), pinot.Long}
+			}
+		}
+	}
 }
 
 func comparison(op sql.Operator, args []operand) (operand, error) {
