@@ -111,7 +111,9 @@ var kinds = map[Kind]kind{
 		func(arg sql.Expr, p int) sql.Expr { return sql.Fn("DISTINCTCOUNTRAWHLLPLUS", arg, sql.Int(int64(p))) }),
 	Theta: sketchKind(sketches.NewTheta, base64.StdEncoding.DecodeString, true, func(entries int) int { return entries / 4 },
 		func(arg sql.Expr, entries int) sql.Expr {
-			return sql.Fn("DISTINCTCOUNTRAWTHETASKETCH", arg, sql.Str(thetaParameter+strconv.Itoa(entries)))
+			// A broker fails to print a sketch that one server sent, unless a union has copied it.
+			return sql.Fn("DISTINCTCOUNTRAWTHETASKETCH", arg, sql.Str(thetaParameter+strconv.Itoa(entries)),
+				sql.Str(pinot.NoRows.String()), sql.Str("SET_UNION($0, $1)"))
 		}),
 	TDigest: sketchKind(sketches.NewTDigest, hex.DecodeString, false, func(compression int) int { return 8 * compression },
 		func(arg sql.Expr, compression int) sql.Expr {
