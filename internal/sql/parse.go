@@ -1,6 +1,9 @@
 package sql
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Parse reads the text of one request: a statement and its options. Any error is an *Error.
 func Parse(text string) (*Script, error) {
@@ -26,6 +29,10 @@ func ParseExpr(text string) (Expr, error) {
 	return e, nil
 }
 
+// otherObjects are what other systems CREATE. Pinot has none of them, and Decant can
+// say so more clearly than Pinot's parser.
+var otherObjects = []string{"VIEW", "SINK", "INDEX"}
+
 // IsOwn reports whether text begins as one of Decant's own statements, whether or
 // not the rest is well formed. It reads no further than it must.
 func IsOwn(text string) bool {
@@ -45,6 +52,9 @@ func IsOwn(text string) bool {
 	case "CREATE":
 		if t = l.next(); t.key == "OR" && l.next().key == "REPLACE" {
 			t = l.next()
+		}
+		if slices.Contains(otherObjects, t.key) {
+			return true
 		}
 	case "SHOW":
 		if t = l.next(); t.key == "CREATE" {

@@ -1,6 +1,9 @@
 package sql
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // ownStatement reads a statement that IsOwn has recognised.
 func (p *parser) ownStatement() Statement {
@@ -26,6 +29,9 @@ func (p *parser) viewName() TableName { return p.tableName("the name of a view")
 func (p *parser) createView() Statement {
 	if p.at("OR") {
 		p.fail(p.tok, "CREATE OR REPLACE is not supported; drop the view and create it again")
+	}
+	if slices.Contains(otherObjects, p.tok.key) {
+		p.fail(p.tok, "CREATE %s is not supported; write CREATE MATERIALIZED VIEW", p.tok.key)
 	}
 	p.expect("MATERIALIZED", "VIEW")
 	view := &CreateView{IfNotExists: p.acceptPair("IF", "NOT")}
