@@ -56,14 +56,17 @@ func (p *Plan) addView(c *candidate) (fromBase []sql.Expr) {
 		ranges, stale := c.ranges.Within(bucket.Range), bucket.State() == freshness.Stale
 		// An added segment may be merged into one that Decant does not know yet.
 		isOpen := !stale && (allOpen || c.newest(bucket) || len(bucket.Added) > 0)
-		consuming := !stale && !isOpen && len(c.Inventory.Consuming) > 0
+		added := freshness.Names(bucket.Added)
 		if isOpen {
 			open, openRanges, known = append(open, bucket), append(openRanges, ranges...), append(append(known, bucket.Held...), bucket.Added...)
-		} else if consuming {
-			fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(ranges), pinot.InSegments(c.Inventory.Consuming)))
+		} else {
+			added = c.Inventory.Consuming
+		}
+		if !stale && len(added) > 0 {
+			fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(ranges), pinot.InSegments(added)))
 		}
 		for _, r := range ranges {
-			p.addPiece(Piece{Range: r, View: c.Name, Live: isOpen || consuming, Stale: stale})
+			p.addPiece(Piece{Range: r, View: c.Name, Live: isOpen || !stale && len(added) > 0, Stale: stale})
 		}
 	}
 	if len(open) > 0 {
