@@ -28,6 +28,7 @@ type script struct {
 // with the statement after it or, at the very end, as in Pinot, with the one before.
 // It does not parse, since Pinot takes more than Decant's parser does.
 func split(text string) (script, error) {
+	text = plainSpaces(text)
 	clauses, ended, err := findClauses(text)
 	s := script{finished: ended && (len(clauses) == 0 || !clauses[len(clauses)-1].isSet)}
 	lastProper := -1
@@ -46,6 +47,25 @@ func split(text string) (script, error) {
 		}
 	}
 	return s, err
+}
+
+// plainSpaces replaces the no-break spaces of text that was copied from a web page,
+// which Pinot refuses. Those in strings and names stay.
+func plainSpaces(text string) string {
+	var out strings.Builder
+	for text != "" {
+		length, _ := nextToken(text)
+		if length < 0 {
+			break
+		}
+		if r, _ := utf8.DecodeRuneInString(text); unicode.Is(unicode.Zs, r) {
+			out.WriteByte(' ')
+		} else {
+			out.WriteString(text[:length])
+		}
+		text = text[length:]
+	}
+	return out.String() + text
 }
 
 // clause is what stands between two semicolons, less the space and comments around it.

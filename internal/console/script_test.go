@@ -22,6 +22,7 @@ func TestSplit(t *testing.T) {
 		{"A '--'; B '/*';", []statement{{"A '--'", 1}, {"B '/*'", 1}}, true},
 		{"A;\nset x=1;\n/**/SET y=';'; B;\nC;", []statement{{"A", 1}, {"set x=1;\n/**/SET y=';'; B", 2}, {"C", 4}}, true},
 		{"A; B; SET x=1;", []statement{{"A", 1}, {"B; SET x=1", 1}}, false},
+		{"A\u00a0'\u00a0'\u3000;", []statement{{"A '\u00a0'", 1}}, true},
 		{"SET x=1;", []statement{{"SET x=1", 1}}, false},
 		{"SETTLE; set_1; ALTER v SET p;", []statement{{"SETTLE", 1}, {"set_1", 1}, {"ALTER v SET p", 1}}, true},
 	} {
