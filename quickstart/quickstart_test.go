@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,6 +68,15 @@ func TestThousands(t *testing.T) {
 	for n, want := range map[int]string{0: "0", 999: "999", 1000: "1,000", 250_000: "250,000", 12_345_678: "12,345,678"} {
 		if got := thousands(n); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestDaysSpanTheTile(t *testing.T) {
+	for rows, want := range map[int]int{fewestRows: 3, 12_345: 12, mostRows: 30} {
+		days := (&demo{Config: Config{Rows: rows}}).days()
+		if len(slices.Compact(days)) != want || days[0] != 0 || days[want-1] != 29 {
+			t.Errorf("%d rows are on the days %v", rows, days)
 		}
 	}
 }

@@ -26,16 +26,25 @@ WHERE on_off_net = 'off_net' AND orgid IN ('org1') AND callstarttimemillis >= 17
 
 	// suggestion has no quotes, so that it can be pasted into any shell.
 	suggestion = "SELECT orgid, DISTINCTCOUNTHLL(correlationid) AS calls FROM cdr_events GROUP BY orgid ORDER BY calls DESC LIMIT 5"
-
-	// days covers the tile's four weeks, which begin on calls.FirstDay.
-	days    = 30
-	lateDay = 9
 )
+
+// days lists the days that have calls. They span the tile's four weeks, which begin
+// on calls.FirstDay. Few rows leave gaps, since a segment takes time however small.
+func (d *demo) days() []int {
+	const month, fewestPerDay = 30, 1000
+	days := make([]int, min(d.Rows/fewestPerDay, month))
+	for i := range days {
+		days[i] = i * (month - 1) / (len(days) - 1)
+	}
+	return days
+}
+
+func (d *demo) rowsPerDay() int { return d.Rows / len(d.days()) }
 
 // generator has few organisations when there are few rows, so that the view stays
 // much smaller than the table.
 func (d *demo) generator(seed uint64) calls.Generator {
-	return calls.Generator{Seed: seed, Organisations: min(d.Rows/days/50, 200)}
+	return calls.Generator{Seed: seed, Organisations: min(d.rowsPerDay()/50, 200)}
 }
 
 func (d *demo) loadCalls(ctx context.Context) (err error) {
@@ -45,9 +54,10 @@ func (d *demo) loadCalls(ctx context.Context) (err error) {
 	d.say("\n1. Loading %s made-up call records into %s, a segment a day", thousands(d.Rows), tableName)
 	bar := progress.New(d.Out, "days loaded")
 	defer bar.Close()
-	for day := range days {
-		bar.Set(day, days)
-		rows := (d.Rows + day) / days // these add up to d.Rows
+	days := d.days()
+	for i, day := range days {
+		bar.Set(i, len(days))
+		rows := (d.Rows + i) / len(days) // these add up to d.Rows
 		if err := d.unhurried(ctx, func(ctx context.Context) error { return d.table.LoadDay(ctx, d.generator(1), day, rows) }); err != nil {
 			return fmt.Errorf("load the calls: %w", err)
 		}
@@ -70,7 +80,7 @@ func (d *demo) showTile(ctx context.Context) error {
 }
 
 func (d *demo) showLateData(ctx context.Context) error {
-	rows := d.Rows / days
+	rows, lateDay := d.rowsPerDay(), d.days()[len(d.days())/3]
 	d.say("\n4. Uploading %s late calls for %s, a day that the view has already built\n", thousands(rows), calls.Day(lateDay).Format("2 January"))
 	err := d.unhurried(ctx, func(ctx context.Context) error {
 		return d.table.Load(ctx, "calls_late", d.generator(2).OnDay(lateDay, rows))
