@@ -1,0 +1,66 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"decant/internal/calls"
+	"decant/internal/pinot"
+)
+
+// measureBuild times the daily view against its queries and uploads done by hand.
+// Those run twice and the second time counts, so that neither side meets a cold JVM.
+func (r *rig) measureBuild(ctx context.Context) error {
+	var byHand time.Duration
+	for i := range 2 {
+		began := time.Now()
+		if err := r.buildByHand(ctx, pinot.TableName(fmt.Sprint("by_hand_", began.Unix(), "_", i))); err != nil {
+			return err
+		}
+		byHand = time.Since(began)
+	}
+	began := time.Now()
+	if err := r.createView(ctx, "daily", "day", baseTable); err != nil {
+		return err
+	}
+	took := time.Since(began)
+	fmt.Printf("\nBuilding the daily view: %.1f s, against %.1f s by hand (%.2f×).\n", took.Seconds(), byHand.Seconds(), ratio(took, byHand))
+	return nil
+}
+
+func (r *rig) buildByHand(ctx context.Context, name pinot.TableName) error {
+	config := pinot.TableConfig{Name: name, Type: pinot.Offline}
+	config.Segments.Replication, config.Segments.SchemaName, config.Index.NoDictionary = "1", string(name), []string{"users"}
+	schema := pinot.Schema{
+		Name:       string(name),
+		Dimensions: []pinot.Field{{Name: "t", Type: pinot.Long}, {Name: "orgid", Type: pinot.String}, {Name: "on_off_net", Type: pinot.String}},
+		Metrics:    []pinot.Field{{Name: "users", Type: pinot.Bytes}, {Name: "calls", Type: pinot.Long}, {Name: "seconds", Type: pinot.Double}},
+	}
+	if err := r.client.CreateTable(ctx, schema, config); err != nil {
+		return err
+	}
+	r.cleanups = append(r.cleanups, func() { _ = r.client.DeleteTable(context.Background(), name) })
+	for day := range days {
+		reply, err := r.ask(ctx, r.cluster.BrokerURL, fmt.Sprintf(viewQuery+" WHERE %s GROUP BY t, orgid, on_off_net LIMIT 100000",
+			"day", baseTable, between(calls.Day(day), calls.Day(day+1))))
+		if err != nil {
+			return err
+		}
+		var body bytes.Buffer
+		for _, row := range reply.ResultTable.Rows {
+			object := map[string]any{}
+			for i, column := range reply.ResultTable.DataSchema.ColumnNames {
+				object[column] = row[i]
+			}
+			err = errors.Join(err, json.NewEncoder(&body).Encode(object))
+		}
+		if err = errors.Join(err, r.client.Ingest(ctx, name, fmt.Sprint("day", day), &body)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
