@@ -69,6 +69,8 @@ var realPinot = shared(func() (*cluster, error) {
 func launch(options localpinot.Options, authorization string) (*cluster, error) {
 	// Tests are short, so the optimizing compiler costs more than it gives.
 	options.JavaFlags = append(options.JavaFlags, "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m")
+	// The controller has two HTTP threads for each core, and an upload needs two of them.
+	options.JavaFlags = append(options.JavaFlags, "-XX:ActiveProcessorCount=6", "-XX:+UseSerialGC")
 	local, err := localpinot.Start(context.Background(), options)
 	if err != nil {
 		return nil, err
