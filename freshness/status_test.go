@@ -7,6 +7,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/sql"
 	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
@@ -136,6 +137,28 @@ func TestCompare(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestNullabilityChanges(t *testing.T) {
+	for name, test := range map[string]struct {
+		change func(*pinot.Schema)
+		want   Cause
+	}{
+		"of the schema":       {func(s *pinot.Schema) { s.ColumnBasedNulls = false }, BaseUnusable},
+		"of a key":            {func(s *pinot.Schema) { s.Dimensions[0].NotNull = true }, BaseUnusable},
+		"of a column read":    {func(s *pinot.Schema) { s.DateTimes[0].NotNull = true }, SettingsChanged},
+		"of any other column": {func(s *pinot.Schema) { s.Dimensions[1].NotNull = true }, ""},
+	} {
+		inv := offline()
+		entry := builtFrom(inv)
+		inv.Table.Schema.ColumnBasedNulls = true
+		entry.Keys = []catalog.Key{{Expr: catalog.Expr{Expr: sql.Col("kind")}, Column: "k"}}
+		entry.Storage.Schema = pinot.Schema{ColumnBasedNulls: true, Dimensions: []pinot.Field{{Name: "k"}}}
+		test.change(&inv.Table.Schema)
+		if got := Compare(entry, inv, nil).Compared[0].Cause; got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
 	}
 }
 
