@@ -1,0 +1,137 @@
+package e2e
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"decant/internal/app"
+)
+
+func runProgram(t testing.TB, name string, args ...string) []byte {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), name, args...)
+	command.Stderr = t.Output()
+	output, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s: %v", command, err)
+	}
+	return output
+}
+
+// pinotdbPython gives an interpreter that has pinotdb, installed once per user.
+func pinotdbPython(t testing.TB) string {
+	t.Helper()
+	const requirements = "testdata/pinotdb/requirements.txt"
+	pins, err := os.ReadFile(requirements)
+	must(t, err)
+	cache, err := os.UserCacheDir()
+	must(t, err)
+	digest := sha256.Sum256(append(pins, runProgram(t, "python3", "--version")...))
+	venv := filepath.Join(cache, "decant", fmt.Sprintf("pinotdb-%x", digest[:6]))
+	python := filepath.Join(venv, "bin", "python")
+	if _, err := os.Stat(python); err == nil {
+		return python
+	}
+	// It gets its name only when it is whole.
+	partial := unique(venv)
+	defer func() { _ = os.RemoveAll(partial) }()
+	runProgram(t, "python3", "-m", "venv", partial)
+	runProgram(t, filepath.Join(partial, "bin", "python"), "-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check", "-r", requirements)
+	_ = os.Rename(partial, venv) // another run may have been quicker
+	return python
+}
+
+func TestPinotdb(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	python, shop, d, view := pinotdbPython(t), c.newShop(t, "", 2), c.startDecant(t), unique("v")
+	d.created = append(d.created, view)
+	const stamp = "CAST(DATE_TRUNC('DAY', CAST(ts AS TIMESTAMP)) AS TIMESTAMP)"
+	series := fmt.Sprintf("SELECT %[1]s, city, SUM(amount) AS s, COUNT(*) FROM %s WHERE ts < %d GROUP BY %[1]s, city ORDER BY %[1]s, city", stamp, shop.name, day0+day+hour)
+
+	var got, want struct {
+		DBAPI, SQLAlchemy, View, FirstDay string
+		Tables, Columns                   []string
+	}
+	const script = "testdata/pinotdb/client.py"
+	must(t, json.Unmarshal(runProgram(t, python, script, c.broker, c.controller, series), &want))
+	must(t, json.Unmarshal(runProgram(t, python, script, d.QueryURL, d.AdminURL, series,
+		"CREATE MATERIALIZED VIEW "+view+" "+fmt.Sprintf(shopDaily, shop.name), "REFRESH MATERIALIZED VIEW "+view), &got))
+	if got.DBAPI != want.DBAPI || got.SQLAlchemy != want.SQLAlchemy || got.View != view+"_OFFLINE" {
+		t.Errorf("got %+v\nwant %+v from view %s", got, want, view)
+	}
+	if !slices.Contains(got.Tables, shop.name) || !slices.Contains(got.Tables, view) || strings.Contains(fmt.Sprint(got.Tables), "decant_") {
+		t.Errorf("the tables are %v", got.Tables)
+	}
+	if fmt.Sprint(got.Columns) != "[city d mean n total]" || got.FirstDay != "2026-02-23 00:00:00" {
+		t.Errorf("the view has the columns %v and starts at %s", got.Columns, got.FirstDay)
+	}
+}
+
+func TestDiscoveryNamesDecant(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	shop, d := c.newShop(t, "", 1), c.startDecant(t, func(config *app.Config) { config.Advertise = "decant.example:80" })
+	view := d.build(t, shopDaily, shop.name)
+	broker, err := url.Parse(c.broker)
+	must(t, err)
+	get := func(path string) string {
+		var body []byte
+		eventually(t, func() error { // the controller fails to list brokers while any table is being deleted
+			var status int
+			status, body = send(t, "GET", d.AdminURL+path, nil, nil)
+			return unless(status == http.StatusOK, "%s: HTTP %d: %s", path, status, body)
+		})
+		if strings.Contains(string(body), "decant_mv_") {
+			t.Errorf("%s shows a storage table: %s", path, body)
+		}
+		return string(body)
+	}
+
+	// Routes that list brokers by table must also list the view.
+	byTable := map[string]bool{"/tables/livebrokers": true}
+	for _, prefix := range []string{"/brokers", "/v2/brokers"} {
+		byTable[prefix], byTable[prefix+"/tables?state=ONLINE"] = true, true
+		byTable[prefix+"/tenants"], byTable[prefix+"/tenants/DefaultTenant"] = false, false
+	}
+	for _, path := range []string{"/brokers/tables/@", "/v2/brokers/tables/@", "/tables/@/livebrokers", "/tables/@/instances"} {
+		byTable[strings.Replace(path, "@", shop.name, 1)], byTable[strings.Replace(path, "@", view, 1)] = false, false
+	}
+	for path, listsView := range byTable {
+		body := get(path)
+		if !strings.Contains(body, "Broker_decant.example_80") || strings.Contains(body, "Broker_"+broker.Hostname()) || listsView && !strings.Contains(body, `"`+view) {
+			t.Errorf("%s: %s", path, body)
+		}
+	}
+	for path, want := range map[string]string{
+		"/v2/brokers/tables/" + shop.name: `[{"host":"decant.example","instanceName":"Broker_decant.example_80","port":80}]`,
+		"/tables":                         `"` + view + `"`,
+		"/tables?type=offline":            `"` + view + `_OFFLINE"`,
+		"/schemas":                        `"` + view + `"`,
+		"/tables/" + view:                 `"isMaterializedView":true`,
+		"/schemas/" + view:                `"name":"total"`,
+	} {
+		if body := get(path); !strings.Contains(body, want) || strings.Contains(body, "decant_") {
+			t.Errorf("%s gives %s, want %s in it", path, body, want)
+		}
+	}
+	if body := get("/tables?type=realtime"); strings.Contains(body, view) {
+		t.Errorf("the view is listed as REALTIME: %s", body)
+	}
+
+	d.config.Advertise = ""
+	d.restart(t)
+	want := `["Broker_` + strings.Replace(strings.TrimPrefix(d.QueryURL, "http://"), ":", "_", 1) + `"]`
+	if got := get("/brokers/tables/" + shop.name); got != want {
+		t.Errorf("without --advertise: got %s, want %s", got, want)
+	}
+}
