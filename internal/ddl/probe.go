@@ -2,8 +2,8 @@ package ddl
 
 import (
 	"context"
-	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"decant/catalog"
@@ -32,9 +32,12 @@ func (p *prober) types(ctx context.Context, keys []sql.Expr) ([]pinot.DataType, 
 	for i, e := range append(keys[:len(keys):len(keys)], sql.Fn("COUNT", &sql.Star{})) {
 		probe.Items = append(probe.Items, merge.Aliased(e, i))
 	}
-	result, err := p.client.Query(ctx, pinot.Query{Table: p.table, SQL: probe.String()})
-	if err != nil || result.Table == nil {
+	result, err := p.client.Query(ctx, pinot.Query{Table: p.table, SQL: probe.String(), Options: pinot.Options{pinot.OptionTimeout: probeTimeout}})
+	if err != nil {
 		return nil, refusedByPinot(err)
+	}
+	if result.Table == nil { // its last segment has just gone
+		return evidentTypes(keys, p.table)
 	}
 	return result.Table.Schema.Types, nil
 }
@@ -75,23 +78,28 @@ func (p *prober) validate(ctx context.Context, view *catalog.View) error {
 	if err != nil {
 		return err
 	}
+	options := program.Options(pinot.Options{pinot.OptionTimeout: probeTimeout})
 	source := program.FromRows(p.table, view.Filter.Expr, false)
 	for _, leg := range program.Legs(source, 1) {
 		leg.Select.Where = sql.Apply(sql.And, leg.Select.Where, pinot.FirstRows)
 		if leg.Select.GroupBy == nil {
 			leg.Select.GroupBy = []sql.Expr{pinot.SegmentName} // some sketches of no rows are an error
 		}
-		if _, err := p.client.Query(ctx, pinot.Query{Table: p.table, SQL: leg.Select.String(), Options: program.Options(nil)}); err != nil {
+		if _, err := p.client.Query(ctx, pinot.Query{Table: p.table, SQL: leg.Select.String(), Options: options}); err != nil {
 			return refusedByPinot(err)
 		}
 	}
 	return nil
 }
 
+// probeTimeout is longer than a dashboard's, since every segment is visited.
+const probeTimeout = "60000"
+
+// refusedByPinot tells a mistake in the definition from a cluster that is busy or unwell.
 func refusedByPinot(err error) error {
-	var exception *pinot.QueryError
-	if err == nil || errors.As(err, &exception) || pinot.HasStatus(err, http.StatusInternalServerError) {
+	blames := func(code pinot.ErrorCode) bool { return pinot.HasCode(err, code) }
+	if slices.ContainsFunc(pinot.QueryFaults, blames) || pinot.HasStatus(err, http.StatusInternalServerError) {
 		return invalid("this Pinot cannot run the view's query; correct it and try it on the broker: %v", err)
 	}
-	return err
+	return refuse(http.StatusServiceUnavailable, "cannot try the view's query now; send the statement again: %v", err)
 }

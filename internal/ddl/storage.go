@@ -93,6 +93,9 @@ func (c *compiler) addField(field pinot.Field, role sql.ColumnRole) {
 	if field.Type == pinot.String {
 		field.MaxLength = math.MaxInt32 // or Pinot cuts at 512
 	}
+	if field.Type == pinot.BigDecimal {
+		role = sql.Metric // the only role that old releases allow it
+	}
 	switch schema := &c.view.Storage.Schema; role {
 	case sql.Metric:
 		schema.Metrics = append(schema.Metrics, field)

@@ -151,6 +151,10 @@ const (
 	CodeValidation ErrorCode = 700
 )
 
+// QueryFaults are the codes that blame a query's text: parsing, execution, validation,
+// an unknown column and planning.
+var QueryFaults = []ErrorCode{150, CodeExecution, CodeValidation, 710, 720}
+
 // QueryError is an exception in a reply.
 type QueryError struct {
 	Code    ErrorCode `json:"errorCode"`
