@@ -102,7 +102,7 @@ func TestStatements(t *testing.T) {
 			d, view := c.startDecant(t), unique("v")
 			d.created = append(d.created, view)
 			create := "CREATE MATERIALIZED VIEW " + view + " " + definition
-			if reply := sendRaw(t, "GET", route(d)+"?sql="+url.QueryEscape(create), nil, ""); reply.Status != 400 || !strings.Contains(string(reply.Body), "POST") {
+			if reply := sendRaw(t, "GET", route(d)+"?sql="+url.QueryEscape(create), d.header, ""); reply.Status != 400 || !strings.Contains(string(reply.Body), "POST") {
 				t.Errorf("CREATE by GET: HTTP %d: %s", reply.Status, reply.Body)
 			}
 			for _, step := range []struct {
@@ -133,7 +133,7 @@ func TestStatements(t *testing.T) {
 		d := c.startDecant(t)
 		view := d.build(t, "%s", definition)
 		call := func(method, path string, want int) (reply object) {
-			status, body := send(t, method, d.AdminURL+"/materializedViews"+path, nil, nil)
+			status, body := send(t, method, d.AdminURL+"/materializedViews"+path, d.header, nil)
 			if must(t, json.Unmarshal(body, &reply)); status != want {
 				t.Fatalf("%s %s: HTTP %d, want %d: %s", method, path, status, want, body)
 			}

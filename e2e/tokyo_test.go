@@ -43,9 +43,9 @@ func TestTimestampsInTokyo(t *testing.T) {
 			shop, d := c.newTable(t, spec), c.startDecant(t)
 			shop.upload(t, "rows", shopRows(3))
 			view := d.build(t, "AS SELECT DATETRUNC('HOUR', ts) AS h, SUM(amount) AS total FROM %s GROUP BY h", shop.name)
-			bounds := []string{
-				"ts >= CAST('2026-02-24 00:00:00' AS TIMESTAMP) AND ts < CAST('2026-02-25 08:30:00' AS TIMESTAMP)",
-				fmt.Sprintf("ts >= %d AND ts < %d", day0+hour, day0+2*day),
+			bounds := []string{fmt.Sprintf("ts >= %d AND ts < %d", day0+hour, day0+2*day)}
+			if column == "ts TIMESTAMP" || c.release.AtLeast(1, 2) { // old releases cannot compare a LONG with a timestamp
+				bounds = append(bounds, "ts >= CAST('2026-02-24 00:00:00' AS TIMESTAMP) AND ts < CAST('2026-02-25 08:30:00' AS TIMESTAMP)")
 			}
 			if column == "ts TIMESTAMP" {
 				bounds = append(bounds, "ts >= '2026-02-24 00:00:00.000000' AND ts <= '2026-02-25 08:30:00.0'")

@@ -2,6 +2,7 @@ package pinot
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,26 +45,31 @@ func (c *Client) DiscoverBrokers(ctx context.Context) error {
 	if err := c.get(ctx, route{path: "/v2/brokers/tenants", query: online}, &tenants); err != nil {
 		return err
 	}
-	// This listing fails while any table is being deleted. The last one then stands.
-	if err := c.get(ctx, route{path: "/v2/brokers/tables", query: online}, &tables); err != nil && !HasStatus(err, http.StatusNotFound) {
-		return err
-	}
-	found := &directory{byTable: map[TableName][]*url.URL{}}
+	var all []*url.URL
 	for tenant := range tenants {
-		found.all = append(found.all, c.brokerURLs(tenants, tenant)...)
+		all = append(all, c.brokerURLs(tenants, tenant)...)
 	}
-	slices.SortFunc(found.all, func(a, b *url.URL) int { return strings.Compare(a.Host, b.Host) })
-	found.all = slices.CompactFunc(found.all, sameHost)
-	for table := range tables {
-		found.byTable[TableName(table).Fold()] = c.brokerURLs(tables, table)
-	}
-	if before := c.brokers.discovered.Load(); tables == nil && before != nil {
-		found.byTable = before.byTable
-	}
-	if len(found.all) == 0 {
+	slices.SortFunc(all, func(a, b *url.URL) int { return strings.Compare(a.Host, b.Host) })
+	if all = slices.CompactFunc(all, sameHost); len(all) == 0 {
 		return errors.New("the controller lists no broker")
 	}
-	c.brokers.discovered.Store(found)
+	// The listing by table only saves trying a wrong broker. It is slow, and fails while
+	// any table is being deleted, so the last one stands until there is another.
+	last := cmp.Or(c.brokers.discovered.Load(), &directory{})
+	c.brokers.discovered.Store(&directory{all: all, byTable: last.byTable})
+	if len(all) == 1 {
+		return nil
+	}
+	if err := c.get(ctx, route{path: "/v2/brokers/tables", query: online}, &tables); HasStatus(err, http.StatusNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	byTable := map[TableName][]*url.URL{}
+	for table := range tables {
+		byTable[TableName(table).Fold()] = c.brokerURLs(tables, table)
+	}
+	c.brokers.discovered.Store(&directory{all: all, byTable: byTable})
 	return nil
 }
 
