@@ -114,6 +114,9 @@ func (x *Executor) compile(ctx context.Context, s *sql.CreateView, name pinot.Ta
 		return nil, nil, err
 	}
 	prober := &prober{client: x.Client, table: base.Name}
+	if err := prober.awaitRoute(ctx); err != nil {
+		return nil, nil, err
+	}
 	settings, err := x.settings(ctx, cluster, base)
 	if err != nil {
 		return nil, nil, err
@@ -183,7 +186,9 @@ func (x *Executor) store(ctx context.Context, view *catalog.View) error {
 		_, _ = x.Monitor.Check(ctx, view.Base, false) // so that the next query knows the view; polling retries
 		return nil
 	}
-	if dropErr := x.Refresher.Drop(ctx, view); dropErr != nil {
+	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute) // ctx may be what ran out
+	defer cancel()
+	if dropErr := x.Refresher.Drop(undo, view); dropErr != nil {
 		return errors.Join(err, dropErr)
 	}
 	if pinot.HasStatus(err, http.StatusBadRequest) {

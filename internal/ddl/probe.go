@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"decant/catalog"
 	"decant/internal/merge"
@@ -17,6 +18,21 @@ import (
 type prober struct {
 	client *pinot.Client
 	table  pinot.TableName
+}
+
+// awaitRoute waits for the brokers to learn of a table that has just been created.
+func (p *prober) awaitRoute(ctx context.Context) error {
+	for patience := time.After(time.Minute); ; {
+		_, err := p.client.Query(ctx, pinot.EmptyQuery(p.table))
+		if !pinot.HasCode(err, pinot.CodeNoRoute) && !pinot.HasCode(err, pinot.CodeNoTable) {
+			return nil // the probes report any other failure
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-patience:
+			return refuse(http.StatusServiceUnavailable, "no broker serves table %s; check its broker tenant: %v", p.table, err)
+		}
+	}
 }
 
 // types gives the types of expressions as group keys.

@@ -147,6 +147,7 @@ const (
 	CodeDenied     ErrorCode = 180
 	CodeNoTable    ErrorCode = 190
 	CodeExecution  ErrorCode = 200
+	CodeNoRoute    ErrorCode = 410
 	CodeCancelled  ErrorCode = 503
 	CodeValidation ErrorCode = 700
 )
