@@ -221,7 +221,12 @@ func (c *Client) CreateTable(ctx context.Context, schema Schema, config TableCon
 	if err := c.post(ctx, route{path: "/schemas", database: database}, schema); err != nil {
 		return err
 	}
-	return c.post(ctx, route{path: "/tables", database: database}, config)
+	// Tables that are created at once contend for one znode, and the loser is undone with a 500.
+	for attempts := 3; ; attempts-- {
+		if err := c.post(ctx, route{path: "/tables", database: database}, config); attempts == 1 || !HasStatus(err, http.StatusInternalServerError) {
+			return err
+		}
+	}
 }
 
 // DeleteTable removes an OFFLINE table and its schema, if they exist.
