@@ -214,7 +214,7 @@ func (b *build) checkUnchanged(ctx context.Context) (err error) {
 	table := b.Monitor.Table(b.status.Base)
 	if table == nil || !table.Checked.After(b.lastRead) {
 		if table, err = b.Monitor.Check(ctx, b.status.Base, false); err != nil {
-			return fmt.Errorf("check table %s: %w", b.status.Base, err)
+			return unsettled("cannot check it after the build: %v", err)
 		}
 	}
 	if table.Inventory == b.status.Inventory {

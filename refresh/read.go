@@ -47,7 +47,11 @@ func (b *build) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := r.readSlice(ctx, slice{b.bucket.Range, 0, allHashes}, writer); err != nil {
+	var lastRows int64
+	for _, last := range b.status.Overlapping(b.bucket.Range) {
+		lastRows += last.Rows()
+	}
+	if err := r.readSlice(ctx, slice{b.bucket.Range, 0, allHashes}, lastRows, writer); err != nil {
 		return err
 	}
 	// Under upserts rows leave at any time, and the bucket's proof will tell.
@@ -173,15 +177,21 @@ func (r *reader) hashFilter(s slice, keys []sql.Expr) sql.Expr {
 	return sql.Apply(sql.And, sql.Apply(sql.Ge, hash, sql.Str(fmt.Sprintf("%06x", s.from))), sql.Apply(sql.Lt, hash, sql.Str(upper)))
 }
 
-func (r *reader) readSlice(ctx context.Context, s slice, writer *partWriter) error {
-	groups, err := r.fetch(ctx, s)
-	if errors.Is(err, pinot.ErrGroupsLost) {
-		for _, smaller := range r.split(s) {
-			if err = r.readSlice(ctx, smaller, writer); err != nil {
-				break
+// readSlice splits a slice that has too many groups for one reply. It does not try
+// one for which that many are expected, since the failure costs a whole query.
+func (r *reader) readSlice(ctx context.Context, s slice, expected int64, writer *partWriter) error {
+	smaller := r.split(s)
+	groups, err := (*merge.Groups)(nil), pinot.ErrGroupsLost
+	if expected <= int64(r.limit) || len(smaller) == 0 {
+		groups, err = r.fetch(ctx, s)
+	}
+	if errors.Is(err, pinot.ErrGroupsLost) && len(smaller) > 0 {
+		for _, part := range smaller {
+			if err := r.readSlice(ctx, part, expected/int64(len(smaller)), writer); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	} else if err != nil {
 		return err
 	}
