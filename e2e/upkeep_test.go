@@ -1,0 +1,314 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"decant/internal/answers"
+	"decant/internal/app"
+	"decant/internal/pinot"
+)
+
+// keptTable holds call records, with segment "day<i>" for each of its first days.
+type keptTable struct {
+	*table
+	days int64
+}
+
+const keptRows = 200
+
+func callsOn(seed uint64, i int64) []object { return calls(seed, keptRows, day0+i*day, day0+(i+1)*day) }
+
+func (c *cluster) newKeptTable(t testing.TB, days int64) keptTable {
+	t.Helper()
+	tb := keptTable{c.newTable(t, callRecords), days}
+	for i := range days {
+		tb.upload(t, fmt.Sprint("day", i), callsOn(1, i))
+	}
+	return tb
+}
+
+// dailyView is the worked example's query, after clauses such as REFRESH.
+func (tb keptTable) dailyView(clauses string) string {
+	return clauses + ` AS SELECT DATE_TRUNC('DAY', callstarttimemillis) AS day, orgid, on_off_net,
+		DISTINCTCOUNTRAWHLL(correlationid) AS hll FROM ` + tb.name + ` GROUP BY day, orgid, on_off_net`
+}
+
+// countByOrg shows a row that is counted twice, which a distinct count does not.
+func (tb keptTable) countByOrg() string {
+	return "SELECT orgid, COUNT(*), DISTINCTCOUNTHLL(correlationid) FROM " + tb.name + " GROUP BY orgid"
+}
+
+// expectTiles checks the tile over an aligned and a ragged range, and past the watermark.
+func (tb keptTable) expectTiles(t testing.TB, d *decant, result string) {
+	t.Helper()
+	for _, bounds := range []string{
+		fmt.Sprintf("@ >= %d AND @ < %d", day0-2*day, day0+tb.days*day),
+		fmt.Sprintf("@ > %d AND @ <= %d", day0-7*hour-1, day0+tb.days*day+5*hour),
+		fmt.Sprintf("@ >= %d AND @ < %d", day0, day0+40*day),
+	} {
+		d.expect(t, result, "%s", tile(tb.name, bounds))
+	}
+	d.expect(t, result, "%s", tb.countByOrg())
+}
+
+// overwrite replaces a segment by as many rows, and waits until the broker has them.
+func (tb keptTable) overwrite(t testing.TB, segment string, rows []object) {
+	t.Helper()
+	tb.push(t, segment, rows)
+	last := rows[len(rows)-1]
+	eventually(t, func() error {
+		reply := tb.ask(t, answers.Query{SQL: fmt.Sprintf("SELECT orgid FROM %s WHERE $segmentName = '%s' AND callstarttimemillis = %d AND correlationid = '%s'",
+			tb.name, segment, last["callstarttimemillis"], last["correlationid"])})
+		return unless(len(reply.ResultTable.Rows) > 0, "segment %s has its old rows", segment)
+	})
+}
+
+// launchView creates a view with a name of its own, and does not wait for it.
+func (d *decant) launchView(t testing.TB, definition string) string {
+	t.Helper()
+	name := unique("v")
+	d.exec(t, "CREATE MATERIALIZED VIEW %s %s", name, definition)
+	return name
+}
+
+// bucketMap describes each bucket as its day and state, such as "0:VALID 1:VALID+2",
+// where the 2 counts added segments.
+func (d *decant) bucketMap(t testing.TB, view string) string {
+	t.Helper()
+	var words []string
+	for _, p := range d.describe(t, view).Runtime.Partitions {
+		word := fmt.Sprintf("%d:%s", (p.BucketStartMs-day0)/day, p.State)
+		if p.State == "VALID" && p.AddedSegmentCount > 0 {
+			word += fmt.Sprint("+", p.AddedSegmentCount)
+		}
+		words = append(words, word)
+	}
+	return strings.Join(words, " ")
+}
+
+func (d *decant) awaitBucketMap(t testing.TB, view, want string) {
+	t.Helper()
+	eventually(t, func() error {
+		got := d.bucketMap(t, view)
+		return unless(got == want, "the buckets are %q, want %q; errors: %v", got, want, d.describe(t, view).Runtime.Errors)
+	})
+}
+
+func (d *decant) awaitBuildError(t testing.TB, view, text string) {
+	t.Helper()
+	eventually(t, func() error {
+		got := strings.Join(d.describe(t, view).Runtime.Errors, "\n")
+		return unless(strings.Contains(got, text), "the errors are %q, want %q", got, text)
+	})
+}
+
+// buildTimes gives when each day's bucket was built.
+func (d *decant) buildTimes(t testing.TB, view string) map[int64]int64 {
+	t.Helper()
+	times := map[int64]int64{}
+	for _, p := range d.describe(t, view).Runtime.Partitions {
+		times[(p.BucketStartMs-day0)/day] = p.LastRefreshTime
+	}
+	return times
+}
+
+// refreshedDays runs REFRESH, and gives the days that it built.
+func (d *decant) refreshedDays(t testing.TB, view, clause string) []int64 {
+	t.Helper()
+	before := d.buildTimes(t, view)
+	d.exec(t, "REFRESH MATERIALIZED VIEW %s %s", view, clause)
+	var days []int64
+	for i, built := range d.buildTimes(t, view) {
+		if built != before[i] {
+			days = append(days, i)
+		}
+	}
+	slices.Sort(days)
+	return days
+}
+
+func (d *decant) storageOf(t testing.TB, view string) pinot.TableName {
+	t.Helper()
+	return pinot.TableName(d.describe(t, view).Definition.StorageTableName)
+}
+
+// viewUse is the object materializedView of a reply.
+type viewUse struct {
+	Stale  bool
+	Ranges []struct {
+		StartMs, EndMs *int64
+		Source         string
+	}
+}
+
+func viewUseOf(t testing.TB, reply *answers.Reply) viewUse {
+	t.Helper()
+	var body struct{ MaterializedView viewUse }
+	must(t, json.Unmarshal(reply.Body, &body))
+	return body.MaterializedView
+}
+
+// sourceAt is "view" or "base".
+func (u viewUse) sourceAt(instant int64) string {
+	for _, r := range u.Ranges {
+		if (r.StartMs == nil || *r.StartMs <= instant) && (r.EndMs == nil || instant < *r.EndMs) {
+			return r.Source
+		}
+	}
+	return ""
+}
+
+// jumpingClock runs as time does, from wherever it is set.
+type jumpingClock struct{ offset atomic.Int64 }
+
+func (c *jumpingClock) set(to time.Time)      { c.offset.Store(int64(time.Until(to))) }
+func (c *jumpingClock) jump(by time.Duration) { c.offset.Add(int64(by)) }
+
+func (c *jumpingClock) drive(config *app.Config) {
+	config.Now = func() time.Time { return time.Now().Add(time.Duration(c.offset.Load())) }
+}
+
+// interceptor stands between Decant and the real controller and broker. It sees each
+// request as one text: its method, URL and, for a query, SQL.
+type interceptor struct {
+	controller, broker string
+
+	mu    sync.Mutex
+	seen  []string
+	rules []*interception
+}
+
+// interception acts on the requests that hold all its words, and reports whether
+// the request is still to be forwarded.
+type interception struct {
+	words []string
+	act   func(http.ResponseWriter, *http.Request) bool
+}
+
+func (c *cluster) newInterceptor(t testing.TB) *interceptor {
+	t.Helper()
+	x := &interceptor{}
+	front := func(server string) string {
+		target, err := url.Parse(server)
+		must(t, err)
+		proxy := httputil.NewSingleHostReverseProxy(target)
+		proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+		listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if x.admit(w, r) {
+				proxy.ServeHTTP(w, r)
+			}
+		}))
+		t.Cleanup(listening.Close)
+		return listening.URL
+	}
+	x.controller, x.broker = front(c.controller), front(c.broker)
+	return x
+}
+
+func (x *interceptor) attach(config *app.Config) {
+	config.Controller, config.Broker = x.controller, []string{x.broker}
+}
+
+func holdsAll(text string, words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+func (x *interceptor) admit(w http.ResponseWriter, r *http.Request) bool {
+	body, _ := io.ReadAll(r.Body) // a request that is cut short fails further on
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	var query struct{ SQL string }
+	_ = json.Unmarshal(body, &query) // other requests have none
+	text := r.Method + " " + r.URL.String() + " " + query.SQL
+	x.mu.Lock()
+	x.seen = append(x.seen, text)
+	rules := slices.Clone(x.rules)
+	x.mu.Unlock()
+	return !slices.ContainsFunc(rules, func(rule *interception) bool { return holdsAll(text, rule.words) && !rule.act(w, r) })
+}
+
+// requests lists those so far that hold all the words.
+func (x *interceptor) requests(words ...string) []string {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(x.seen), func(text string) bool { return !holdsAll(text, words) })
+}
+
+func (x *interceptor) awaitRequests(t testing.TB, n int, words ...string) {
+	t.Helper()
+	eventually(t, func() error {
+		got := len(x.requests(words...))
+		return unless(got >= n, "%d requests with %q, want %d", got, words, n)
+	})
+}
+
+// awaitPolls waits until Decant has checked a table twice more, which is longer than the debounce.
+func (x *interceptor) awaitPolls(t testing.TB, table string) {
+	t.Helper()
+	poll := "GET /tables/" + table + "/schema"
+	x.awaitRequests(t, len(x.requests(poll))+2, poll)
+}
+
+func (x *interceptor) forget() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.seen = nil
+}
+
+func (x *interceptor) on(act func(http.ResponseWriter, *http.Request) bool, words ...string) (lift func()) {
+	rule := &interception{words, act}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.rules = append(x.rules, rule)
+	return func() {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		x.rules = slices.DeleteFunc(x.rules, func(other *interception) bool { return other == rule })
+	}
+}
+
+// answer replies in Pinot's place.
+func (x *interceptor) answer(status int, body []byte, words ...string) (lift func()) {
+	return x.on(func(w http.ResponseWriter, _ *http.Request) bool {
+		w.WriteHeader(status)
+		_, _ = w.Write(body)
+		return false
+	}, words...)
+}
+
+// hold keeps requests waiting until they are released or given up.
+func (x *interceptor) hold(words ...string) (release func()) {
+	released := make(chan struct{})
+	x.on(func(_ http.ResponseWriter, r *http.Request) bool {
+		select {
+		case <-released:
+			return true
+		case <-r.Context().Done():
+			return false
+		}
+	}, words...)
+	return sync.OnceFunc(func() { close(released) })
+}
+
+// What a build's requests hold.
+const (
+	partUpload = "/ingestFromFile"
+	groupsRead = "DISTINCTCOUNTRAWHLL"
+	// buildOnly is in no query of a plan.
+	buildOnly = "MAX("
+)
+
+// partLabel is how the names of a day's parts begin.
+func partLabel(i int64) string { return time.UnixMilli(day0 + i*day).UTC().Format("20060102T") }
