@@ -135,13 +135,11 @@ func (w *partWriter) gather(groups *merge.Groups, group *merge.Group) (*values, 
 	for _, state := range group.States {
 		v.states = append(v.states, state.Cells())
 	}
-	for flag, key := range w.nullable {
-		if group.Keys[len(view.Keys)+flag] == pinot.Bool(true) {
-			if err := w.checkDefault(view.Keys[key], v.keys[key]); err != nil {
-				return nil, err
-			}
-			v.keys[key] = pinot.Value{}
+	for _, key := range w.nulls {
+		if err := w.checkDefault(view.Keys[key], v.keys[key]); err != nil {
+			return nil, err
 		}
+		v.keys[key] = pinot.Value{}
 	}
 	if view.Time != nil {
 		first, last := timerange.Instant(outputs[len(outputs)-2].Value.Int()), timerange.Instant(outputs[len(outputs)-1].Value.Int())

@@ -21,13 +21,13 @@ const (
 	maxSliceBytes  = 64 << 20
 )
 
-// reader asks for a bucket's groups. The keys of its program are the view's, then
-// a flag for each key column that has nulls. The outputs are the columns that are
-// not keys, then the first and last time of the group.
+// reader asks for a bucket's groups. The keys of its program are the view's. The
+// outputs are the columns that are not keys, then the first and last time of the group.
 type reader struct {
 	*build
 	program  *merge.Program
-	nullable []int // the keys that have a flag
+	nullable []int // the key columns that have nulls
+	nulls    []int // those of them that are null in the groups being read
 	limit    int
 	release  pinot.Release
 	matched  int64
@@ -39,7 +39,7 @@ func (b *build) write(ctx context.Context) error {
 		b.bucket.Parts = b.old.Parts
 		return nil
 	}
-	r, err := b.newReader(ctx)
+	r, err := b.newReader()
 	if err != nil {
 		return err
 	}
@@ -51,8 +51,14 @@ func (b *build) write(ctx context.Context) error {
 	for _, last := range b.status.Overlapping(b.bucket.Range) {
 		lastRows += last.Rows()
 	}
-	if err := r.readSlice(ctx, slice{b.bucket.Range, 0, allHashes}, lastRows, writer); err != nil {
+	patterns, err := r.findNulls(ctx)
+	if err != nil {
 		return err
+	}
+	for _, r.nulls = range patterns {
+		if err := r.readSlice(ctx, slice{b.bucket.Range, 0, allHashes}, lastRows/int64(len(patterns)), writer); err != nil {
+			return err
+		}
 	}
 	// Under upserts rows leave at any time, and the bucket's proof will tell.
 	if r.matched != b.bucket.MatchedRows && !b.status.Inventory.Table.Upsert() {
@@ -61,18 +67,12 @@ func (b *build) write(ctx context.Context) error {
 	return writer.flush(ctx)
 }
 
-func (b *build) newReader(ctx context.Context) (*reader, error) {
+func (b *build) newReader() (*reader, error) {
 	view := b.status.View
 	r := &reader{build: b}
 	q := &query.Query{}
 	for _, key := range view.Keys {
 		q.Keys = append(q.Keys, asEpoch(key.Expr.Expr, key.Type))
-	}
-	if err := r.findNullable(ctx); err != nil {
-		return nil, err
-	}
-	for _, i := range r.nullable {
-		q.Keys = append(q.Keys, sql.Apply(sql.IsNull, view.Keys[i].Expr.Expr))
 	}
 	q.Outputs = view.Computed()
 	if view.Time != nil {
@@ -104,29 +104,52 @@ func asEpoch(e sql.Expr, t pinot.DataType) sql.Expr {
 	return e
 }
 
-// findNullable finds the key columns that have nulls. With null handling off they
-// read as a default, yet IS NULL still finds them, so the view must keep them too.
-func (r *reader) findNullable(ctx context.Context) error {
-	view := r.status.View
-	var columns []int
-	var inBase, inParts []sql.Expr
-	for i, key := range view.Keys {
-		if _, column := key.Expr.Expr.(*sql.Column); column && !view.NullHandling {
-			columns = append(columns, i)
-			inBase, inParts = append(inBase, sql.Apply(sql.IsNull, key.Expr.Expr)), append(inParts, sql.Apply(sql.IsNull, sql.Col(key.Column)))
+// findNulls lists the combinations of key columns that may be null together. With
+// null handling off a null reads as a default, yet IS NULL still finds it, so the
+// view must keep it too. Each combination is read under a filter of its own, since
+// old releases evaluate IS NULL wrongly as a group key.
+func (r *reader) findNulls(ctx context.Context) ([][]int, error) {
+	patterns := [][]int{nil}
+	for i, key := range r.status.Keys {
+		if _, column := key.Expr.Expr.(*sql.Column); !column || r.status.NullHandling {
+			continue
+		}
+		known := len(patterns)
+		for _, pattern := range patterns[:known] {
+			pattern = append(slices.Clone(pattern), i)
+			if found, err := r.anyRow(ctx, append(slices.Clone(r.nullable), i), pattern); err != nil {
+				return nil, err
+			} else if found {
+				patterns = append(patterns, pattern)
+			}
+		}
+		if len(patterns) > known {
+			r.nullable = append(r.nullable, i)
 		}
 	}
-	if len(columns) == 0 {
-		return nil
+	return patterns, nil
+}
+
+// anyRow reports whether the segments or the old parts have a row in which, of some
+// keys, just nulls are null.
+func (r *reader) anyRow(ctx context.Context, keys, nulls []int) (bool, error) {
+	inBase, inParts := r.nullFilters(keys, nulls)
+	rows, err := r.countWhere(ctx, sql.Apply(sql.And, r.sourceFilter(r.bucket.Range), inBase), false)
+	if err == nil && rows == 0 && len(r.old.Parts) > 0 {
+		rows, err = r.broker.Count(ctx, r.status.Storage.Table, sql.Apply(sql.And, pinot.InSegments(catalog.PartNames(r.old)), inParts))
 	}
-	nulls, err := r.countWhere(ctx, sql.Apply(sql.And, r.sourceFilter(r.bucket.Range), sql.Apply(sql.Or, inBase...)), false)
-	if err == nil && nulls == 0 && len(r.old.Parts) > 0 {
-		nulls, err = r.broker.Count(ctx, view.Storage.Table, sql.Apply(sql.And, pinot.InSegments(catalog.PartNames(r.old)), sql.Apply(sql.Or, inParts...)))
+	return rows > 0, err
+}
+
+func (r *reader) nullFilters(keys, nulls []int) (inBase, inParts sql.Expr) {
+	for _, i := range keys {
+		key, test := r.status.Keys[i], sql.IsNotNull
+		if slices.Contains(nulls, i) {
+			test = sql.IsNull
+		}
+		inBase, inParts = sql.Apply(sql.And, inBase, sql.Apply(test, key.Expr.Expr)), sql.Apply(sql.And, inParts, sql.Apply(test, sql.Col(key.Column)))
 	}
-	if nulls > 0 {
-		r.nullable = columns
-	}
-	return err
+	return inBase, inParts
 }
 
 // slice is the groups of a range of time whose keys hash into [from, to). No group
@@ -162,7 +185,7 @@ func (r *reader) hashFilter(s slice, keys []sql.Expr) sql.Expr {
 		return nil
 	}
 	var text sql.Expr = sql.Str("")
-	for _, key := range keys[:len(r.status.Keys)] {
+	for _, key := range keys {
 		var part sql.Expr = &sql.Cast{Value: key, Type: "STRING"}
 		if r.status.NullHandling {
 			part = &sql.Case{Whens: []sql.When{{If: sql.Apply(sql.IsNull, key), Then: sql.Str("")}}, Else: part}
@@ -205,7 +228,8 @@ func (r *reader) readSlice(ctx context.Context, s slice, expected int64, writer 
 }
 
 func (r *reader) fetch(ctx context.Context, s slice) (*merge.Groups, error) {
-	where := sql.Apply(sql.And, r.sourceFilter(s.time), r.status.Filter.Expr, r.hashFilter(s, r.program.Query.Keys))
+	nulls, _ := r.nullFilters(r.nullable, r.nulls)
+	where := sql.Apply(sql.And, r.sourceFilter(s.time), nulls, r.status.Filter.Expr, r.hashFilter(s, r.program.Query.Keys))
 	legs := r.program.Legs(r.program.FromRows(r.status.Base, where, false), r.limit)
 	if len(r.old.Parts) > 0 {
 		legs = slices.Concat(r.program.Legs(r.oldParts(s), r.limit), legs)
@@ -234,10 +258,8 @@ func (r *reader) oldParts(s slice) merge.Source {
 	for _, key := range view.Keys {
 		source.Keys = append(source.Keys, asEpoch(sql.Col(key.Column), key.Type))
 	}
-	for _, i := range r.nullable {
-		source.Keys = append(source.Keys, sql.Apply(sql.IsNull, sql.Col(view.Keys[i].Column)))
-	}
-	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), r.hashFilter(s, source.Keys))
+	_, nulls := r.nullFilters(r.nullable, r.nulls)
+	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, r.hashFilter(s, source.Keys))
 	for _, state := range r.program.States {
 		read := merge.Read{Rows: view.Stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter}).Rollup()[0]}
 		if stored := view.Stored(state); stored != nil {
