@@ -60,8 +60,11 @@ func (b *build) write(ctx context.Context) error {
 			return err
 		}
 	}
-	// Under upserts rows leave at any time, and the bucket's proof will tell.
-	if r.matched != b.bucket.MatchedRows && !b.status.Inventory.Table.Upsert() {
+	if r.matched < b.bucket.MatchedRows && b.status.Inventory.Table.Upsert() {
+		// Rows were superseded, or else the read missed some. Live counts only fall, so
+		// this one keeps the bucket's proof from holding; maxStaleness may still use it.
+		b.bucket.SourceRows++
+	} else if r.matched != b.bucket.MatchedRows {
 		return unsettled("read %d rows where %d were counted", r.matched, b.bucket.MatchedRows)
 	}
 	return writer.flush(ctx)
