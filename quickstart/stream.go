@@ -81,13 +81,13 @@ func (d *demo) buildLiveView(ctx context.Context) error {
 	if err := d.stream.send(ctx, historyRows, 36*time.Hour); err != nil {
 		return err
 	}
+	if _, err := d.quietTotals(ctx); err != nil { // a new table fails queries until a server has it
+		return err
+	}
 	if err := d.execute(ctx, createLiveView); err != nil {
 		return err
 	}
 	return await(ctx, "the live view to answer", func() (bool, error) {
-		if _, err := d.quietTotals(ctx); err != nil {
-			return false, err
-		}
 		if err := d.refresh(ctx, liveView); err != nil {
 			return false, err
 		}
