@@ -12,17 +12,29 @@ import (
 	"decant/internal/sql"
 )
 
-// mayRead refuses a caller who may not read all of a table. Where the table is
-// missing or empty, only Pinot's own denial counts.
+// mayRead refuses a caller who may not read all of a table. A table that is missing
+// or empty has no rows to hide, so there only Pinot's own denial counts.
 func (x *Executor) mayRead(ctx context.Context, caller pinot.Identity, table pinot.TableName) error {
+	return readVerdict(x.Access.Check(ctx, caller, table))
+}
+
+// maySee is mayRead for what shows no row, such as a definition. It also passes a caller
+// whom Pinot let in before the query failed, so that an ailing table's views can be managed.
+func (x *Executor) maySee(ctx context.Context, caller pinot.Identity, table pinot.TableName) error {
 	err := x.Access.Check(ctx, caller, table)
-	var exception *pinot.QueryError
+	if exception := (*pinot.QueryError)(nil); errors.As(err, &exception) && !pinot.Denied(err) {
+		return nil
+	}
+	return readVerdict(err)
+}
+
+func readVerdict(err error) error {
 	switch {
 	case pinot.HasStatus(err, http.StatusUnauthorized):
 		return refuse(http.StatusUnauthorized, "Pinot does not accept the credentials")
 	case pinot.Denied(err) || errors.Is(err, access.ErrRowFilter):
 		return refuse(http.StatusForbidden, "this needs the right to read all of the base table")
-	case err == nil || errors.Is(err, access.ErrUnproven) || errors.As(err, &exception):
+	case err == nil || errors.Is(err, access.ErrUnproven) || pinot.HasCode(err, pinot.CodeNoTable) || pinot.HasCode(err, pinot.CodeNoRoute):
 		return nil
 	}
 	return refuse(http.StatusServiceUnavailable, "cannot check the caller's rights: %v", err)
@@ -46,7 +58,7 @@ func (x *Executor) Visible(ctx context.Context, caller pinot.Identity) ([]*catal
 	for _, view := range x.Catalog.Snapshot().Views {
 		err, asked := verdicts[view.Base]
 		if !asked {
-			err = x.mayRead(ctx, caller, view.Base)
+			err = x.maySee(ctx, caller, view.Base)
 			verdicts[view.Base] = err
 		}
 		if err == nil {
@@ -61,9 +73,9 @@ func (x *Executor) Visible(ctx context.Context, caller pinot.Identity) ([]*catal
 // Find gives a view that the caller may see.
 func (x *Executor) Find(ctx context.Context, caller pinot.Identity, name pinot.TableName) (*catalog.Entry, error) {
 	if view := x.Catalog.Snapshot().Named(name); view != nil {
-		return view, x.mayRead(ctx, caller, view.Base)
+		return view, x.maySee(ctx, caller, view.Base)
 	}
-	if table, err := x.tableNamed(ctx, name); err == nil && table != "" && x.mayRead(ctx, caller, table) == nil {
+	if table, err := x.tableNamed(ctx, name); err == nil && table != "" && x.maySee(ctx, caller, table) == nil {
 		return nil, invalid("%s is a table, not a materialized view", name)
 	}
 	return nil, refuse(http.StatusNotFound, "materialized view %s does not exist", name)
