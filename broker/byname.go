@@ -68,7 +68,7 @@ func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, views []*cat
 		writeRefusal(w, http.StatusBadRequest, err)
 		return
 	}
-	response, fields, err := e.readStorage(req, text, views)
+	response, fields, err := e.readStorage(req, text, views) //nolint:bodyclose // send has read and closed it
 	if err == nil && fields["resultTable"] != nil {
 		err = e.checkParts(req.Context(), views)
 	}
