@@ -136,10 +136,17 @@ func (p *Plan) addRest(main *candidate, covered timerange.Set) (fromBase []sql.E
 	return append(fromBase, main.TimeFilter(gaps))
 }
 
+// typedWhenEmpty reports whether the query has its usual types when no row matches.
+func (q *prepared) typedWhenEmpty() bool {
+	bound := q.program.Query
+	fails := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind == aggregate.KLL })
+	allStrings := !bound.Selection && len(q.program.Measures) == 0 && !q.table.Settings.Release.AtLeast(1, 2)
+	return !bound.Retyped && !fails && !allStrings
+}
+
 func (q *prepared) addProbes(p *Plan) {
 	program, bound := q.program, q.program.Query
-	// Pinot fails on a KLL sketch of no rows.
-	p.NamesEmpty = !bound.Retyped && !slices.ContainsFunc(program.States, func(s aggregate.State) bool { return s.Kind == aggregate.KLL })
+	p.NamesEmpty = q.typedWhenEmpty()
 	filter, names := pinot.NoRows, *q.Select
 	if !p.NamesEmpty {
 		filter, names.Having, names.Offset = pinot.FirstRows, nil, 0

@@ -47,7 +47,7 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 	if q.program, err = merge.Compile(bound, mode); err != nil {
 		return nil, err
 	}
-	for _, check := range []func() error{q.checkEngine, q.checkNulls, q.checkDistinct, q.checkMetadata} {
+	for _, check := range []func() error{q.checkEngine, q.checkAliases, q.checkNulls, q.checkDistinct, q.checkMetadata} {
 		if err := check(); err != nil {
 			return nil, err
 		}
@@ -109,8 +109,26 @@ func (q *prepared) checkEngine() error {
 		return reason.UnsupportedQuery.Errorf("the multi-stage engine of Pinot %v is too limited", release)
 	}
 	for _, state := range q.program.States {
-		if sums := state.Kind == aggregate.Sum || state.Kind == aggregate.Moments; sums && q.reads(state.Arg, pinot.Float, pinot.BigDecimal) {
+		if sums := state.Kind == aggregate.Sum || state.Kind == aggregate.Moments; sums && q.computesWith(state.Arg, pinot.Float, pinot.BigDecimal) {
 			return reason.UnsupportedFunction.Errorf("the multi-stage engine does not add up %v in doubles", state.Arg)
+		}
+	}
+	return nil
+}
+
+// checkAliases refuses a name in WHERE that old releases take for an alias.
+func (q *prepared) checkAliases() error {
+	release := q.table.Settings.Release
+	if release.AtLeast(1, 2) {
+		return nil
+	}
+	for _, item := range q.Select.Items {
+		isAlias := func(e sql.Expr) bool {
+			column, ok := e.(*sql.Column)
+			return ok && column.Name.Text == item.Alias.Text
+		}
+		if !isAlias(item.Expr) && sql.Find(q.Select.Where, isAlias) != nil {
+			return reason.UnsupportedQuery.Errorf("Pinot %v reads %s in WHERE as the alias, not the column; rename the alias", release, item.Alias.Text)
 		}
 	}
 	return nil
@@ -122,6 +140,15 @@ func (q *prepared) reads(e sql.Expr, types ...pinot.DataType) bool {
 		field, _ := q.schema().Field(name)
 		return slices.Contains(types, field.Type)
 	})
+}
+
+// computesWith is reads, less the conditions of a CASE, which only choose a value.
+func (q *prepared) computesWith(e sql.Expr, types ...pinot.DataType) bool {
+	c, ok := e.(*sql.Case)
+	if !ok {
+		return q.reads(e, types...)
+	}
+	return q.computesWith(c.Else, types...) || slices.ContainsFunc(c.Whens, func(when sql.When) bool { return q.computesWith(when.Then, types...) })
 }
 
 func (q *prepared) checkNulls() error {

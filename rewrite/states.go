@@ -8,7 +8,6 @@ import (
 	"decant/internal/aggregate"
 	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/reason"
 	"decant/internal/sql"
 )
@@ -75,7 +74,7 @@ func (t *translator) rowTotal(e sql.Expr) sql.Expr {
 	if stored := t.stored(aggregate.State{Kind: aggregate.Sum, Arg: e}); stored != nil {
 		return sql.Col(stored.Columns[0])
 	}
-	if t.reads(e, pinot.Float, pinot.BigDecimal) && !query.Constant(e) {
+	if t.computesWith(e, pinot.Float, pinot.BigDecimal) {
 		return nil // Pinot would round each row's value to the narrower type
 	}
 	if value, err := t.value(e); err == nil {

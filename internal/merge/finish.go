@@ -2,9 +2,11 @@ package merge
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"decant/internal/pinot"
+	"decant/internal/query"
 	"decant/internal/sql"
 )
 
@@ -35,6 +37,9 @@ func (g *Groups) Outputs(group *Group, types []pinot.DataType) ([]Cell, error) {
 
 // Finish gives the query's rows, given the types of the Program's Typed.
 func (g *Groups) Finish(types []pinot.DataType) ([][]Cell, error) {
+	if err := g.program.checkHaving(types); err != nil {
+		return nil, err
+	}
 	kept, err := g.keep(types)
 	if err != nil {
 		return nil, err
@@ -57,6 +62,21 @@ func (g *Groups) Finish(types []pinot.DataType) ([][]Cell, error) {
 		}
 	}
 	return rows, nil
+}
+
+// checkHaving fails where the single-stage engine does once it has a group to test:
+// on comparing a value that it has no type for.
+func (p *Program) checkHaving(types []pinot.DataType) error {
+	isUntyped := func(e sql.Expr) bool {
+		i := slices.IndexFunc(p.Typed, func(typed sql.Expr) bool { return typed.String() == e.String() })
+		return i >= 0 && types != nil && types[i] == untyped
+	}
+	if test := sql.Find(p.Query.Having, func(e sql.Expr) bool {
+		return query.Predicate(e) && slices.ContainsFunc(sql.Children(e), isUntyped)
+	}); test != nil {
+		return fmt.Errorf("the broker may fail on %v, since it does not know the type", test)
+	}
+	return nil
 }
 
 type ranked struct {
