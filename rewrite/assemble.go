@@ -5,10 +5,7 @@ import (
 	"slices"
 
 	"decant/freshness"
-	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -134,38 +131,4 @@ func (p *Plan) addRest(main *candidate, covered timerange.Set) (fromBase []sql.E
 		fromBase = append(fromBase, sql.Apply(sql.IsNull, sql.Col(main.Time.Column.Name)))
 	}
 	return append(fromBase, main.TimeFilter(gaps))
-}
-
-// typedWhenEmpty reports whether the query has its usual types when no row matches.
-func (q *prepared) typedWhenEmpty() bool {
-	bound := q.program.Query
-	fails := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind == aggregate.KLL })
-	allStrings := !bound.Selection && len(q.program.Measures) == 0 && !q.table.Settings.Release.AtLeast(1, 2)
-	return !bound.Retyped && !fails && !allStrings
-}
-
-func (q *prepared) addProbes(p *Plan) {
-	program, bound := q.program, q.program.Query
-	p.NamesEmpty = q.typedWhenEmpty()
-	filter, names := pinot.NoRows, *q.Select
-	if !p.NamesEmpty {
-		filter, names.Having, names.Offset = pinot.FirstRows, nil, 0
-	}
-	options := q.Options.only(pinot.OptionMultiStage, pinot.OptionNullHandling, "preserveType")
-	p.Names = pinot.Query{Table: q.name, SQL: query.Refiltered(&names, filter).String(), Options: options}
-	if rest := program.Typed[len(bound.Outputs):]; len(rest) > 0 {
-		types := &sql.Select{From: q.name.Source(), Where: filter, GroupBy: bound.Keys}
-		for i, e := range rest {
-			types.Items = append(types.Items, merge.Aliased(e, i))
-		}
-		p.Types = pinot.Query{Table: q.name, SQL: types.String(), Options: options}
-	}
-	if !program.Mode.MultiStage {
-		groups := len(bound.Keys) > 0 && len(program.Measures) > 0
-		p.NullsUnsound = program.Mode.Nulls && groups && !q.Options.is(pinot.OptionServerFinal, "false")
-		p.EmptyUnsound = slices.ContainsFunc(bound.Keys, func(key sql.Expr) bool {
-			_, column := key.(*sql.Column)
-			return !column || !q.reads(key, pinot.String)
-		})
-	}
 }
