@@ -47,7 +47,7 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 	if q.program, err = merge.Compile(bound, mode); err != nil {
 		return nil, err
 	}
-	for _, check := range []func() error{q.checkEngine, q.checkAliases, q.checkNulls, q.checkDistinct, q.checkMetadata} {
+	for _, check := range []func() error{q.checkEngine, q.checkAliases, q.checkUnselected, q.checkNulls, q.checkDistinct, q.checkMetadata} {
 		if err := check(); err != nil {
 			return nil, err
 		}
@@ -132,6 +132,42 @@ func (q *prepared) checkAliases() error {
 		}
 	}
 	return nil
+}
+
+// checkUnselected refuses what the single-stage engine gets wrong in HAVING and ORDER
+// BY. It ignores a FILTER there unless the select list has one, and sorts a number that
+// a CASE gives as text.
+func (q *prepared) checkUnselected() error {
+	bound := q.program.Query
+	if q.dialect.MultiStage {
+		return nil
+	}
+	filtered := func(e sql.Expr) bool { call, ok := e.(*sql.Call); return ok && call.Filter != nil }
+	selected := slices.ContainsFunc(bound.Outputs, func(item sql.SelectItem) bool { return sql.Find(item.Expr, filtered) != nil })
+	for _, measure := range q.program.Measures {
+		if filtered(measure.Call) && !selected {
+			return reason.UnsupportedQuery.Errorf("Pinot ignores the FILTER of %v unless the select list has one; select it too", measure.Call)
+		}
+	}
+	for _, item := range bound.OrderBy {
+		if sql.Find(item.Expr, aggregate.Is) != nil && mayGiveLiteral(item.Expr) {
+			return reason.UnsupportedQuery.Errorf("Pinot sorts the numbers written in %v as text; CAST the whole to DOUBLE", item.Expr)
+		}
+	}
+	return nil
+}
+
+// mayGiveLiteral reports whether e may pass on a number literal as it is.
+func mayGiveLiteral(e sql.Expr) bool {
+	switch e := e.(type) {
+	case *sql.Literal:
+		return e.Kind == sql.NumberLiteral
+	case *sql.Case:
+		return mayGiveLiteral(e.Else) || slices.ContainsFunc(e.Whens, func(when sql.When) bool { return mayGiveLiteral(when.Then) })
+	case *sql.Call:
+		return e.Func() == "coalesce" && slices.ContainsFunc(e.Args, mayGiveLiteral)
+	}
+	return false
 }
 
 // reads reports whether e reads a column of one of the types.
