@@ -205,6 +205,9 @@ func (q *prepared) checkDistinct() error {
 		if state.Kind != aggregate.Values {
 			continue
 		}
+		if q.computesWith(state.Arg, pinot.BigDecimal) {
+			return reason.UnsupportedFunction.Errorf("Pinot may fail to count the distinct values of the BIG_DECIMAL %v", state.Arg)
+		}
 		if !q.table.Settings.ExactDistinct || q.partitioned(state.Arg) {
 			return reason.TableSettings.Errorf("Pinot is set to count the distinct values of %v in another way", state.Arg)
 		}

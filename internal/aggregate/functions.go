@@ -101,7 +101,7 @@ func spread(lost int64, f func(variance float64) float64) function {
 // roundedSum rounds half to even, first to the precision and then to the scale.
 func roundedSum(m *Measure, states []Accumulator) (pinot.Value, error) {
 	sum := states[0].(*decimalSum)
-	if !sum.seen {
+	if !sum.seen && (m.mode.Nulls || len(m.rounding) < 2) { // otherwise zero is given a scale too
 		return pinot.Value{}, nil
 	}
 	total := sum.total

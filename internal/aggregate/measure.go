@@ -124,10 +124,23 @@ func (m *Measure) multiStageArgument(name string, arg sql.Expr) (value, filter s
 	}) != nil {
 		return nil, nil, errors.New("its argument may be NULL")
 	}
+	if c, ok := arg.(*sql.Case); ok && m.mode.Nulls && name == "sum" && len(c.Whens) == 1 && isZero(c.Else) && !isLiteral(c.Whens[0].Then) {
+		return nil, nil, errors.New("this engine may give NULL for it where no row passes")
+	}
 	if m.mode.Nulls && m.mode.CountsNulls && m.function.needs[0] == Moments {
 		return nil, nil, errors.New("this engine cannot count the values that it skips")
 	}
 	return arg, filter, nil
+}
+
+func isLiteral(e sql.Expr) bool {
+	_, ok := e.(*sql.Literal)
+	return ok
+}
+
+func isZero(e sql.Expr) bool {
+	literal, ok := e.(*sql.Literal)
+	return ok && strings.Trim(literal.Text, "0.") == ""
 }
 
 func isNull(e sql.Expr) bool {
@@ -137,8 +150,7 @@ func isNull(e sql.Expr) bool {
 
 func (m *Measure) countsRows(arg sql.Expr) bool {
 	_, star := arg.(*sql.Star)
-	_, literal := arg.(*sql.Literal)
-	return !m.mode.Nulls || m.mode.CountsNulls || star || literal && !isNull(arg)
+	return !m.mode.Nulls || m.mode.CountsNulls || star || isLiteral(arg) && !isNull(arg)
 }
 
 // Finish computes the value from Accumulators of the States.
