@@ -48,10 +48,13 @@ type Endpoint struct {
 	Config
 	probes      *probes
 	viewQueries singleflight.Group
+	overflows   overflows
 }
 
 // New makes an Endpoint.
-func New(config Config) *Endpoint { return &Endpoint{Config: config, probes: newProbes()} }
+func New(config Config) *Endpoint {
+	return &Endpoint{Config: config, probes: newProbes(), overflows: newOverflows()}
+}
 
 // Routes serves the broker's API.
 func (e *Endpoint) Routes(health http.HandlerFunc) http.Handler {
@@ -138,7 +141,13 @@ func (e *Endpoint) guard(f func() error) (err error) {
 }
 
 func (e *Endpoint) servePlan(w http.ResponseWriter, req *request, plan *rewrite.Plan) error {
+	if e.overflows.recent(req) {
+		return pinot.ErrGroupsLost
+	}
 	answer, err := e.run(req.Context(), req, plan)
+	if errors.Is(err, pinot.ErrGroupsLost) {
+		e.overflows.note(req)
+	}
 	var exception *pinot.QueryError
 	if errors.As(err, &exception) && exception.Code == pinot.CodeCancelled {
 		// Running the original would undo the cancellation.

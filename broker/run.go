@@ -59,7 +59,7 @@ func (e *Endpoint) run(ctx context.Context, req *request, plan *rewrite.Plan) (*
 	for _, probe := range []struct {
 		query pinot.Query
 		into  **pinot.Result
-	}{{plan.Names, &x.names}, {plan.Types, &x.types}} {
+	}{{plan.Names, &x.names}, {plan.Types, &x.types}, {plan.Trial, new(*pinot.Result)}} {
 		if *probe.into = e.probes.cached(plan, probe.query); *probe.into == nil && probe.query.SQL != "" {
 			start(func() (err error) {
 				*probe.into, err = e.probes.ask(brief, e.Client.As(caller), plan, probe.query)
@@ -80,17 +80,18 @@ func (e *Endpoint) run(ctx context.Context, req *request, plan *rewrite.Plan) (*
 			start(func() error { return x.readView(brief, view, leg) })
 		}
 	}
-	if err := cmp.Or(x.readMemory(scans), group.Wait()); err != nil {
+	err := e.guard(func() error { return x.readMemory(brief, scans) })
+	if err = cmp.Or(group.Wait(), err); err != nil {
 		return nil, err
 	}
 	return x.finish()
 }
 
-func (x *execution) readMemory(scans []*memory.Scan) error {
+func (x *execution) readMemory(ctx context.Context, scans []*memory.Scan) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, scan := range scans {
-		matched, err := scan.Into(x.groups, rewrite.MaxGroups)
+		matched, err := scan.Into(ctx, x.groups, x.plan.MaxGroups)
 		if err != nil {
 			return err
 		}
@@ -176,6 +177,11 @@ func (x *execution) askBase(ctx context.Context, broker *pinot.Client) ([]*pinot
 	}
 	if err := legs.Wait(); err != nil {
 		return nil, fmt.Errorf("read %s: %w", x.plan.Table, err)
+	}
+	if unreachable := x.plan.Unreachable; unreachable != nil {
+		if rows, err := broker.Count(ctx, x.plan.Inventory.Table.Name, unreachable); err != nil || rows > 0 {
+			return nil, cmp.Or(err, reason.NullHandling.Errorf("this engine cannot select the rows where %v", unreachable))
+		}
 	}
 	for _, proof := range x.plan.Proofs {
 		if holds, err := proof.Holds(ctx, broker); err != nil {

@@ -21,13 +21,13 @@ func (q *prepared) plan(chosen []*candidate) *Plan {
 	p := &Plan{
 		Table: q.name, Program: program, Inventory: q.table.Inventory, Settings: settings, Checked: q.table.Checked,
 		ViewOptions: program.Options(q.Options.only(pinot.OptionMultiStage, pinot.OptionTimeout, pinot.OptionGroupLimit)),
-		BaseOptions: program.Options(q.Options.forBase()),
+		BaseOptions: program.Options(q.Options.forBase()), MaxGroups: q.maxGroups(),
 	}
 	var covered timerange.Set
 	var fromBase []sql.Expr
 	for _, c := range chosen {
 		read := ViewRead{View: c.View, Ranges: c.ranges, Parts: c.parts, Source: c.viewSource()}
-		read.Legs = program.Legs(read.Source, min(MaxGroups, settings.MaxLimit-len(c.parts)-1))
+		read.Legs = program.Legs(read.Source, min(p.MaxGroups, settings.MaxLimit-len(c.parts)-1))
 		p.Views, covered = append(p.Views, read), covered.Union(c.ranges)
 		fromBase = append(fromBase, p.addView(c)...)
 	}
@@ -35,7 +35,7 @@ func (q *prepared) plan(chosen []*candidate) *Plan {
 	if len(fromBase) > 0 {
 		where := sql.Apply(sql.And, program.Query.Filter, sql.Apply(sql.Or, fromBase...))
 		source := program.FromRows(q.name, where, settings.Release.AtLeast(1, 2))
-		p.BaseLegs = program.Legs(source, min(MaxGroups, settings.MaxLimit-1))
+		p.BaseLegs = program.Legs(source, min(p.MaxGroups, settings.MaxLimit-1))
 	}
 	slices.SortFunc(p.Pieces, func(a, b Piece) int { return cmp.Compare(a.Range.Start, b.Range.Start) })
 	q.addProbes(p)
@@ -128,7 +128,11 @@ func (p *Plan) addRest(main *candidate, covered timerange.Set) (fromBase []sql.E
 		return nil
 	}
 	if p.Program.Mode.Nulls {
-		fromBase = append(fromBase, sql.Apply(sql.IsNull, sql.Col(main.Time.Column.Name)))
+		timeless := sql.Apply(sql.IsNull, sql.Col(main.Time.Column.Name))
+		fromBase = append(fromBase, timeless)
+		if p.Program.Mode.CountsNulls && main.asked.Hull() == timerange.Always {
+			p.Unreachable = timeless // an engine that takes no column for nullable drops that test
+		}
 	}
 	return append(fromBase, main.TimeFilter(gaps))
 }

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -32,6 +33,12 @@ var harmless = func() map[string]string {
 	}
 	return names
 }()
+
+// Pinot fails a query in which one of these options is not a whole number.
+var (
+	numeric     = regexp.MustCompile(`^(num|min|max|groupTrim)`)
+	wholeNumber = regexp.MustCompile(`^[1-9]\d{0,9}$|^-1$`)
+)
 
 // Options are a request's query options, from all the places where they can be given.
 type Options struct {
@@ -92,6 +99,7 @@ func (o *Options) checkValues() {
 		case value == "" || strings.ContainsAny(value, ";="),
 			isFlag && !o.is(name, "true") && !o.is(name, "false"),
 			name == pinot.OptionServerFinal && o.is(name, "true"),
+			numeric.MatchString(name) && !wholeNumber.MatchString(value),
 			name == pinot.OptionTimeout && o.Timeout() <= 0:
 			o.refuse("the option %s=%s is not understood", name, value)
 		}

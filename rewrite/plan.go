@@ -11,11 +11,9 @@ import (
 	"decant/internal/merge"
 	"decant/internal/pinot"
 	"decant/internal/reason"
+	"decant/internal/sql"
 	"decant/internal/timerange"
 )
-
-// MaxGroups is the most groups that one query of a plan may return.
-const MaxGroups = 100_000
 
 // Mode says whether a plan reads the base table too.
 type Mode string
@@ -37,10 +35,16 @@ type Plan struct {
 	BaseLegs                 []*merge.Leg
 	ViewOptions, BaseOptions pinot.Options
 	Proofs                   []freshness.Proof
+	// Unreachable, if set, is rows that no leg can read. There must be none.
+	Unreachable sql.Expr
+	// MaxGroups is the most groups that one read may give.
+	MaxGroups int
 
 	// Names is the user's query with no rows, which gives the reply's columns. Types,
 	// if it has any SQL, gives the types of the rest of the Program's Typed.
 	Names, Types pinot.Query
+	// Trial, if it has any SQL, must succeed for the query to be one that Pinot can run.
+	Trial pinot.Query
 	// NamesEmpty says that the reply to Names is also the answer for no rows.
 	NamesEmpty bool
 	// NullsUnsound says that the broker may turn this query's nulls into zeros.

@@ -47,7 +47,9 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 	if q.program, err = merge.Compile(bound, mode); err != nil {
 		return nil, err
 	}
-	for _, check := range []func() error{q.checkEngine, q.checkAliases, q.checkUnselected, q.checkNulls, q.checkDistinct, q.checkMetadata} {
+	for _, check := range []func() error{
+		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkHaving, q.checkFilters, q.checkNulls, q.checkDistinct, q.checkMetadata,
+	} {
 		if err := check(); err != nil {
 			return nil, err
 		}

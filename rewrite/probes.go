@@ -51,6 +51,9 @@ func (q *prepared) addProbes(p *Plan) {
 	}
 	options := q.Options.only(pinot.OptionMultiStage, pinot.OptionNullHandling, "preserveType")
 	p.Names = pinot.Query{Table: q.name, SQL: query.Refiltered(&names, filter).String(), Options: options}
+	if trial := q.trial(); trial != nil {
+		p.Trial = pinot.Query{Table: q.name, SQL: trial.String(), Options: options}
+	}
 	if rest := program.Typed[len(bound.Outputs):]; len(rest) > 0 {
 		types := &sql.Select{From: q.name.Source(), Where: filter, GroupBy: bound.Keys}
 		for i, e := range rest {

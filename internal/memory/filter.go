@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,12 +61,11 @@ func (f *filter) joinAlternatives() *filter {
 }
 
 func oneOf(column string, values []pinot.Value) *filter {
-	slices.SortFunc(values, pinot.Value.Compare)
-	values = slices.Compact(values)
-	return &filter{column: column, equals: values, test: func(v pinot.Value) bool {
-		_, found := slices.BinarySearchFunc(values, v, pinot.Value.Compare)
-		return found
-	}}
+	set := make(map[pinot.Value]bool, len(values))
+	for _, v := range values {
+		set[v] = true
+	}
+	return &filter{column: column, equals: slices.Collect(maps.Keys(set)), test: func(v pinot.Value) bool { return set[v] }}
 }
 
 func (c *compiler) comparison(e *sql.Operation) (*filter, bool) {
@@ -171,7 +171,8 @@ func (f *filter) candidates(part *Part) (rows [][]int32, count int, ok bool) {
 	if f == nil {
 		return nil, part.rows, false
 	}
-	if f.equals != nil {
+	// A search for each value of a long list costs more than a look at every row.
+	if f.equals != nil && len(f.equals) <= max(part.rows/16, 1) {
 		for _, v := range f.equals {
 			with := part.columns[f.column].rowsWith(v)
 			rows, count = append(rows, with), count+len(with)

@@ -1,6 +1,8 @@
 package memory
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -103,14 +105,14 @@ func (c *compiler) key(e sql.Expr) (key, pinot.DataType) {
 }
 
 // Into merges the rows that match into groups, and counts them.
-func (s *Scan) Into(groups *merge.Groups, maxGroups int) (matched int64, err error) {
+func (s *Scan) Into(ctx context.Context, groups *merge.Groups, maxGroups int) (matched int64, err error) {
 	if groups.KeyTypes != nil && !slices.Equal(groups.KeyTypes, s.keyTypes) {
 		return 0, fmt.Errorf("keys came back as %v and as %v", groups.KeyTypes, s.keyTypes)
 	}
 	groups.KeyTypes = s.keyTypes
 	cursor := &cursor{Scan: s, groups: groups, values: make([]pinot.Value, len(s.keys)), bound: make([]boundRead, len(s.reads))}
 	for _, part := range s.parts {
-		if err := cursor.scan(part); err != nil {
+		if err := cmp.Or(ctx.Err(), cursor.scan(part)); err != nil {
 			return 0, err
 		}
 		if len(groups.All) > maxGroups {

@@ -31,7 +31,7 @@ func (p *Program) predicate(e *sql.Operation) operation {
 			return operand{}, nil
 		default:
 			if !p.Mode.MultiStage {
-				err = readLiterals(e.Args, args)
+				err = cmp.Or(readLiterals(e.Args, args), checkApart(args))
 			} else {
 				unquoteNumbers(e.Args, args)
 			}
@@ -75,6 +75,8 @@ func readLiterals(exprs []sql.Expr, args []operand) (err error) {
 		case args[subject].Type.Numeric():
 			if args[i], err = parseNumber(literal.Text); args[subject].Type.Integral() && args[i].Type != pinot.Long {
 				err = fmt.Errorf("%v is not a whole number", literal)
+			} else if err == nil && args[subject].Type == pinot.Int {
+				_, err = args[i].fit(pinot.Int)
 			}
 		}
 		if err != nil {
@@ -94,6 +96,18 @@ func unquoteNumbers(exprs []sql.Expr, args []operand) {
 			}
 		}
 	}
+}
+
+// checkApart fails for numbers that the single-stage engine may take for equal.
+func checkApart(args []operand) error {
+	const tolerance = 1e-7
+	for _, other := range args[1:] {
+		gap := math.Abs(args[0].Value.Float() - other.Value.Float())
+		if args[0].Type.Numeric() && other.Type.Numeric() && args[0].Type != other.Type && gap > 0 && gap < tolerance {
+			return fmt.Errorf("%v and %v are too close to compare as Pinot does", args[0].Value, other.Value)
+		}
+	}
+	return nil
 }
 
 func comparison(op sql.Operator, args []operand) (operand, error) {

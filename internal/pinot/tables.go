@@ -117,10 +117,7 @@ type TableConfig struct {
 	Upsert struct {
 		Mode string `json:"mode,omitempty"`
 	} `json:"upsertConfig,omitzero"`
-	Fields []struct {
-		Name       string            `json:"name"`
-		Properties map[string]string `json:"properties,omitempty"`
-	} `json:"fieldConfigList,omitempty"`
+	Fields []FieldConfig `json:"fieldConfigList,omitempty"`
 }
 
 // Transform derives a column at ingestion.
