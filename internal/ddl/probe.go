@@ -44,7 +44,9 @@ func (p *prober) types(ctx context.Context, keys []sql.Expr) ([]pinot.DataType, 
 	if rows == 0 {
 		return evidentTypes(keys, p.table)
 	}
-	probe := &sql.Select{From: p.table.Source(), Where: pinot.NoRows, GroupBy: keys}
+	// A server that skips all its segments, as half of a hybrid table may, calls every
+	// key a STRING, and the broker may believe it unless another server sends rows.
+	probe := &sql.Select{From: p.table.Source(), Where: pinot.FirstRows, GroupBy: keys}
 	for i, e := range append(keys[:len(keys):len(keys)], sql.Fn("COUNT", &sql.Star{})) {
 		probe.Items = append(probe.Items, merge.Aliased(e, i))
 	}
