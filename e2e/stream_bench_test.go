@@ -36,7 +36,8 @@ func BenchmarkStreamUpkeep(b *testing.B) {
 	broker.take()
 
 	var arrivals []time.Time // of each segment in the view
-	var upkeep [][]passage   // the queries that brought it there
+	var early []passage      // the queries that brought the first half there
+	var earlySegments int
 	pace := time.NewTicker(time.Second / 10)
 	defer pace.Stop()
 	for began, sent := time.Now(), int64(0); len(arrivals) < segments; <-pace.C {
@@ -44,12 +45,16 @@ func BenchmarkStreamUpkeep(b *testing.B) {
 		s.produce(b, busyRows(sent, due)...)
 		sent = due
 		for held := d.describe(b, view).materialized() / segmentRows; int64(len(arrivals)) < held; {
-			arrivals, upkeep = append(arrivals, time.Now()), append(upkeep, broker.take())
+			arrivals = append(arrivals, time.Now())
+		}
+		if early == nil && len(arrivals) >= segments/2 {
+			early, earlySegments = broker.take(), len(arrivals)
 		}
 		if time.Since(began) > 5*time.Minute {
 			b.Fatalf("only %d segments reached the view", len(arrivals))
 		}
 	}
+	late := broker.take()
 	d.expect(b, rewritten, "SELECT kind, COUNT(*), DISTINCTCOUNTHLL(id) FROM %s GROUP BY kind LIMIT 1000", s.name)
 	cores := stop()
 
@@ -62,11 +67,13 @@ func BenchmarkStreamUpkeep(b *testing.B) {
 	b.ReportMetric(slices.Max(lags), "worst-s-to-view")
 	b.ReportMetric(slices.Sorted(slices.Values(lags))[segments/2], "median-s-to-view")
 	b.ReportMetric(cores, "cores")
-	for i, half := range []string{"early", "late"} {
-		requests, rows := slices.Concat(upkeep[i*segments/2:(i+1)*segments/2]...), float64(segments/2*segmentRows)
+	reportReads := func(half string, requests []passage, segments int) {
+		rows := float64(segments * segmentRows)
 		b.ReportMetric(float64(groupedRows(requests, s.name))/rows, half+"-read/row")
 		b.ReportMetric(float64(matchedRows(requests, s.name))/rows, half+"-read+counted/row")
 	}
+	reportReads("early", early, earlySegments)
+	reportReads("late", late, segments-earlySegments)
 }
 
 // busyRows makes the rows with ids in [from, to), in 200 groups an hour.
