@@ -174,6 +174,9 @@ func before(cut timerange.Range) Predicate {
 func (c Clock) locate(constant sql.Expr, columnType pinot.DataType, dialect Dialect) (reaches, passes timerange.Range, ok bool) {
 	var low, high timerange.Instant
 	if c.pattern != "" {
+		if cast, isCast := constant.(*sql.Cast); isCast && columnType.Integral() && pinot.DataType(cast.Target()) == pinot.Long {
+			constant = cast.Value
+		}
 		literal, isLiteral := constant.(*sql.Literal)
 		if !isLiteral || columnType == pinot.String && literal.Kind != sql.StringLiteral {
 			return reaches, passes, false
