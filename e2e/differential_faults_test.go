@@ -1,0 +1,52 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"decant/internal/answers"
+)
+
+// fixedFaults are queries that once got a wrong answer, or none from a view. One with
+// no result may be rewritten or not, by release.
+var fixedFaults = []struct {
+	name, sql, options, result string
+	modern                     bool
+}{
+	{name: "an alias with a column's name", sql: "SELECT color, AVG(x) AS x FROM @ GROUP BY color ORDER BY color", result: rewritten},
+	{name: "that alias and no rows", sql: "SELECT color, SUM(x) AS x FROM @ GROUP BY color HAVING COUNT(*) < 0", result: "result_unsure"},
+	{name: "a zone whose rules run through leap years", result: rewritten,
+		sql: "SELECT DATETRUNC('day', ts, 'MILLISECONDS', 'Europe/Madrid'), SUM(x) FROM @ GROUP BY 1 ORDER BY 1"},
+	{name: "a CASE sum that tests a FLOAT key", sql: "SELECT SUM(CASE WHEN flt >= 1.5 THEN x ELSE 0 END) FROM @", result: rewritten},
+	{name: "that alias in WHERE", sql: "SELECT dayOfMonth(ts) AS ts, SUM(x) FROM @ WHERE ts < 1730300000000 GROUP BY 1 ORDER BY 1 LIMIT 99"},
+	{name: "HAVING on a value of no type", sql: "SELECT color FROM @ GROUP BY color HAVING CAST(SUM(x) AS DOUBLE) > 9 ORDER BY SUM(x)"},
+	{name: "DISTINCT of a number", sql: "SELECT DISTINCT num FROM @ WHERE color = 'red' ORDER BY num", result: rewritten},
+	{name: "a filter that the broker knows to be false", sql: "SELECT SUM(x) FROM @ WHERE num = 2.5"},
+	{name: "a FILTER that is only sorted on", sql: "SELECT num, COUNT(*) FROM @ GROUP BY num ORDER BY SUM(x) FILTER (WHERE num > 4), num"},
+	{name: "a FILTER that is only tested", sql: "SELECT num, COUNT(*) FROM @ GROUP BY num HAVING SUM(x) FILTER (WHERE num > 4) > 0 ORDER BY num"},
+	{name: "sorting on the numbers in a CASE", sql: "SELECT num, COUNT(*) FROM @ GROUP BY num ORDER BY CASE WHEN MAX(num) > 3 THEN 10 ELSE 9 END, num"},
+	{name: "a rounded sum of no rows", sql: "SELECT SUM(x), SUMPRECISION(cost, 12, 1) FILTER (WHERE num > 99) FROM @", result: rewritten, modern: true},
+	{name: "a quoted number in HAVING", sql: "SELECT color FROM @ GROUP BY color HAVING SUM(x) > '9'", options: multiStageOption, result: rewritten, modern: true},
+	{name: "a theta sketch that the broker finishes", options: "serverReturnFinalResult=false", result: rewritten,
+		sql: "SELECT DATETRUNC('hour', ts), DISTINCTCOUNTTHETASKETCH(visitor) FROM @ WHERE ts > 1729950000001 GROUP BY 1 ORDER BY 1 LIMIT 1000"},
+}
+
+func TestFixedFaults(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	w, d := newWorld(t, c, 1, 0), c.startDecant(t)
+	w.load(t)
+	d.build(t, `PROPERTIES ('bucketTimePeriod' = '30d') AS SELECT DATETRUNC('hour', ts) AS hr, color, num, flt, dbl, flag,
+		SUM(x) AS total, SUMPRECISION(cost) AS spent, DISTINCTCOUNTTHETASKETCH(visitor) AS visitors FROM %s GROUP BY 1, 2, 3, 4, 5, 6`, w.name)
+	for _, fault := range fixedFaults {
+		t.Run(fault.name, func(t *testing.T) {
+			if fault.modern {
+				c.needs(t, 1, 2, "a usable multi-stage engine and null handling")
+			}
+			query := answers.Query{SQL: strings.ReplaceAll(fault.sql, "@", w.name), Options: fault.options}
+			if _, err := d.outcome(t, query, fault.result); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}

@@ -1,0 +1,159 @@
+package e2e
+
+import (
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"decant/internal/answers"
+	"decant/internal/app"
+)
+
+const (
+	quickQueries, quickWorlds = 600, 4
+	queriesPerWorld           = 1400 // in a longer run
+	queriesAtOnce             = 3
+)
+
+// memorySizes hold no part, every part, and so few that they push each other out.
+var memorySizes = []app.Size{0, 64 << 20, 64 << 20, 256 << 10, 0}
+
+// differential is one run of TestDifferential.
+type differential struct {
+	*cluster
+	seed    uint64
+	queries int
+	score   score
+}
+
+// TestDifferential asks random queries about random tables of Decant and of the broker,
+// while random views are unbuilt, built, half stale and refreshed. DECANT_SEED and
+// DECANT_DIFFERENTIAL_QUERIES set the seed and the size. With -v it logs each miss.
+func TestDifferential(t *testing.T) {
+	t.Parallel()
+	run := &differential{
+		cluster: realPinot(t), seed: uint64(numberFromEnv(t, "DECANT_SEED", 1)), queries: numberFromEnv(t, "DECANT_DIFFERENTIAL_QUERIES", quickQueries),
+		score: score{aimed: map[string]int{}, hit: map[string]int{}, reasons: map[string]int{}},
+	}
+	worlds := max(quickWorlds, run.queries/queriesPerWorld)
+	for i := range worlds {
+		t.Run(fmt.Sprint("world", i), func(t *testing.T) { run.world(t, i, (run.queries+i)/worlds) })
+	}
+	t.Logf("Pinot %v, seed %d, %v", run.release, run.seed, &run.score)
+	if run.score.queries == run.queries { // and not a part that -run picked
+		run.score.check(t)
+	}
+}
+
+func numberFromEnv(t *testing.T, name string, otherwise int) int {
+	t.Helper()
+	text := os.Getenv(name)
+	if text == "" {
+		return otherwise
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		t.Fatalf("%s must be a positive number, not %q", name, text)
+	}
+	return n
+}
+
+func (run *differential) world(t *testing.T, index, queries int) {
+	w := newWorld(t, run.cluster, run.seed, index)
+	w.load(t)
+	d := run.startDecant(t, func(config *app.Config) {
+		config.PollInterval = 2 * time.Second
+		config.Memory = memorySizes[(int(run.seed)+index)%len(memorySizes)]
+		if testing.Verbose() {
+			config.Log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug}))
+		}
+	})
+	for _, v := range w.views {
+		v.name = unique("v")
+		definition := v.definition(w)
+		t.Log(v.name, definition)
+		d.exec(t, "CREATE MATERIALIZED VIEW %s %s", v.name, definition)
+	}
+	refresh := func() {
+		var building errgroup.Group
+		for _, v := range w.views {
+			building.Go(func() error { return d.query(t, answers.Query{SQL: "REFRESH MATERIALIZED VIEW " + v.name}).Err() })
+		}
+		must(t, building.Wait())
+	}
+	asked := 0
+	for _, phase := range []struct {
+		name         string
+		prepare      func()
+		untilPercent int
+		whole        bool // every bucket is valid
+	}{
+		{"unbuilt", func() {}, 3, false},
+		{"built", refresh, 50, true},
+		{"stale", func() { w.spoil(t); w.awaitNoticed(t, d) }, 85, false},
+		{"refreshed", refresh, 100, true},
+	} {
+		phase.prepare()
+		var asking errgroup.Group
+		asking.SetLimit(queriesAtOnce)
+		for ; asked < queries*phase.untilPercent/100; asked++ {
+			name, random := fmt.Sprint(phase.name, asked), dice{rand.New(rand.NewPCG(run.seed, uint64(index+1)<<32|uint64(asked)))}
+			asking.Go(func() error {
+				t.Run(name, func(t *testing.T) { run.ask(t, d, w.randomQuery(random), phase.whole) })
+				return nil
+			})
+		}
+		must(t, asking.Wait())
+	}
+}
+
+// awaitNoticed waits out the delay with which Decant may see a change to old rows.
+func (w *world) awaitNoticed(t *testing.T, d *decant) {
+	for _, v := range w.views {
+		query := answers.Query{SQL: "SELECT COUNT(*), SUM(x) FROM " + w.name, Options: fmt.Sprintf("materializedView=%s;enableNullHandling=%t", v.name, v.nulls)}
+		if v.filter != nil {
+			query.SQL += " WHERE " + v.filter.where
+		}
+		eventually(t, func() error {
+			_, err := d.compare(t, query)
+			return err
+		})
+	}
+}
+
+func (run *differential) ask(t *testing.T, d *decant, q randomQuery, whole bool) {
+	got, want := evenFloats(d.query(t, q.Query)), evenFloats(d.ask(t, q.Query))
+	err := q.judge(t, d.cluster, got, want)
+	refusable := slices.Contains(q.features, multiValue)
+	if err == nil && refusable && got.Rewritten() {
+		err = fmt.Errorf("a view answered for a %s", multiValue)
+	}
+	aimed := whole && !q.stray && !refusable && want.Err() == nil
+	run.score.add(q, got, aimed, err != nil)
+	switch {
+	case err != nil:
+		t.Errorf("seed %d, %s: %v\n%s\noptions: %s\n%srepeat: DECANT_SEED=%[1]d DECANT_DIFFERENTIAL_QUERIES=%[7]d go test ./e2e -run '%[8]s$'",
+			run.seed, got.Result(), err, q.SQL, q.Options, explanation(t, d, q.Query), run.queries, strings.ReplaceAll(t.Name(), "/", "$/"))
+	case want.Err() != nil:
+		t.Logf("refused: %.300q: %s [%s]", want.Err(), q.SQL, q.Options)
+	case aimed && !got.Rewritten():
+		t.Logf("missed: %s: %s [%s]", got.Result(), q.SQL, q.Options)
+	}
+}
+
+func explanation(t *testing.T, d *decant, query answers.Query) string {
+	query.SQL = "EXPLAIN REWRITE " + query.SQL
+	var text strings.Builder
+	for _, row := range d.query(t, query).ResultTable.Rows {
+		fmt.Fprintln(&text, row...)
+	}
+	return text.String()
+}
