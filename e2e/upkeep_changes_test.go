@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +15,17 @@ import (
 	"decant/internal/app"
 	"decant/internal/pinot"
 )
+
+// swapByLineage replaces one segment by another in one step.
+func (tb keptTable) swapByLineage(t testing.TB, from, to string, rows []object) {
+	t.Helper()
+	var entry struct{ SegmentLineageEntryID string }
+	must(t, json.Unmarshal(tb.call(t, http.MethodPost, "/segments/"+tb.name+"/startReplaceSegments?type=OFFLINE",
+		object{"segmentsFrom": []string{from}, "segmentsTo": []string{to}}), &entry))
+	tb.push(t, to, rows)
+	tb.call(t, http.MethodPost, "/segments/"+tb.name+"/endReplaceSegments?type=OFFLINE&segmentLineageEntryId="+entry.SegmentLineageEntryID, nil)
+	tb.awaitRows(t, to, len(rows))
+}
 
 func (tb *table) putSchemaAndConfig(t testing.TB) {
 	t.Helper()
@@ -27,6 +40,108 @@ func (tb *table) reloadSegments(t testing.TB) {
 
 func (tb *table) addDimension(field object) {
 	tb.schema["dimensionFieldSpecs"] = append(tb.schema["dimensionFieldSpecs"].([]object), field)
+}
+
+func TestTileIsRightBeforeAndAfterEachRebuild(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	tb, x := c.newKeptTable(t, 3), c.newInterceptor(t)
+	d := c.startDecant(t, x.attach)
+	view := d.build(t, "%s", tb.dailyView("REFRESH MANUAL"))
+	const allValid = "0:VALID 1:VALID 2:VALID"
+	for _, step := range []struct {
+		name    string
+		change  func(*testing.T)
+		marked  string
+		rebuilt []int64
+		reads   []string // the only segments that the refresh may name
+	}{
+		{"added", func(t *testing.T) { tb.upload(t, "extra1", callsOn(2, 1)) }, "0:VALID 1:VALID+1 2:VALID", []int64{1}, []string{"extra1"}},
+		{"replaced", func(t *testing.T) { tb.upload(t, "day1", callsOn(3, 1)[:150]) }, "0:VALID 1:STALE 2:VALID", []int64{1}, []string{"day1", "extra1"}},
+		{"replaced by as many rows", func(t *testing.T) { tb.overwrite(t, "day0", callsOn(4, 0)) }, "0:STALE 1:VALID 2:VALID", []int64{0}, []string{"day0"}},
+		{"uploaded again unchanged", func(t *testing.T) { tb.push(t, "day0", callsOn(4, 0)) }, allValid, nil, nil},
+		{"deleted", func(t *testing.T) { tb.deleteSegment(t, "extra1") }, "0:VALID 1:STALE 2:VALID", []int64{1}, []string{"day1"}},
+		{"swapped through lineage", func(t *testing.T) { tb.swapByLineage(t, "day1", "merged1", callsOn(5, 1)) }, "0:VALID 1:STALE 2:VALID", []int64{1}, []string{"merged1"}},
+		{"another column and an index", func(t *testing.T) {
+			tb.addDimension(object{"name": "unrelated", "dataType": "INT"})
+			tb.config["tableIndexConfig"] = object{"invertedIndexColumns": []string{"orgid"}}
+			tb.putSchemaAndConfig(t)
+			tb.reloadSegments(t)
+		}, allValid, nil, nil},
+		{"backfilled", func(t *testing.T) { tb.upload(t, "early", callsOn(6, -2)) }, allValid, []int64{-2}, []string{"early"}},
+		{"replaced by another day's rows", func(t *testing.T) { tb.upload(t, "early", callsOn(7, -1)[:150]) }, "-2:STALE " + allValid, []int64{-1}, []string{"early"}},
+	} {
+		ok := t.Run(step.name, func(t *testing.T) {
+			step.change(t)
+			if step.marked == allValid {
+				x.awaitPolls(t, tb.name)
+			}
+			d.awaitBucketMap(t, view, step.marked)
+			tb.expectTiles(t, d, rewritten)
+			use := viewUseOf(t, d.expect(t, rewritten, "%s", tb.countByOrg()))
+			for _, p := range d.describe(t, view).Runtime.Partitions {
+				if got := use.sourceAt(p.BucketStartMs); (got == "view") != (p.State == "VALID") {
+					t.Errorf("a %s bucket was read from %q", p.State, got)
+				}
+			}
+
+			x.forget()
+			if got := d.refreshedDays(t, view, ""); !slices.Equal(got, step.rebuilt) {
+				t.Errorf("the refresh built days %v, want %v", got, step.rebuilt)
+			}
+			for _, segment := range []string{"day0", "day1", "day2", "extra1", "merged1", "early"} {
+				if read := len(x.requests(groupsRead, "'"+segment+"'")) > 0; read != slices.Contains(step.reads, segment) {
+					t.Errorf("segment %s was read: %t", segment, read)
+				}
+			}
+			if got := strings.TrimPrefix(strings.TrimPrefix(d.bucketMap(t, view), "-2:VALID "), "-1:VALID "); got != allValid {
+				t.Errorf("after the refresh the buckets are %s", got)
+			}
+			tb.expectTiles(t, d, rewritten)
+		})
+		if !ok {
+			return // each step builds on the last
+		}
+	}
+}
+
+func TestSegmentsWhoseTimeRangeSaysNothing(t *testing.T) {
+	t.Parallel()
+	for name, timeColumn := range map[string]any{"the table has no time column": nil, "the view uses another time column": "loaded"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, spec := realPinot(t), callRecords
+			spec.edit = func(schema, config object) {
+				schema["dateTimeFieldSpecs"] = append(schema["dateTimeFieldSpecs"].([]object),
+					object{"name": "loaded", "dataType": "LONG", "format": "1:MILLISECONDS:EPOCH", "granularity": "1:MILLISECONDS"})
+				config["segmentsConfig"].(object)["timeColumnName"] = timeColumn
+			}
+			tb := keptTable{c.newTable(t, spec), 3}
+			upload := func(segment string, rows []object) {
+				for _, row := range rows {
+					row["loaded"] = day0 + 300*day
+				}
+				tb.upload(t, segment, rows)
+			}
+			upload("first", slices.Concat(callsOn(1, 0), callsOn(1, 2)))
+			d := c.startDecant(t)
+			view := d.build(t, "%s", tb.dailyView("REFRESH MANUAL"))
+			d.awaitBucketMap(t, view, "0:VALID 2:VALID")
+
+			upload("second", slices.Concat(callsOn(2, 0), callsOn(2, 1)))
+			d.awaitBucketMap(t, view, "0:VALID+1 2:VALID+1")
+			tb.expectTiles(t, d, rewritten)
+			d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
+			d.awaitBucketMap(t, view, "0:VALID 1:VALID 2:VALID")
+			tb.expectTiles(t, d, rewritten)
+
+			tb.deleteSegment(t, "first")
+			d.awaitBucketMap(t, view, "0:STALE 1:STALE 2:STALE")
+			tb.expectTiles(t, d, "no_valid_buckets")
+			d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
+			tb.expectTiles(t, d, rewritten)
+		})
+	}
 }
 
 func TestColumnsThatAReloadChanges(t *testing.T) {

@@ -2,12 +2,72 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"testing"
 	"time"
 
 	"decant/internal/answers"
+	"decant/internal/app"
 )
+
+func TestViewsFollowTheirSchedules(t *testing.T) {
+	t.Parallel()
+	c, clock := realPinot(t), &jumpingClock{}
+	at := func(hour, minute int) { clock.set(time.Date(2026, 6, 1, hour, minute, 0, 0, time.UTC)) }
+	at(10, 10)
+	tb, x := c.newKeptTable(t, 1), c.newInterceptor(t)
+	d := c.startDecant(t, x.attach, clock.drive, func(config *app.Config) { config.RefreshCron = "0 * * * *" })
+	views := map[string]string{}
+	for name, clause := range map[string]string{
+		"commit": "REFRESH ON COMMIT", "every": "REFRESH EVERY 1 HOUR", "creation": "REFRESH AT CREATION", "manual": "REFRESH MANUAL", "cron": "",
+		"aligned": "WITH (REFRESH EVERY '1 day' ALIGNED TO '2026-01-01 10:45:00')",
+		"at":      "WITH (REFRESH AT '2026-06-01 10:30:00', REFRESH AT '2026-06-01 11:30:00')",
+	} {
+		views[name] = d.launchView(t, tb.dailyView(clause))
+	}
+	// held is how many segments each view's bucket is to hold. None ever holds fewer
+	// again, so a refresh that comes early fails the wait.
+	held := map[string]int{}
+	await := func(segments int, refreshed ...string) {
+		t.Helper()
+		for _, name := range refreshed {
+			held[name] = segments
+		}
+		eventually(t, func() error {
+			got := map[string]int{}
+			for name, view := range views {
+				for _, p := range d.describe(t, view).Runtime.Partitions {
+					got[name] = p.SegmentCount
+				}
+			}
+			return unless(maps.Equal(got, held), "the views hold %v segments, want %v", got, held)
+		})
+	}
+	await(1, "commit", "every", "creation", "cron", "aligned")
+	tb.upload(t, "second", callsOn(2, 0))
+	await(2, "commit")
+	at(10, 40)
+	await(2, "at")
+	at(10, 50)
+	await(2, "aligned")
+	at(11, 5)
+	await(2, "cron")
+	at(11, 20)
+	await(2, "every")
+
+	d.exec(t, "ALTER MATERIALIZED VIEW %s PAUSE", views["commit"])
+	tb.upload(t, "third", callsOn(3, 0))
+	at(11, 40)
+	await(3, "at")
+	d.exec(t, "REFRESH MATERIALIZED VIEW %s", views["manual"])
+	await(3, "manual")
+	d.exec(t, "ALTER MATERIALIZED VIEW %s RESUME", views["commit"])
+	await(3, "commit")
+	for _, view := range views {
+		d.expect(t, "view="+view, "SET materializedView = '%s'; %s", view, tb.countByOrg())
+	}
+}
 
 func TestPropertiesThatDependOnTheClock(t *testing.T) {
 	t.Parallel()
