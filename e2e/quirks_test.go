@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"decant/internal/answers"
@@ -47,6 +48,12 @@ func TestQuirksOfPinot(t *testing.T) {
 		{"unsupported_option", "SET maxExecutionThreads = 'abc'; SELECT k, SUM(x) FROM %s GROUP BY k"},
 	} {
 		d.expect(t, test[0], test[1], events.name)
+	}
+
+	tooMany := "CREATE MATERIALIZED VIEW too_many PROPERTIES ('bucketTimePeriod' = '1s') AS SELECT DATETRUNC('second', signup) AS s, COUNT(*) AS n FROM %s GROUP BY s"
+	events.upload(t, "later", []object{{"k": "a", "name": "a", "n": 0, "x": 1, "signup": day0 + 60*day, "ts": day0}})
+	if err := d.query(t, answers.Query{SQL: fmt.Sprintf(tooMany, events.name)}).Err(); err == nil || !strings.Contains(err.Error(), "all 2 segments") {
+		t.Errorf("millions of buckets on another time column: got %v", err)
 	}
 
 	t.Run("rows with no time", func(t *testing.T) {

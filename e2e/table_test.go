@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -55,6 +56,9 @@ func fieldSpecs(columns string) []object {
 	return specs
 }
 
+// creating takes turns, since a busy controller fails tables that are created at once.
+var creating sync.Mutex
+
 func (c *cluster) newTable(t testing.TB, spec tableSpec) *table {
 	t.Helper()
 	if spec.name == "" {
@@ -77,6 +81,8 @@ func (c *cluster) newTable(t testing.TB, spec tableSpec) *table {
 	}
 	t.Cleanup(func() { tb.delete(t) })
 	tb.call(t, http.MethodPost, "/schemas", tb.schema)
+	creating.Lock()
+	defer creating.Unlock()
 	tb.call(t, http.MethodPost, "/tables", tb.config)
 	return tb
 }

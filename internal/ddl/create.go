@@ -12,7 +12,6 @@ import (
 	"decant/catalog"
 	"decant/internal/pinot"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -151,26 +150,6 @@ func (x *Executor) settings(ctx context.Context, cluster pinot.Cluster, base *pi
 		}
 	}
 	return &pinot.Settings{Release: cluster.Release, HLLSize: 8}, err
-}
-
-// maxBuckets keeps a view's records, and its parts, to what a cluster can bear.
-const maxBuckets = 100_000
-
-func (x *Executor) checkBucketCount(ctx context.Context, cluster pinot.Cluster, base *pinot.Table, view *catalog.View) error {
-	if view.Bucket.Width == 0 || view.Time.Column.Name != base.TimeColumn() {
-		return nil
-	}
-	segments, err := x.Client.Segments(ctx, cluster, base.Name, base.Configs[0].Type)
-	var ranges []timerange.Range
-	for _, segment := range segments {
-		if segment.Time != timerange.Always {
-			ranges = append(ranges, segment.Time.Intersect(timeexpr.Storable))
-		}
-	}
-	if count := timerange.NewSet(ranges...).Length() / float64(view.Bucket.Width); count > maxBuckets {
-		return invalid("buckets of %v would make %.0f of them, and the most is %d; set a longer bucketTimePeriod", view.Bucket, count, maxBuckets)
-	}
-	return err
 }
 
 // store writes the catalog first, so that a crash leaves a view whose table is made
