@@ -30,14 +30,15 @@ func TestQuirksOfPinot(t *testing.T) {
 	}
 	events.upload(t, "all", rows)
 	d := c.startDecant(t)
-	d.build(t, `AS SELECT DATETRUNC('day', ts) AS d, DATETRUNC('week', signup) AS w, k, name, n, SUM(x) AS s, SUM(tiny) AS e
-		FROM %s GROUP BY d, w, k, name, n`, events.name)
+	d.build(t, `AS SELECT DATETRUNC('day', ts) AS d, DATETRUNC('week', signup) AS w, k, name, n, SUM(x) AS s, SUM(tiny) AS e,
+		SUMPRECISION(tiny) AS small, SUMPRECISION(x) AS large		FROM %s GROUP BY d, w, k, name, n`, events.name)
 
 	for _, test := range [][2]string{
 		{rewritten, "SELECT SUM(x) FROM %s WHERE REGEXP_LIKE(k, 'foo|bar')"},
 		{"table_settings", "SELECT SUM(x) FROM %s WHERE REGEXP_LIKE(name, 'foo|bar')"},
 		{rewritten, "SELECT DATETRUNC('week', signup), SUM(x) FROM %s GROUP BY 1"},
 		{"time_filter_inexact", "SELECT SUM(x) FROM %s WHERE DATETRUNC('week', signup) = " + fmt.Sprint(day0)},
+		{rewritten, "SELECT k, SUMPRECISION(tiny), SUMPRECISION(x, 2) FROM %s GROUP BY k"},
 		{rewritten, "SELECT k, SUM(x) = 0 FROM %s GROUP BY k"},
 		{"result_unsure", "SELECT k, SUM(tiny) = 0 FROM %s GROUP BY k"},
 		{rewritten, "SELECT n, SUM(x) FROM %s GROUP BY n HAVING n < 999"},

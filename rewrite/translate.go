@@ -195,7 +195,7 @@ func (t *translator) sameInBothEngines(e sql.Expr, aggregated bool) bool {
 		case *sql.Call:
 			return !slices.Contains([]string{"lower", "upper", "length", "trim"}, e.Func())
 		case *sql.Operation:
-			exact := aggregated && (e.Op == sql.Add || e.Op == sql.Sub || e.Op == sql.Mul)
+			exact := e.Op == sql.Index || aggregated && (e.Op == sql.Add || e.Op == sql.Sub || e.Op == sql.Mul)
 			return !exact && (!query.Predicate(e) || t.program.Mode.Nulls && testsNull(e))
 		}
 		return true

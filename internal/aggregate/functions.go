@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"errors"
+	"fmt"
 	"math"
 
 	"github.com/shopspring/decimal"
@@ -111,10 +112,20 @@ func roundedSum(m *Measure, states []Accumulator) (pinot.Value, error) {
 	if len(m.rounding) > 1 {
 		total = toScale(total, int32(m.rounding[1]))
 	}
-	if exponent := int(total.Exponent()); exponent > 0 || exponent+total.NumDigits() < -5 {
-		return pinot.Value{}, errors.New("releases differ in how they print a very small or a rounded sum")
+	if m.mode.MultiStage {
+		return pinot.Decimal(plain(total)), nil
 	}
-	return pinot.Decimal(plain(total)), nil
+	return pinot.Decimal(javaText(total)), nil
+}
+
+// javaText is how Java prints a decimal: with an exponent if it is very small, or
+// was rounded to tens or more.
+func javaText(d decimal.Decimal) string {
+	magnitude := int(d.Exponent()) + d.NumDigits() - 1
+	if d.Exponent() <= 0 && magnitude >= -6 {
+		return plain(d)
+	}
+	return fmt.Sprintf("%sE%+d", plain(decimal.NewFromBigInt(d.Coefficient(), int32(1-d.NumDigits()))), magnitude)
 }
 
 func toScale(d decimal.Decimal, scale int32) decimal.Decimal {

@@ -1,6 +1,7 @@
 package pinot
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,17 +39,18 @@ type Schema struct {
 	Dimensions       []Field  `json:"dimensionFieldSpecs,omitempty"`
 	Metrics          []Field  `json:"metricFieldSpecs,omitempty"`
 	DateTimes        []Field  `json:"dateTimeFieldSpecs,omitempty"`
+	Maps             []Field  `json:"complexFieldSpecs,omitempty"`
 	PrimaryKey       []string `json:"primaryKeyColumns,omitempty"`
 	ColumnBasedNulls bool     `json:"enableColumnBasedNullHandling,omitempty"`
 }
 
 // Fields lists all columns.
-func (s *Schema) Fields() []Field { return slices.Concat(s.Dimensions, s.Metrics, s.DateTimes) }
+func (s *Schema) Fields() []Field { return slices.Concat(s.Dimensions, s.Metrics, s.DateTimes, s.Maps) }
 
 // Field finds a column by its exact name or, failing that, in any letter case.
 func (s *Schema) Field(name string) (Field, bool) {
 	var folded *Field
-	for _, fields := range [][]Field{s.Dimensions, s.Metrics, s.DateTimes} {
+	for _, fields := range [][]Field{s.Dimensions, s.Metrics, s.DateTimes, s.Maps} {
 		for i := range fields {
 			if fields[i].Name == name {
 				return fields[i], true
@@ -65,7 +67,7 @@ func (s *Schema) Field(name string) (Field, bool) {
 
 // Default is what a column holds where a row had no value.
 func (s *Schema) Default(field Field) (Value, error) {
-	text := dimensionDefaults[field.Type]
+	text := cmp.Or(dimensionDefaults[field.Type], "null")
 	switch isMetric := slices.ContainsFunc(s.Metrics, func(f Field) bool { return f.Name == field.Name }); {
 	case field.Default != nil:
 		text = string(field.Default)

@@ -145,6 +145,9 @@ func (s *scope) bind(sel *sql.Select) (*Query, error) {
 		return nil, b.err
 	}
 	err := q.settleShape(sel.Distinct, s.dialect)
+	if err == nil && s.grouped {
+		err = q.regroup()
+	}
 	q.Retyped = !s.dialect.MultiStage && len(q.Keys) > 0 && slices.ContainsFunc(q.Outputs, s.hidesColumn)
 	return q, err
 }

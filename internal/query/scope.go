@@ -17,6 +17,7 @@ type scope struct {
 	columns []sql.SelectItem // a subquery's outputs
 	all     bool             // the table's own columns are visible too
 	filter  sql.Expr
+	grouped bool // its rows are a subquery's groups
 }
 
 func tableScope(table *pinot.Table, from *sql.Source, dialect Dialect) *scope {
@@ -34,10 +35,14 @@ func qualifier(from *sql.Source, dialect Dialect) string {
 // through is the scope that a subquery offers to the SELECT that reads it as from.
 func (s *scope) through(sub *sql.Select, from *sql.Source) (*scope, error) {
 	b := &binder{scope: s}
-	if sub.Distinct || sub.GroupBy != nil || sub.Having != nil || sub.OrderBy != nil || sub.Limit != nil || sub.Offset != 0 {
-		b.fail(reason.UnsupportedQuery.Errorf("a subquery may only project and filter; query the table itself"))
+	if sub.Distinct || sub.GroupBy != nil && s.grouped || sub.Having != nil || sub.OrderBy != nil || sub.Limit != nil || sub.Offset != 0 {
+		b.fail(reason.UnsupportedQuery.Errorf("a subquery may only project, filter and group once; query the table itself"))
 	}
-	next := &scope{dialect: s.dialect, table: s.table, name: qualifier(from, s.dialect)}
+	next := &scope{dialect: s.dialect, table: s.table, name: qualifier(from, s.dialect), grouped: s.grouped || sub.GroupBy != nil}
+	if sub.GroupBy != nil {
+		_, err := s.bind(sub) // its keys may be ones that multiply rows
+		b.fail(err)
+	}
 	next.filter = sql.Apply(sql.And, s.filter, b.where(sub.Where))
 	for _, item := range sub.Items {
 		switch e := item.Expr.(type) {
@@ -49,7 +54,9 @@ func (s *scope) through(sub *sql.Select, from *sql.Source) (*scope, error) {
 				item.Alias = e.Name
 			}
 		}
-		item.Expr = b.withoutAggregate("a subquery", b.resolve(item.Expr, nil))
+		if item.Expr = b.resolve(item.Expr, nil); sub.GroupBy == nil {
+			b.withoutAggregate("a subquery with no GROUP BY", item.Expr)
+		}
 		next.columns = append(next.columns, item)
 	}
 	return next, b.err

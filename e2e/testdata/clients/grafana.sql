@@ -32,7 +32,8 @@ SELECT DATETIMECONVERT("ts",'1:MILLISECONDS:EPOCH','1:MILLISECONDS:EPOCH','30:SE
 SELECT "ts_1h" AS "__time", COUNT("*") AS "__metric" FROM "cdr" WHERE "ts" >= 1769904000000 AND "ts" < 1772323200000 GROUP BY "__time" ORDER BY "__time" DESC LIMIT 1200;
 
 -- a key of a map
--- expect: unknown_column
+-- expect: view=cdr_tags
+-- before 1.2: unknown_column
 -- ties: 2
 SELECT "tags"['dc'] AS 'tags[dc]', DATETIMECONVERT("ts",'1:MILLISECONDS:EPOCH','1:MILLISECONDS:EPOCH','24:HOURS') AS "__time", AVG("dur") AS "__metric" FROM "cdr" WHERE "ts" >= 1769904000000 AND "ts" < 1772323200000
 GROUP BY "tags"['dc'], "__time" ORDER BY "__time" DESC LIMIT 100000;

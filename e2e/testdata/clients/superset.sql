@@ -257,8 +257,10 @@ SELECT CAST(DATE_TRUNC('DAY', CAST(ts AS TIMESTAMP)) AS TIMESTAMP), net, SUM(dur
 
 -- virtual dataset, aggregating
 -- expect: unsupported_query
+-- multi-stage: view=cdr_daily
 SELECT CAST(DATE_TRUNC( 'DAY', CAST(DATETIMECONVERT(ts, '1:MILLISECONDS:EPOCH', '1:MILLISECONDS:EPOCH', '1:MILLISECONDS') AS TIMESTAMP) ) AS TIMESTAMP), net, SUM(dur) AS sum_1 FROM ( SELECT DATETRUNC('day', ts) AS ts, orgid, net, SUM(dur) AS dur FROM cdr GROUP BY 1, 2, 3 ) AS virtual_table WHERE ts >= 1769904000000 AND ts < 1772323200000 GROUP BY CAST(DATE_TRUNC( 'DAY', CAST(DATETIMECONVERT(ts, '1:MILLISECONDS:EPOCH', '1:MILLISECONDS:EPOCH', '1:MILLISECONDS') AS TIMESTAMP) ) AS TIMESTAMP), net ORDER BY SUM(dur) DESC LIMIT 10000
 
 -- virtual dataset, aggregating (TIMESTAMP)
 -- expect: unsupported_query
+-- multi-stage: view=cdr_t_daily
 SELECT CAST(DATE_TRUNC('DAY', CAST(ts AS TIMESTAMP)) AS TIMESTAMP), net, SUM(dur) AS sum_1 FROM ( SELECT DATETRUNC('day', ts) AS ts, orgid, net, SUM(dur) AS dur FROM cdr_t GROUP BY 1, 2, 3 ) AS virtual_table WHERE ts >= '2026-02-01 00:00:00.000000' AND ts < '2026-03-01 00:00:00.000000' GROUP BY CAST(DATE_TRUNC('DAY', CAST(ts AS TIMESTAMP)) AS TIMESTAMP), net ORDER BY SUM(dur) DESC LIMIT 10000

@@ -61,3 +61,8 @@ PERCENTILETDIGEST(dur, 95) AS p95, COUNT(*) FILTER (WHERE dur > 300) AS long_cal
 -- before 1.2: skip
 CREATE MATERIALIZED VIEW cdr_t_nulls PROPERTIES ('bucketTimePeriod' = '365d', 'nullHandlingEnabled' = 'true') AS
 SELECT DATETRUNC('DAY', ts) AS day_start, orgid, SUM(dur) AS total FROM cdr_t GROUP BY 1, 2
+
+-- a key of a map
+-- before 1.2: skip
+CREATE MATERIALIZED VIEW cdr_tags PROPERTIES ('bucketTimePeriod' = '365d') AS
+SELECT DATETRUNC('DAY', ts) AS day_start, tags['dc'] AS dc, orgid, net, region, SUM(dur) AS total FROM cdr GROUP BY 1, 2, 3, 4, 5
