@@ -97,3 +97,17 @@ func TestHybridBoundaryMovesBetweenEqualHalves(t *testing.T) {
 	s.awaitCount(t, 61, "%s WHERE amount > 10000", s.name)
 	d.expect(t, "data_changed", "%s", s.totals())
 }
+
+// The boundary lies before the only OFFLINE segment, so that half answers with no
+// rows and no true types.
+func TestHybridWhoseOfflineHalfServesNothing(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	s := c.newStream(t, streamSpec{segmentRows: 60, hybrid: true})
+	s.upload(t, "copy", corrected(streamRows(0, 60, day0)))
+	s.feed(t, streamRows(0, 70, day0)...)
+	s.awaitSealed(t, 1)
+	d := c.startDecant(t)
+	s.hourlyView(t, d, "")
+	d.expect(t, rewritten, "%s", s.totals())
+}

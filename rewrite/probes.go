@@ -16,7 +16,9 @@ func (q *prepared) typedWhenEmpty() bool {
 	bound := q.program.Query
 	fails := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind == aggregate.KLL })
 	allStrings := !bound.Selection && len(q.program.Measures) == 0 && !q.table.Settings.Release.AtLeast(1, 2)
-	return !bound.Retyped && !fails && !allStrings
+	// The boundary may leave half of a hybrid table no segment, and that half calls every key a STRING.
+	halfSkipped := len(bound.Keys) > 0 && q.table.Inventory.Table.Hybrid()
+	return !bound.Retyped && !fails && !allStrings && !halfSkipped
 }
 
 // foldsFilter reports whether an old broker may find the filter false by itself, and
