@@ -120,8 +120,9 @@ var changeFaults = map[string]func(trial){
 		r.load("built", 0, 1, 5)
 		r.view(manually + faultsByDay)
 		r.load("unbuilt", 1, 1, 5)
-		r.gives("not_parsed", "SET useMultistageEngine=true; SELECT a.s, b.s FROM (SELECT SUM(x) AS s FROM $t WHERE ts < %d) a "+
-			"CROSS JOIN (SELECT SUM(x) AS s FROM $t WHERE ts >= %[1]d) b", march1+day)
+		// This engine may see a new segment a moment after the other.
+		r.settle(r.t, "not_parsed", "SET useMultistageEngine=true; SELECT a.s, b.s FROM (SELECT SUM(x) AS s FROM %s WHERE ts < %d) a "+
+			"CROSS JOIN (SELECT SUM(x) AS s FROM %[1]s WHERE ts >= %[2]d) b", r.table.name, march1+day)
 	},
 	"a missing part of the view is noticed in a split": func(r trial) {
 		r.load("days", 0, 2, 5)

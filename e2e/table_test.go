@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -56,9 +55,6 @@ func fieldSpecs(columns string) []object {
 	return specs
 }
 
-// creating takes turns, since a busy controller fails tables that are created at once.
-var creating sync.Mutex
-
 func (c *cluster) newTable(t testing.TB, spec tableSpec) *table {
 	t.Helper()
 	if spec.name == "" {
@@ -81,9 +77,14 @@ func (c *cluster) newTable(t testing.TB, spec tableSpec) *table {
 	}
 	t.Cleanup(func() { tb.delete(t) })
 	tb.call(t, http.MethodPost, "/schemas", tb.schema)
-	creating.Lock()
-	defer creating.Unlock()
-	tb.call(t, http.MethodPost, "/tables", tb.config)
+	eventually(t, func() error {
+		// A busy controller fails one of two tables that are created at once, and undoes it.
+		status, reply := send(t, http.MethodPost, tb.controller+"/tables", tb.inDatabase().header, tb.config)
+		if status == http.StatusBadRequest {
+			t.Fatalf("create table %s: %s", tb.name, reply)
+		}
+		return unless(status == http.StatusOK, "create table %s: HTTP %d: %s", tb.name, status, reply)
+	})
 	return tb
 }
 

@@ -109,8 +109,11 @@ func TestDebounceHasACeiling(t *testing.T) {
 
 	f.segments[0].Hash-- // a false alarm
 	expect("10:03:00", "10:03:10", none)
-	f.add(days(1, 2)) // new data waits one debounce at most
+	f.add(days(1, 2)) // new data alone waits a fifth of the debounce
 	expect("10:04:00", "10:04:00", none)
+	expect("10:04:01", "10:04:01", onSchedule)
+	f.segments[0].Hash++ // and beside a rebuild, one debounce at most
+	expect("10:04:04", "10:04:04", none)
 	expect("10:04:05", "10:04:05", onSchedule)
 	f.entry.Policy.Paused = true
 	expect("10:04:05", "10:05:00", none)

@@ -123,9 +123,13 @@ func (w *worker) debounced(jobs []job, changed, now time.Time) bool {
 	if w.dueSince.IsZero() {
 		w.dueSince = now
 	}
-	// A rebuild waits longer for a burst of changes to end, since it reads everything again.
+	// A rebuild waits for a burst of changes to end, since it reads everything again.
+	// New segments are read only once, and so wait just long enough to be batched.
 	ceiling := 6 * w.Debounce
-	if slices.ContainsFunc(jobs, func(j job) bool { return !j.rebuild }) {
+	switch {
+	case !slices.ContainsFunc(jobs, func(j job) bool { return j.rebuild }):
+		ceiling = w.Debounce / 5
+	case slices.ContainsFunc(jobs, func(j job) bool { return !j.rebuild }):
 		ceiling = w.Debounce
 	}
 	return now.Sub(changed) >= w.Debounce || now.Sub(w.dueSince) >= ceiling
