@@ -97,7 +97,7 @@ func connect(controller, broker, zooKeeper, authorization string) (*cluster, err
 }
 
 // needs skips a test that this release of Pinot cannot run.
-func (c *cluster) needs(t testing.TB, major, minor int, feature string) {
+func (c *cluster) needs(t testing.TB, major, minor int, feature string) { //nolint:unparam // a release reads best whole
 	t.Helper()
 	if !c.release.AtLeast(major, minor) {
 		t.Skipf("Pinot %v lacks %s", c.release, feature)

@@ -37,7 +37,7 @@ func TestRestartRebuildsNothingAndMissesNothing(t *testing.T) {
 			}
 
 			d.stop()
-			tb.overwrite(t, "day0", callsOn(2, 0))
+			tb.overwriteDay0(t, callsOn(2, 0))
 			d.start(t)
 			tb.expectTiles(t, d, "") // from the first query on
 			d.awaitBucketMap(t, view, "0:STALE 1:VALID")

@@ -58,7 +58,7 @@ func TestTileIsRightBeforeAndAfterEachRebuild(t *testing.T) {
 	}{
 		{"added", func(t *testing.T) { tb.upload(t, "extra1", callsOn(2, 1)) }, "0:VALID 1:VALID+1 2:VALID", []int64{1}, []string{"extra1"}},
 		{"replaced", func(t *testing.T) { tb.upload(t, "day1", callsOn(3, 1)[:150]) }, "0:VALID 1:STALE 2:VALID", []int64{1}, []string{"day1", "extra1"}},
-		{"replaced by as many rows", func(t *testing.T) { tb.overwrite(t, "day0", callsOn(4, 0)) }, "0:STALE 1:VALID 2:VALID", []int64{0}, []string{"day0"}},
+		{"replaced by as many rows", func(t *testing.T) { tb.overwriteDay0(t, callsOn(4, 0)) }, "0:STALE 1:VALID 2:VALID", []int64{0}, []string{"day0"}},
 		{"uploaded again unchanged", func(t *testing.T) { tb.push(t, "day0", callsOn(4, 0)) }, allValid, nil, nil},
 		{"deleted", func(t *testing.T) { tb.deleteSegment(t, "extra1") }, "0:VALID 1:STALE 2:VALID", []int64{1}, []string{"day1"}},
 		{"swapped through lineage", func(t *testing.T) { tb.swapByLineage(t, "day1", "merged1", callsOn(5, 1)) }, "0:VALID 1:STALE 2:VALID", []int64{1}, []string{"merged1"}},
@@ -246,7 +246,7 @@ func TestUploadIsNotBuiltUntilItIsServed(t *testing.T) {
 	// The servers go on describing the old copy.
 	metadata := "/segments/" + tb.name + "/metadata"
 	lift := x.answer(http.StatusOK, tb.call(t, http.MethodGet, metadata+"?type=OFFLINE&columns=*", nil), metadata)
-	tb.overwrite(t, "day0", callsOn(2, 0))
+	tb.overwriteDay0(t, callsOn(2, 0))
 	d.awaitBuildError(t, view, "have not loaded segment day0")
 	d.awaitBucketMap(t, view, "0:STALE 1:VALID")
 	tb.expectTiles(t, d, rewritten)
@@ -278,12 +278,12 @@ func TestChangeDuringABuild(t *testing.T) {
 			read, upload := x.hold(groupsRead, buildOnly, "'day0'"), x.hold(partUpload)
 			view, last := d.launchView(t, tb.dailyView("")), callsOn(2, 0)
 			if x.awaitRequests(t, 1, groupsRead, buildOnly, "'day0'"); restore {
-				tb.overwrite(t, "day0", last)
+				tb.overwriteDay0(t, last)
 				last = callsOn(1, 0)
 			}
 			read()
 			x.awaitRequests(t, 1, partUpload)
-			tb.overwrite(t, "day0", last)
+			tb.overwriteDay0(t, last)
 			upload()
 			d.awaitBucketMap(t, view, "0:VALID")
 			tb.expectTiles(t, d, rewritten)

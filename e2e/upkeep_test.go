@@ -64,8 +64,9 @@ func (tb keptTable) expectTiles(t testing.TB, d *decant, result string) {
 	d.expect(t, result, "%s", tb.countByOrg())
 }
 
-// overwrite replaces a segment by as many rows, and waits until the broker has them.
-func (tb keptTable) overwrite(t testing.TB, segment string, rows []object) {
+// overwriteDay0 replaces the first segment by as many rows, and waits until the broker has them.
+func (tb keptTable) overwriteDay0(t testing.TB, rows []object) {
+	const segment = "day0"
 	t.Helper()
 	tb.push(t, segment, rows)
 	last := rows[len(rows)-1]
