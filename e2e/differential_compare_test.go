@@ -37,7 +37,7 @@ func (q randomQuery) judge(t *testing.T, c *cluster, got, want *answers.Reply) e
 	if err := answers.Diff(onlyColumns(got, q.sortedBy), onlyColumns(want, q.sortedBy), answers.Tolerance{}); err != nil || !got.Rewritten() {
 		return err // with a choice of groups, the broker's own values may be cut short
 	}
-	all := evenFloats(c.ask(t, q.unlimited))
+	all := q.evenFloats(c.ask(t, q.unlimited))
 	if all.Err() != nil {
 		return all.Err()
 	}
@@ -56,16 +56,17 @@ func (q randomQuery) judgeSorted(t *testing.T, c *cluster, got, want *answers.Re
 	case !got.Rewritten(): // both answers are the broker's
 		return nil
 	}
-	all := evenFloats(c.ask(t, q.unlimited))
+	all := q.evenFloats(c.ask(t, q.unlimited))
 	all.ResultTable.Rows = all.ResultTable.Rows[:min(q.rowLimit, len(all.ResultTable.Rows))]
 	return answers.Diff(got, all, tolerance)
 }
 
 // evenFloats respells FLOATs, which Java before 19 may print with a digit too many.
-func evenFloats(reply *answers.Reply) *answers.Reply {
+func (q randomQuery) evenFloats(reply *answers.Reply) *answers.Reply {
 	for _, row := range reply.ResultTable.Rows {
 		for i, cell := range row {
-			if number, ok := cell.(json.Number); ok && reply.ResultTable.DataSchema.ColumnDataTypes[i] == "FLOAT" {
+			float := reply.ResultTable.DataSchema.ColumnDataTypes[i] == "FLOAT" || i < len(q.outputs) && strings.HasSuffix(q.outputs[i].sql, "AS FLOAT)")
+			if number, ok := cell.(json.Number); ok && float {
 				f, _ := strconv.ParseFloat(string(number), 32)
 				row[i] = json.Number(strconv.FormatFloat(f, 'E', -1, 32))
 			}

@@ -26,6 +26,12 @@ var fixedFaults = []struct {
 	{name: "a FILTER that is only tested", sql: "SELECT num, COUNT(*) FROM @ GROUP BY num HAVING SUM(x) FILTER (WHERE num > 4) > 0 ORDER BY num"},
 	{name: "sorting on the numbers in a CASE", sql: "SELECT num, COUNT(*) FROM @ GROUP BY num ORDER BY CASE WHEN MAX(num) > 3 THEN 10 ELSE 9 END, num"},
 	{name: "a rounded sum of no rows", sql: "SELECT SUM(x), SUMPRECISION(cost, 12, 1) FILTER (WHERE num > 99) FROM @", result: rewritten, modern: true},
+	{name: "a FILTER under a NOT", sql: "SELECT color, SUM(x) FILTER (WHERE num <= 6) FROM @ WHERE NOT (LOWER(color) = 'red' OR num > 2) GROUP BY 1"},
+	{name: "a fraction in a FILTER on whole numbers", sql: "SELECT AVG(x), SUM(x) FILTER (WHERE num != 2.5) FROM @"},
+	{name: "a midnight that comes twice", result: rewritten,
+		sql: "SELECT DATETRUNC('day', ts, 'MILLISECONDS', 'America/Havana'), SUM(x) FROM @ GROUP BY 1 ORDER BY 1 LIMIT 99"},
+	{name: "a parsed bound that is cut to the second", options: multiStageOption, result: rewritten, modern: true,
+		sql: "SELECT SUM(x) FROM @ WHERE ts > fromDateTime('2024-10-27 23:59:59.999', 'yyyy-MM-dd HH:mm:ss.SSS')"},
 	{name: "a quoted number in HAVING", sql: "SELECT color FROM @ GROUP BY color HAVING SUM(x) > '9'", options: multiStageOption, result: rewritten, modern: true},
 	{name: "a theta sketch that the broker finishes", options: "serverReturnFinalResult=false", result: rewritten,
 		sql: "SELECT DATETRUNC('hour', ts), DISTINCTCOUNTTHETASKETCH(visitor) FROM @ WHERE ts > 1729950000001 GROUP BY 1 ORDER BY 1 LIMIT 1000"},
@@ -38,6 +44,8 @@ func TestFixedFaults(t *testing.T) {
 	w.load(t)
 	d.build(t, `PROPERTIES ('bucketTimePeriod' = '30d') AS SELECT DATETRUNC('hour', ts) AS hr, color, num, flt, dbl, flag,
 		SUM(x) AS total, SUMPRECISION(cost) AS spent, DISTINCTCOUNTTHETASKETCH(visitor) AS visitors FROM %s GROUP BY 1, 2, 3, 4, 5, 6`, w.name)
+	d.build(t, `PROPERTIES ('bucketTimePeriod' = '30d') AS SELECT DATETRUNC('day', ts, 'MILLISECONDS', 'America/Havana', 'MILLISECONDS') AS havana,
+		SUM(x) AS total FROM %s GROUP BY 1`, w.name)
 	for _, fault := range fixedFaults {
 		t.Run(fault.name, func(t *testing.T) {
 			if fault.modern {

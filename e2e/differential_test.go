@@ -130,7 +130,7 @@ func (w *world) awaitNoticed(t *testing.T, d *decant) {
 }
 
 func (run *differential) ask(t *testing.T, d *decant, q randomQuery, whole bool) {
-	got, want := evenFloats(d.query(t, q.Query)), evenFloats(d.ask(t, q.Query))
+	got, want := q.evenFloats(d.query(t, q.Query)), q.evenFloats(d.ask(t, q.Query))
 	err := q.judge(t, d.cluster, got, want)
 	refusable := slices.Contains(q.features, multiValue)
 	if err == nil && refusable && got.Rewritten() {

@@ -252,7 +252,9 @@ func (g *generator) bucketFilter() string {
 		return grain.floor(g.instant(share))
 	}
 	g.note("filter on a bucket")
-	return g.fill(g.choose(g.instants(grain)...), grain) + anyOf(g.dice,
+	bucket := g.choose(g.instants(grain)...)
+	g.stray = g.stray || strings.Contains(bucket, "$in") && g.encoding.perDay != day // DATETRUNC of other units
+	return g.fill(bucket, grain) + anyOf(g.dice,
 		fmt.Sprint(" >= ", at(0.2)), fmt.Sprint(" > ", at(0.2)), fmt.Sprint(" < ", at(0.8)), fmt.Sprint(" <= ", at(0.8)), fmt.Sprint(" <> ", at(0.5)),
 		fmt.Sprintf(" BETWEEN %d AND %d", at(0.1), at(0.9)), fmt.Sprint(" = ", at(0.5)))
 }

@@ -48,7 +48,7 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 		return nil, err
 	}
 	for _, check := range []func() error{
-		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkHaving, q.checkFilters, q.checkNulls, q.checkDistinct, q.checkMetadata,
+		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkHaving, q.checkFilters, q.checkNulls, q.checkDistinct, q.checkMetadata,
 	} {
 		if err := check(); err != nil {
 			return nil, err
@@ -154,6 +154,26 @@ func (q *prepared) checkUnselected() error {
 	for _, item := range bound.OrderBy {
 		if sql.Find(item.Expr, aggregate.Is) != nil && mayGiveLiteral(item.Expr) {
 			return reason.UnsupportedQuery.Errorf("Pinot sorts the numbers written in %v as text; CAST the whole to DOUBLE", item.Expr)
+		}
+	}
+	return nil
+}
+
+// checkFiltered refuses the filtered aggregates that Pinot fails on or miscounts: those
+// under a NOT in WHERE, and those with a number that it adapts to a column only in WHERE.
+// The multi-stage engine makes a FILTER of a CASE, and a NOT of a test of a BOOLEAN.
+func (q *prepared) checkFiltered() error {
+	negated := sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
+		operation, ok := e.(*sql.Operation)
+		return ok && (operation.Op == sql.Not || q.dialect.MultiStage && operation.Op.Compares() && q.reads(e, pinot.Boolean))
+	}) != nil
+	for _, state := range q.program.States {
+		_, isCase := state.Arg.(*sql.Case)
+		switch {
+		case negated && (state.Filter != nil || isCase && q.dialect.MultiStage):
+			return reason.UnsupportedQuery.Errorf("Pinot may miscount a filtered aggregate under a NOT in WHERE")
+		case !q.dialect.MultiStage && q.misfits(state.Filter):
+			return reason.UnsupportedQuery.Errorf("Pinot may fail on %v, which compares whole numbers with a value that they cannot hold", state.Filter)
 		}
 	}
 	return nil

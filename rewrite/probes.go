@@ -22,9 +22,14 @@ func (q *prepared) typedWhenEmpty() bool {
 }
 
 // foldsFilter reports whether an old broker may find the filter false by itself, and
-// then reply with no columns: it compares whole numbers with one that they cannot hold.
+// then reply with no columns.
 func (q *prepared) foldsFilter() bool {
-	return !q.table.Settings.Release.AtLeast(1, 2) && sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
+	return !q.table.Settings.Release.AtLeast(1, 2) && q.misfits(q.program.Query.Filter)
+}
+
+// misfits reports whether a filter compares whole numbers with one that they cannot hold.
+func (q *prepared) misfits(filter sql.Expr) bool {
+	return sql.Find(filter, func(e sql.Expr) bool {
 		operation, ok := e.(*sql.Operation)
 		if !ok || !operation.Op.Compares() || !q.reads(e, pinot.Int, pinot.Long) {
 			return false

@@ -41,6 +41,12 @@ func (c Clock) Instant() bool { return c.unit == pinot.Millis && !c.fraction }
 // ConstantOver reports whether, inside the finite range within, the expression has
 // one value for each step of grain.
 func (c Clock) ConstantOver(grain timerange.Grain, within timerange.Range) bool {
+	// Where midnight comes twice, Pinot rounds each time down to the later one before it.
+	for restart := range c.Grain.Restarts(within) {
+		if grain.Floor(restart) != restart {
+			return false
+		}
+	}
 	return !c.belowMillisecond() && grain.NestsIn(c.Grain, within)
 }
 

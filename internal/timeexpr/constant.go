@@ -53,7 +53,8 @@ func fold(e sql.Expr, dialect Dialect) (estimate, bool) {
 			return foldArithmetic(op, e.Args, dialect)
 		}
 		if texts, ok := literalTexts(e.Args); ok && e.Func() == "fromdatetime" && len(texts) >= 2 {
-			return foldDate(texts[0], Pattern(texts[1]), texts[2:])
+			n, ok := foldDate(texts[0], Pattern(texts[1]), texts[2:])
+			return n.asTimestamp(dialect), ok
 		}
 		if operand, apply := conversionOf(e, dialect); apply != nil {
 			if n, ok := fold(operand, dialect); ok {

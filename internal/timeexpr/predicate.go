@@ -109,10 +109,19 @@ func roundedByOptimizer(e sql.Expr) bool {
 	return ok && slices.Contains([]string{"datetrunc", "datetimeconvert", "timeconvert"}, call.Func())
 }
 
+func readsMillis(dateTrunc *sql.Call) bool {
+	texts, _ := literalTexts(dateTrunc.Args[2:])
+	if len(texts) == 0 {
+		return true
+	}
+	unit, _ := pinot.ParseUnit(texts[0])
+	return unit == pinot.Millis
+}
+
 // comparable reports whether Pinot's answer to a comparison with e is the plain one.
 func (c Clock) comparable(e sql.Expr) bool {
-	if call, ok := e.(*sql.Call); ok && call.Func() == "datetrunc" && c.unit != pinot.Millis {
-		return false // the optimizer takes the constant for milliseconds
+	if call, ok := e.(*sql.Call); ok && call.Func() == "datetrunc" && (c.unit != pinot.Millis || !readsMillis(call)) {
+		return false // the optimizer takes the constant for milliseconds, and rounds in them
 	}
 	steady := c.raw || c.Grain.Fixed() && c.Grain.Origin == 0 && c.Grain.Width <= timerange.Day
 	return steady && !c.moved() && !c.fraction

@@ -156,6 +156,21 @@ func (g Grain) NestsIn(coarse Grain, within Range) bool {
 	return true
 }
 
+// Restarts yields the instants in the finite range within at which the clocks go back
+// to the start of a step, so that they show it twice.
+func (g Grain) Restarts(within Range) iter.Seq[Instant] {
+	return func(yield func(Instant) bool) {
+		for before, period := g.Zone.period(within.Start); period.End < within.End && !g.Whole(); {
+			change := period.End
+			after, next := g.Zone.period(change)
+			if g.wallStep(change-1+before).Start >= change+after && !yield(change) {
+				return
+			}
+			before, period = after, next
+		}
+	}
+}
+
 // nestsInZoned looks at each of the zone's offsets once, not at each step.
 func (g Grain) nestsInZoned(coarse Grain, within Range) bool {
 	for t := within.Start; t < within.End; {
