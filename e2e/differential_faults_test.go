@@ -32,6 +32,8 @@ var fixedFaults = []struct {
 		sql: "SELECT DATETRUNC('day', ts, 'MILLISECONDS', 'America/Havana'), SUM(x) FROM @ GROUP BY 1 ORDER BY 1 LIMIT 99"},
 	{name: "a parsed bound that is cut to the second", options: multiStageOption, result: rewritten, modern: true,
 		sql: "SELECT SUM(x) FROM @ WHERE ts > fromDateTime('2024-10-27 23:59:59.999', 'yyyy-MM-dd HH:mm:ss.SSS')"},
+	{name: "a NOT over computed terms",
+		sql: "SELECT SUM(x) FROM @ WHERE NOT (ABS(num) <= 2 AND (num % 2 = 0 OR color LIKE 'gr%')) AND ts >= 1730073600000"},
 	{name: "a quoted number in HAVING", sql: "SELECT color FROM @ GROUP BY color HAVING SUM(x) > '9'", options: multiStageOption, result: rewritten, modern: true},
 	{name: "a theta sketch that the broker finishes", options: "serverReturnFinalResult=false", result: rewritten,
 		sql: "SELECT DATETRUNC('hour', ts), DISTINCTCOUNTTHETASKETCH(visitor) FROM @ WHERE ts > 1729950000001 GROUP BY 1 ORDER BY 1 LIMIT 1000"},

@@ -48,7 +48,7 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 		return nil, err
 	}
 	for _, check := range []func() error{
-		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkHaving, q.checkFilters, q.checkNulls, q.checkDistinct, q.checkMetadata,
+		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkNegations, q.checkHaving, q.checkFilters, q.checkNulls, q.checkDistinct, q.checkMetadata,
 	} {
 		if err := check(); err != nil {
 			return nil, err
@@ -175,6 +175,26 @@ func (q *prepared) checkFiltered() error {
 		case !q.dialect.MultiStage && q.misfits(state.Filter):
 			return reason.UnsupportedQuery.Errorf("Pinot may fail on %v, which compares whole numbers with a value that they cannot hold", state.Filter)
 		}
+	}
+	return nil
+}
+
+// checkNegations refuses a NOT over several terms with a computed one, on which old
+// releases fail for some data.
+func (q *prepared) checkNegations() error {
+	release := q.table.Settings.Release
+	computed := func(e sql.Expr) bool {
+		return !query.Predicate(e) && len(sql.Children(e)) > 0 && !query.Constant(e)
+	}
+	negation := sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
+		not, ok := e.(*sql.Operation)
+		if !ok || not.Op != sql.Not || sql.Find(e, computed) == nil {
+			return false
+		}
+		return len(sql.Terms(sql.And, not.Args[0])) > 1 || len(sql.Terms(sql.Or, not.Args[0])) > 1
+	})
+	if negation != nil && !release.AtLeast(1, 2) {
+		return reason.UnsupportedQuery.Errorf("Pinot %v may fail on %v", release, negation)
 	}
 	return nil
 }
