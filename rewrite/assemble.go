@@ -136,3 +136,14 @@ func (p *Plan) addRest(main *candidate, covered timerange.Set) (fromBase []sql.E
 	}
 	return append(fromBase, main.TimeFilter(gaps))
 }
+
+// maxGroups keeps the states of one query's groups to a size that the broker and
+// Decant can both hold.
+func (q *prepared) maxGroups() int {
+	const mostGroups, mostBytes = 100_000, 128 << 20
+	groupBytes := 0
+	for _, state := range q.program.States {
+		groupBytes += state.Bytes()
+	}
+	return min(mostGroups, mostBytes/groupBytes)
+}

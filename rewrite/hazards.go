@@ -11,6 +11,118 @@ import (
 	"decant/internal/timeexpr"
 )
 
+// The checks in this file refuse the queries whose answer in Pinot is not what the
+// values alone would give.
+
+func (q *prepared) checkEngine() error {
+	if !q.dialect.MultiStage {
+		return nil
+	}
+	if release := q.table.Settings.Release; !release.AtLeast(1, 2) {
+		return reason.UnsupportedQuery.Errorf("the multi-stage engine of Pinot %v is too limited", release)
+	}
+	for _, state := range q.program.States {
+		if sums := state.Kind == aggregate.Sum || state.Kind == aggregate.Moments; sums && q.computesWith(state.Arg, pinot.Float, pinot.BigDecimal) {
+			return reason.UnsupportedFunction.Errorf("the multi-stage engine does not add up %v in doubles", state.Arg)
+		}
+	}
+	return nil
+}
+
+// checkAliases refuses a name in WHERE that old releases take for an alias.
+func (q *prepared) checkAliases() error {
+	release := q.table.Settings.Release
+	if release.AtLeast(1, 2) {
+		return nil
+	}
+	for _, item := range q.Select.Items {
+		isAlias := func(e sql.Expr) bool {
+			column, ok := e.(*sql.Column)
+			return ok && column.Name.Text == item.Alias.Text
+		}
+		if !isAlias(item.Expr) && sql.Find(q.Select.Where, isAlias) != nil {
+			return reason.UnsupportedQuery.Errorf("Pinot %v reads %s in WHERE as the alias, not the column; rename the alias", release, item.Alias.Text)
+		}
+	}
+	return nil
+}
+
+// checkUnselected refuses what the single-stage engine gets wrong in HAVING and ORDER
+// BY. It ignores a FILTER there unless the select list has one, and sorts a number that
+// a CASE gives as text.
+func (q *prepared) checkUnselected() error {
+	bound := q.program.Query
+	if q.dialect.MultiStage {
+		return nil
+	}
+	filtered := func(e sql.Expr) bool { call, ok := e.(*sql.Call); return ok && call.Filter != nil }
+	selected := slices.ContainsFunc(bound.Outputs, func(item sql.SelectItem) bool { return sql.Find(item.Expr, filtered) != nil })
+	for _, measure := range q.program.Measures {
+		if filtered(measure.Call) && !selected {
+			return reason.UnsupportedQuery.Errorf("Pinot ignores the FILTER of %v unless the select list has one; select it too", measure.Call)
+		}
+	}
+	for _, item := range bound.OrderBy {
+		if sql.Find(item.Expr, aggregate.Is) != nil && mayGiveLiteral(item.Expr) {
+			return reason.UnsupportedQuery.Errorf("Pinot sorts the numbers written in %v as text; CAST the whole to DOUBLE", item.Expr)
+		}
+	}
+	return nil
+}
+
+// checkFiltered refuses the filtered aggregates that Pinot fails on or miscounts: those
+// under a NOT in WHERE, and those with a number that it adapts to a column only in WHERE.
+// The multi-stage engine makes a FILTER of a CASE, and a NOT of a test of a BOOLEAN.
+func (q *prepared) checkFiltered() error {
+	negated := sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
+		operation, ok := e.(*sql.Operation)
+		return ok && (operation.Op == sql.Not || q.dialect.MultiStage && operation.Op.Compares() && q.reads(e, pinot.Boolean))
+	}) != nil
+	for _, state := range q.program.States {
+		_, isCase := state.Arg.(*sql.Case)
+		switch {
+		case negated && (state.Filter != nil || isCase && q.dialect.MultiStage):
+			return reason.UnsupportedQuery.Errorf("Pinot may miscount a filtered aggregate under a NOT in WHERE")
+		case !q.dialect.MultiStage && q.misfits(state.Filter):
+			return reason.UnsupportedQuery.Errorf("Pinot may fail on %v, which compares whole numbers with a value that they cannot hold", state.Filter)
+		}
+	}
+	return nil
+}
+
+// checkNegations refuses a NOT over several terms with a computed one, on which old
+// releases fail for some data.
+func (q *prepared) checkNegations() error {
+	release := q.table.Settings.Release
+	computed := func(e sql.Expr) bool {
+		return !query.Predicate(e) && len(sql.Children(e)) > 0 && !query.Constant(e)
+	}
+	negation := sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
+		not, ok := e.(*sql.Operation)
+		if !ok || not.Op != sql.Not || sql.Find(e, computed) == nil {
+			return false
+		}
+		return len(sql.Terms(sql.And, not.Args[0])) > 1 || len(sql.Terms(sql.Or, not.Args[0])) > 1
+	})
+	if negation != nil && !release.AtLeast(1, 2) {
+		return reason.UnsupportedQuery.Errorf("Pinot %v may fail on %v", release, negation)
+	}
+	return nil
+}
+
+// mayGiveLiteral reports whether e may pass on a number literal as it is.
+func mayGiveLiteral(e sql.Expr) bool {
+	switch e := e.(type) {
+	case *sql.Literal:
+		return e.Kind == sql.NumberLiteral
+	case *sql.Case:
+		return mayGiveLiteral(e.Else) || slices.ContainsFunc(e.Whens, func(when sql.When) bool { return mayGiveLiteral(when.Then) })
+	case *sql.Call:
+		return e.Func() == "coalesce" && slices.ContainsFunc(e.Args, mayGiveLiteral)
+	}
+	return false
+}
+
 // checkFilters refuses the filters that Pinot answers otherwise on the base table
 // than on a column of the same values.
 func (q *prepared) checkFilters() error {
@@ -39,28 +151,4 @@ func (q *prepared) checkHaving() error {
 		return reason.UnsupportedQuery.Errorf("HAVING %v is not a comparison", having)
 	}
 	return nil
-}
-
-// trial is the query over a few rows, if it has a part that the single-stage engine
-// looks at only once there are groups. It is nil otherwise.
-func (q *prepared) trial() *sql.Select {
-	bound := q.program.Query
-	computed := slices.ContainsFunc(bound.OrderBy, func(item sql.OrderItem) bool {
-		return !aggregate.Is(item.Expr) && query.IndexOf(bound.Keys, item.Expr) < 0
-	})
-	if q.dialect.MultiStage || bound.Having == nil && !computed {
-		return nil
-	}
-	return query.Refiltered(q.Select, pinot.FirstRows)
-}
-
-// maxGroups keeps the states of one query's groups to a size that the broker and
-// Decant can both hold.
-func (q *prepared) maxGroups() int {
-	const mostGroups, mostBytes = 100_000, 128 << 20
-	groupBytes := 0
-	for _, state := range q.program.States {
-		groupBytes += state.Bytes()
-	}
-	return min(mostGroups, mostBytes/groupBytes)
 }

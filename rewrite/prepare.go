@@ -48,7 +48,8 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 		return nil, err
 	}
 	for _, check := range []func() error{
-		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkNegations, q.checkHaving, q.checkFilters, q.checkNulls, q.checkDistinct, q.checkMetadata,
+		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkNegations,
+		q.checkHaving, q.checkFilters, q.checkNulls, q.checkDistinct, q.checkMetadata,
 	} {
 		if err := check(); err != nil {
 			return nil, err
@@ -101,115 +102,6 @@ func (q *prepared) settleLimit(bound *query.Query) error {
 		return reason.UnsupportedQuery.Errorf("LIMIT %d is zero or above the broker's limit", *bound.Limit)
 	}
 	return nil
-}
-
-func (q *prepared) checkEngine() error {
-	if !q.dialect.MultiStage {
-		return nil
-	}
-	if release := q.table.Settings.Release; !release.AtLeast(1, 2) {
-		return reason.UnsupportedQuery.Errorf("the multi-stage engine of Pinot %v is too limited", release)
-	}
-	for _, state := range q.program.States {
-		if sums := state.Kind == aggregate.Sum || state.Kind == aggregate.Moments; sums && q.computesWith(state.Arg, pinot.Float, pinot.BigDecimal) {
-			return reason.UnsupportedFunction.Errorf("the multi-stage engine does not add up %v in doubles", state.Arg)
-		}
-	}
-	return nil
-}
-
-// checkAliases refuses a name in WHERE that old releases take for an alias.
-func (q *prepared) checkAliases() error {
-	release := q.table.Settings.Release
-	if release.AtLeast(1, 2) {
-		return nil
-	}
-	for _, item := range q.Select.Items {
-		isAlias := func(e sql.Expr) bool {
-			column, ok := e.(*sql.Column)
-			return ok && column.Name.Text == item.Alias.Text
-		}
-		if !isAlias(item.Expr) && sql.Find(q.Select.Where, isAlias) != nil {
-			return reason.UnsupportedQuery.Errorf("Pinot %v reads %s in WHERE as the alias, not the column; rename the alias", release, item.Alias.Text)
-		}
-	}
-	return nil
-}
-
-// checkUnselected refuses what the single-stage engine gets wrong in HAVING and ORDER
-// BY. It ignores a FILTER there unless the select list has one, and sorts a number that
-// a CASE gives as text.
-func (q *prepared) checkUnselected() error {
-	bound := q.program.Query
-	if q.dialect.MultiStage {
-		return nil
-	}
-	filtered := func(e sql.Expr) bool { call, ok := e.(*sql.Call); return ok && call.Filter != nil }
-	selected := slices.ContainsFunc(bound.Outputs, func(item sql.SelectItem) bool { return sql.Find(item.Expr, filtered) != nil })
-	for _, measure := range q.program.Measures {
-		if filtered(measure.Call) && !selected {
-			return reason.UnsupportedQuery.Errorf("Pinot ignores the FILTER of %v unless the select list has one; select it too", measure.Call)
-		}
-	}
-	for _, item := range bound.OrderBy {
-		if sql.Find(item.Expr, aggregate.Is) != nil && mayGiveLiteral(item.Expr) {
-			return reason.UnsupportedQuery.Errorf("Pinot sorts the numbers written in %v as text; CAST the whole to DOUBLE", item.Expr)
-		}
-	}
-	return nil
-}
-
-// checkFiltered refuses the filtered aggregates that Pinot fails on or miscounts: those
-// under a NOT in WHERE, and those with a number that it adapts to a column only in WHERE.
-// The multi-stage engine makes a FILTER of a CASE, and a NOT of a test of a BOOLEAN.
-func (q *prepared) checkFiltered() error {
-	negated := sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
-		operation, ok := e.(*sql.Operation)
-		return ok && (operation.Op == sql.Not || q.dialect.MultiStage && operation.Op.Compares() && q.reads(e, pinot.Boolean))
-	}) != nil
-	for _, state := range q.program.States {
-		_, isCase := state.Arg.(*sql.Case)
-		switch {
-		case negated && (state.Filter != nil || isCase && q.dialect.MultiStage):
-			return reason.UnsupportedQuery.Errorf("Pinot may miscount a filtered aggregate under a NOT in WHERE")
-		case !q.dialect.MultiStage && q.misfits(state.Filter):
-			return reason.UnsupportedQuery.Errorf("Pinot may fail on %v, which compares whole numbers with a value that they cannot hold", state.Filter)
-		}
-	}
-	return nil
-}
-
-// checkNegations refuses a NOT over several terms with a computed one, on which old
-// releases fail for some data.
-func (q *prepared) checkNegations() error {
-	release := q.table.Settings.Release
-	computed := func(e sql.Expr) bool {
-		return !query.Predicate(e) && len(sql.Children(e)) > 0 && !query.Constant(e)
-	}
-	negation := sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
-		not, ok := e.(*sql.Operation)
-		if !ok || not.Op != sql.Not || sql.Find(e, computed) == nil {
-			return false
-		}
-		return len(sql.Terms(sql.And, not.Args[0])) > 1 || len(sql.Terms(sql.Or, not.Args[0])) > 1
-	})
-	if negation != nil && !release.AtLeast(1, 2) {
-		return reason.UnsupportedQuery.Errorf("Pinot %v may fail on %v", release, negation)
-	}
-	return nil
-}
-
-// mayGiveLiteral reports whether e may pass on a number literal as it is.
-func mayGiveLiteral(e sql.Expr) bool {
-	switch e := e.(type) {
-	case *sql.Literal:
-		return e.Kind == sql.NumberLiteral
-	case *sql.Case:
-		return mayGiveLiteral(e.Else) || slices.ContainsFunc(e.Whens, func(when sql.When) bool { return mayGiveLiteral(when.Then) })
-	case *sql.Call:
-		return e.Func() == "coalesce" && slices.ContainsFunc(e.Args, mayGiveLiteral)
-	}
-	return false
 }
 
 // reads reports whether e reads a column of one of the types.

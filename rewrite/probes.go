@@ -77,3 +77,16 @@ func (q *prepared) addProbes(p *Plan) {
 		})
 	}
 }
+
+// trial is the query over a few rows, if it has a part that the single-stage engine
+// looks at only once there are groups. It is nil otherwise.
+func (q *prepared) trial() *sql.Select {
+	bound := q.program.Query
+	computed := slices.ContainsFunc(bound.OrderBy, func(item sql.OrderItem) bool {
+		return !aggregate.Is(item.Expr) && query.IndexOf(bound.Keys, item.Expr) < 0
+	})
+	if q.dialect.MultiStage || bound.Having == nil && !computed {
+		return nil
+	}
+	return query.Refiltered(q.Select, pinot.FirstRows)
+}
