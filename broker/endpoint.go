@@ -41,6 +41,8 @@ type Config struct {
 	Decide func(rewrite.Request) *rewrite.Decision
 	Now    func() time.Time
 	Log    *slog.Logger
+
+	Observers []Observer
 }
 
 // Endpoint serves queries.
@@ -101,6 +103,7 @@ func (e *Endpoint) Query(route Route) http.HandlerFunc {
 			r = r.WithContext(ctx)
 		}
 		route.Forward(req.table).ServeHTTP(w, r)
+		e.observe(req, Outcome{Miss: miss})
 	}
 }
 
@@ -167,5 +170,6 @@ func (e *Endpoint) servePlan(w http.ResponseWriter, req *request, plan *rewrite.
 	}
 	w.Header().Set(ResultHeader, string(plan.Mode())+"; view="+string(plan.Views[0].Name))
 	writeReply(w, body)
+	e.observe(req, Outcome{Plan: plan, RowsRead: answer.stats.DocsScanned, RowsMatched: answer.matched})
 	return nil
 }

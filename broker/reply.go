@@ -20,6 +20,7 @@ type answer struct {
 	verbatim   [][]json.RawMessage
 	stats      pinot.Stats
 	fromMemory bool
+	matched    int64 // rows of the base table
 }
 
 // reply is a broker's reply, less its resultTable. No list in it may be null,

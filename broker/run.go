@@ -197,6 +197,9 @@ func (x *execution) askBase(ctx context.Context, broker *pinot.Client) ([]*pinot
 func (x *execution) finish() (*answer, error) {
 	plan, groups := x.plan, x.groups
 	a := &answer{schema: x.names.Table.Schema, stats: x.stats, fromMemory: x.fromMemory}
+	for _, group := range groups.All {
+		a.matched += group.Rows()
+	}
 	types := a.schema.Types
 	if x.types != nil {
 		types = slices.Concat(types, x.types.Table.Schema.Types)

@@ -13,17 +13,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"decant/broker"
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/access"
-	"decant/internal/ddl"
-	"decant/internal/memory"
 	"decant/internal/pinot"
 	"decant/internal/reason"
-	"decant/refresh"
 	"decant/rewrite"
-	"decant/web"
 )
 
 // App is a running Decant.
@@ -80,48 +74,14 @@ func (a *App) start(ctx context.Context) error {
 	if settings.advertise.Port == 0 {
 		settings.advertise.Port = queryPort.Addr().(*net.TCPAddr).Port
 	}
-	queries, admin := a.wire(ctx, settings, events)
+	queries, admin, err := a.wire(ctx, settings, events)
+	if err != nil {
+		return err
+	}
 	a.serve(queryPort, queries)
 	a.serve(adminPort, admin)
 	return nil
 }
-
-func (a *App) wire(ctx context.Context, settings *settings, events *freshness.Events) (queries, admin http.Handler) {
-	config, now, log := a.config, a.config.Now, a.config.Log
-	a.monitor = freshness.NewMonitor(freshness.Config{
-		Client: a.client, Catalog: a.catalog, Events: events, PollInterval: config.PollInterval, Now: now, Log: log,
-	})
-	refreshing := refresh.Config{
-		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Cron: settings.cron, Concurrency: config.RefreshConcurrency,
-		Debounce: config.Debounce, BuildTimeout: config.BuildTimeout, Grace: config.PartGrace, Now: now, Log: log,
-	}
-	if events != nil {
-		refreshing.LeasePatience = leasePatience
-	}
-	refresher := refresh.New(refreshing)
-	checker := access.NewChecker(a.client, now)
-	a.closers = append(a.closers, checker.Close)
-	statements := &ddl.Executor{
-		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: refresher, Access: checker, Decide: a.decide, Now: now,
-	}
-	hot := memory.NewStore(memory.Config{
-		Budget: int64(config.Memory), Load: memory.LoadFrom(a.client), Now: now, Log: log,
-		Views: func() []*catalog.Entry { return a.catalog.Snapshot().Views },
-	})
-	endpoint := broker.New(broker.Config{
-		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: refresher, Access: checker,
-		Memory: hot, Statements: statements, Decide: a.decide, Now: now, Log: log,
-	})
-	for _, loop := range []func(context.Context){a.discoverBrokers, a.followCatalog, a.monitor.Run, refresher.Run, hot.Run} {
-		a.running.Go(func() { loop(ctx) })
-	}
-	return endpoint.Routes(a.health), web.Routes(web.Config{
-		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: refresher,
-		Statements: statements, Queries: endpoint, Advertise: settings.advertise, Log: log,
-	}, a.health)
-}
-
-const leasePatience = 10 * time.Second
 
 func (a *App) decide(request rewrite.Request) *rewrite.Decision {
 	switch {

@@ -38,6 +38,8 @@ type Config struct {
 	BuildTimeout       time.Duration `default:"10m" help:"The longest that one bucket's build may take."`
 	PartGrace          time.Duration `default:"1m" help:"How long a replaced part is kept for queries under way."`
 
+	SinkFlags `embed:""`
+
 	// Credentials are used if PinotCredentials names no file. They are no flag,
 	// since other users can read a process's arguments.
 	Credentials string           `kong:"-"`

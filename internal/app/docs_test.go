@@ -14,7 +14,7 @@ import (
 var regenerate = flag.Bool("regenerate", false, "rewrite the manual's table of flags")
 
 func TestManualListsTheFlags(t *testing.T) {
-	const page = "../../docs/operations.md"
+	const page = "../../docs/flags.md"
 	table := "<!-- flags -->\n| Flag | Default | Meaning |\n|---|---|---|\n"
 	for _, f := range kong.Must(&Config{}).Model.Flags[1:] { // after --help
 		table += fmt.Sprintf("| `--%s` | %s | %s |\n", f.Name, strings.ReplaceAll("`"+f.Default+"`", "``", ""), strings.ReplaceAll(f.Help, "*", `\*`))

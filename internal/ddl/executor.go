@@ -28,6 +28,8 @@ type Executor struct {
 	// Decide plans a query as the query endpoint would.
 	Decide func(rewrite.Request) *rewrite.Decision
 	Now    func() time.Time
+
+	Extensions []Extension
 }
 
 // Request is a statement and who sent it.
@@ -135,6 +137,9 @@ func (x *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 }
 
 func (x *Executor) dispatch(ctx context.Context, request Request, statement sql.Statement) (*Result, error) {
+	if result, err := x.runExtension(ctx, request, statement); result != nil || err != nil {
+		return result, err
+	}
 	switch s := statement.(type) {
 	case *sql.ShowViews:
 		return x.show(ctx, request, s)

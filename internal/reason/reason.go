@@ -40,6 +40,7 @@ var (
 	TimeFilterInexact   = define("time_filter_inexact", "The query filters on a rounded time that Pinot itself may answer inexactly.", "Filter on the time column.")
 	NullHandling        = define("null_handling", "The query and the view differ in null handling, or Pinot's own is unsound here.", "Set the property nullHandlingEnabled on a view to match.")
 	BaseChanged         = define("base_changed", "The base table is gone, or a column that the view reads has another type.", "Create the view again.")
+	Quarantined         = define("quarantined", "Verification found that the view gave a wrong answer.", "Report it with Decant's log, and refresh the view.")
 	ViewTooOld          = define("view_too_old", "The view's watermark is older than its stalenessThresholdMs.", "Refresh the view, or raise the threshold.")
 	FilterNotImplied    = define("filter_not_implied", "The view leaves out rows that the query may need.", "Add the view's filter to the query.")
 	ColumnMissing       = define("column_missing", "The query filters or groups on something that is not a key of the view.", "Add it to a view's GROUP BY.")
@@ -54,6 +55,7 @@ var (
 	QueryFailed         = define("query_failed", "One of the plan's queries failed or came back incomplete.", "See the detail in Decant's log.")
 	DataChanged         = define("data_changed", "The base table changed while the plan ran.", "")
 	ResultUnsure        = define("result_unsure", "The merged result holds a value that Decant cannot be sure Pinot would give.", "")
+	Shadow              = define("shadow", "A view could answer, but Decant runs with --shadow and only compares.", "Leave the flag out.")
 	InternalError       = define("internal_error", "Decant hit a fault of its own.", "Report it, with Decant's log.")
 )
 

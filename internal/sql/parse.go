@@ -31,7 +31,7 @@ func ParseExpr(text string) (Expr, error) {
 
 // otherObjects are what other systems CREATE. Pinot has none of them, and Decant can
 // say so more clearly than Pinot's parser.
-var otherObjects = []string{"VIEW", "SINK", "INDEX"}
+var otherObjects = []string{"VIEW", "INDEX"}
 
 // IsOwn reports whether text begins as one of Decant's own statements, whether or
 // not the rest is well formed. It reads no further than it must.
@@ -60,12 +60,12 @@ func IsOwn(text string) bool {
 		if t = l.next(); t.key == "CREATE" {
 			t = l.next()
 		}
-	case "DROP", "ALTER", "REFRESH":
+	case "DROP", "ALTER", "REFRESH", "SUGGEST":
 		t = l.next()
 	default:
 		return false
 	}
-	return t.key == "MATERIALIZED"
+	return t.key == "MATERIALIZED" || t.key == "SINK" || t.key == "SINKS"
 }
 
 func markLength(text string) int {

@@ -7,7 +7,12 @@ import (
 
 // ownStatement reads a statement that IsOwn has recognised.
 func (p *parser) ownStatement() Statement {
-	switch {
+	switch object := p.peek().key; {
+	case object == "SINK" || object == "SINKS":
+		return p.sinkStatement()
+	case p.accept("SUGGEST"):
+		p.expect("MATERIALIZED", "VIEWS")
+		return &SuggestViews{}
 	case p.accept("CREATE"):
 		return p.createView()
 	case p.accept("DROP"):

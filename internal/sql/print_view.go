@@ -20,6 +20,8 @@ func (s *ShowViews) String() string {
 	return "SHOW MATERIALIZED VIEWS FROM " + s.Database.String()
 }
 
+func (*SuggestViews) String() string { return "SUGGEST MATERIALIZED VIEWS" }
+
 func (s *ShowCreateView) String() string { return "SHOW CREATE MATERIALIZED VIEW " + s.Name.String() }
 
 func (v *AlterView) String() string {

@@ -162,6 +162,9 @@ type RefreshView struct {
 	From, To string
 }
 
+// SuggestViews is SUGGEST MATERIALIZED VIEWS.
+type SuggestViews struct{}
+
 // ExplainRewrite is EXPLAIN REWRITE.
 type ExplainRewrite struct {
 	Query *Select
@@ -175,4 +178,5 @@ func (*ShowCreateView) statement() {}
 func (*AlterView) statement()      {}
 func (*PauseView) statement()      {}
 func (*RefreshView) statement()    {}
+func (*SuggestViews) statement()   {}
 func (*ExplainRewrite) statement() {}

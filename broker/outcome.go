@@ -1,0 +1,43 @@
+package broker
+
+import (
+	"time"
+
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/rewrite"
+)
+
+// Outcome is how one query was answered. A view that is read by name has none.
+type Outcome struct {
+	SQL string
+	// Request has no Select if the query could not be parsed.
+	Request rewrite.Request
+	Table   pinot.TableName
+	Took    time.Duration
+
+	// Miss is why the query was forwarded. Otherwise Plan answered it.
+	Miss *reason.Miss
+	Plan *rewrite.Plan
+	// RowsRead is the rows that the plan read, and RowsMatched those that the base
+	// table would have had to.
+	RowsRead, RowsMatched int64
+}
+
+// RowsSaved is how many fewer rows were read than without views.
+func (o Outcome) RowsSaved() int64 { return max(0, o.RowsMatched-o.RowsRead) }
+
+// Observer hears of each query after its reply. It runs on the request's path, so it
+// must be quick.
+type Observer func(Outcome)
+
+// observe tells the Observers. A fault in one must not harm the reply.
+func (e *Endpoint) observe(req *request, outcome Outcome) {
+	outcome.SQL, outcome.Request, outcome.Table, outcome.Took = req.sql, req.forPlanning(), req.table, e.Now().Sub(req.began)
+	for _, observer := range e.Observers {
+		_ = e.guard(func() error { // guard has logged it
+			observer(outcome)
+			return nil
+		})
+	}
+}

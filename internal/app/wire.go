@@ -1,0 +1,73 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"decant/broker"
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/access"
+	"decant/internal/ddl"
+	"decant/internal/memory"
+	"decant/refresh"
+	"decant/web"
+)
+
+// parts is what serves queries and statements, for the features that build on it.
+type parts struct {
+	refresher  *refresh.Refresher
+	access     *access.Checker
+	statements *ddl.Executor
+	queries    *broker.Endpoint
+	// loops run from when all is wired until the App closes.
+	loops []func(context.Context)
+}
+
+func (a *App) wire(ctx context.Context, settings *settings, events *freshness.Events) (queries, admin http.Handler, err error) {
+	p := a.wireCore(settings, events)
+	controller := web.Config{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher,
+		Statements: p.statements, Queries: p.queries, Advertise: settings.advertise, Log: a.config.Log,
+	}
+	if err := errors.Join(a.wireAdvisor(p, &controller), a.wireSinks(p)); err != nil {
+		return nil, nil, err
+	}
+	for _, loop := range p.loops {
+		a.running.Go(func() { loop(ctx) })
+	}
+	return p.queries.Routes(a.health), web.Routes(controller, a.health), nil
+}
+
+const leasePatience = 10 * time.Second
+
+func (a *App) wireCore(settings *settings, events *freshness.Events) *parts {
+	config, now, log := a.config, a.config.Now, a.config.Log
+	a.monitor = freshness.NewMonitor(freshness.Config{
+		Client: a.client, Catalog: a.catalog, Events: events, PollInterval: config.PollInterval, Now: now, Log: log,
+	})
+	refreshing := refresh.Config{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Cron: settings.cron, Concurrency: config.RefreshConcurrency,
+		Debounce: config.Debounce, BuildTimeout: config.BuildTimeout, Grace: config.PartGrace, Now: now, Log: log,
+	}
+	if events != nil {
+		refreshing.LeasePatience = leasePatience
+	}
+	p := &parts{refresher: refresh.New(refreshing), access: access.NewChecker(a.client, now)}
+	a.closers = append(a.closers, p.access.Close)
+	p.statements = &ddl.Executor{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Access: p.access, Decide: a.decide, Now: now,
+	}
+	hot := memory.NewStore(memory.Config{
+		Budget: int64(config.Memory), Load: memory.LoadFrom(a.client), Now: now, Log: log,
+		Views: func() []*catalog.Entry { return a.catalog.Snapshot().Views },
+	})
+	p.queries = broker.New(broker.Config{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Access: p.access,
+		Memory: hot, Statements: p.statements, Decide: a.decide, Now: now, Log: log,
+	})
+	p.loops = []func(context.Context){a.discoverBrokers, a.followCatalog, a.monitor.Run, p.refresher.Run, hot.Run}
+	return p
+}
