@@ -76,7 +76,7 @@ func (e *Endpoint) run(ctx context.Context, req *request, plan *rewrite.Plan) (*
 			scans = append(scans, scan)
 			continue
 		}
-		for _, leg := range view.Legs {
+		for _, leg := range plan.Legs(view) {
 			start(func() error { return x.readView(brief, view, leg) })
 		}
 	}

@@ -27,7 +27,7 @@ type Proof struct {
 func (s *Status) Proof(buckets []*Bucket) Proof {
 	proof := Proof{Table: s.Base, status: s, buckets: buckets}
 	var ranges []timerange.Range
-	var held []Segment
+	var held []string
 	var notHeld []sql.Expr
 	for _, bucket := range buckets {
 		proof.Rows += bucket.SourceRows
@@ -37,7 +37,7 @@ func (s *Status) Proof(buckets []*Bucket) Proof {
 			notHeld = append(notHeld, sql.Apply(sql.Not, added))
 		}
 	}
-	proof.Where = sql.Apply(sql.And, s.TimeFilter(timerange.NewSet(ranges...)), pinot.InSegments(Names(held)), sql.Apply(sql.And, notHeld...))
+	proof.Where = sql.Apply(sql.And, s.TimeFilter(timerange.NewSet(ranges...)), pinot.InSegments(held), sql.Apply(sql.And, notHeld...))
 	return proof
 }
 

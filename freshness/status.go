@@ -43,9 +43,10 @@ type Bucket struct {
 	Cause Cause // empty while it is valid
 	// StaleSince is the last time that a stale bucket is known to have been valid.
 	StaleSince timerange.Instant
-	// Held are the served segments that the bucket was built from, and Added the
+	// Held names the served segments that the bucket was built from. Added are the
 	// others that have rows in its range.
-	Held, Added []Segment
+	Held  []string
+	Added []Segment
 }
 
 // State is VALID or STALE.
@@ -187,6 +188,9 @@ func (s *Status) followsTableTime() bool {
 }
 
 func (s *Status) assignSegments() {
+	for i := range s.Compared {
+		s.Compared[i].Held = make([]string, 0, len(s.Compared[i].Fingerprint.Segments))
+	}
 	reaches := make([]timerange.Range, len(s.Inventory.Sealed))
 	for i := range s.Inventory.Sealed {
 		segment := &s.Inventory.Sealed[i]
@@ -194,7 +198,7 @@ func (s *Status) assignSegments() {
 		overlapped := s.Overlapping(reaches[i])
 		for j := range overlapped {
 			if bucket := &overlapped[j]; bucket.Fingerprint.Segments.Has(segment.Hash) {
-				bucket.Held = append(bucket.Held, *segment)
+				bucket.Held = append(bucket.Held, segment.Name)
 			} else {
 				bucket.Added = append(bucket.Added, *segment)
 			}

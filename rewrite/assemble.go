@@ -26,9 +26,7 @@ func (q *prepared) plan(chosen []*candidate) *Plan {
 	var covered timerange.Set
 	var fromBase []sql.Expr
 	for _, c := range chosen {
-		read := ViewRead{View: c.View, Ranges: c.ranges, Parts: c.parts, Source: c.viewSource()}
-		read.Legs = program.Legs(read.Source, min(p.MaxGroups, settings.MaxLimit-len(c.parts)-1))
-		p.Views, covered = append(p.Views, read), covered.Union(c.ranges)
+		p.Views, covered = append(p.Views, c.viewRead()), covered.Union(c.ranges)
 		fromBase = append(fromBase, p.addView(c)...)
 	}
 	fromBase = append(fromBase, p.addRest(chosen[0], covered)...)
@@ -47,7 +45,7 @@ func (q *prepared) plan(chosen []*candidate) *Plan {
 func (p *Plan) addView(c *candidate) (fromBase []sql.Expr) {
 	var open []*freshness.Bucket
 	var openRanges timerange.Set
-	var known []freshness.Segment
+	var known []string
 	allOpen := c.allOpen()
 	for _, bucket := range c.buckets {
 		ranges, stale := c.ranges.Within(bucket.Range), bucket.State() == freshness.Stale
@@ -55,7 +53,7 @@ func (p *Plan) addView(c *candidate) (fromBase []sql.Expr) {
 		isOpen := !stale && (allOpen || c.newest(bucket) || len(bucket.Added) > 0)
 		added := freshness.Names(bucket.Added)
 		if isOpen {
-			open, openRanges, known = append(open, bucket), append(openRanges, ranges...), append(append(known, bucket.Held...), bucket.Added...)
+			open, openRanges, known = append(open, bucket), append(openRanges, ranges...), append(append(known, bucket.Held...), added...)
 		} else {
 			added = c.Inventory.Consuming
 		}
@@ -67,7 +65,7 @@ func (p *Plan) addView(c *candidate) (fromBase []sql.Expr) {
 		}
 	}
 	if len(open) > 0 {
-		unknown := sql.Apply(sql.Not, pinot.InSegments(freshness.Names(known)))
+		unknown := sql.Apply(sql.Not, pinot.InSegments(known))
 		fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(timerange.NewSet(openRanges...)), unknown))
 		// An unknown segment may have taken the place of rows that the view holds.
 		p.Proofs = append(p.Proofs, c.Proof(open))
@@ -85,7 +83,7 @@ func (c *candidate) allOpen() bool {
 	}
 	listed := map[string]bool{}
 	for _, bucket := range c.buckets {
-		for _, name := range freshness.Names(slices.Concat(bucket.Held, bucket.Added)) {
+		for _, name := range slices.Concat(bucket.Held, freshness.Names(bucket.Added)) {
 			listed[name] = true
 		}
 		if len(listed) > maxListed {

@@ -6,7 +6,6 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/merge"
-	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -117,20 +116,16 @@ func (c *candidate) narrow(ranges timerange.Set) {
 	c.density = rows / max(sourceRows, 1)
 }
 
-// viewSource completes the source with the ranges and parts.
-func (c *candidate) viewSource() merge.Source {
-	source := c.source
-	source.Table, source.Marker, source.Parts = c.Storage.Table, sql.Col(catalog.MarkerColumn), len(c.parts)
-	var whole []timerange.Range
-	var parts []string
-	for _, bucket := range c.buckets {
-		whole, parts = append(whole, bucket.Range), append(parts, catalog.PartNames(bucket.Bucket)...)
+// viewRead narrows the source to the ranges, where they cover a part of a bucket.
+func (c *candidate) viewRead() ViewRead {
+	whole := make([]timerange.Range, len(c.buckets))
+	for i, bucket := range c.buckets {
+		whole[i] = bucket.Range
 	}
 	buckets := timerange.NewSet(whole...)
+	read := ViewRead{View: c.View, Parts: c.parts, Source: c.source, span: buckets.Hull()}
 	if len(buckets.Minus(c.ranges)) > 0 {
-		source.Where = sql.Apply(sql.And, c.StoredTimeFilter(c.ranges), source.Where)
+		read.Source.Where = sql.Apply(sql.And, c.StoredTimeFilter(c.ranges), c.source.Where)
 	}
-	// The time lets servers skip other parts without opening them.
-	source.Fence = sql.Apply(sql.And, c.StoredTimeFilter(timerange.Set{buckets.Hull()}), pinot.InSegments(parts))
-	return source
+	return read
 }

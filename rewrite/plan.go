@@ -60,11 +60,25 @@ type Plan struct {
 // ViewRead is what a plan reads from one view.
 type ViewRead struct {
 	*catalog.View
-	Ranges timerange.Set
-	Parts  []catalog.Part
-	// Source says what to read, and Legs asks Pinot for it.
+	Parts []catalog.Part
+	// Source says what to read of the Parts.
 	Source merge.Source
-	Legs   []*merge.Leg
+
+	span timerange.Range // of the Parts' buckets
+}
+
+// Legs asks Pinot for what a view's Source says. They are written only on demand,
+// since memory needs none.
+func (p *Plan) Legs(view ViewRead) []*merge.Leg {
+	names := make([]string, len(view.Parts))
+	for i, part := range view.Parts {
+		names[i] = part.Name
+	}
+	source := view.Source
+	source.Table, source.Marker, source.Parts = view.Storage.Table, sql.Col(catalog.MarkerColumn), len(names)
+	// The time lets servers skip other parts without opening them.
+	source.Fence = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{view.span}), pinot.InSegments(names))
+	return p.Program.Legs(source, min(p.MaxGroups, p.Settings.MaxLimit-len(names)-1))
 }
 
 // Mode is Full if the plan reads views alone.
@@ -134,7 +148,7 @@ func (d *Decision) Explain() []Step {
 		}
 		var legs []*merge.Leg
 		for _, view := range plan.Views {
-			legs = append(legs, view.Legs...)
+			legs = append(legs, plan.Legs(view)...)
 		}
 		for _, leg := range slices.Concat(legs, plan.BaseLegs) {
 			steps = append(steps, Step{"query", string(leg.Table), leg.Select.String()})
