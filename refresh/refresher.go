@@ -4,6 +4,7 @@ package refresh
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -33,8 +34,11 @@ type Config struct {
 	// LeasePatience is how long another instance's lease must go unrenewed before
 	// it is taken. It is zero where there can be no other instance.
 	LeasePatience time.Duration
-	Now           func() time.Time
-	Log           *slog.Logger
+	// Built, if set, hears of each attempt at a bucket, except those that only found
+	// the table changing.
+	Built func(took time.Duration, err error)
+	Now   func() time.Time
+	Log   *slog.Logger
 }
 
 // Refresher keeps every view up to date.
@@ -93,6 +97,12 @@ func (r *Refresher) worker(id catalog.ID) *worker {
 		r.workers[id] = newWorker(r, id)
 	}
 	return r.workers[id]
+}
+
+func (r *Refresher) observe(began time.Time, err error) {
+	if r.Built != nil && !errors.Is(err, errUnsettled) {
+		r.Built(r.Now().Sub(began), err)
+	}
 }
 
 // retire stops the work on views that were dropped.
