@@ -7,6 +7,7 @@ import (
 	"hash/crc64"
 	"slices"
 
+	"decant/internal/pinot"
 	"decant/internal/timerange"
 )
 
@@ -21,6 +22,14 @@ type Bucket struct {
 	// and MatchedRows those of them that passed the view's filter.
 	SourceRows  int64 `json:"sourceRows"`
 	MatchedRows int64 `json:"matchedRows"`
+	// Pass is when the pass that built the bucket began.
+	Pass timerange.Instant `json:"pass,omitempty"`
+	// Tables are the base tables that a general view had then.
+	Tables []pinot.TableName `json:"tables,omitempty"`
+	// NullIn names a column whose ASSERT NOT NULL failed. The Parts are then older than the Fingerprint.
+	NullIn string `json:"nullIn,omitempty"`
+	// Lost says that the storage table no longer serves one of the parts.
+	Lost bool `json:"lost,omitempty"`
 }
 
 // Rows is the number of rows that the view has in the bucket.
@@ -54,6 +63,8 @@ type Fingerprint struct {
 	Segments Hashes `json:"segments"`
 	// Settings covers the columns that the view reads, and what gives them meaning.
 	Settings Hash `json:"settings"`
+	// Inputs covers all that a general view reads, but for the table that divides it.
+	Inputs Hash `json:"inputs,omitempty"`
 	// Boundary is where a hybrid table's REALTIME half takes over, moved into the bucket.
 	Boundary timerange.Instant `json:"boundary,omitempty"`
 	// Reloaded is the time of the table's last reload. It is recorded only if a

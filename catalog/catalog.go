@@ -94,7 +94,9 @@ func (c *Catalog) change(ctx context.Context, id ID, edit func(*Snapshot) (*Entr
 
 func (c *Catalog) apply(id ID, entry *Entry, writes []kv.Write, versions []kv.Version) {
 	byID := maps.Clone(c.Snapshot().byID)
-	delete(byID, id)
+	maps.DeleteFunc(byID, func(id ID, _ *Entry) bool {
+		return slices.ContainsFunc(writes, func(write kv.Write) bool { return write.Op == kv.Delete && write.Key == viewKey(id) })
+	})
 	if entry != nil {
 		next := *entry
 		for i, write := range writes {
@@ -110,13 +112,20 @@ func (c *Catalog) apply(id ID, entry *Entry, writes []kv.Write, versions []kv.Ve
 	c.snapshot.Store(newSnapshot(versions[len(versions)-1], byID))
 }
 
-// Create adds a view.
+// Create adds a view. A plain view that Replaces another takes its place at once.
 func (c *Catalog) Create(ctx context.Context, view *View) error {
 	return c.change(ctx, view.ID, func(s *Snapshot) (*Entry, []kv.Write, error) {
-		if s.Named(view.Name) != nil {
+		switch named := s.Object(view.Name); {
+		case named == nil && view.Replaces != "":
+			return nil, nil, ErrNotFound
+		case named != nil && (named.ID != view.Replaces || s.Replacement(named.ID) != nil):
 			return nil, nil, fmt.Errorf("%w: %s", ErrExists, view.Name)
+		case named != nil && view.Plain:
+			swapped := *view
+			swapped.Replaces = ""
+			return &Entry{View: &swapped}, []kv.Write{put(viewKey(view.ID), &swapped), remove(viewKey(named.ID))}, s.CheckCycle(view)
 		}
-		return &Entry{View: view}, []kv.Write{put(viewKey(view.ID), view)}, nil
+		return &Entry{View: view}, []kv.Write{put(viewKey(view.ID), view)}, s.CheckCycle(view)
 	})
 }
 
@@ -134,13 +143,21 @@ func (c *Catalog) Alter(ctx context.Context, id ID, edit func(*View) error) erro
 	})
 }
 
-// Drop removes a view. Its head goes last, so that Tidy can finish after a crash.
+// Drop removes a view that no other reads, and any replacement of it. Its head goes
+// last, so that Tidy can finish after a crash.
 func (c *Catalog) Drop(ctx context.Context, id ID) error {
 	err := c.change(ctx, id, func(s *Snapshot) (*Entry, []kv.Write, error) {
 		if s.View(id) == nil {
 			return nil, nil, ErrNotFound
 		}
-		return nil, []kv.Write{remove(viewKey(id)), remove(leaseKey(id))}, nil
+		if readers := s.Readers(s.View(id)); len(readers) > 0 {
+			return nil, nil, fmt.Errorf("%w, such as %s", ErrRead, readers[0].Name)
+		}
+		writes := []kv.Write{remove(viewKey(id)), remove(leaseKey(id))}
+		if next := s.Replacement(id); next != nil {
+			writes = append(writes, remove(viewKey(next.ID)), remove(leaseKey(next.ID)))
+		}
+		return nil, writes, nil
 	})
 	if err != nil {
 		return err

@@ -57,7 +57,8 @@ func (e *Entry) withBucket(start timerange.Instant, bucket *Bucket) *Entry {
 
 // Snapshot is the catalog at one revision. It is not changed in place.
 type Snapshot struct {
-	Views []*Entry // in name order
+	Views []*Entry // the materialized ones, in name order, with the replacements being built
+	Plain []*Entry // in name order
 
 	revision kv.Version
 	byID     map[ID]*Entry
@@ -67,9 +68,15 @@ type Snapshot struct {
 
 func newSnapshot(revision kv.Version, byID map[ID]*Entry) *Snapshot {
 	s := &Snapshot{revision: revision, byID: byID, byName: map[pinot.TableName]*Entry{}, byBase: map[pinot.TableName][]*Entry{}}
-	s.Views = slices.SortedFunc(maps.Values(byID), func(a, b *Entry) int { return cmp.Compare(a.Name, b.Name) })
-	for _, entry := range s.Views {
-		s.byName[entry.Name.Fold()] = entry
+	for _, entry := range slices.SortedFunc(maps.Values(byID), func(a, b *Entry) int { return cmp.Compare(a.Name, b.Name) }) {
+		if entry.Replaces == "" {
+			s.byName[entry.Name.Fold()] = entry
+		}
+		if entry.Plain {
+			s.Plain = append(s.Plain, entry)
+			continue
+		}
+		s.Views = append(s.Views, entry)
 		s.byBase[entry.Base.Fold()] = append(s.byBase[entry.Base.Fold()], entry)
 	}
 	return s
@@ -78,8 +85,16 @@ func newSnapshot(revision kv.Version, byID map[ID]*Entry) *Snapshot {
 // View finds a view by id, or gives nil.
 func (s *Snapshot) View(id ID) *Entry { return s.byID[id] }
 
-// Named finds a view by name, in any letter case and with or without _OFFLINE.
+// Named finds a materialized view as Object does.
 func (s *Snapshot) Named(name pinot.TableName) *Entry {
+	if entry := s.Object(name); entry != nil && !entry.Plain {
+		return entry
+	}
+	return nil
+}
+
+// Object finds a view, plain or not, by name, in any letter case and with or without _OFFLINE.
+func (s *Snapshot) Object(name pinot.TableName) *Entry {
 	if bare, half := name.SplitType(); half == pinot.Offline {
 		name = bare
 	}

@@ -51,6 +51,7 @@ type View struct {
 	Refresh    sql.Refresh       `json:"refresh"`
 	Properties map[string]string `json:"properties"`
 	Columns    []Column          `json:"columns"`
+	NotNull    []string          `json:"notNull,omitempty"` // the columns of ASSERT NOT NULL
 	Policy     Policy            `json:"policy"`
 
 	// The rest is what the query was compiled to. None of it can be altered.
@@ -64,7 +65,18 @@ type View struct {
 	HLLSize      int                       `json:"hllSize"`
 	Reads        map[string]pinot.DataType `json:"reads"` // the base table's columns
 
+	// General is nil for one aggregation over one table, whose states can be merged.
+	General *General `json:"general,omitempty"`
+	// Plain marks a named query that is not stored. It has only a Query, Columns and Inputs.
+	Plain bool `json:"plain,omitempty"`
+
 	Storage Storage `json:"storage"`
+	Indexes []Index `json:"indexes,omitempty"`
+	Sinks   []Sink  `json:"sinks,omitempty"`
+	// Replaces is the view that keeps the name until this one has been built.
+	Replaces ID `json:"replaces,omitempty"`
+	// Quarantined is when verification found the view wrong. It is zero for a sound one.
+	Quarantined timerange.Instant `json:"quarantined,omitempty"`
 }
 
 // Policy is what the properties that can be altered say.
@@ -76,6 +88,7 @@ type Policy struct {
 	Paused             bool          `json:"paused,omitempty"`
 	MaxBuilds          int           `json:"maxBuilds,omitempty"`
 	MaxPartRows        int           `json:"maxPartRows,omitempty"`
+	MaxWorkingRows     int           `json:"maxWorkingRows,omitempty"`
 }
 
 // Column is a column that a reader of the view sees.
@@ -121,7 +134,7 @@ func (s State) Rollup() []sql.Expr {
 type Time struct {
 	Column timeexpr.Column `json:"column"`
 	Grain  timerange.Grain `json:"grain"`
-	Key    int             `json:"key"` // which of the Keys gives the grain
+	Key    int             `json:"key"` // which of the Keys gives the grain; -1 if none does
 }
 
 // Storage is the Pinot table that holds a view's parts.

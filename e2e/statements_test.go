@@ -196,7 +196,6 @@ func testRefusedDefinitions(t *testing.T, d *decant, base string) {
 		"AS SELECT city, COUNT(DISTINCT buyer) AS n FROM # GROUP BY city":                        "exact distinct|DISTINCTCOUNTHLL",
 		"CREATE OR REPLACE MATERIALIZED VIEW @ AS " + grouped:                                    "OR REPLACE|drop the view",
 		"CREATE VIEW @ AS " + grouped:                                                            "CREATE VIEW|not supported",
-		"CREATE SINK @ AS " + grouped:                                                            "CREATE SINK|not supported",
 		"CREATE INDEX @ ON # (city)":                                                             "CREATE INDEX|not supported",
 		"CREATE MATERIALIZED VIEW @_OFFLINE AS " + grouped:                                       "cannot name a view",
 	} {

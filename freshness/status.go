@@ -34,6 +34,7 @@ const (
 	OfflineChanged  Cause = "the hybrid table's OFFLINE half or time boundary changed"
 	RowsChanged     Cause = "rows were superseded or are not being served"
 	BaseUnusable    Cause = "the base table is gone or has changed"
+	PartLost        Cause = "a part is missing from the view's table"
 	Unchecked       Cause = "the base table has not been checked recently"
 )
 
@@ -221,6 +222,8 @@ func (s *Status) cause(bucket *Bucket) Cause {
 	built := bucket.Fingerprint
 	offlineAdded := slices.ContainsFunc(bucket.Added, func(added Segment) bool { return added.Type == pinot.Offline })
 	switch {
+	case bucket.Lost:
+		return PartLost
 	case built.Settings != s.settings:
 		return SettingsChanged
 	case s.Inventory.Table.Hybrid() && (s.crosses(s.Inventory.Boundary, bucket) || offlineAdded):

@@ -161,6 +161,7 @@ func (w *worker) attempt(ctx context.Context, lease *catalog.Lease, status *fres
 	}
 	bounded, cancel := context.WithTimeout(ctx, w.BuildTimeout)
 	defer cancel()
+	began := w.Now()
 	err := w.buildBucket(bounded, lease, status, j)
 	if ctx.Err() != nil {
 		return
@@ -171,6 +172,7 @@ func (w *worker) attempt(ctx context.Context, lease *catalog.Lease, status *fres
 	if err != nil && !errors.Is(err, errUnsettled) {
 		w.Log.Warn("cannot build a bucket", "view", status.Name, "bucket", j.Range, "error", err)
 	}
+	w.observe(began, err)
 	w.progress.advance()
 	w.progress.record(j.Range, err, w.Now())
 }

@@ -203,9 +203,14 @@ func (r *reader) hashFilter(s slice, keys []sql.Expr) sql.Expr {
 	return sql.Apply(sql.And, sql.Apply(sql.Ge, hash, sql.Str(fmt.Sprintf("%06x", s.from))), sql.Apply(sql.Lt, hash, sql.Str(upper)))
 }
 
+// groupWriter takes the groups that are read.
+type groupWriter interface {
+	add(context.Context, *merge.Groups, *merge.Group) error
+}
+
 // readSlice splits a slice that has too many groups for one reply. It does not try
 // one for which that many are expected, since the failure costs a whole query.
-func (r *reader) readSlice(ctx context.Context, s slice, expected int64, writer *partWriter) error {
+func (r *reader) readSlice(ctx context.Context, s slice, expected int64, writer groupWriter) error {
 	smaller := r.split(s)
 	groups, err := (*merge.Groups)(nil), pinot.ErrGroupsLost
 	if expected <= int64(r.limit) || len(smaller) == 0 {

@@ -54,11 +54,11 @@ type Result struct {
 	Rows    [][]pinot.Value
 }
 
-// Types gives the types of the Columns. Those that count buckets are numbers.
+// Types gives the types of the Columns. Those that count buckets or milliseconds are numbers.
 func (r *Result) Types() []pinot.DataType {
 	types := make([]pinot.DataType, len(r.Columns))
 	for i, name := range r.Columns {
-		if types[i] = pinot.String; strings.HasSuffix(name, "Buckets") {
+		if types[i] = pinot.String; strings.HasSuffix(name, "Buckets") || strings.HasSuffix(name, "Ms") {
 			types[i] = pinot.Long
 		}
 	}

@@ -1,0 +1,148 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"decant/internal/kv"
+	"decant/internal/pinot"
+)
+
+// The ways in which a change would break the views that read others.
+var (
+	ErrCycle = errors.New("a view cannot read itself")
+	ErrRead  = errors.New("other views read the view")
+)
+
+// Upstream lists the views, plain or not, that a view reads directly or through
+// others. Each comes after those that it reads.
+func (s *Snapshot) Upstream(view *View) []*Entry {
+	return s.inOrder(view.Inputs())
+}
+
+// InOrder lists every view that has a name, each after those that it reads.
+func (s *Snapshot) InOrder() []*Entry {
+	var names []pinot.TableName
+	for _, entry := range slices.Concat(s.Views, s.Plain) {
+		names = append(names, entry.Name)
+	}
+	return s.inOrder(names)
+}
+
+func (s *Snapshot) inOrder(names []pinot.TableName) []*Entry {
+	var ordered []*Entry
+	seen := map[*Entry]bool{nil: true}
+	var visit func([]pinot.TableName)
+	visit = func(names []pinot.TableName) {
+		for _, name := range names {
+			if entry := s.Object(name); !seen[entry] {
+				seen[entry] = true
+				visit(entry.Inputs())
+				ordered = append(ordered, entry)
+			}
+		}
+	}
+	visit(names)
+	return ordered
+}
+
+// Readers lists the views that read a view directly or through others. Each comes
+// before those that it reads, so they can be dropped in this order.
+func (s *Snapshot) Readers(view *Entry) []*Entry {
+	all := s.InOrder()
+	for _, entry := range s.Views {
+		if entry.Replaces != "" {
+			all = append(all, entry)
+		}
+	}
+	slices.Reverse(all)
+	return slices.DeleteFunc(all, func(entry *Entry) bool {
+		return !slices.ContainsFunc(s.Upstream(entry.View), func(read *Entry) bool { return read.ID == view.ID })
+	})
+}
+
+// Sources lists what a view's query reads once plain views are written out: Pinot's
+// tables, and materialized views.
+func (s *Snapshot) Sources(names ...pinot.TableName) (tables []pinot.TableName, views []*Entry) {
+	for _, name := range names {
+		switch entry := s.Object(name); {
+		case entry == nil:
+			tables = appendNew(tables, name)
+		case !entry.Plain:
+			views = appendNew(views, entry)
+		default:
+			inTables, inViews := s.Sources(entry.Inputs()...)
+			tables, views = appendNew(tables, inTables...), appendNew(views, inViews...)
+		}
+	}
+	return tables, views
+}
+
+// BaseTables lists the tables that a view's rows come from, through any views between.
+// A reader needs the right to read them all.
+func (s *Snapshot) BaseTables(view *Entry) []pinot.TableName {
+	if view.General == nil {
+		return []pinot.TableName{view.Base}
+	}
+	var tables []pinot.TableName
+	for _, entry := range append(s.Upstream(view.View), view) {
+		for _, name := range entry.Inputs() {
+			if s.Object(name) == nil {
+				tables = appendNew(tables, name)
+			}
+		}
+		for _, bucket := range entry.Buckets {
+			tables = appendNew(tables, bucket.Tables...)
+		}
+	}
+	return tables
+}
+
+func appendNew[T comparable](list []T, more ...T) []T {
+	for _, item := range more {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// CheckCycle fails if the view would read itself under its name.
+func (s *Snapshot) CheckCycle(view *View) error {
+	names := func(name pinot.TableName) bool { return name.Fold() == view.Name.Fold() }
+	if slices.ContainsFunc(view.Inputs(), names) {
+		return fmt.Errorf("%w: the query of %s names it", ErrCycle, view.Name)
+	}
+	for _, entry := range s.Upstream(view) {
+		if slices.ContainsFunc(entry.Inputs(), names) {
+			return fmt.Errorf("%w: %s would read %s, which reads it, and that is a cycle", ErrCycle, view.Name, entry.Name)
+		}
+	}
+	return nil
+}
+
+// Replacement finds the view that is being built to take another's place, or gives nil.
+func (s *Snapshot) Replacement(id ID) *Entry {
+	if i := slices.IndexFunc(s.Views, func(entry *Entry) bool { return entry.Replaces == id }); i >= 0 {
+		return s.Views[i]
+	}
+	return nil
+}
+
+// Swap gives a replacement its name, and removes the view that had it. Sinks move over.
+func (c *Catalog) Swap(ctx context.Context, id ID) error {
+	return c.change(ctx, id, func(s *Snapshot) (*Entry, []kv.Write, error) {
+		if s.View(id) == nil {
+			return nil, nil, ErrNotFound
+		}
+		entry, view := *s.View(id), *s.View(id).View
+		old := s.View(view.Replaces)
+		if old == nil {
+			return &entry, nil, nil // another instance was quicker
+		}
+		entry.View, view.Replaces, view.Sinks = &view, "", old.Sinks
+		return &entry, []kv.Write{put(viewKey(id), &view), remove(viewKey(old.ID)), remove(leaseKey(old.ID))}, s.CheckCycle(&view)
+	})
+}
