@@ -3,6 +3,7 @@
 package broker
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -42,7 +43,15 @@ type Config struct {
 	Now    func() time.Time
 	Log    *slog.Logger
 
+	// Origins tells the requests of other sites' pages.
+	Origins *http.CrossOriginProtection
+	// NoDDLOnBroker keeps the statements that change something off the broker's routes.
+	NoDDLOnBroker bool
+	// Shadow forwards the queries that views could answer.
+	Shadow bool
+
 	Observers []Observer
+	Sampler   Sampler // may be nil
 }
 
 // Endpoint serves queries.
@@ -65,8 +74,9 @@ func (e *Endpoint) Routes(health http.HandlerFunc) http.Handler {
 	}
 	router := chi.NewRouter()
 	router.Get("/health", health)
+	router.Get("/definitions", e.ServeDefinitions)
 	for path, multiStage := range map[string]bool{"/query/sql": false, "/query": true} {
-		query := e.Query(Route{MultiStage: multiStage, Forward: toBroker})
+		query := e.Query(Route{MultiStage: multiStage, Forward: toBroker, onBroker: true})
 		router.Get(path, query)
 		router.Post(path, query)
 	}
@@ -80,31 +90,51 @@ type Route struct {
 	MultiStage bool // the route's default engine
 	// Forward gives the handler that passes on a request about a table, which may be empty.
 	Forward func(pinot.TableName) http.Handler
+
+	onBroker bool
 }
 
 // Query serves a route that takes SQL.
 func (e *Endpoint) Query(route Route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		req := readRequest(r, route, e.Now())
-		if sql.IsOwn(req.sql) {
+		if err := e.forbidden(req); err != nil {
+			writeRefusal(w, http.StatusForbidden, err)
+			return
+		}
+		if !route.onBroker && r.Header["Origin"] != nil {
+			w.Header().Set(allowOrigin, "*")
+		}
+		if req.query == nil && sql.IsOwn(req.sql) {
 			e.serveStatement(w, req)
-			return
+		} else if miss := e.answer(w, req); miss != nil {
+			e.forward(w, req, miss)
 		}
-		miss := e.answer(w, req)
-		if miss == nil || r.Context().Err() != nil {
-			return
-		}
-		e.Log.Debug("forwarding", "reason", miss.Code, "detail", miss.Detail)
-		w.Header().Set(ResultHeader, string(miss.Code))
-		// The broker enforces the caller's timeout, but knows nothing of what a failed plan took.
-		if timeout, spent := req.options.Timeout(), e.Now().Sub(req.began); timeout > 0 && spent > timeoutSlack {
-			ctx, cancel := context.WithTimeout(r.Context(), timeout+timeoutSlack-spent)
-			defer cancel()
-			r = r.WithContext(ctx)
-		}
-		route.Forward(req.table).ServeHTTP(w, r)
-		e.observe(req, Outcome{Miss: miss})
 	}
+}
+
+// forward passes the request on as it came.
+func (e *Endpoint) forward(w http.ResponseWriter, req *request, miss *reason.Miss) {
+	r := req.Request
+	if r.Context().Err() != nil {
+		writeAbandoned(w)
+		return
+	}
+	e.Log.Debug("forwarding", "reason", miss.Code, "detail", miss.Detail)
+	delete(w.Header(), allowOrigin) // Pinot's reply has its own
+	w.Header().Set(ResultHeader, string(miss.Code))
+	// The broker enforces the caller's timeout, but knows nothing of what a failed plan took.
+	if timeout, spent := req.options.Timeout(), e.Now().Sub(req.began); timeout > 0 && spent > timeoutSlack {
+		ctx, cancel := context.WithTimeout(r.Context(), timeout+timeoutSlack-spent)
+		defer cancel()
+		r = r.WithContext(ctx)
+	}
+	if req.shadowed != nil && e.sampling() {
+		e.forwardInShadow(w, r, req)
+	} else {
+		req.route.Forward(req.table).ServeHTTP(w, r)
+	}
+	e.observe(req, Outcome{Miss: miss})
 }
 
 // timeoutSlack is how far a request may overrun its timeoutMs.
@@ -123,6 +153,10 @@ func (e *Endpoint) answer(w http.ResponseWriter, req *request) (miss *reason.Mis
 		decision := e.Decide(req.forPlanning())
 		if decision.Plan == nil {
 			return decision.Miss
+		}
+		if e.Shadow {
+			req.shadowed = decision.Plan
+			return reason.Shadow.Errorf("view %s could answer", decision.Plan.Views[0].Name)
 		}
 		return e.servePlan(w, req, decision.Plan)
 	})
@@ -171,5 +205,10 @@ func (e *Endpoint) servePlan(w http.ResponseWriter, req *request, plan *rewrite.
 	w.Header().Set(ResultHeader, string(plan.Mode())+"; view="+string(plan.Views[0].Name))
 	writeReply(w, body)
 	e.observe(req, Outcome{Plan: plan, RowsRead: answer.stats.DocsScanned, RowsMatched: answer.matched})
+	if e.sampling() {
+		sample := req.sample(plan)
+		sample.FromViews = bytes.Clone(body)
+		e.Sampler.Take(sample)
+	}
 	return nil
 }

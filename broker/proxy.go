@@ -45,12 +45,21 @@ func reverseProxy(send func(*http.Request) (*http.Response, error), log *slog.Lo
 		},
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
-			if errors.Is(r.Context().Err(), context.DeadlineExceeded) {
+			switch ended := r.Context().Err(); {
+			case errors.Is(ended, context.DeadlineExceeded):
 				WriteError(w, http.StatusGatewayTimeout, "the query did not finish within its timeoutMs")
-			} else if r.Context().Err() == nil {
+			case ended != nil:
+				writeAbandoned(w)
+			default:
 				log.Warn("cannot reach Pinot", "path", r.URL.Path, "error", err)
 				WriteError(w, http.StatusBadGateway, "Decant cannot reach Pinot: "+err.Error())
 			}
 		},
 	}
+}
+
+// writeAbandoned answers a request whose client has left or stopped sending. Only
+// the latter reads it.
+func writeAbandoned(w http.ResponseWriter) {
+	WriteError(w, http.StatusRequestTimeout, "the request did not arrive whole within --client-timeout")
 }

@@ -34,6 +34,8 @@ type request struct {
 	options rewrite.Options
 	table   pinot.TableName
 	problem error // a reason why it cannot be rewritten, whatever the views
+
+	shadowed *rewrite.Plan // that would have answered it, but for shadow mode
 }
 
 func readRequest(r *http.Request, route Route, now time.Time) *request {

@@ -3,6 +3,7 @@ package broker
 import (
 	"net/http"
 
+	"decant/internal/access"
 	"decant/internal/ddl"
 	"decant/internal/merge"
 	"decant/internal/pinot"
@@ -33,6 +34,15 @@ func (e *Endpoint) serveStatement(w http.ResponseWriter, req *request) {
 		return
 	}
 	writeReply(w, body)
+}
+
+// ServeDefinitions replies with the statements that make the caller's views again.
+func (e *Endpoint) ServeDefinitions(w http.ResponseWriter, r *http.Request) {
+	if definitions, err := e.Statements.Export(r.Context(), access.Caller(r.Header)); err != nil {
+		WriteError(w, ddl.StatusOf(err), err.Error())
+	} else {
+		WriteJSON(w, http.StatusOK, definitions)
+	}
 }
 
 // writeRefusal gives every bad statement the status 400, since on these routes a

@@ -118,14 +118,30 @@ func (r *Refresher) retire() {
 }
 
 // Refresh returns when every bucket of the view that can be built now is valid.
-// The buckets that overlap force are rebuilt even if they are valid already.
+// The buckets that overlap force are rebuilt even if they are valid already. Without
+// force, a quarantined view is rebuilt whole, which lifts its quarantine.
 func (r *Refresher) Refresh(ctx context.Context, view catalog.ID, force timerange.Range) error {
 	w := r.worker(view)
 	if err := w.busy.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer w.busy.Release(1)
+	if entry := r.Catalog.Snapshot().View(view); entry != nil && entry.Quarantined != 0 && force.Empty() {
+		return w.rebuildQuarantined(ctx, entry.Quarantined)
+	}
 	return w.refreshNow(ctx, force)
+}
+
+func (w *worker) rebuildQuarantined(ctx context.Context, since timerange.Instant) error {
+	if err := w.refreshNow(ctx, timerange.Always); err != nil {
+		return err
+	}
+	return w.Catalog.Alter(ctx, w.id, func(view *catalog.View) error {
+		if view.Quarantined == since { // and not again meanwhile
+			view.Quarantined = 0
+		}
+		return nil
+	})
 }
 
 // Drop removes a view from the catalog, stops its builds and deletes its storage.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"time"
@@ -10,13 +12,14 @@ import (
 
 type serveCommand struct {
 	app.Config
-	LogLevel slog.Level `default:"info" placeholder:"LEVEL" help:"The least severe messages to log: debug, info, warn or error."`
+	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"The least severe messages to log: debug, info, warn or error."`
+	LogFormat string     `default:"text" enum:"text,json" help:"How to write the log: text, or json with one object a line."`
 }
 
 func (c *serveCommand) Run() error {
 	ctx := untilSignal()
-	c.Now, c.Credentials = time.Now, os.Getenv("DECANT_PINOT_AUTH")
-	c.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel}))
+	c.Now, c.Credentials, c.ZKAuth = time.Now, os.Getenv("DECANT_PINOT_AUTH"), os.Getenv("DECANT_ZK_AUTH")
+	c.Log = c.logger(os.Stderr)
 	decant, err := app.Start(c.Config)
 	if err != nil {
 		return err
@@ -24,6 +27,21 @@ func (c *serveCommand) Run() error {
 	defer decant.Close()
 	c.Log.Info("serving", "queries", decant.QueryURL, "admin", decant.AdminURL)
 	return decant.Wait(ctx)
+}
+
+func (c *serveCommand) logger(to io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "text" {
+		return slog.New(slog.NewTextHandler(to, options))
+	}
+	// JSON would otherwise show the fields of a range, or a duration as nanoseconds.
+	options.ReplaceAttr = func(_ []string, attribute slog.Attr) slog.Attr {
+		if value, ok := attribute.Value.Any().(fmt.Stringer); ok && attribute.Key != slog.TimeKey {
+			return slog.String(attribute.Key, value.String())
+		}
+		return attribute
+	}
+	return slog.New(slog.NewJSONHandler(to, options))
 }
 
 func (*serveCommand) examples() string {

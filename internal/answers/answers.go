@@ -100,6 +100,8 @@ type Tolerance struct {
 	AnyOrder bool
 	// Relative gives some columns, by position, more than the 1e-9 of any double.
 	Relative map[int]float64
+	// Absolute is what some of those may differ by however near they are to zero.
+	Absolute map[int]float64
 }
 
 // Diff describes the first difference between two replies, or gives nil. Two
@@ -170,7 +172,7 @@ func (t Tolerance) SameRow(a, b []any) bool {
 		if inexact := isReal(x) && isReal(y) || t.Relative[i] > 0 && isNumber && y != ""; inexact {
 			f, _ := x.Float64()
 			g, _ := y.Float64()
-			if math.Abs(f-g) > max(t.Relative[i], 1e-9)*max(math.Abs(f), math.Abs(g)) {
+			if math.Abs(f-g) > max(t.Absolute[i], max(t.Relative[i], 1e-9)*max(math.Abs(f), math.Abs(g))) {
 				return false
 			}
 		} else if fmt.Sprintf("%T%[1]v", a[i]) != fmt.Sprintf("%T%[1]v", b[i]) {

@@ -4,6 +4,7 @@ package app
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,8 +14,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"decant/broker"
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/patience"
 	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/rewrite"
@@ -58,7 +61,7 @@ func (a *App) start(ctx context.Context) error {
 	}
 	a.client = pinot.NewClient(settings.pinot)
 	a.closers = append(a.closers, a.client.Close)
-	events, err := a.openCatalog(ctx)
+	events, err := a.openCatalog(ctx, settings.zkLogin)
 	if err != nil {
 		return err
 	}
@@ -70,7 +73,11 @@ func (a *App) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.QueryURL, a.AdminURL = "http://"+queryPort.Addr().String(), "http://"+adminPort.Addr().String()
+	scheme := "http://"
+	if settings.serverTLS != nil {
+		scheme = "https://"
+	}
+	a.QueryURL, a.AdminURL = scheme+queryPort.Addr().String(), scheme+adminPort.Addr().String()
 	if settings.advertise.Port == 0 {
 		settings.advertise.Port = queryPort.Addr().(*net.TCPAddr).Port
 	}
@@ -78,8 +85,8 @@ func (a *App) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.serve(queryPort, queries)
-	a.serve(adminPort, admin)
+	a.serve(queryPort, queries, settings.security)
+	a.serve(adminPort, admin, settings.security)
 	return nil
 }
 
@@ -102,10 +109,11 @@ func (a *App) listen(address, flag string) (net.Listener, error) {
 	return listener, nil
 }
 
-func (a *App) serve(listener net.Listener, handler http.Handler) {
-	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(a.config.Log.Handler(), slog.LevelDebug),
+func (a *App) serve(listener net.Listener, handler http.Handler, security security) {
+	server := patience.Server(broker.RefuseCrossSite(security.origins, handler), a.config.ClientTimeout)
+	server.ErrorLog = slog.NewLogLogger(a.config.Log.Handler(), slog.LevelDebug)
+	if listener = patience.Listener(listener, a.config.ClientTimeout); security.serverTLS != nil {
+		listener = tls.NewListener(listener, security.serverTLS)
 	}
 	a.servers = append(a.servers, server)
 	a.running.Go(func() {

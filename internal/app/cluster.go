@@ -15,7 +15,7 @@ import (
 )
 
 // openCatalog opens the store, and gives ZooKeeper's events if it is that one.
-func (a *App) openCatalog(ctx context.Context) (*freshness.Events, error) {
+func (a *App) openCatalog(ctx context.Context, zkLogin string) (*freshness.Events, error) {
 	if a.config.ZK == "" {
 		store, err := kv.OpenBolt(filepath.Join(a.config.DataDir, "catalog.db"))
 		if err != nil {
@@ -34,7 +34,11 @@ func (a *App) openCatalog(ctx context.Context) (*freshness.Events, error) {
 		if err != nil {
 			return nil, err
 		}
-		return kv.OpenZooKeeper(conn, chroot+"/decant/"+cluster.Name), nil
+		root := chroot + "/decant/" + cluster.Name
+		if zkLogin != "" {
+			return kv.OpenPrivateZooKeeper(ctx, conn, root, zkLogin)
+		}
+		return kv.OpenZooKeeper(conn, root), nil
 	})
 	a.closers, a.catalog = append(a.closers, conn.Close), catalog.New(store)
 	return &freshness.Events{Conn: conn, Chroot: chroot}, nil

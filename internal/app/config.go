@@ -38,7 +38,12 @@ type Config struct {
 	BuildTimeout       time.Duration `default:"10m" help:"The longest that one bucket's build may take."`
 	PartGrace          time.Duration `default:"1m" help:"How long a replaced part is kept for queries under way."`
 
-	SinkFlags `embed:""`
+	Verify            float64 `placeholder:"SHARE" help:"The share of rewritten queries, such as 0.01, to run on the base table too. A view that proves wrong is quarantined. By default none, or all with --shadow."`
+	VerifyConcurrency int     `default:"2" help:"The most queries that are verified at once. Others go unverified."`
+	Shadow            bool    `help:"Give every caller the broker's answer, and only compare it with the views'."`
+
+	SecurityFlags `embed:""`
+	SinkFlags     `embed:""`
 
 	// Credentials are used if PinotCredentials names no file. They are no flag,
 	// since other users can read a process's arguments.
@@ -61,6 +66,7 @@ type settings struct {
 	pinot     pinot.Config
 	cron      cron.Schedule
 	advertise web.Address
+	security
 }
 
 func (c Config) parse() (*settings, error) {
@@ -85,6 +91,10 @@ func (c Config) parse() (*settings, error) {
 	if s.advertise, err = parseAddress(c.Advertise); err != nil {
 		return nil, err
 	}
+	if s.security, err = c.parseSecurity(); err != nil {
+		return nil, err
+	}
+	s.pinot.TLS = s.pinotTLS
 	return s, c.checkNumbers()
 }
 
@@ -94,6 +104,12 @@ func (c Config) checkNumbers() error {
 		return errors.New("--poll-interval must be above 0 and at most 20s, since views are unused 30s after the last check")
 	case c.RefreshConcurrency < 1:
 		return errors.New("--refresh-concurrency must be at least 1")
+	case !(c.Verify >= 0 && c.Verify <= 1):
+		return errors.New("--verify must be a share from 0 to 1, such as 0.01 for one query in a hundred")
+	case c.VerifyConcurrency < 1:
+		return errors.New("--verify-concurrency must be at least 1")
+	case c.Shadow && !c.Rewrite:
+		return errors.New("--shadow has nothing to compare with --rewrite=false")
 	case c.BuildTimeout < time.Millisecond || c.Debounce < 0 || c.PartGrace < 0:
 		return errors.New("--build-timeout must be positive, and --debounce and --part-grace cannot be negative")
 	}

@@ -47,6 +47,8 @@ func TestBadFlagsAreNamed(t *testing.T) {
 	for _, flag := range []string{
 		"--broker=ftp://a", "--broker=http://", "--broker=http://user:secret@a", "--advertise=a:http", "--advertise=a:70000", "--advertise=a/b",
 		"--refresh-cron=hourly", "--poll-interval=0s", "--poll-interval=1m", "--poll-interval=2", "--refresh-concurrency=0",
+		"--verify=5", "--verify=NaN", "--verify-concurrency=0", "--client-timeout=0s", "--trusted-origin=example.com", "--tls-cert=a.pem", "--tls-client-ca=a.pem",
+		"--pinot-key=a.pem", "--pinot-ca=config_test.go", "--zk-credentials=user:secret", "--pinot-credentials=Bearer secret",
 		"--debounce=-1s", "--pinot-credentials=" + filepath.Join(t.TempDir(), "missing"),
 	} {
 		name, _, _ := strings.Cut(flag, "=")

@@ -12,6 +12,7 @@ import (
 	"decant/internal/access"
 	"decant/internal/ddl"
 	"decant/internal/memory"
+	"decant/internal/metrics"
 	"decant/refresh"
 	"decant/web"
 )
@@ -22,12 +23,14 @@ type parts struct {
 	access     *access.Checker
 	statements *ddl.Executor
 	queries    *broker.Endpoint
+	metrics    *metrics.Metrics
 	// loops run from when all is wired until the App closes.
 	loops []func(context.Context)
 }
 
 func (a *App) wire(ctx context.Context, settings *settings, events *freshness.Events) (queries, admin http.Handler, err error) {
 	p := a.wireCore(settings, events)
+	a.wireVerifier(p)
 	controller := web.Config{
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher,
 		Statements: p.statements, Queries: p.queries, Advertise: settings.advertise, Log: a.config.Log,
@@ -38,7 +41,16 @@ func (a *App) wire(ctx context.Context, settings *settings, events *freshness.Ev
 	for _, loop := range p.loops {
 		a.running.Go(func() { loop(ctx) })
 	}
-	return p.queries.Routes(a.health), web.Routes(controller, a.health), nil
+	own := map[string]http.Handler{"/metrics": a.serveMetrics(p), "/definitions": http.HandlerFunc(p.queries.ServeDefinitions)}
+	rest := web.Routes(controller, a.health)
+	admin = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if handler, ok := own[r.URL.Path]; ok {
+			handler.ServeHTTP(w, r)
+		} else {
+			rest.ServeHTTP(w, r)
+		}
+	})
+	return p.queries.Routes(a.health), admin, nil
 }
 
 const leasePatience = 10 * time.Second
@@ -48,14 +60,15 @@ func (a *App) wireCore(settings *settings, events *freshness.Events) *parts {
 	a.monitor = freshness.NewMonitor(freshness.Config{
 		Client: a.client, Catalog: a.catalog, Events: events, PollInterval: config.PollInterval, Now: now, Log: log,
 	})
+	counters := metrics.New()
 	refreshing := refresh.Config{
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Cron: settings.cron, Concurrency: config.RefreshConcurrency,
-		Debounce: config.Debounce, BuildTimeout: config.BuildTimeout, Grace: config.PartGrace, Now: now, Log: log,
+		Debounce: config.Debounce, BuildTimeout: config.BuildTimeout, Grace: config.PartGrace, Built: counters.Built, Now: now, Log: log,
 	}
 	if events != nil {
 		refreshing.LeasePatience = leasePatience
 	}
-	p := &parts{refresher: refresh.New(refreshing), access: access.NewChecker(a.client, now)}
+	p := &parts{refresher: refresh.New(refreshing), access: access.NewChecker(a.client, now), metrics: counters}
 	a.closers = append(a.closers, p.access.Close)
 	p.statements = &ddl.Executor{
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Access: p.access, Decide: a.decide, Now: now,
@@ -67,6 +80,7 @@ func (a *App) wireCore(settings *settings, events *freshness.Events) *parts {
 	p.queries = broker.New(broker.Config{
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Access: p.access,
 		Memory: hot, Statements: p.statements, Decide: a.decide, Now: now, Log: log,
+		Origins: settings.origins, NoDDLOnBroker: !config.DDLOnBroker, Shadow: config.Shadow, Observers: []broker.Observer{counters.Query},
 	})
 	p.loops = []func(context.Context){a.discoverBrokers, a.followCatalog, a.monitor.Run, p.refresher.Run, hot.Run}
 	return p

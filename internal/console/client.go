@@ -22,12 +22,13 @@ type Client struct {
 	url      string
 	adminURL string // where Get goes
 	header   http.Header
+	http     *http.Client
 }
 
 // NewClient makes a Client that sends a header, which may be nil, with each request.
 func NewClient(url string, header http.Header) *Client {
 	url = strings.TrimSuffix(url, "/")
-	return &Client{url: url, adminURL: url, header: header}
+	return &Client{url: url, adminURL: url, header: header, http: http.DefaultClient}
 }
 
 // Result is the reply to a statement that succeeded.
@@ -111,7 +112,7 @@ func (c *Client) send(ctx context.Context, method, url string, body []byte) (*re
 	}
 	maps.Copy(request.Header, c.header)
 	request.Header.Set("Content-Type", "application/json")
-	reply, err := http.DefaultClient.Do(request)
+	reply, err := c.http.Do(request)
 	if dial := (*net.OpError)(nil); errors.As(err, &dial) && dial.Op == "dial" {
 		return nil, fmt.Errorf("cannot reach Decant at %s (%w); start it with decant serve, or give its address with --url", c.url, dial.Err)
 	} else if err != nil {

@@ -3,38 +3,28 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"os"
 	"strings"
 
-	"decant/internal/credentials"
-	"decant/internal/pinot"
 	"decant/internal/progress"
 )
 
 // Config is the flags of decant sql.
 type Config struct {
-	Statement   string `arg:"" optional:"" help:"The SQL to run, in quotes. Without it or --file, SQL is read from standard input, or at a prompt."`
-	URL         string `placeholder:"URL" help:"Either of Decant's two ports. By default, those that decant serve listens on by default."`
-	File        string `short:"f" placeholder:"FILE" help:"A file of statements, each ending in a semicolon; - is standard input. The first failure stops the rest."`
-	Format      string `default:"table" enum:"table,json,csv" help:"How to print results: table, json or csv."`
-	Database    string `placeholder:"NAME" help:"The database of the tables and views that name none."`
-	Credentials string `placeholder:"FILE" help:"A file with your credentials for Pinot: user:password, or an Authorization value. DECANT_AUTH may hold them instead."`
+	Connection `embed:""`
 
-	Auth        string    `kong:"-"` // used if Credentials names no file
+	Statement string `arg:"" optional:"" help:"The SQL to run, in quotes. Without it or --file, SQL is read from standard input, or at a prompt."`
+	File      string `short:"f" placeholder:"FILE" help:"A file of statements, each ending in a semicolon; - is standard input. The first failure stops the rest."`
+	Format    string `default:"table" enum:"table,json,csv" help:"How to print results: table, json or csv."`
+	Database  string `placeholder:"NAME" help:"The database of the tables and views that name none."`
+
 	In          io.Reader `kong:"-"`
 	Out, Status io.Writer `kong:"-"`
 }
-
-// Queries go to the first by default, since a controller refuses some that a broker
-// takes, and the second tells a refresh's progress best.
-const defaultURL, defaultAdminURL = "http://127.0.0.1:8199", "http://127.0.0.1:9199"
 
 type session struct {
 	Config
@@ -51,7 +41,7 @@ func Run(ctx context.Context, config Config) error {
 }
 
 func run(ctx context.Context, config Config) error {
-	client, err := config.connect()
+	client, err := config.connect(config.Database)
 	if err != nil {
 		return err
 	}
@@ -71,32 +61,6 @@ func run(ctx context.Context, config Config) error {
 		return err
 	}
 	return s.runAll(ctx, script.statements)
-}
-
-func (c Config) connect() (*Client, error) {
-	address := cmp.Or(c.URL, defaultURL)
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
-	}
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.User != nil {
-		return nil, errors.New("--url must be a URL such as " + defaultURL + ", with any credentials in --credentials")
-	}
-	header := http.Header{}
-	authorization, err := credentials.Authorization(c.Credentials, c.Auth)
-	if err != nil {
-		return nil, fmt.Errorf("--credentials: %w", err)
-	}
-	if authorization != "" {
-		header.Set("Authorization", authorization)
-	}
-	if c.Database != "" {
-		header.Set(pinot.DatabaseHeader, c.Database)
-	}
-	client := NewClient(address, header)
-	if c.URL == "" {
-		client.adminURL = defaultAdminURL
-	}
-	return client, nil
 }
 
 func (s *session) read() (string, error) {

@@ -13,7 +13,7 @@ import (
 func serve(t *testing.T, handler http.HandlerFunc) Config {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return Config{URL: server.URL, Out: io.Discard, Status: io.Discard}
+	return Config{Connection: Connection{URL: server.URL}, Out: io.Discard, Status: io.Discard}
 }
 
 func TestEveryKindOfFailureStopsTheScript(t *testing.T) {

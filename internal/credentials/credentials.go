@@ -1,4 +1,4 @@
-// Package credentials reads what a user gave as credentials for Pinot.
+// Package credentials reads what a user gave as credentials for Pinot or ZooKeeper.
 package credentials
 
 import (
@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -15,16 +16,13 @@ import (
 // Authorization gives the value of an Authorization header from a file or, if none
 // is named, from text, which may be empty. It never puts the secret into an error.
 func Authorization(file, text string) (string, error) {
-	if file != "" {
-		content, err := os.ReadFile(file)
-		if err != nil {
-			return "", err
-		}
-		text = decodeText(content)
-	} else if text == "" {
+	if file == "" && text == "" {
 		return "", nil
 	}
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	text, err := read(file, text)
+	if err != nil {
+		return "", err
+	}
 	if name, value, _ := strings.Cut(text, ":"); strings.EqualFold(name, "Authorization") {
 		text = strings.TrimSpace(value)
 	}
@@ -37,6 +35,31 @@ func Authorization(file, text string) (string, error) {
 		return "Basic " + base64.StdEncoding.EncodeToString([]byte(text)), nil
 	}
 	return "", errors.New(`credentials must be one line of UTF-8, without quotes: user:password, or an Authorization value such as "Bearer ..."`)
+}
+
+// Login is Authorization for a service that takes user:password as it is.
+func Login(file, text string) (string, error) {
+	if file == "" && text == "" {
+		return "", nil
+	}
+	text, err := read(file, text)
+	if user, password, _ := strings.Cut(text, ":"); err == nil && (user == "" || password == "" || strings.ContainsAny(text, "\r\n\x00")) {
+		return "", errors.New("credentials must be one line: user:password")
+	}
+	return text, err
+}
+
+func read(file, text string) (string, error) {
+	if file != "" {
+		content, err := os.ReadFile(file)
+		if errors.Is(err, os.ErrNotExist) && strings.ContainsAny(file[len(filepath.VolumeName(file)):], ": ") {
+			return "", errors.New("there is no such file; name a file that holds the credentials, not the credentials themselves")
+		} else if err != nil {
+			return "", err
+		}
+		text = decodeText(content)
+	}
+	return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")), nil
 }
 
 // decodeText also reads UTF-16, which is what Windows PowerShell writes.

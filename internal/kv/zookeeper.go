@@ -25,6 +25,7 @@ import (
 type zkStore struct {
 	conn *zk.Conn
 	root string
+	acl  []zk.ACL // nil for a store that is open to all
 	// turn is held during a commit. Commits exclude each other in any case,
 	// so this only spares those of one process from retrying.
 	turn chan struct{}

@@ -89,13 +89,13 @@ func (s *zkStore) stage(ctx context.Context, writes []Write, contents []content)
 
 // writeBlob sends one chunk at a time, to go easy on a ZooKeeper that is Pinot's too.
 func (s *zkStore) writeBlob(ctx context.Context, b blob, value []byte) error {
-	ops := []any{create(s.pendingPath(b), nil), create(s.blobPath(b), nil)}
+	ops := []any{s.create(s.pendingPath(b), nil), s.create(s.blobPath(b), nil)}
 	for _, chunk := range s.chunkPaths(b) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		size := min(len(value), chunkBytes)
-		if _, err := s.conn.Multi(append(ops, create(chunk, value[:size]))...); err != nil {
+		if _, err := s.conn.Multi(append(ops, s.create(chunk, value[:size]))...); err != nil {
 			return err
 		}
 		ops, value = nil, value[size:]

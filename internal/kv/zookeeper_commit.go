@@ -149,20 +149,16 @@ func (s *zkStore) prepare() (int32, error) {
 }
 
 func (s *zkStore) createAll(znode string) error {
-	_, err := s.conn.Multi(create(znode, nil))
+	_, err := s.conn.Multi(s.create(znode, nil))
 	if errors.Is(err, zk.ErrNoNode) {
 		if err = s.createAll(path.Dir(znode)); err == nil {
-			_, err = s.conn.Multi(create(znode, nil))
+			_, err = s.conn.Multi(s.create(znode, nil))
 		}
 	}
 	if errors.Is(err, zk.ErrNodeExists) {
 		return nil
 	}
 	return err
-}
-
-func create(znode string, data []byte) *zk.CreateRequest {
-	return &zk.CreateRequest{Path: znode, Data: data, Acl: zk.WorldACL(zk.PermAll)}
 }
 
 // transaction turns writes into ZooKeeper operations, and keeps nodes as they
@@ -225,7 +221,7 @@ func (tx *transaction) createKey(key string, data []byte) {
 		tx.createKey(parent(key), nil)
 	}
 	znode := tx.store.keyPath(key)
-	tx.add(create(znode, data), len(znode)+len(data))
+	tx.add(tx.store.create(znode, data), len(znode)+len(data))
 	tx.nodes[key].exists = true
 	folder.children++
 }

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"decant/internal/localpinot"
 	"decant/internal/zookeeper"
 )
@@ -135,5 +137,48 @@ func TestCallsEndWithTheirContextWhenZooKeeperHangs(t *testing.T) {
 			t.Errorf("call %d: got error %v, want context.DeadlineExceeded", i, err)
 		}
 		cancel()
+	}
+}
+
+func TestPrivateZooKeeper(t *testing.T) {
+	open, ctx := openZooKeeper(t), t.Context()
+	address := fmt.Sprintf("%s/test%d", zooKeeperAddress, testsEnded.Load())
+	logIn := func(login string) Store {
+		s, err := OpenPrivateZooKeeper(ctx, connect(t, address).conn, open.root, login)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return s
+	}
+	write := func(s Store, key string) error {
+		_, err := s.Commit(ctx, Write{Key: key, Value: make([]byte, 2*chunkBytes), Expect: Any})
+		return err
+	}
+	if err := write(open, "made/before"); err != nil {
+		t.Fatal(err)
+	}
+	owner := logIn("decant:pass:word")
+	if err := write(owner, "made/after"); err != nil {
+		t.Fatal(err)
+	}
+	if entries, err := logIn("decant:pass:word").List(ctx, "made"); err != nil || len(entries) != 2 {
+		t.Errorf("another instance lists %d entries: %v", len(entries), err)
+	}
+	for who, s := range map[string]Store{"nobody": open, "a wrong password": logIn("decant:pass")} {
+		if _, err := s.Get(ctx, "made/before"); !errors.Is(err, zk.ErrNoAuth) || !errors.Is(write(s, "made/after"), zk.ErrNoAuth) {
+			t.Errorf("%s got in: %v", who, err)
+		}
+	}
+	for znodes := []string{open.root}; len(znodes) > 0; znodes = znodes[1:] {
+		children, _, err := owner.(*zkStore).conn.Children(znodes[0])
+		if _, _, denial := open.conn.Get(znodes[0]); err != nil || !errors.Is(denial, zk.ErrNoAuth) {
+			t.Errorf("%s gives its owner %v, and others %v", znodes[0], err, denial)
+		}
+		for _, child := range children {
+			znodes = append(znodes, znodes[0]+"/"+child)
+		}
+	}
+	if err := write(OpenZooKeeper(open.conn, open.root+"2"), "key"); err != nil {
+		t.Errorf("another cluster's catalog is locked out: %v", err)
 	}
 }

@@ -6,6 +6,7 @@ package pinot
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,8 +22,9 @@ import (
 // Config says where a cluster is.
 type Config struct {
 	Controller    *url.URL
-	Brokers       []*url.URL // discovered from the controller when empty
-	Authorization string     // Decant's own, as the header's value
+	Brokers       []*url.URL  // discovered from the controller when empty
+	Authorization string      // Decant's own, as the header's value
+	TLS           *tls.Config // for https URLs; may be nil
 }
 
 // Client talks to one cluster. It is safe for concurrent use.
@@ -46,6 +48,8 @@ func NewClient(config Config) *Client {
 		brokers:     &brokers{fixed: config.Brokers},
 		transport: &http.Transport{
 			DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
+			TLSClientConfig:     config.TLS,
+			TLSHandshakeTimeout: 10 * time.Second,
 			MaxIdleConnsPerHost: 256,
 			IdleConnTimeout:     20 * time.Second, // Pinot drops idle connections after 30 s
 			DisableCompression:  true,             // forwarded bodies stay as they are

@@ -1,0 +1,81 @@
+package broker
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+
+	"decant/internal/pinot"
+	"decant/rewrite"
+)
+
+// Sample is a query that a view answered, or in shadow mode could have.
+type Sample struct {
+	SQL, QueryOptions string
+	Request           rewrite.Request
+	Caller            pinot.Identity
+	Plan              *rewrite.Plan
+	// FromViews and FromBroker are the bodies of the two replies. At most one is
+	// set: that which the caller got.
+	FromViews, FromBroker []byte
+}
+
+// A Sampler checks a share of the queries that views can answer. It is called on the
+// request's path, so it must not wait.
+type Sampler interface {
+	// Wants says whether to Take the next query.
+	Wants() bool
+	Take(Sample)
+}
+
+func (e *Endpoint) sampling() bool { return e.Sampler != nil && e.Sampler.Wants() }
+
+func (r *request) sample(plan *rewrite.Plan) Sample {
+	return Sample{SQL: r.sql, QueryOptions: r.queryOptions, Request: r.forPlanning(), Caller: r.caller(), Plan: plan}
+}
+
+// Rerun gives the body of the reply that a sample's Plan comes to now.
+func (e *Endpoint) Rerun(ctx context.Context, sample Sample) (body []byte, err error) {
+	req := &request{Request: &http.Request{Header: http.Header(sample.Caller)}, options: sample.Request.Options, began: e.Now()}
+	err = e.guard(func() error {
+		answer, err := e.run(ctx, req, sample.Plan)
+		if err == nil {
+			body, err = answer.encode(sample.Plan, e.Now().Sub(req.began))
+		}
+		return err
+	})
+	return body, err
+}
+
+// forwardInShadow hands the Sampler the broker's reply, so that the base table need
+// not be read a second time.
+func (e *Endpoint) forwardInShadow(w http.ResponseWriter, r *http.Request, req *request) {
+	copied := &copier{ResponseWriter: w}
+	req.route.Forward(req.table).ServeHTTP(copied, r)
+	if r.Context().Err() != nil {
+		return
+	}
+	sample := req.sample(req.shadowed)
+	if copied.body.Len() <= maxCopied && w.Header().Get("Content-Encoding") == "" {
+		sample.FromBroker = copied.body.Bytes()
+	}
+	e.Sampler.Take(sample)
+}
+
+const maxCopied = 4 << 20
+
+// copier keeps the start of what is written through it.
+type copier struct {
+	http.ResponseWriter
+	body bytes.Buffer
+}
+
+func (c *copier) Write(p []byte) (int, error) {
+	if c.body.Len() <= maxCopied {
+		c.body.Write(p)
+	}
+	return c.ResponseWriter.Write(p)
+}
+
+// Unwrap lets the reply be flushed.
+func (c *copier) Unwrap() http.ResponseWriter { return c.ResponseWriter }

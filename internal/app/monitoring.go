@@ -1,0 +1,50 @@
+package app
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"decant/catalog"
+	"decant/internal/metrics"
+	"decant/internal/verify"
+	"decant/refresh"
+)
+
+// wireVerifier does nothing without --verify or --shadow.
+func (a *App) wireVerifier(p *parts) {
+	share := a.config.Verify
+	if a.config.Shadow {
+		share = cmp.Or(share, 1)
+	}
+	if share == 0 {
+		return
+	}
+	verifier := verify.New(verify.Config{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Queries: p.queries, Share: share, Concurrency: a.config.VerifyConcurrency,
+		Pause: min(a.config.PollInterval, 2*time.Second), Report: p.metrics.Verified, Now: a.config.Now, Log: a.config.Log,
+	})
+	p.queries.Sampler, p.loops = verifier, append(p.loops, verifier.Run)
+}
+
+func (a *App) serveMetrics(p *parts) http.Handler {
+	return p.metrics.Handler(metrics.Source{Visible: p.statements.Visible, Views: func() []metrics.View {
+		var views []metrics.View
+		for _, view := range a.catalog.Snapshot().Views {
+			if view.Replaces == "" { // or it would share its name with another
+				views = append(views, a.measure(view, p.refresher))
+			}
+		}
+		return views
+	}})
+}
+
+func (a *App) measure(view *catalog.Entry, refresher *refresh.Refresher) metrics.View {
+	checked := slices.MaxFunc([]time.Time{a.started, view.Created.Time()}, time.Time.Compare)
+	if table := a.monitor.Table(view.Base); table != nil && table.Inventory != nil {
+		checked = table.Checked
+	}
+	lasting := slices.DeleteFunc(refresher.Progress(view.ID).Failures, refresh.Failure.Passing)
+	return metrics.View{Status: a.monitor.Status(view), Unchecked: a.config.Now().Sub(checked), Failures: len(lasting)}
+}

@@ -1,0 +1,65 @@
+package app
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"decant/internal/certs"
+	"decant/internal/credentials"
+)
+
+// SecurityFlags say who may reach Decant, and how it proves itself.
+type SecurityFlags struct {
+	TLSCert       string        `name:"tls-cert" placeholder:"FILE" help:"A PEM certificate chain, which makes both ports speak HTTPS."`
+	TLSKey        string        `name:"tls-key" placeholder:"FILE" help:"The key of --tls-cert."`
+	TLSClientCA   string        `name:"tls-client-ca" placeholder:"FILE" help:"Admit only clients with a certificate from these authorities."`
+	PinotCA       string        `name:"pinot-ca" placeholder:"FILE" help:"The authorities to trust for Pinot's certificates. By default, the system's."`
+	PinotCert     string        `placeholder:"FILE" help:"A PEM certificate chain to show Pinot, if it asks for one."`
+	PinotKey      string        `placeholder:"FILE" help:"The key of --pinot-cert."`
+	ZKCredentials string        `name:"zk-credentials" placeholder:"FILE" help:"A file with user:password for ZooKeeper's digest scheme. Only that user can then read or change the catalog. DECANT_ZK_AUTH may hold them instead."`
+	DDLOnBroker   bool          `name:"ddl-on-broker" default:"true" help:"Accept statements that change something on --listen too. With --ddl-on-broker=false, only --admin-listen does."`
+	TrustedOrigin []string      `placeholder:"URL" help:"Another site whose pages may do more than query, such as https://tools.example.com; repeat for several."`
+	ClientTimeout time.Duration `default:"30s" help:"How long a client may take to send or to accept each 64 KiB."`
+
+	// ZKAuth is used if ZKCredentials names no file.
+	ZKAuth string `kong:"-"`
+}
+
+// security is what the SecurityFlags stand for.
+type security struct {
+	serverTLS, pinotTLS *tls.Config
+	zkLogin             string // user:password, or empty
+	origins             *http.CrossOriginProtection
+}
+
+func (c Config) parseSecurity() (s security, err error) {
+	if s.serverTLS, err = (certs.Files{Cert: c.TLSCert, Key: c.TLSKey, CA: c.TLSClientCA}).Server(); err != nil {
+		return s, fmt.Errorf("--tls-cert, --tls-key, --tls-client-ca: %w", err)
+	}
+	if s.pinotTLS, err = (certs.Files{Cert: c.PinotCert, Key: c.PinotKey, CA: c.PinotCA}).Client(); err != nil {
+		return s, fmt.Errorf("--pinot-cert, --pinot-key, --pinot-ca: %w", err)
+	}
+	if c.PinotCA+c.PinotCert != "" && !strings.Contains(strings.ToLower(c.Controller+strings.Join(c.Broker, " ")), "https://") {
+		return s, errors.New("--pinot-ca and --pinot-cert need an https:// URL in --controller or --broker")
+	}
+	if s.zkLogin, err = credentials.Login(c.ZKCredentials, c.ZKAuth); err != nil {
+		return s, fmt.Errorf("--zk-credentials: %w", err)
+	}
+	if c.ZKCredentials != "" && c.ZK == "" {
+		return s, errors.New("--zk-credentials needs --zk")
+	}
+	s.origins = http.NewCrossOriginProtection()
+	for _, origin := range c.TrustedOrigin {
+		if err := s.origins.AddTrustedOrigin(strings.TrimSuffix(origin, "/")); err != nil {
+			return s, fmt.Errorf("--trusted-origin: %w", err)
+		}
+	}
+	if c.ClientTimeout <= 0 {
+		return s, errors.New("--client-timeout must be positive")
+	}
+	return s, nil
+}

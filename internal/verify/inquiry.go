@@ -1,0 +1,185 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"decant/broker"
+	"decant/freshness"
+	"decant/internal/aggregate"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/sql"
+	"decant/rewrite"
+)
+
+// rounds is how often both sides must give their answers to convict a view.
+const rounds = 3
+
+var errMoving = errors.New("the table is changing")
+
+// inquire gives the evidence against the view that options force, or nil if it
+// agrees with the broker.
+func (v *Verifier) inquire(ctx context.Context, sample broker.Sample, options pinot.Options) (*trial, error) {
+	sample.Request.Select = pinned(sample)
+	sample.Request.Options = rewrite.ReadOptions(nil, options.String(), false)
+	sample.FromViews, sample.FromBroker = nil, nil
+	var first *trial
+	for range rounds {
+		if first != nil {
+			if err := v.catchUp(ctx, first.plan); err != nil {
+				return nil, err
+			}
+		}
+		t, err := v.try(ctx, sample, options)
+		if err != nil || t.found == nil {
+			return nil, err
+		}
+		if first = cmp.Or(first, t); !t.repeats(first) {
+			return nil, errMoving
+		}
+	}
+	return first, nil
+}
+
+// catchUp makes sure that the next plan knows of any change which the last answers saw.
+func (v *Verifier) catchUp(ctx context.Context, plan *rewrite.Plan) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(v.Pause):
+	}
+	_, err := v.Monitor.Check(ctx, plan.Views[0].Base, false)
+	return err
+}
+
+// pinned is the sample's query without what lets two right answers differ. now() has
+// its value, and no LIMIT picks among the rows. A sum that is rounded or tested may
+// fall on either side of a step, so sums are selected bare, and never filter groups.
+func pinned(sample broker.Sample) *sql.Select {
+	plan, program := sample.Plan, sample.Plan.Program
+	s := query.Refiltered(sample.Request.Select, program.Query.Filter)
+	limit := min(plan.MaxGroups, plan.Settings.MaxLimit)
+	s.Limit, s.Offset = &limit, 0
+	if precisionOf(program, program.Query.Having) != exact {
+		s.Having = nil
+	}
+	if levels, _ := query.Levels(s); len(levels) == 1 { // where the table's columns can be named
+		s.Items = slices.Clone(s.Items)
+		for i, measure := range program.Measures {
+			shown := slices.ContainsFunc(program.Query.Outputs, func(output sql.SelectItem) bool { return output.Expr.String() == measure.Call.String() })
+			if !shown && precisionOf(program, measure.Call) == summed {
+				s.Items = append(s.Items, merge.Aliased(measure.Call, i))
+			}
+		}
+	}
+	return s
+}
+
+// try is one round. It leaves out consuming segments on both sides, since those
+// never stand still, differ between replicas, and are in no view.
+func (v *Verifier) try(ctx context.Context, sample broker.Sample, options pinot.Options) (*trial, error) {
+	decision := v.Queries.Decide(sample.Request)
+	if decision.Plan == nil {
+		return nil, decision.Miss
+	}
+	plan, asked := decision.Plan, sample.Request.Select
+	if table := plan.Inventory.Table; table.Upsert() && table.Replicas() > 1 || slices.ContainsFunc(plan.Pieces, func(p rewrite.Piece) bool { return p.Stale }) {
+		return nil, errors.New("maxStaleness allows the view to differ")
+	}
+	if consuming := plan.Inventory.Consuming; len(consuming) > 0 {
+		sealed := sql.Apply(sql.Not, pinot.InSegments(consuming))
+		plan, asked = narrowed(plan, sealed), query.Refiltered(asked, sql.Apply(sql.And, plan.Program.Query.Filter, sealed))
+	}
+	one, err := v.Client.Pinned(ctx, plan.Inventory.Table.Name)
+	if err != nil {
+		return nil, err
+	}
+	sample.Plan = plan
+	t, err := v.complete(ctx, sample, one, asked, options)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(t.fromBroker.ResultTable.Rows) >= *asked.Limit || len(t.fromViews.ResultTable.Rows) >= *asked.Limit:
+		return nil, errors.New("the answer has too many rows to compare them all")
+	case t.difference(0) == nil:
+		return t, nil
+	}
+	if t.noise, err = noise(ctx, one.As(sample.Caller), plan); err != nil {
+		return nil, err
+	}
+	t.found = t.difference(t.noise)
+	return t, v.checkServed(ctx, one, plan)
+}
+
+// narrowed is a plan that reads only those of the base table's rows which pass filter.
+func narrowed(plan *rewrite.Plan, filter sql.Expr) *rewrite.Plan {
+	narrow := *plan
+	narrow.BaseLegs = nil
+	for _, leg := range plan.BaseLegs {
+		copied, read := *leg, *leg.Select
+		read.Where, copied.Select = sql.Apply(sql.And, read.Where, filter), &read
+		narrow.BaseLegs = append(narrow.BaseLegs, &copied)
+	}
+	return &narrow
+}
+
+// noise bounds what the order of addition can do to a plan's sums. That depends on
+// the size of the terms, which is far above the sum's where they cancel.
+func noise(ctx context.Context, client *pinot.Client, plan *rewrite.Plan) (float64, error) {
+	sizes := &sql.Select{From: plan.Table.Source(), Where: plan.Program.Query.Filter}
+	for i, state := range plan.Program.States {
+		if state.Kind == aggregate.Sum {
+			size := sql.Fn("ABS", &sql.Cast{Value: state.Arg, Type: "DOUBLE"})
+			sizes.Items = append(sizes.Items, merge.Aliased(sql.Fn("SUM", size), i))
+		}
+	}
+	if len(sizes.Items) == 0 {
+		return 0, nil
+	}
+	rows, err := client.Select(ctx, pinot.Query{Table: plan.Table, SQL: sizes.String(), Options: plan.BaseOptions})
+	var largest float64
+	for _, size := range slices.Concat(rows...) {
+		if !size.IsNull() {
+			largest = max(largest, size.Float())
+		}
+	}
+	return largest * 1e-12, err
+}
+
+// checkServed fails unless a broker serves every row that the plan's view was built
+// from. It leaves out a segment that it cannot reach, and the view is then the right one.
+func (v *Verifier) checkServed(ctx context.Context, one *pinot.Client, plan *rewrite.Plan) error {
+	view := plan.Views[0]
+	table := v.Monitor.Table(view.Base)
+	if table == nil || table.Inventory != plan.Inventory || table.View(view.ID) == nil {
+		return errMoving
+	}
+	status := table.View(view.ID)
+	var read []*freshness.Bucket
+	for i := range status.Compared {
+		bucket := &status.Compared[i]
+		if slices.ContainsFunc(plan.Pieces, func(p rewrite.Piece) bool { return p.View == view.Name && p.Range.Overlaps(bucket.Range) }) {
+			read = append(read, bucket)
+		}
+	}
+	holds, err := status.Proof(read).Holds(ctx, one)
+	if err == nil && !holds {
+		v.Monitor.Doubt(view.Base)
+		return fmt.Errorf("%w: the broker does not serve all the rows that the view was built from", errMoving)
+	}
+	return err
+}
+
+// repeats reports whether two trials read the same data, and each side gave the same answer.
+func (t *trial) repeats(other *trial) bool {
+	program := t.plan.Program
+	return t.plan.Inventory == other.plan.Inventory && reflect.DeepEqual(t.plan.Views[0].Parts, other.plan.Views[0].Parts) &&
+		diff(program, t.fromViews, other.fromViews, t.noise) == nil && diff(program, t.fromBroker, other.fromBroker, t.noise) == nil
+}

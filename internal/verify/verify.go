@@ -1,0 +1,160 @@
+// Package verify compares views' answers with the broker's on live traffic, off the
+// request's path, and quarantines a view that proves wrong.
+//
+// Two right answers can differ: rows arrive between them, now() moves, a LIMIT cuts
+// through ties, sums round. So a difference only starts an inquiry. That asks a form
+// of the query which has one right answer (see pinned), of one view at a time, and
+// convicts only if both sides repeat themselves while the table stands still.
+package verify
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"decant/broker"
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/pinot"
+	"decant/internal/timerange"
+	"decant/rewrite"
+)
+
+// Verdict is what became of one sample.
+type Verdict string
+
+// The verdicts, from the best to the worst.
+const (
+	Same Verdict = "same"
+	// Explained answers differed, but no longer do with chance and change taken out.
+	Explained Verdict = "explained"
+	// Skipped samples came while the Verifier was busy.
+	Skipped Verdict = "skipped"
+	// Inconclusive says that a query failed, or that the table kept changing.
+	Inconclusive Verdict = "inconclusive"
+	// Wrong says that a view was quarantined.
+	Wrong Verdict = "wrong"
+)
+
+// Verdicts lists them all.
+var Verdicts = []Verdict{Same, Explained, Skipped, Inconclusive, Wrong}
+
+// Config is what a Verifier needs.
+type Config struct {
+	Client  *pinot.Client
+	Catalog *catalog.Catalog
+	Monitor *freshness.Monitor
+	Queries *broker.Endpoint
+
+	Share       float64
+	Concurrency int
+	// Pause is the time between the rounds of an inquiry.
+	Pause  time.Duration
+	Report func(Verdict)
+	Now    func() time.Time
+	Log    *slog.Logger
+}
+
+// Verifier is a broker.Sampler. It works only while Run runs.
+type Verifier struct {
+	Config
+	waiting chan broker.Sample
+}
+
+// New makes a Verifier.
+func New(config Config) *Verifier {
+	return &Verifier{Config: config, waiting: make(chan broker.Sample, 4*config.Concurrency)}
+}
+
+// Wants picks the Share at random.
+func (v *Verifier) Wants() bool { return rand.Float64() < v.Share }
+
+// Take never waits.
+func (v *Verifier) Take(sample broker.Sample) {
+	select {
+	case v.waiting <- sample:
+	default:
+		v.Report(Skipped)
+	}
+}
+
+// Run verifies samples until ctx ends.
+func (v *Verifier) Run(ctx context.Context) {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	for range v.Concurrency {
+		workers.Go(func() {
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case sample := <-v.waiting:
+					v.Report(v.judge(ctx, sample))
+				}
+			}
+		})
+	}
+}
+
+// longest bounds the work on one sample.
+const longest = 5 * time.Minute
+
+func (v *Verifier) judge(ctx context.Context, sample broker.Sample) (verdict Verdict) {
+	ctx, cancel := context.WithTimeout(ctx, longest)
+	defer cancel()
+	defer func() {
+		if fault := recover(); fault != nil {
+			v.Log.Error("a fault in verification", "panic", fault, "stack", string(debug.Stack()))
+			verdict = Inconclusive
+		}
+	}()
+	verdict, err := v.compare(ctx, sample)
+	if err != nil {
+		v.Log.Debug("cannot verify a query", "view", sample.Plan.Views[0].Name, "error", err)
+	}
+	return verdict
+}
+
+func (v *Verifier) compare(ctx context.Context, sample broker.Sample) (Verdict, error) {
+	options := optionsOf(sample)
+	t, err := v.complete(ctx, sample, v.Client, sample.Request.Select, options)
+	if err != nil {
+		return Inconclusive, err
+	}
+	if t.difference(0) == nil {
+		return Same, nil
+	}
+	verdict := Explained
+	for _, view := range sample.Plan.Views {
+		evidence, failure := v.inquire(ctx, sample, options.With(optionView, string(view.Name)))
+		if evidence != nil {
+			if failure = v.quarantine(ctx, sample, evidence); failure == nil {
+				return Wrong, nil
+			}
+		}
+		if failure != nil {
+			verdict, err = Inconclusive, failure
+		}
+	}
+	return verdict, err
+}
+
+// quarantine logs first, so that the evidence outlives a failure to write the catalog.
+func (v *Verifier) quarantine(ctx context.Context, sample broker.Sample, evidence *trial) error {
+	view := evidence.plan.Views[0]
+	v.Log.Error("a view gave a wrong answer and is quarantined; REFRESH MATERIALIZED VIEW rebuilds it",
+		"view", view.Name, "query", excerpt(sample.SQL), "compared", excerpt(evidence.sql), "difference", excerpt(evidence.found.Error()),
+		"view_answer", excerpt(fmt.Sprint(evidence.fromViews.ResultTable.Rows)),
+		"broker_answer", excerpt(fmt.Sprint(evidence.fromBroker.ResultTable.Rows)),
+		"plan", excerpt((&rewrite.Decision{Plan: evidence.plan}).String()))
+	return v.Catalog.Alter(ctx, view.ID, func(view *catalog.View) error {
+		view.Quarantined = timerange.At(v.Now())
+		return nil
+	})
+}
+
+func excerpt(text string) string { return fmt.Sprintf("%.4000s", text) }
