@@ -1,6 +1,24 @@
 package catalog
 
-import "decant/internal/timerange"
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"decant/internal/kv"
+	"decant/internal/timerange"
+)
+
+// The ways in which a new sink can be refused.
+var (
+	ErrSinkExists  = errors.New("the sink exists")
+	ErrTargetTaken = errors.New("another sink writes there")
+)
 
 // Sink is a place outside Pinot that is kept equal to a view. It is stored in its
 // view's record, and so ends with it.
@@ -9,8 +27,119 @@ type Sink struct {
 	Name    string            `json:"name"`
 	Created timerange.Instant `json:"created"`
 
-	// A sink has either Brokers and a Topic, or the Path of a folder.
+	// A sink has either Brokers and a Topic, or the clean, absolute Path of a folder.
 	Brokers []string `json:"brokers,omitempty"`
 	Topic   string   `json:"topic,omitempty"`
 	Path    string   `json:"path,omitempty"`
+}
+
+// collides reports whether two sinks share a topic, or one's folder holds the other's.
+func (s Sink) collides(other Sink) bool {
+	if s.Path == "" || other.Path == "" {
+		return s.Topic == other.Topic && slices.ContainsFunc(s.Brokers, func(broker string) bool { return slices.Contains(other.Brokers, broker) })
+	}
+	a, b := s.Path+string(filepath.Separator), other.Path+string(filepath.Separator)
+	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+}
+
+// Sinks yields every sink with its view.
+func (s *Snapshot) Sinks() iter.Seq2[Sink, *Entry] {
+	return func(yield func(Sink, *Entry) bool) {
+		for _, view := range s.Views {
+			for _, sink := range view.Sinks {
+				if s.Named(view.Name) == view && !yield(sink, view) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// SinkNamed finds a sink by name, in any letter case. The view is nil if there is none.
+func (s *Snapshot) SinkNamed(name string) (Sink, *Entry) {
+	for sink, view := range s.Sinks() {
+		if strings.EqualFold(sink.Name, name) {
+			return sink, view
+		}
+	}
+	return Sink{}, nil
+}
+
+// ViewOf gives the view that a sink reads, or nil if the sink has ended.
+func (s *Snapshot) ViewOf(id ID) *Entry {
+	for sink, view := range s.Sinks() {
+		if sink.ID == id {
+			return view
+		}
+	}
+	return nil
+}
+
+// has reports whether there is a view or a sink with that id.
+func (s *Snapshot) has(id ID) bool { return s.View(id) != nil || s.ViewOf(id) != nil }
+
+// Admits says why a sink cannot be added, or gives nil.
+func (s *Snapshot) Admits(sink Sink) error {
+	if _, view := s.SinkNamed(sink.Name); view != nil {
+		return ErrSinkExists
+	}
+	for other := range s.Sinks() {
+		if other.collides(sink) {
+			return ErrTargetTaken
+		}
+	}
+	return nil
+}
+
+// AddSink gives a view a sink.
+func (c *Catalog) AddSink(ctx context.Context, view ID, sink Sink) error {
+	return c.Alter(ctx, view, func(v *View) error {
+		v.Sinks = append(slices.Clone(v.Sinks), sink)
+		return c.Snapshot().Admits(sink) // the snapshot that the change is made to
+	})
+}
+
+// DropSink takes a sink from a view.
+func (c *Catalog) DropSink(ctx context.Context, view, id ID) error {
+	return c.Alter(ctx, view, func(v *View) error {
+		v.Sinks = slices.DeleteFunc(slices.Clone(v.Sinks), func(sink Sink) bool { return sink.ID == id })
+		return nil
+	})
+}
+
+// SinkReport is how a sink stands, as the instance that runs it tells the others.
+type SinkReport struct {
+	At timerange.Instant `json:"at"`
+	// Synced is a time before which every change has been written.
+	Synced timerange.Instant `json:"synced"`
+	// CaughtUp says that the snapshot has been written.
+	CaughtUp bool   `json:"caughtUp,omitempty"`
+	Error    string `json:"error,omitempty"`
+}
+
+func reportKey(id ID) string { return "reports/" + string(id) }
+
+// ReportSink stores a report. That is no change to the catalog, which is not read again for it.
+func (c *Catalog) ReportSink(ctx context.Context, id ID, report SinkReport) error {
+	value, _ := json.Marshal(report) // it holds nothing that fails
+	_, err := c.store.Commit(ctx, kv.Write{Key: reportKey(id), Value: value, Expect: kv.Any})
+	return err
+}
+
+// SinkReport reads a sink's last report, which is zero if there is none.
+func (c *Catalog) SinkReport(ctx context.Context, id ID) (report SinkReport, err error) {
+	entry, err := c.store.Get(ctx, reportKey(id))
+	if err != nil || entry.Version == kv.Absent {
+		return report, err
+	}
+	if err := json.Unmarshal(entry.Value, &report); err != nil {
+		return report, fmt.Errorf("catalog record %s is damaged: %w", entry.Key, err)
+	}
+	return report, nil
+}
+
+// ForgetSink removes the records that a sink which has ended leaves.
+func (c *Catalog) ForgetSink(ctx context.Context, id ID) error {
+	_, err := c.store.Commit(ctx, remove(reportKey(id)), remove(leaseKey(id)))
+	return err
 }
