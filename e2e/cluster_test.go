@@ -150,7 +150,9 @@ func (c *cluster) askAt(t testing.TB, url string, query answers.Query) *answers.
 	if query.Header == nil {
 		query.Header = c.header
 	}
-	reply, err := answers.Ask(context.Background(), http.DefaultClient, url, query)
+	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute) // so that a hang fails one test only
+	defer cancel()
+	reply, err := answers.Ask(ctx, http.DefaultClient, url, query)
 	must(t, err)
 	return reply
 }

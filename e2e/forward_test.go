@@ -325,7 +325,7 @@ func TestTimeout(t *testing.T) {
 	})
 	d := c.startDecant(t, func(config *app.Config) { config.Broker = []string{hanging.URL} })
 	d.build(t, shopDaily, shop.name)
-	reply := d.query(t, answers.Query{SQL: fmt.Sprintf(shopTotals, shop.name), Options: "timeoutMs=200", Header: http.Header{tapHeader: {"hang"}}})
+	reply := d.query(t, answers.Query{SQL: fmt.Sprintf(shopTotals, shop.name), Options: "timeoutMs=1400", Header: http.Header{tapHeader: {"hang"}}})
 	if reply.Status != http.StatusGatewayTimeout || !strings.Contains(string(reply.Body), "timeoutMs") {
 		t.Errorf("HTTP %d: %s", reply.Status, reply.Body)
 	}

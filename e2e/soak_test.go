@@ -244,8 +244,11 @@ func (s *soak) askBetween(before tally, sql string, unsteady bool) (after tally,
 	if err != nil {
 		return tally{}, err
 	}
-	if after, err = askTally(s.broker, sql); err == nil && unsteady && got.atMost(after) != nil {
-		after, err = askTally(s.broker, sql)
+	after, err = askTally(s.broker, sql)
+	upper := after
+	if err == nil && unsteady && got.atMost(after) != nil {
+		// The broker may have missed keys, but not with every version of them in sight.
+		upper, err = askTally(s.broker, strings.Replace(sql, "COUNT(*)", "DISTINCTCOUNT(id)", 1)+" OPTION(skipUpsert=true)")
 	}
 	if s.asked++; err != nil || !strings.Contains(got.result, rewritten) {
 		return after, err // the answer was the broker's own
@@ -254,7 +257,7 @@ func (s *soak) askBetween(before tally, sql string, unsteady bool) (after tally,
 	if err := before.atMost(got); err != nil {
 		return after, fmt.Errorf("rows were missed: from the broker to Decant, %w", err)
 	}
-	if err := got.atMost(after); err != nil {
+	if err := got.atMost(upper); err != nil {
 		return after, fmt.Errorf("rows were counted twice: from Decant to the broker, %w", err)
 	}
 	return after, nil
