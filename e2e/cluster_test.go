@@ -40,6 +40,7 @@ type cluster struct {
 	release                       pinot.Release
 	header                        http.Header // an administrator's credentials, if it wants any
 	client                        *pinot.Client
+	local                         *localpinot.Cluster // nil unless the tests started it
 }
 
 // shared is a cluster that starts when a test first needs it.
@@ -78,7 +79,11 @@ func launch(options localpinot.Options, authorization string) (*cluster, error) 
 	atExit.Lock()
 	defer atExit.Unlock()
 	atExit.stops = append(atExit.stops, local.Stop)
-	return connect(local.ControllerURL, local.BrokerURL, local.ZooKeeper, authorization)
+	c, err := connect(local.ControllerURL, local.BrokerURL, local.ZooKeeper, authorization)
+	if err == nil {
+		c.local = local
+	}
+	return c, err
 }
 
 func connect(controller, broker, zooKeeper, authorization string) (*cluster, error) {

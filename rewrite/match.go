@@ -63,6 +63,8 @@ func (q *prepared) checkView(view *freshness.Status) error {
 		return reason.RewriteDisabled.Errorf("view %s has rewriteEnabled set to false", view.Name)
 	case view.Problem != nil:
 		return view.Problem
+	case view.Quarantined != 0:
+		return reason.Quarantined.Errorf("view %s differed from its base table at %v", view.Name, view.Quarantined)
 	case view.NullHandling != q.program.Mode.Nulls:
 		return reason.NullHandling.Errorf("view %s has null handling set to %t", view.Name, view.NullHandling)
 	case view.Policy.StalenessThreshold > 0 && len(view.Buckets) > 0 && age > view.Policy.StalenessThreshold:
