@@ -63,6 +63,46 @@ func (c *Catalog) Acquire(ctx context.Context, view ID, now time.Time, patience 
 	return lease, nil
 }
 
+// Hold runs f under a lease that it acquires, renews and releases. It cancels f if
+// the lease is lost. With no patience there is no other instance, and no renewal.
+func (c *Catalog) Hold(ctx context.Context, id ID, now time.Time, patience time.Duration, f func(context.Context, *Lease) error) error {
+	lease, err := c.Acquire(ctx, id, now, patience)
+	if err != nil {
+		return err
+	}
+	work, cancel := context.WithCancelCause(ctx)
+	var renewing sync.WaitGroup
+	if patience > 0 {
+		renewing.Go(func() { cancel(lease.keep(work, patience)) })
+	}
+	if err = f(work, lease); err != nil && work.Err() != nil {
+		err = context.Cause(work)
+	}
+	cancel(nil)
+	renewing.Wait()
+	parting, done := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer done()
+	lease.Release(parting)
+	return err
+}
+
+// keep renews the lease until ctx ends or the lease is lost.
+func (l *Lease) keep(ctx context.Context, patience time.Duration) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(patience / 4):
+		}
+		// A renewal that was cut short would leave the lease's version unknown.
+		bounded, done := context.WithTimeout(context.WithoutCancel(ctx), patience/2)
+		err := l.Renew(bounded)
+		if done(); errors.Is(err, ErrLeaseLost) {
+			return err
+		}
+	}
+}
+
 func (c *Catalog) unchangedFor(view ID, version kv.Version, now time.Time) time.Duration {
 	c.watchMu.Lock()
 	defer c.watchMu.Unlock()

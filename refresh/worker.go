@@ -161,30 +161,8 @@ func (w *worker) name() string {
 // underLease runs f while it holds the view's lease, and cancels it if the lease
 // is lost or the view dropped.
 func (w *worker) underLease(ctx context.Context, f func(context.Context, *catalog.Lease) error) error {
-	lease, err := w.Catalog.Acquire(ctx, w.id, w.Now(), w.LeasePatience)
-	if err != nil {
-		return err
-	}
-	work, cancel := context.WithCancelCause(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	defer context.AfterFunc(w.dropped, func() { cancel(catalog.ErrNotFound) })()
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
-		for w.LeasePatience > 0 && sleep(work, w.LeasePatience/4) == nil {
-			// A renewal that was cut short would leave the lease's version unknown.
-			bounded, done := context.WithTimeout(context.WithoutCancel(ctx), w.LeasePatience/2)
-			if err := lease.Renew(bounded); errors.Is(err, catalog.ErrLeaseLost) {
-				cancel(err)
-			}
-			done()
-		}
-	})
-	if err = f(work, lease); err != nil && work.Err() != nil {
-		err = context.Cause(work)
-	}
-	cancel(nil)
-	renewing.Wait()
-	parting, done := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-	defer done()
-	lease.Release(parting)
-	return err
+	return w.Catalog.Hold(ctx, w.id, w.Now(), w.LeasePatience, f)
 }
