@@ -29,8 +29,10 @@ public class Launch {
       ZoneId.of(args[2]);
       startZooKeeper(load(files.resolve("zookeeper.properties")));
       startRole(files.resolve("controller.properties"), "org.apache.pinot.controller.ControllerStarter");
-      startRole(files.resolve("broker.properties"), "org.apache.pinot.broker.broker.helix.HelixBrokerStarter");
-      startRole(files.resolve("server.properties"), "org.apache.pinot.server.starter.helix.HelixServerStarter");
+      for (String suffix : new String[] {".properties", "2.properties"}) {
+        startRole(files.resolve("broker" + suffix), "org.apache.pinot.broker.broker.helix.HelixBrokerStarter");
+        startRole(files.resolve("server" + suffix), "org.apache.pinot.server.starter.helix.HelixServerStarter");
+      }
       Files.createFile(files.resolve("started"));
     });
   }

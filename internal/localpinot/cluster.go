@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 )
@@ -16,6 +17,8 @@ import (
 type Cluster struct {
 	// ControllerURL and BrokerURL are empty if only ZooKeeper runs.
 	ControllerURL, BrokerURL string
+	// BrokerURLs lists BrokerURL and then its twin's, and ServerURLs the servers' admin APIs.
+	BrokerURLs, ServerURLs []string
 	// ZooKeeper is a host and port.
 	ZooKeeper string
 	// LogFile has the JVM's warnings and errors.
@@ -108,7 +111,11 @@ func (c *Cluster) run(ctx context.Context, o Options, l launch) error {
 	if l.withPinot {
 		o.report("Starting Pinot; its log is %s", c.LogFile)
 		c.ControllerURL, c.BrokerURL = httpURL(ports.Controller), httpURL(ports.Broker)
-		services = []string{c.ControllerURL, c.BrokerURL, httpURL(ports.ServerAdmin)}
+		c.BrokerURLs, c.ServerURLs = []string{c.BrokerURL}, []string{httpURL(ports.ServerAdmin)}
+		if o.Twin != nil {
+			c.BrokerURLs, c.ServerURLs = append(c.BrokerURLs, httpURL(ports.Twin.Broker)), append(c.ServerURLs, httpURL(ports.Twin.ServerAdmin))
+		}
+		services = slices.Concat([]string{c.ControllerURL}, c.BrokerURLs, c.ServerURLs)
 		maps.Copy(l.configs, pinotSettings(c.dir, ports, o))
 	}
 	if c.jvm, err = l.start(o); err != nil {

@@ -33,6 +33,8 @@ type Options struct {
 	Settings map[string]string
 	// Users turn on basic authentication on the controller and the broker.
 	Users []User
+	// Twin, if set, adds a second broker and a second server.
+	Twin *Twin
 
 	// Zone is the JVM's time zone, such as "Asia/Tokyo". The default is UTC.
 	Zone string
@@ -43,6 +45,13 @@ type Options struct {
 
 	// Progress, if set, gets a line before each step that takes a while.
 	Progress io.Writer
+}
+
+// Twin configures the second broker and server.
+type Twin struct {
+	// ServerLink, if set, is told ZooKeeper's address, and gives the one at which
+	// the second server is to reach it. A proxy there can make that server lag.
+	ServerLink func(zooKeeper string) string
 }
 
 // FromEnv returns the options that choose the Pinot under test, from

@@ -21,9 +21,19 @@ const (
 // ports are saved with a cluster's data. Pinot names its instances after them,
 // so a restart on other ports would leave every segment on a dead server.
 type ports struct {
-	ZooKeeper, Controller                                 int
+	ZooKeeper, Controller int
+	pairPorts
+	Twin pairPorts `json:",omitzero"`
+}
+
+// pairPorts are those of one broker and one server.
+type pairPorts struct {
 	Broker, BrokerMailbox                                 int
 	ServerAdmin, ServerNetty, ServerWorker, ServerMailbox int
+}
+
+func (p *pairPorts) all() []*int {
+	return []*int{&p.Broker, &p.BrokerMailbox, &p.ServerAdmin, &p.ServerNetty, &p.ServerWorker, &p.ServerMailbox}
 }
 
 // choosePorts prefers the ports that were asked for, then those saved in Dir,
@@ -34,8 +44,12 @@ func choosePorts(o Options) (ports, error) {
 		return ports{}, err
 	}
 	p.Controller, p.Broker = cmp.Or(o.ControllerPort, p.Controller), cmp.Or(o.BrokerPort, p.Broker)
-	return p, reserve(&p.Controller, &p.Broker, &p.ZooKeeper, &p.BrokerMailbox,
-		&p.ServerAdmin, &p.ServerNetty, &p.ServerWorker, &p.ServerMailbox)
+	wanted := append([]*int{&p.Controller, &p.ZooKeeper}, p.all()...)
+	if o.Twin != nil {
+		wanted = append(wanted, p.Twin.all()...)
+	}
+	err = reserve(wanted...)
+	return p, err
 }
 
 // reserve checks that the ports are free and replaces each zero. It holds them

@@ -60,11 +60,19 @@ func pinotSettings(dir string, p ports, o Options) map[string]settings {
 		"pinot.server.instance.currentDataTableVersion": "4",
 	}
 	auth := authSettings(o.Users)
-	return map[string]settings{
-		"controller": merge(common, controllerSettings(dir, p), auth.controller, o.Settings),
-		"broker":     merge(common, brokerSettings(p), auth.broker, o.Settings),
-		"server":     merge(common, serverSettings(dir, p), auth.server, o.Settings),
+	roles := map[string]settings{"controller": merge(common, controllerSettings(dir, p), auth.controller, o.Settings)}
+	addPair := func(suffix string, pair pairPorts) {
+		roles["broker"+suffix] = merge(common, brokerSettings(pair), auth.broker, o.Settings)
+		roles["server"+suffix] = merge(common, serverSettings(dir, "server"+suffix, pair), auth.server, o.Settings)
 	}
+	addPair("", p.pairPorts)
+	if o.Twin != nil {
+		addPair("2", p.Twin)
+		if link := o.Twin.ServerLink; link != nil {
+			roles["server2"]["pinot.zk.server"] = link(address(p.ZooKeeper))
+		}
+	}
+	return roles
 }
 
 func controllerSettings(dir string, p ports) settings {
@@ -80,7 +88,7 @@ func controllerSettings(dir string, p ports) settings {
 	})
 }
 
-func brokerSettings(p ports) settings {
+func brokerSettings(p pairPorts) settings {
 	return merge(httpListener("pinot.broker.client", p.Broker), settings{
 		"pinot.broker.hostname":       loopback,
 		"pinot.query.runner.hostname": loopback,
@@ -88,15 +96,15 @@ func brokerSettings(p ports) settings {
 	})
 }
 
-func serverSettings(dir string, p ports) settings {
+func serverSettings(dir, role string, p pairPorts) settings {
 	return merge(httpListener("pinot.server.adminapi", p.ServerAdmin), settings{
 		"pinot.server.netty.host":             loopback,
 		"pinot.server.netty.port":             strconv.Itoa(p.ServerNetty),
 		"pinot.server.grpc.enable":            "false",
 		"pinot.query.server.port":             strconv.Itoa(p.ServerWorker),
 		"pinot.query.runner.port":             strconv.Itoa(p.ServerMailbox),
-		"pinot.server.instance.dataDir":       filepath.Join(dir, "server"),
-		"pinot.server.instance.segmentTarDir": filepath.Join(dir, "tmp", "server"),
+		"pinot.server.instance.dataDir":       filepath.Join(dir, role),
+		"pinot.server.instance.segmentTarDir": filepath.Join(dir, "tmp", role),
 		// Its own check looks only every ten seconds. We ask /health instead.
 		"pinot.server.startup.enableServiceStatusCheck": "false",
 	})
