@@ -1,16 +1,12 @@
 package pinot
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +19,8 @@ type brokers struct {
 	fixed      []*url.URL
 	discovered atomic.Pointer[directory]
 	turn       atomic.Uint64
+	pulses     atomic.Pointer[pulses]
+	pinned     bool // to one broker of several
 }
 
 type directory struct {
@@ -87,9 +85,22 @@ func sameHost(a, b *url.URL) bool { return a.Host == b.Host }
 // HasBroker reports whether any broker is known.
 func (c *Client) HasBroker() bool { return len(c.brokers.candidates("")) > 0 }
 
-// candidates lists every broker, those that serve table first and in turn.
-// Without a table the order is steady.
+// candidates lists every broker, with the silent ones last.
 func (b *brokers) candidates(table TableName) []*url.URL {
+	var answering, silent []*url.URL
+	for _, broker := range b.inTurn(table) {
+		if b.pulse(broker).Err() == nil {
+			answering = append(answering, broker)
+		} else {
+			silent = append(silent, broker)
+		}
+	}
+	return append(answering, silent...)
+}
+
+// inTurn lists every broker, those that serve table first and in turn. Without a
+// table the order is steady.
+func (b *brokers) inTurn(table TableName) []*url.URL {
 	all, serving := b.fixed, b.fixed
 	if found := b.discovered.Load(); found != nil {
 		name, _ := table.SplitType()
@@ -120,69 +131,17 @@ func (c *Client) Pinned(ctx context.Context, table TableName) (*Client, error) {
 	return nil, err
 }
 
-// EachBroker gives a client for each broker, those that serve table first.
+// EachBroker gives a client for each broker, those that serve table first. Its
+// queries fail at once when that broker is found silent.
 func (c *Client) EachBroker(table TableName) []*Client {
 	var clients []*Client
 	for _, broker := range c.brokers.candidates(table) {
 		pinned := *c
-		pinned.brokers = &brokers{fixed: []*url.URL{broker}}
+		pinned.brokers = &brokers{fixed: []*url.URL{broker}, pinned: true}
+		pinned.brokers.pulses.Store(c.brokers.pulses.Load())
 		clients = append(clients, &pinned)
 	}
 	return clients
 }
 
 var errNoBroker = errors.New("no broker is known; check --controller, or name one with --broker")
-
-// ToBroker sends a request, whose URL needs only a path and a query, to a broker
-// that serves table, which may be empty. It goes on to the next broker when one
-// cannot be reached or, if the request's body can be read again, is the wrong one.
-func (c *Client) ToBroker(request *http.Request, table TableName) (*http.Response, error) {
-	candidates := c.brokers.candidates(table)
-	repeatable := request.Body == nil || request.Body == http.NoBody || request.GetBody != nil
-	for i, broker := range candidates {
-		attempt := addressed(request, broker)
-		if !repeatable {
-			attempt.Body = io.NopCloser(request.Body) // a failed dial reads nothing, but closes it
-		} else if i > 0 && request.GetBody != nil {
-			attempt.Body, _ = request.GetBody() // bodies in memory cannot fail
-		}
-		response, err := c.transport.RoundTrip(attempt)
-		var dial *net.OpError
-		switch {
-		case i == len(candidates)-1:
-		case errors.As(err, &dial) && dial.Op == "dial":
-			continue
-		case err == nil && repeatable && wrongBroker(request, response):
-			_ = response.Body.Close()
-			continue
-		}
-		if err != nil {
-			return nil, fmt.Errorf("broker %s: %w", broker.Host, err)
-		}
-		return response, nil
-	}
-	return nil, errNoBroker
-}
-
-var (
-	// Cursors and running queries are known only to the broker that began them.
-	brokerBound = regexp.MustCompile(`^/(responseStore|query)/[^/]+`)
-	noRouting   = regexp.MustCompile(`^\{[^\[]*"exceptions":\[\{("message":"[^"]*",)?"errorCode":410\b`)
-)
-
-// wrongBroker reports whether another broker may do better. It leaves the body whole.
-func wrongBroker(request *http.Request, response *http.Response) bool {
-	if response.StatusCode == http.StatusNotFound {
-		return brokerBound.MatchString(request.URL.Path)
-	}
-	if code := response.Header.Get("X-Pinot-Error-Code"); code != "" {
-		return code == "410"
-	}
-	body := bufio.NewReader(response.Body)
-	start, _ := body.Peek(512)
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{body, response.Body}
-	return noRouting.Match(start)
-}

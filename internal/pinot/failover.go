@@ -1,0 +1,130 @@
+package pinot
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+)
+
+const (
+	// maxResends is how often a request that may have arrived is sent again. It is
+	// small, because the request may be what brings brokers down.
+	maxResends = 2
+	// maxHeld is how much of a reply is held back while another broker could be asked.
+	maxHeld = 1 << 20
+)
+
+// ToBroker sends a request, whose URL needs only a path and a query, to a broker
+// that serves table, which may be empty. It goes on to the next broker when one
+// cannot be reached or is the wrong one. A request that only reads also goes on when
+// its broker drops the connection or falls silent.
+func (c *Client) ToBroker(request *http.Request, table TableName) (*http.Response, error) {
+	queue, resends := c.brokers.candidates(table), 0
+	for len(queue) > 0 {
+		broker := queue[0]
+		queue = queue[1:]
+		more, pulse := len(queue) > 0 && repeatable(request), context.Background()
+		if more && resends < maxResends || c.brokers.pinned {
+			pulse = c.brokers.pulse(broker)
+		}
+		response, held, err := c.attempt(pulse, request, broker, more)
+		var dial *net.OpError
+		unsent := errors.As(err, &dial) && dial.Op == "dial"
+		switch {
+		case err == nil && more && wrongBroker(request, response, held):
+			_ = response.Body.Close()
+		case err == nil:
+			return response, nil
+		case unsent && len(queue) > 0:
+		case !unsent && resends < maxResends && request.Context().Err() == nil && onlyReads(request):
+			queue, resends = append(queue, broker), resends+1 // it may be the only one for the table
+		default:
+			return nil, fmt.Errorf("broker %s: %w", broker.Host, err)
+		}
+	}
+	return nil, errNoBroker
+}
+
+// attempt asks one broker, and gives up on a read when pulse ends. With hold set it
+// also gives the start of the reply's body, which it leaves whole.
+func (c *Client) attempt(pulse context.Context, request *http.Request, broker *url.URL, hold bool) (response *http.Response, held []byte, err error) {
+	if pulse.Err() != nil && onlyReads(request) {
+		return nil, nil, errSilent
+	}
+	ctx, cancel := context.WithCancelCause(request.Context())
+	defer context.AfterFunc(pulse, func() {
+		if onlyReads(request) {
+			cancel(errSilent)
+		}
+	})()
+	out := addressed(request.WithContext(ctx), broker)
+	if request.GetBody != nil {
+		out.Body, _ = request.GetBody() // bodies in memory cannot fail
+	} else if !repeatable(request) {
+		out.Body = io.NopCloser(request.Body) // a failed dial reads nothing, but closes it
+	}
+	if response, err = c.transport.RoundTrip(out); err != nil {
+		cancel(nil)
+		return nil, nil, err
+	}
+	if hold {
+		held, err = io.ReadAll(io.LimitReader(response.Body, maxHeld))
+	}
+	response.Body = replyBody{io.MultiReader(bytes.NewReader(held), response.Body), response.Body, cancel}
+	if err != nil {
+		_ = response.Body.Close()
+		return nil, nil, err
+	}
+	return response, held, nil
+}
+
+type replyBody struct {
+	io.Reader
+	rest   io.Closer
+	cancel context.CancelCauseFunc
+}
+
+func (b replyBody) Close() error {
+	defer b.cancel(nil)
+	return b.rest.Close()
+}
+
+func repeatable(request *http.Request) bool {
+	return request.Body == nil || request.Body == http.NoBody || request.GetBody != nil
+}
+
+var (
+	queryRoute = regexp.MustCompile(`^/query(/sql)?$`)
+	// INSERT INTO, in JSON, is the one statement by which a broker changes anything.
+	insertion = regexp.MustCompile(`(?i)insert[\s\\/-]`)
+	// Cursors and running queries are known only to the broker that began them.
+	brokerBound = regexp.MustCompile(`^/(responseStore|query)/[^/]+`)
+	noRouting   = regexp.MustCompile(`^\{[^\[]*"exceptions":\[\{("message":"[^"]*",)?"errorCode":410\b`)
+)
+
+// onlyReads reports whether a request can be sent twice, and does no harm if it is.
+func onlyReads(request *http.Request) bool {
+	if request.Method != http.MethodPost || request.GetBody == nil {
+		return request.Method == http.MethodGet && repeatable(request)
+	}
+	body, _ := request.GetBody() // bodies in memory cannot fail
+	text, _ := io.ReadAll(body)
+	return queryRoute.MatchString(request.URL.Path) && !insertion.Match(text)
+}
+
+// wrongBroker reports whether another broker may do better.
+func wrongBroker(request *http.Request, response *http.Response, body []byte) bool {
+	if response.StatusCode == http.StatusNotFound {
+		return brokerBound.MatchString(request.URL.Path)
+	}
+	if code := response.Header.Get("X-Pinot-Error-Code"); code != "" {
+		return code == "410"
+	}
+	return noRouting.Match(body[:min(len(body), 512)])
+}
