@@ -127,6 +127,17 @@ func (l *Lease) Renew(ctx context.Context) error {
 	return err
 }
 
+// Check fails unless the lease has been held all along.
+func (l *Lease) Check(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, err := l.catalog.store.Commit(ctx, kv.Write{Key: leaseKey(l.view), Op: kv.Check, Expect: l.version})
+	if errors.Is(err, kv.ErrConflict) {
+		return ErrLeaseLost
+	}
+	return err
+}
+
 // Release frees the lease. If that fails, the lease runs out by itself.
 func (l *Lease) Release(ctx context.Context) {
 	l.mu.Lock()

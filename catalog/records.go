@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"decant/internal/kv"
+	"decant/internal/pinot"
 	"decant/internal/timerange"
 )
 
@@ -25,10 +26,12 @@ const (
 	revisionKey = "revision"
 	viewsDir    = "views"
 	headsDir    = "heads"
+	storageDir  = "storage"
 )
 
 func viewKey(id ID) string    { return viewsDir + "/" + string(id) }
 func headKey(id ID) string    { return headsDir + "/" + string(id) }
+func storageKey(id ID) string { return storageDir + "/" + string(id) }
 func leaseKey(id ID) string   { return "leases/" + string(id) }
 func bucketsKey(id ID) string { return "buckets/" + string(id) }
 func idOf(entry kv.Entry) ID  { return ID(path.Base(entry.Key)) }
@@ -46,14 +49,18 @@ type head struct {
 	LastPass timerange.Instant `json:"lastPass"`
 }
 
-func put[T *View | *Bucket | head | header](key string, record T) kv.Write {
+type storageNote struct {
+	Table pinot.TableName `json:"table"`
+}
+
+func put[T *View | *Bucket | head | header | storageNote](key string, record T) kv.Write {
 	value, _ := json.Marshal(record) // none of these holds anything that fails
 	return kv.Write{Key: key, Value: value, Expect: kv.Any}
 }
 
 func remove(key string) kv.Write { return kv.Write{Key: key, Op: kv.Delete, Expect: kv.Any} }
 
-func decode[T View | Bucket | head | header](entry kv.Entry) (*T, error) {
+func decode[T View | Bucket | head | header | storageNote](entry kv.Entry) (*T, error) {
 	record := new(T)
 	if err := json.Unmarshal(entry.Value, record); err != nil {
 		return nil, fmt.Errorf("catalog record %s is damaged: %w", entry.Key, err)

@@ -3,7 +3,6 @@ package freshness
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,13 +18,14 @@ type Events struct {
 	Chroot string
 }
 
-// subscription watches the znodes of one table.
+// subscription watches the znodes of one table. Nothing waits for its goroutines: the
+// client's calls take no context, and end only with an answer or with the connection.
 type subscription struct {
 	conn    *zk.Conn
+	root    string
 	schema  string
 	changed func()
 	stop    context.CancelFunc
-	running sync.WaitGroup
 
 	blind   atomic.Int64 // watches that could not be set
 	configs atomic.Int64 // table configs found, which shows that this is Pinot's ZooKeeper
@@ -33,21 +33,21 @@ type subscription struct {
 
 func (e *Events) subscribe(ctx context.Context, cluster string, table pinot.TableName, schema string, changed func()) *subscription {
 	ctx, stop := context.WithCancel(ctx)
-	s := &subscription{conn: e.Conn, schema: schema, changed: changed, stop: stop}
 	root := e.Chroot + "/" + cluster
+	s := &subscription{conn: e.Conn, root: root, schema: schema, changed: changed, stop: stop}
 	store := root + "/PROPERTYSTORE/"
 	for _, half := range []pinot.TableType{pinot.Offline, pinot.Realtime} {
 		name := string(table.With(half))
-		s.running.Go(func() { s.watchNode(ctx, store+"CONFIGS/TABLE/"+name, &s.configs) })
-		s.running.Go(func() { s.watchNode(ctx, root+"/IDEALSTATES/"+name, nil) })
-		s.running.Go(func() { s.watchNode(ctx, store+"SEGMENT_LINEAGE/"+name, nil) })
+		go s.watchNode(ctx, store+"CONFIGS/TABLE/"+name, &s.configs)
+		go s.watchNode(ctx, root+"/IDEALSTATES/"+name, nil)
+		go s.watchNode(ctx, store+"SEGMENT_LINEAGE/"+name, nil)
 		// An upload under an old name writes only the segment's own znode.
-		s.running.Go(func() { s.watchChildren(ctx, store+"SEGMENTS/"+name) })
+		go s.watchChildren(ctx, store+"SEGMENTS/"+name)
 	}
-	s.running.Go(func() { s.watchNode(ctx, store+"SCHEMAS/"+schema, nil) })
-	s.running.Go(func() { s.watchNode(ctx, store+"CONTROLLER_JOBS", nil) })
-	s.running.Go(func() { s.watchChildren(ctx, store+"CONTROLLER_JOBS") })
-	s.running.Go(func() { s.watchChildren(ctx, root+"/LIVEINSTANCES") })
+	go s.watchNode(ctx, store+"SCHEMAS/"+schema, nil)
+	go s.watchNode(ctx, store+"CONTROLLER_JOBS", nil)
+	go s.watchChildren(ctx, store+"CONTROLLER_JOBS")
+	go s.watchChildren(ctx, root+"/LIVEINSTANCES")
 	return s
 }
 
@@ -56,10 +56,26 @@ func (s *subscription) live() bool {
 	return s != nil && s.conn.State() == zk.StateHasSession && s.blind.Load() == 0 && s.configs.Load() > 0
 }
 
+// answers makes a round trip, which every earlier event arrives before. A connection
+// that is cut off in silence looks live for most of a session.
+func (s *subscription) answers(ctx context.Context) bool {
+	answered := make(chan error, 1)
+	go func() {
+		_, err := s.conn.Sync(s.root)
+		answered <- err
+	}()
+	select {
+	case err := <-answered:
+		return err == nil
+	case <-ctx.Done():
+	case <-time.After(heartbeat):
+	}
+	return false
+}
+
 func (s *subscription) close() {
 	if s != nil {
 		s.stop()
-		s.running.Wait()
 	}
 }
 
@@ -114,7 +130,7 @@ func (s *subscription) watchChildren(ctx context.Context, path string) {
 			if next[child] = stops[child]; next[child] == nil {
 				childCtx, stop := context.WithCancel(ctx)
 				next[child] = stop
-				s.running.Go(func() { s.follow(childCtx, func() (<-chan zk.Event, error) { return s.data(path + "/" + child) }) })
+				go s.follow(childCtx, func() (<-chan zk.Event, error) { return s.data(path + "/" + child) })
 			}
 			delete(stops, child)
 		}

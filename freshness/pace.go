@@ -63,7 +63,7 @@ func (w *watch) listen(ctx context.Context, events *subscription, until time.Tim
 			return false, false
 		case !now.Before(until):
 			return true, false
-		case !w.boundaryStays(ctx, table.Inventory):
+		case !events.answers(ctx) || !w.boundaryStays(ctx, table.Inventory):
 			return false, false
 		}
 		w.vouch(unchanged)

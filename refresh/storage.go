@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -19,7 +20,9 @@ func (r *Refresher) CreateStorage(ctx context.Context, view *catalog.View) error
 	defer w.uploads.Unlock()
 	_, err := r.Client.Configs(ctx, view.Storage.Table)
 	if errors.Is(err, pinot.ErrNoTable) {
-		err = r.Client.CreateTable(ctx, view.Storage.Schema, view.Storage.Config)
+		if err = r.Catalog.NoteStorage(ctx, view); err == nil {
+			err = r.Client.CreateTable(ctx, view.Storage.Schema, view.Storage.Config)
+		}
 	}
 	if pinot.HasStatus(err, http.StatusConflict) { // which is as well if another instance was quicker
 		if _, err = r.Client.Configs(ctx, view.Storage.Table); errors.Is(err, pinot.ErrNoTable) {
@@ -32,49 +35,86 @@ func (r *Refresher) CreateStorage(ctx context.Context, view *catalog.View) error
 	return nil
 }
 
-// inspectStorage compares the storage table with the catalog. It gives the buckets that
-// have lost a part, and the parts that have been unreferenced for the grace period.
-func (w *worker) inspectStorage(ctx context.Context) (lost []*catalog.Bucket, expired []string, err error) {
+// sightings is when each of some parts was first seen in a state.
+type sightings map[string]time.Time
+
+// renewed forgets the parts that are not among names, and adds the new ones.
+func (s sightings) renewed(names []string, now time.Time) sightings {
+	next := sightings{}
+	for _, name := range names {
+		if next[name] = s[name]; next[name].IsZero() {
+			next[name] = now
+		}
+	}
+	return next
+}
+
+// until lists the parts that were seen no later than a time.
+func (s sightings) until(limit time.Time) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(name string) bool { return s[name].After(limit) })
+}
+
+// damage is how a storage table differs from the catalog.
+type damage struct {
+	lost         []*catalog.Bucket // not marked so yet
+	unreferenced []string
+	broken       []string // parts that no server has held for the grace period
+}
+
+func (w *worker) inspectStorage(ctx context.Context) (d damage, err error) {
 	view := w.Catalog.Snapshot().View(w.id)
 	if view == nil {
-		return nil, nil, catalog.ErrNotFound
+		return d, catalog.ErrNotFound
 	}
 	w.swept = w.Now()
 	present, err := w.Client.SegmentNames(ctx, view.Storage.Table, pinot.Offline)
 	if err != nil && !pinot.HasStatus(err, http.StatusNotFound) {
-		return nil, nil, err
+		return d, err
 	}
-	unreferenced := map[string]bool{}
+	w.unserved = w.unserved.renewed(w.findUnserved(ctx, view, present), w.swept)
+	d.broken = w.unserved.until(w.swept.Add(-max(w.Grace, time.Second)))
+	sound := map[string]bool{}
 	for _, name := range present {
-		unreferenced[name] = true
+		sound[name] = true
+	}
+	for _, name := range d.broken {
+		delete(sound, name)
 	}
 	for _, bucket := range view.Buckets {
-		if slices.ContainsFunc(bucket.Parts, func(part catalog.Part) bool { return !unreferenced[part.Name] }) {
-			lost = append(lost, bucket)
+		if !bucket.Lost && slices.ContainsFunc(bucket.Parts, func(part catalog.Part) bool { return !sound[part.Name] }) {
+			d.lost = append(d.lost, bucket)
 		}
 		for _, part := range bucket.Parts {
-			delete(unreferenced, part.Name)
+			delete(sound, part.Name)
 		}
 	}
-	unused := map[string]time.Time{}
-	for name := range unreferenced {
-		if unused[name] = w.unused[name]; unused[name].IsZero() {
-			unused[name] = w.swept
-		}
-		if w.swept.Sub(unused[name]) >= w.Grace {
-			expired = append(expired, name)
-		}
+	d.unreferenced = slices.Collect(maps.Keys(sound))
+	return d, nil
+}
+
+// findUnserved gives the parts that no server holds. It gives none while the base table
+// is not whole either, since then servers are down and will bring the parts back.
+func (w *worker) findUnserved(ctx context.Context, view *catalog.Entry, present []string) []string {
+	if len(present) == 0 {
+		return nil
 	}
-	w.unused = unused
-	return lost, expired, nil
+	served, err := w.Client.ServedSegments(ctx, view.Storage.Table)
+	unserved := slices.DeleteFunc(slices.Clone(present), func(name string) bool { return served[name] })
+	if err != nil || len(unserved) == 0 {
+		return nil
+	}
+	if result, err := w.Client.Query(ctx, pinot.EmptyQuery(view.Base)); err != nil || result.ServersQueried == 0 {
+		return nil
+	}
+	return unserved
 }
 
 // sweep takes the lease only if the storage table needs something done.
 func (w *worker) sweep(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
-	lost, expired, err := w.inspectStorage(ctx)
-	if err == nil && len(lost)+len(expired) > 0 {
+	d, err := w.inspectStorage(ctx)
+	if err == nil && len(d.lost)+len(d.unreferenced)+len(d.broken) > 0 {
 		err = w.underLease(ctx, w.tendStorage)
 	}
 	if err != nil && ctx.Err() == nil {
@@ -82,9 +122,8 @@ func (w *worker) sweep(ctx context.Context) {
 	}
 }
 
-// tendStorage restores a missing storage table, withdraws the buckets that lost a
-// part, and deletes the parts that were replaced or that a crash left. The lease
-// ensures that none of those is about to be published.
+// tendStorage restores a missing storage table, marks the buckets that lost a part,
+// and deletes the parts that are broken, that were replaced or that a crash left.
 func (w *worker) tendStorage(ctx context.Context, lease *catalog.Lease) error {
 	view := w.Catalog.Snapshot().View(w.id)
 	if view == nil {
@@ -93,20 +132,27 @@ func (w *worker) tendStorage(ctx context.Context, lease *catalog.Lease) error {
 	if err := w.CreateStorage(ctx, view.View); err != nil {
 		return err
 	}
-	lost, expired, err := w.inspectStorage(ctx)
+	d, err := w.inspectStorage(ctx)
+	if err == nil && len(d.unreferenced)+len(d.broken) > 0 {
+		// Only under the lease is an unreferenced part sure never to be published, so
+		// only then may its grace period begin.
+		err = lease.Check(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	for _, bucket := range lost {
+	w.unused = w.unused.renewed(d.unreferenced, w.swept)
+	for _, bucket := range d.lost {
 		w.Log.Warn("a part of the view is missing; its bucket will be rebuilt", "view", view.Name, "bucket", bucket.Range)
-		if err := lease.Withdraw(ctx, bucket.Range); err != nil {
+		marked := *bucket // and not withdrawn, or a read by name would quietly lack its rows
+		marked.Lost = true
+		if err := lease.Publish(ctx, &marked); err != nil {
 			return err
 		}
-		w.progress.record(bucket.Range, unsettled("a part was lost"), w.Now()) // so that it is retried whatever the schedule
 	}
-	for _, name := range expired {
+	for _, name := range append(d.broken, w.unused.until(w.swept.Add(-w.Grace))...) {
 		if err := w.Client.DeleteSegment(ctx, view.Storage.Table, name); err != nil {
-			w.Log.Warn("cannot delete a replaced part; trying again later", "view", view.Name, "part", name, "error", err)
+			w.Log.Warn("cannot delete a part; trying again later", "view", view.Name, "part", name, "error", err)
 			break // it does no harm, so it must not hold up builds
 		}
 	}
@@ -115,47 +161,3 @@ func (w *worker) tendStorage(ctx context.Context, lease *catalog.Lease) error {
 
 // Suspect asks for a look at a view's storage table, because a query missed a part.
 func (r *Refresher) Suspect(view catalog.ID) { r.worker(view).suspected.Store(true) }
-
-// sweepTables deletes this catalog's storage tables that an interrupted DROP left.
-func (r *Refresher) sweepTables(ctx context.Context) {
-	reported := map[pinot.TableName]bool{}
-	for pause := time.Second; sleep(ctx, pause) == nil; pause = max(r.Grace, time.Second) {
-		if err := r.sweepTablesOnce(ctx, reported); err != nil && ctx.Err() == nil {
-			r.Log.Debug("cannot sweep storage tables", "error", err)
-		}
-	}
-}
-
-func (r *Refresher) sweepTablesOnce(ctx context.Context, reported map[pinot.TableName]bool) error {
-	// A view is in the catalog before its table exists, so the tables are listed first.
-	tables, err := r.Client.AllTables(ctx)
-	if err == nil {
-		err = r.Catalog.Tidy(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	for _, view := range r.Catalog.Snapshot().Views {
-		tables = slices.DeleteFunc(tables, func(table pinot.TableName) bool { return table == view.Storage.Table })
-	}
-	for _, table := range tables {
-		if catalog.NamesStorage(string(table)) && !reported[table] {
-			err = errors.Join(err, r.sweepTable(ctx, table, reported))
-		}
-	}
-	return err
-}
-
-func (r *Refresher) sweepTable(ctx context.Context, table pinot.TableName, reported map[pinot.TableName]bool) error {
-	configs, err := r.Client.Configs(ctx, table)
-	if err != nil {
-		return err
-	}
-	owner := catalog.ID(configs[0].Metadata.Custom[catalog.OwnerSetting])
-	if owner == r.Catalog.ID() {
-		return r.Client.DeleteTable(ctx, table)
-	}
-	reported[table] = true
-	r.Log.Info("a storage table belongs to another catalog and is left alone", "table", table, "catalog", owner)
-	return nil
-}

@@ -32,7 +32,8 @@ type worker struct {
 	dueSince time.Time         // when the work now waiting fell due
 	nextTry  time.Time         // after the lease was found taken
 	swept    time.Time
-	unused   map[string]time.Time // when each part was first seen unreferenced
+	unused   sightings // of parts that no bucket names
+	unserved sightings
 
 	listed   *freshness.Status // that jobs are for
 	jobs     []job
@@ -53,6 +54,11 @@ func (w *worker) list(status *freshness.Status) []job {
 		w.listed = status
 		if w.jobs, w.complete = w.survey.jobs(status); w.complete {
 			w.progress.forgetExcept(w.jobs)
+		}
+		for _, bucket := range status.Buckets {
+			if bucket.Lost && w.progress.failure(bucket.Range).Attempts == 0 {
+				w.progress.record(bucket.Range, unsettled("a part was lost"), w.Now()) // so that it is retried whatever the schedule
+			}
 		}
 	}
 	return ripe(w.jobs, status.View, w.Now())
@@ -161,8 +167,29 @@ func (w *worker) name() string {
 // underLease runs f while it holds the view's lease, and cancels it if the lease
 // is lost or the view dropped.
 func (w *worker) underLease(ctx context.Context, f func(context.Context, *catalog.Lease) error) error {
+	var watching sync.WaitGroup
+	defer watching.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(w.dropped, func() { cancel(catalog.ErrNotFound) })()
-	return w.Catalog.Hold(ctx, w.id, w.Now(), w.LeasePatience, f)
+	began := w.Now()
+	if w.LeasePatience > 0 {
+		watching.Go(func() { cancel(w.awaitBlindness(ctx, began)) })
+	}
+	return w.Catalog.Hold(ctx, w.id, began, w.LeasePatience, f)
+}
+
+// awaitBlindness returns once the base table cannot be checked. An instance that is cut
+// off from the controller alone would otherwise keep the lease from one that is not.
+func (w *worker) awaitBlindness(ctx context.Context, began time.Time) error {
+	for sleep(ctx, time.Second) == nil {
+		now, view := w.Now(), w.Catalog.Snapshot().View(w.id)
+		if view == nil || now.Sub(began) <= freshness.MaxAge {
+			continue
+		}
+		if table := w.Monitor.Table(view.Base); table != nil && !table.Known(now) {
+			return unsettled("it has not been checked for %v", freshness.MaxAge)
+		}
+	}
+	return nil
 }

@@ -177,7 +177,7 @@ func (c *Client) ReloadFinished(ctx context.Context, job ReloadJob) (bool, error
 func (c *Client) LastServerStart(ctx context.Context, cluster Cluster) (timerange.Instant, error) {
 	var instances map[string]struct{ Ctime timerange.Instant }
 	err := c.get(ctx, route{path: "/zk/lsl", query: url.Values{"path": {"/" + cluster.Name + "/LIVEINSTANCES"}}}, &instances)
-	if Denied(err) || HasStatus(err, http.StatusNotFound) {
+	if Hidden(err) {
 		return 0, nil
 	}
 	var last timerange.Instant
