@@ -53,7 +53,7 @@ func (c *Catalog) Acquire(ctx context.Context, view ID, now time.Time, patience 
 	if err == nil {
 		err = c.Sync(ctx) // the last holder's work
 	}
-	if err == nil && c.Snapshot().View(view) == nil {
+	if err == nil && !c.Snapshot().has(view) {
 		err = ErrNotFound
 	}
 	if err != nil {
