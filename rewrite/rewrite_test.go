@@ -207,25 +207,3 @@ func (w *world) changeTable(t *testing.T, d *datadriven.TestData) {
 		config.Upsert.Mode = "FULL"
 	}
 }
-
-// BenchmarkPlanning plans the four-week tile, parsing included, on a table of 400
-// days and 20,000 segments, and on one ten times as large.
-func BenchmarkPlanning(b *testing.B) {
-	for _, days := range []int{400, 4000} {
-		for _, views := range []int{1, 10} {
-			b.Run(fmt.Sprintf("buckets=%d/views=%d", days, views), func(b *testing.B) {
-				w := newWorld(days, 50)
-				for i := range views {
-					w.addView(b, fmt.Sprintf("CREATE MATERIALIZED VIEW v%d AS SELECT DATETRUNC('day', ts) AS d, k, region, DISTINCTCOUNTHLL(u) AS users FROM t GROUP BY d, k, region", i), 10+i)
-				}
-				table := w.table()
-				tile := fmt.Sprintf("SELECT DISTINCTCOUNTHLL(u) FROM t WHERE region = 'eu' AND k IN ('a') AND ts >= %d AND ts <= %d", midnight(days-28), midnight(days))
-				for b.Loop() {
-					if decision := w.decide(b, table, tile); decision.Plan == nil {
-						b.Fatal(decision)
-					}
-				}
-			})
-		}
-	}
-}
