@@ -39,9 +39,6 @@ type execution struct {
 // run checks the caller's rights, and then sends the plan's queries side by side.
 func (e *Endpoint) run(ctx context.Context, req *request, plan *rewrite.Plan) (*answer, error) {
 	caller := req.caller()
-	if err := e.Access.Check(ctx, caller, plan.Table); err != nil {
-		return nil, err
-	}
 	x := &execution{Endpoint: e, plan: plan, caller: caller, groups: plan.Program.NewGroups()}
 	timeout := req.options.Timeout()
 	if timeout > 0 {
@@ -56,6 +53,9 @@ func (e *Endpoint) run(ctx context.Context, req *request, plan *rewrite.Plan) (*
 	// part of the time, so that there is some left to fall back in.
 	brief, cancel := context.WithTimeout(ctx, cmp.Or(timeout, defaultTimeout)/2)
 	defer cancel()
+	if err := e.Access.Check(brief, caller, plan.Table); err != nil {
+		return nil, err
+	}
 	for _, probe := range []struct {
 		query pinot.Query
 		into  **pinot.Result
