@@ -185,6 +185,9 @@ func await[T any](ctx context.Context, what string, work func() (T, error)) (T, 
 			r.err = ctx.Err()
 		}
 	}
+	if errors.Is(r.err, zk.ErrNoAuth) {
+		r.err = fmt.Errorf("%w; give the catalog's login with --zk-credentials", r.err)
+	}
 	if r.err != nil {
 		var zero T
 		return zero, fmt.Errorf("%s: %w", what, r.err)

@@ -20,15 +20,19 @@ type precision int
 const (
 	exact     precision = iota
 	summed              // a bare sum or mean, which depends a little on the order of the rows
-	unbounded           // a percentile, a variance, or any function of an inexact value
+	stepped             // a function of one, which nearly always agrees, but may be rounded the other way
+	unbounded           // a percentile or a variance, or a function of one
 )
 
 func precisionOf(program *merge.Program, e sql.Expr) precision {
 	if !aggregate.Is(e) {
-		if sql.Find(e, func(e sql.Expr) bool { return aggregate.Is(e) && precisionOf(program, e) != exact }) != nil {
-			return unbounded
+		worst := exact
+		for _, child := range sql.Children(e) {
+			if p := precisionOf(program, child); p != exact {
+				worst = max(worst, p, stepped)
+			}
 		}
-		return exact
+		return worst
 	}
 	measure, _ := aggregate.Parse(e.(*sql.Call), program.Mode) // the program was compiled from it
 	switch measure.States[0].Kind {
@@ -40,9 +44,18 @@ func precisionOf(program *merge.Program, e sql.Expr) precision {
 	return exact
 }
 
+// standard is what a comparison looks at, and what it lets sums differ by.
+type standard struct {
+	upTo  precision
+	noise float64
+}
+
+// firstLook may find fault with a right answer.
+var firstLook = standard{upTo: stepped}
+
 // diff describes a difference between two answers to a program's query, or gives nil.
 // Rows may be in any order that agrees on the first sort key.
-func diff(program *merge.Program, got, want *answers.Reply, noise float64) error {
+func diff(program *merge.Program, got, want *answers.Reply, by standard) error {
 	if len(got.ResultTable.Rows)+len(want.ResultTable.Rows) == 0 {
 		return nil // the types then depend on which segments were skipped
 	}
@@ -54,12 +67,12 @@ func diff(program *merge.Program, got, want *answers.Reply, noise float64) error
 	for i, output := range q.Outputs {
 		c := column{index: i}
 		switch p := precisionOf(program, output.Expr); {
-		case p == unbounded:
+		case p > by.upTo:
 			continue
 		case types[i] == string(pinot.Float): // which some Javas print with a digit too many
-			c.relative, c.absolute = 1e-6, noise
+			c.relative, c.absolute = 1e-6, by.noise
 		case p == summed:
-			c.relative, c.absolute = 1e-9, noise
+			c.relative, c.absolute = 1e-9, by.noise
 		case types[i] == string(pinot.Double):
 			c.relative = 1e-9
 		}

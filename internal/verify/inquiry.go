@@ -108,13 +108,13 @@ func (v *Verifier) try(ctx context.Context, sample broker.Sample, options pinot.
 		return nil, err
 	case len(t.fromBroker.ResultTable.Rows) >= *asked.Limit || len(t.fromViews.ResultTable.Rows) >= *asked.Limit:
 		return nil, errors.New("the answer has too many rows to compare them all")
-	case t.difference(0) == nil:
+	case t.difference(t.proof) == nil:
 		return t, nil
 	}
-	if t.noise, err = noise(ctx, one.As(sample.Caller), plan); err != nil {
+	if t.proof.noise, err = noise(ctx, one.As(sample.Caller), plan); err != nil {
 		return nil, err
 	}
-	t.found = t.difference(t.noise)
+	t.found = t.difference(t.proof)
 	return t, v.checkServed(ctx, one, plan)
 }
 
@@ -181,5 +181,5 @@ func (v *Verifier) checkServed(ctx context.Context, one *pinot.Client, plan *rew
 func (t *trial) repeats(other *trial) bool {
 	program := t.plan.Program
 	return t.plan.Inventory == other.plan.Inventory && reflect.DeepEqual(t.plan.Views[0].Parts, other.plan.Views[0].Parts) &&
-		diff(program, t.fromViews, other.fromViews, t.noise) == nil && diff(program, t.fromBroker, other.fromBroker, t.noise) == nil
+		diff(program, t.fromViews, other.fromViews, t.proof) == nil && diff(program, t.fromBroker, other.fromBroker, t.proof) == nil
 }

@@ -24,12 +24,12 @@ type trial struct {
 	plan                  *rewrite.Plan
 	fromViews, fromBroker *answers.Reply
 
-	noise float64 // what sums may differ by
-	found error   // a difference beyond that
+	proof standard // by which a difference convicts
+	found error    // such a difference
 }
 
-func (t *trial) difference(noise float64) error {
-	return diff(t.plan.Program, t.fromViews, t.fromBroker, noise)
+func (t *trial) difference(by standard) error {
+	return diff(t.plan.Program, t.fromViews, t.fromBroker, by)
 }
 
 const optionView = "materializedView"
@@ -60,7 +60,7 @@ const optionRewrite = "enableMaterializedViewRewrite"
 
 // complete gets the answers that a sample lacks, both with the caller's rights.
 func (v *Verifier) complete(ctx context.Context, sample broker.Sample, client *pinot.Client, asked *sql.Select, options pinot.Options) (*trial, error) {
-	t := &trial{sql: asked.String(), plan: sample.Plan}
+	t := &trial{sql: asked.String(), plan: sample.Plan, proof: standard{upTo: summed}}
 	var err error
 	if sample.FromViews == nil {
 		if sample.FromViews, err = v.Queries.Rerun(ctx, sample); err != nil {

@@ -125,7 +125,7 @@ func (v *Verifier) compare(ctx context.Context, sample broker.Sample) (Verdict, 
 	if err != nil {
 		return Inconclusive, err
 	}
-	if t.difference(0) == nil {
+	if t.difference(firstLook) == nil {
 		return Same, nil
 	}
 	verdict := Explained
