@@ -82,6 +82,6 @@ func (a *App) wireCore(settings *settings, events *freshness.Events) *parts {
 		Memory: hot, Statements: p.statements, Decide: a.decide, Now: now, Log: log,
 		Origins: settings.origins, NoDDLOnBroker: !config.DDLOnBroker, Shadow: config.Shadow, Observers: []broker.Observer{counters.Query},
 	})
-	p.loops = []func(context.Context){a.discoverBrokers, a.followCatalog, a.monitor.Run, p.refresher.Run, hot.Run}
+	p.loops = []func(context.Context){a.discoverBrokers, a.client.WatchBrokers, a.followCatalog, a.monitor.Run, p.refresher.Run, hot.Run}
 	return p
 }

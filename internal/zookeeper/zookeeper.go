@@ -90,10 +90,24 @@ func (r *reporter) Printf(format string, args ...any) { r.log.Debug(fmt.Sprintf(
 
 func (r *reporter) dial(network, address string, timeout time.Duration) (net.Conn, error) {
 	conn, err := net.DialTimeout(network, address, timeout)
-	if err != nil && !r.warned.Swap(true) {
+	if err == nil {
+		return impatient{conn}, nil
+	}
+	if !r.warned.Swap(true) {
 		r.log.Warn("cannot reach ZooKeeper; will keep trying", "error", err)
 	}
-	return conn, err
+	return nil, err
+}
+
+// impatient bounds the wait for a handshake, which the client lets take ten times as
+// long as any other reply. A paused server accepts connections, and answers none.
+type impatient struct{ net.Conn }
+
+func (c impatient) SetReadDeadline(t time.Time) error {
+	if latest := time.Now().Add(sessionTimeout); t.After(latest) {
+		t = latest
+	}
+	return c.Conn.SetReadDeadline(t)
 }
 
 func (r *reporter) observe(event zk.Event) {
