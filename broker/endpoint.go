@@ -52,6 +52,8 @@ type Config struct {
 
 	Observers []Observer
 	Sampler   Sampler // may be nil
+	// ReadByName, if set, hears of each view that a query names.
+	ReadByName func(catalog.ID)
 }
 
 // Endpoint serves queries.
@@ -144,6 +146,9 @@ const timeoutSlack = 500 * time.Millisecond
 func (e *Endpoint) answer(w http.ResponseWriter, req *request) (miss *reason.Miss) {
 	err := e.guard(func() error {
 		if views := e.viewsNamed(req); len(views) > 0 {
+			for i := 0; i < len(views) && e.ReadByName != nil; i++ {
+				e.ReadByName(views[i].ID)
+			}
 			e.serveByName(w, req, views)
 			return nil
 		}

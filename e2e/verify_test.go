@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -44,9 +45,9 @@ func verifyAll(config *app.Config) { config.Verify = 1 }
 func (d *decant) verdictOn(t *testing.T, query answers.Query, result string) (verdict verify.Verdict, reply *answers.Reply) {
 	t.Helper()
 	before := d.scrape(t, d.header)
-	query.Options = strings.TrimSuffix("timeoutMs=120000;"+query.Options, ";") // a timeout would leave no verdict
+	query.Options = cmp.Or(query.Options, "timeoutMs=120000") // a timeout would leave no verdict
 	if reply = d.query(t, query); !strings.Contains(reply.Result(), result) {
-		t.Fatalf("%s: got %s, want %s", query.SQL, reply.Result(), result)
+		t.Fatalf("%s: got %s, want %s: %.500s", query.SQL, reply.Result(), result, reply.Body)
 	}
 	eventually(t, func() error {
 		after := d.scrape(t, d.header)

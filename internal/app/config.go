@@ -23,7 +23,7 @@ type Config struct {
 	Controller       string   `required:"" placeholder:"URL" help:"Pinot's controller."`
 	Broker           []string `placeholder:"URL" help:"A broker to use; repeat for several. By default they are discovered from the controller."`
 	ZK               string   `name:"zk" placeholder:"HOSTS[/chroot]" help:"Pinot's ZooKeeper: keeps the catalog there, for several instances, and watches it for changes."`
-	DataDir          string   `default:"decant-data" help:"The folder of the catalog file, without --zk."`
+	DataDir          string   `default:"decant-data" help:"The folder of the shapes of recent queries and, without --zk, of the catalog file."`
 	Listen           string   `default:"127.0.0.1:8199" help:"The address that stands in for the broker."`
 	AdminListen      string   `default:"127.0.0.1:9199" help:"The address that stands in for the controller."`
 	Advertise        string   `placeholder:"HOST[:PORT]" help:"What broker discovery answers name. By default, the host that the client used, and the port of --listen."`
