@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -68,7 +69,7 @@ func (c *Catalog) Acquire(ctx context.Context, view ID, now time.Time, patience 
 func (c *Catalog) Hold(ctx context.Context, id ID, now time.Time, patience time.Duration, f func(context.Context, *Lease) error) error {
 	lease, err := c.Acquire(ctx, id, now, patience)
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	work, cancel := context.WithCancelCause(ctx)
 	var renewing sync.WaitGroup

@@ -89,7 +89,7 @@ func (c *Client) HasBroker() bool { return len(c.brokers.candidates("")) > 0 }
 func (b *brokers) candidates(table TableName) []*url.URL {
 	var answering, silent []*url.URL
 	for _, broker := range b.inTurn(table) {
-		if b.pulse(broker).Err() == nil {
+		if !b.pulse(broker).silent {
 			answering = append(answering, broker)
 		} else {
 			silent = append(silent, broker)

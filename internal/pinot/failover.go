@@ -29,11 +29,14 @@ func (c *Client) ToBroker(request *http.Request, table TableName) (*http.Respons
 	for len(queue) > 0 {
 		broker := queue[0]
 		queue = queue[1:]
-		more, pulse := len(queue) > 0 && repeatable(request), context.Background()
-		if more && resends < maxResends || c.brokers.pinned {
-			pulse = c.brokers.pulse(broker)
+		more, pulse := len(queue) > 0 && repeatable(request), c.brokers.pulse(broker)
+		if c.brokers.pinned && (pulse.silent || pulse.beating.Err() != nil) {
+			return nil, fmt.Errorf("broker %s: %w", broker.Host, errSilent)
 		}
-		response, held, err := c.attempt(pulse, request, broker, more)
+		if !c.brokers.pinned && (!more || resends == maxResends) {
+			pulse.beating = context.Background() // there is nothing better than to wait
+		}
+		response, held, err := c.attempt(pulse.beating, request, broker, more)
 		var dial *net.OpError
 		unsent := errors.As(err, &dial) && dial.Op == "dial"
 		switch {
@@ -51,14 +54,11 @@ func (c *Client) ToBroker(request *http.Request, table TableName) (*http.Respons
 	return nil, errNoBroker
 }
 
-// attempt asks one broker, and gives up on a read when pulse ends. With hold set it
+// attempt asks one broker, and gives up on a read when beating ends. With hold set it
 // also gives the start of the reply's body, which it leaves whole.
-func (c *Client) attempt(pulse context.Context, request *http.Request, broker *url.URL, hold bool) (response *http.Response, held []byte, err error) {
-	if pulse.Err() != nil && onlyReads(request) {
-		return nil, nil, errSilent
-	}
+func (c *Client) attempt(beating context.Context, request *http.Request, broker *url.URL, hold bool) (response *http.Response, held []byte, err error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	defer context.AfterFunc(pulse, func() {
+	defer context.AfterFunc(beating, func() {
 		if onlyReads(request) {
 			cancel(errSilent)
 		}

@@ -127,3 +127,13 @@ func TestNoBrokerIsSilentUnlessAnotherAnswers(t *testing.T) {
 		}
 	}
 }
+
+func TestSilentBrokerIsTriedWhenTheOtherFails(t *testing.T) {
+	first := answering("first")
+	client := clientOf(t, first, dropping(""))
+	first.unhealthy.Store(true)
+	client.takePulses(t.Context(), time.Minute)
+	if got := post(t, client, "/query/sql", "{}"); got != "first" {
+		t.Errorf("got %s, though the first broker has come back since its check", got)
+	}
+}

@@ -18,22 +18,27 @@ const (
 
 var errSilent = errors.New("it fails its health check, which another broker passes")
 
-// pulse is a context that ends when a broker is found silent.
+// pulse is how a broker's health stands.
 type pulse struct {
-	context.Context
-	stop context.CancelFunc
+	silent bool
+	// beating ends when the broker is next found silent.
+	beating context.Context
+	stop    context.CancelFunc
+}
+
+func newPulse(silent bool) pulse {
+	beating, stop := context.WithCancel(context.Background())
+	return pulse{silent, beating, stop}
 }
 
 // pulses is not changed in place.
 type pulses map[url.URL]pulse
 
-func (b *brokers) pulse(broker *url.URL) context.Context {
-	if all := b.pulses.Load(); all != nil {
-		if p, ok := (*all)[*broker]; ok {
-			return p.Context
-		}
+func (b *brokers) pulse(broker *url.URL) pulse {
+	if all := b.pulses.Load(); all != nil && (*all)[*broker].beating != nil {
+		return (*all)[*broker]
 	}
-	return context.Background()
+	return pulse{beating: context.Background()}
 }
 
 // WatchBrokers checks the brokers' health until ctx ends. A broker that is paused or
@@ -59,38 +64,29 @@ func (c *Client) takePulses(ctx context.Context, timeout time.Duration) {
 		c.brokers.pulses.Store(nil)
 		return
 	}
-	// Requests that are sent from here on must be able to hear the outcome.
-	current := c.brokers.renewPulses(all, func(int) bool { return false })
+	before := pulses{}
+	for _, broker := range all {
+		if before[*broker] = c.brokers.pulse(broker); before[*broker].stop == nil {
+			before[*broker] = newPulse(false)
+		}
+	}
+	c.brokers.pulses.Store(&before) // so that requests sent from here on hear the outcome
 	healthy := make([]bool, len(all))
 	var asking sync.WaitGroup
 	for i, broker := range all {
 		asking.Go(func() { healthy[i] = c.healthy(ctx, broker) })
 	}
 	asking.Wait()
-	another := slices.Contains(healthy, true)
-	c.brokers.renewPulses(all, func(i int) bool { return healthy[i] || !another })
+	after := pulses{}
 	for i, broker := range all {
-		if !healthy[i] && another {
-			current[*broker].stop()
+		if last := before[*broker]; healthy[i] || !slices.Contains(healthy, true) {
+			after[*broker] = pulse{false, last.beating, last.stop}
+		} else {
+			after[*broker] = newPulse(true)
+			defer last.stop()
 		}
 	}
-}
-
-// renewPulses gives a pulse to each broker that has none, or that has come back.
-func (b *brokers) renewPulses(all []*url.URL, back func(int) bool) pulses {
-	last, next := b.pulses.Load(), pulses{}
-	for i, broker := range all {
-		var p pulse
-		if last != nil {
-			p = (*last)[*broker]
-		}
-		if p.Context == nil || p.Err() != nil && back(i) {
-			p.Context, p.stop = context.WithCancel(context.Background())
-		}
-		next[*broker] = p
-	}
-	b.pulses.Store(&next)
-	return next
+	c.brokers.pulses.Store(&after)
 }
 
 // healthy takes any reply but a server's error, since a gateway may hide the route.
