@@ -70,21 +70,74 @@ func (q *prepared) checkUnselected() error {
 	return nil
 }
 
+// viaNot are the operators that Pinot runs as a NOT over another filter.
+var viaNot = []sql.Operator{sql.Not, sql.NotLike, sql.NotBetween}
+
 // checkFiltered refuses the filtered aggregates that Pinot fails on or miscounts: those
 // under a NOT in WHERE, and those with a number that it adapts to a column only in WHERE.
 // The multi-stage engine makes a FILTER of a CASE, and a NOT of a test of a BOOLEAN.
 func (q *prepared) checkFiltered() error {
 	negated := sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
 		operation, ok := e.(*sql.Operation)
-		return ok && (operation.Op == sql.Not || q.dialect.MultiStage && operation.Op.Compares() && q.reads(e, pinot.Boolean))
+		return ok && (slices.Contains(viaNot, operation.Op) || q.dialect.MultiStage && operation.Op.Compares() && q.reads(e, pinot.Boolean))
 	}) != nil
 	for _, state := range q.program.States {
 		_, isCase := state.Arg.(*sql.Case)
 		switch {
 		case negated && (state.Filter != nil || isCase && q.dialect.MultiStage):
 			return reason.UnsupportedQuery.Errorf("Pinot may miscount a filtered aggregate under a NOT in WHERE")
+		case state.Kind == aggregate.Moments && state.Filter != nil && len(q.program.Query.Keys) > 0:
+			return reason.UnsupportedQuery.Errorf("Pinot may fail on a filtered variance of a group that the filter empties")
 		case !q.dialect.MultiStage && q.misfits(state.Filter):
 			return reason.UnsupportedQuery.Errorf("Pinot may fail on %v, which compares whole numbers with a value that they cannot hold", state.Filter)
+		}
+	}
+	return nil
+}
+
+// checkSortedMerge refuses the queries whose groups newer servers merge in the order
+// of their keys, if several keys are computed: they then take those keys for one.
+func (q *prepared) checkSortedMerge() error {
+	const sortsBelow = 10_000
+	bound, computed := q.program.Query, 0
+	if q.dialect.MultiStage || !q.table.Settings.Release.AtLeast(1, 4) || bound.Selection || bound.Having != nil || *bound.Limit >= sortsBelow {
+		return nil
+	}
+	for _, key := range bound.Keys {
+		if !slices.ContainsFunc(bound.OrderBy, func(item sql.OrderItem) bool { return query.IndexOf([]sql.Expr{key}, item.Expr) == 0 }) {
+			return nil
+		}
+		if _, column := key.(*sql.Column); !column {
+			computed++
+		}
+	}
+	if computed > 1 && len(bound.OrderBy) == len(bound.Keys) && len(q.program.Measures) > 0 {
+		return reason.UnsupportedQuery.Errorf("Pinot mixes up groups that it sorts by several computed keys; use a LIMIT of %d or more", sortsBelow)
+	}
+	return nil
+}
+
+// checkSimplified refuses a column that is tested both inside an OR and beside it. The
+// multi-stage engine may then turn the inner test into IS NOT NULL, which sees nulls
+// even with null handling off.
+func (q *prepared) checkSimplified() error {
+	table := q.table.Inventory.Table
+	keepsNulls := table.Schema.ColumnBasedNulls || slices.ContainsFunc(table.Configs, func(c pinot.TableConfig) bool { return c.Index.NullHandling })
+	if !q.dialect.MultiStage || q.program.Mode.Nulls || !keepsNulls {
+		return nil
+	}
+	for _, state := range q.program.States {
+		terms := sql.Terms(sql.And, sql.Apply(sql.And, q.program.Query.Filter, state.Filter))
+		for i, term := range terms {
+			if len(sql.Terms(sql.Or, term)) < 2 {
+				continue
+			}
+			beside := query.Columns(slices.Concat(terms[:i], terms[i+1:])...)
+			for _, column := range query.Columns(term) {
+				if column != table.TimeColumn() && slices.Contains(beside, column) {
+					return reason.NullHandling.Errorf("the multi-stage engine may drop the nulls of %s, which is tested inside an OR and beside it", column)
+				}
+			}
 		}
 	}
 	return nil

@@ -48,7 +48,7 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 		return nil, err
 	}
 	for _, check := range []func() error{
-		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkNegations,
+		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkSortedMerge, q.checkSimplified, q.checkNegations,
 		q.checkHaving, q.checkFilters, q.checkNulls, q.checkDistinct, q.checkMetadata,
 	} {
 		if err := check(); err != nil {
