@@ -27,16 +27,17 @@ func runProgram(t testing.TB, name string, args ...string) []byte {
 	return output
 }
 
-// pinotdbPython gives an interpreter that has pinotdb, installed once per user.
-func pinotdbPython(t testing.TB) string {
+// pythonWith gives an interpreter that has the requirements in a folder of testdata,
+// installed once per user.
+func pythonWith(t testing.TB, name string) string {
 	t.Helper()
-	const requirements = "testdata/pinotdb/requirements.txt"
+	requirements := filepath.Join("testdata", name, "requirements.txt")
 	pins, err := os.ReadFile(requirements)
 	must(t, err)
 	cache, err := os.UserCacheDir()
 	must(t, err)
 	digest := sha256.Sum256(append(pins, runProgram(t, "python3", "--version")...))
-	venv := filepath.Join(cache, "decant", fmt.Sprintf("pinotdb-%x", digest[:6]))
+	venv := filepath.Join(cache, "decant", fmt.Sprintf("%s-%x", name, digest[:6]))
 	python := filepath.Join(venv, "bin", "python")
 	if _, err := os.Stat(python); err == nil {
 		return python
@@ -53,7 +54,7 @@ func pinotdbPython(t testing.TB) string {
 func TestPinotdb(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)
-	python, shop, d, view := pinotdbPython(t), c.newShop(t, "", 2), c.startDecant(t), unique("v")
+	python, shop, d, view := pythonWith(t, "pinotdb"), c.newShop(t, "", 2), c.startDecant(t), unique("v")
 	d.created = append(d.created, view)
 	const stamp = "CAST(DATE_TRUNC('DAY', CAST(ts AS TIMESTAMP)) AS TIMESTAMP)"
 	series := fmt.Sprintf("SELECT %[1]s, city, SUM(amount) AS s, COUNT(*) FROM %s WHERE ts < %d GROUP BY %[1]s, city ORDER BY %[1]s, city", stamp, shop.name, day0+day+hour)

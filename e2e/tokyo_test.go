@@ -157,6 +157,8 @@ func TestRights(t *testing.T) {
 		})
 	}
 
+	t.Run("sinks", func(t *testing.T) { checkSinkRights(t, c) })
+
 	t.Run("creating with both rights", func(t *testing.T) {
 		for _, statement := range []string{strings.ReplaceAll(create, guardedTable, otherTable), "DROP MATERIALIZED VIEW mine"} {
 			must(t, d.query(t, answers.Query{SQL: statement, Header: loginAs("denied")}).Err())

@@ -3,6 +3,8 @@ package ddl
 import (
 	"context"
 
+	"decant/catalog"
+	"decant/internal/pinot"
 	"decant/internal/sql"
 )
 
@@ -20,4 +22,26 @@ func (x *Executor) runExtension(ctx context.Context, request Request, statement 
 		}
 	}
 	return nil, nil
+}
+
+// Readable finds a view whose rows the caller may read, and over whose name they have a right.
+func (x *Executor) Readable(ctx context.Context, request Request, name sql.TableName, right pinot.Right) (*catalog.Entry, error) {
+	view, err := x.find(ctx, request, name, right)
+	if err != nil {
+		return nil, err
+	}
+	for _, table := range x.Catalog.Snapshot().BaseTables(view) {
+		if err := x.mayRead(ctx, request.Caller, table); err != nil {
+			return nil, err
+		}
+	}
+	return view, nil
+}
+
+// Permit refuses a caller who may not see a view, or lacks a right over its name.
+func (x *Executor) Permit(ctx context.Context, caller pinot.Identity, view pinot.TableName, right pinot.Right) error {
+	if _, err := x.Find(ctx, caller, view); err != nil {
+		return err
+	}
+	return x.may(ctx, caller, right, view)
 }

@@ -1,0 +1,148 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"decant/internal/pinot"
+	"decant/internal/timerange"
+)
+
+// The headers of every record.
+const (
+	versionHeader = "decant-version"
+	viewHeader    = "decant-view"
+	bucketHeader  = "decant-bucket"
+)
+
+// topic is a Kafka topic as a target. Its ledger learns only from reading the topic,
+// also of this sink's own records.
+type topic struct {
+	client  *kgo.Client
+	name    string
+	view    pinot.TableName
+	allowed func(broker string) error
+	now     func() time.Time
+
+	ledger     *ledger // nil until the topic has been found
+	id         [16]byte
+	partitions []partition
+	version    int64 // the highest that has been read or used
+}
+
+func (t *Targets) openTopic(brokers []string, name string, view pinot.TableName, now func() time.Time) (*topic, error) {
+	options := []kgo.Opt{
+		kgo.SeedBrokers(brokers...), kgo.Dialer(t.dial), kgo.ClientID("decant"), kgo.DisableClientMetrics(),
+		kgo.RequestRetries(1), kgo.DefaultProduceTopic(name), kgo.ProducerLinger(0), kgo.MetadataMinAge(time.Second),
+		// An idempotent producer cannot give up a record, and a repeated one does no harm.
+		kgo.DisableIdempotentWrite(), kgo.RecordDeliveryTimeout(15 * time.Second),
+	}
+	if t.sasl != nil {
+		options = append(options, kgo.SASL(t.sasl))
+	}
+	client, err := kgo.NewClient(options...)
+	if err != nil {
+		return nil, err
+	}
+	return &topic{client: client, name: name, view: view, allowed: t.checkBroker, now: now}, nil
+}
+
+func (t *topic) close() {
+	t.client.Close()
+	t.dropLedger()
+}
+
+func (t *topic) dropLedger() {
+	if t.ledger != nil {
+		t.ledger.close()
+		t.ledger = nil
+	}
+}
+
+func (t *topic) survey(ctx context.Context) (map[timerange.Instant]mark, error) {
+	if err := t.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	return maps.Clone(t.ledger.marks), nil
+}
+
+// write publishes the rows that the topic lacks, and then tombstones for those that the
+// bucket lacks. No tombstone is written unless all the rows have been read.
+func (t *topic) write(ctx context.Context, b *bucket) (written mark, err error) {
+	if err := t.catchUp(ctx); err != nil { // another bucket may just have taken some of this one's keys
+		return 0, err
+	}
+	// The clock keeps versions rising when the topic is lost, and the topic when the clock goes back.
+	t.version = max(t.version+1, t.now().UnixMilli())
+	out := &outbox{topic: t, headers: []kgo.RecordHeader{
+		{Key: versionHeader, Value: strconv.AppendInt(nil, t.version, 10)},
+		{Key: viewHeader, Value: []byte(t.view)},
+		{Key: bucketHeader, Value: []byte(bucketLabel(b.start))},
+	}}
+	seen := map[keyID]int{} // how many rows have had each key
+	err = t.ledger.open(b.start, func(held page) error {
+		err := b.read(ctx, func(row []pinot.Value) error {
+			key, value := b.key(row, b.start, 1), b.value(row)
+			id := idOf(key)
+			if seen[id]++; seen[id] > 1 {
+				key = b.key(row, b.start, seen[id])
+				id = idOf(key)
+				seen[id]++
+			}
+			hash := hashOf(key, value)
+			if written += hash; held.hash(id) == hash {
+				return nil
+			}
+			return out.add(ctx, key, value)
+		})
+		for id, key := range held.keys {
+			if err != nil {
+				break
+			} else if seen[id] == 0 {
+				err = out.add(ctx, slices.Clone(key), nil)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return written, out.flush(ctx)
+}
+
+func (t *topic) remove(ctx context.Context, start timerange.Instant) error {
+	_, err := t.write(ctx, &bucket{start: start, read: func(context.Context, func([]pinot.Value) error) error { return nil }})
+	return err
+}
+
+// outbox sends records in batches.
+type outbox struct {
+	topic   *topic
+	headers []kgo.RecordHeader
+	records []*kgo.Record
+	bytes   int
+}
+
+func (o *outbox) add(ctx context.Context, key, value []byte) error {
+	const mostRecords, mostBytes = 5000, 8 << 20
+	o.records, o.bytes = append(o.records, &kgo.Record{Key: key, Value: value, Headers: o.headers}), o.bytes+len(key)+len(value)
+	if len(o.records) < mostRecords && o.bytes < mostBytes {
+		return nil
+	}
+	return o.flush(ctx)
+}
+
+func (o *outbox) flush(ctx context.Context) error {
+	records := o.records
+	o.records, o.bytes = nil, 0
+	if err := o.topic.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
+		return fmt.Errorf("write to topic %s: %w", o.topic.name, err)
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package sink
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"slices"
+
+	"go.etcd.io/bbolt"
+
+	"decant/internal/timerange"
+)
+
+// ledger is what a topic holds once it is compacted: each key's bucket and a hash of
+// its value. It is a scratch file, since a view's keys may not fit in memory.
+type ledger struct {
+	db *bbolt.DB
+	// marks are the sums of each bucket's hashes.
+	marks map[timerange.Instant]mark
+}
+
+// entry is one record of a topic.
+type entry struct {
+	key    []byte
+	bucket timerange.Instant
+	hash   mark // zero for a tombstone
+}
+
+// doubtful is the hash of a record that must be written again, whatever it held.
+const doubtful mark = 1
+
+func hashOf(parts ...[]byte) mark {
+	sum := sha256.Sum256(bytes.Join(parts, []byte{0}))
+	return max(mark(binary.BigEndian.Uint64(sum[:])), doubtful+1)
+}
+
+// keyID stands for a key, which may be of any length.
+type keyID [16]byte
+
+func idOf(key []byte) keyID {
+	sum := sha256.Sum256(key)
+	return keyID(sum[:])
+}
+
+// The ledger's two tables.
+var (
+	rowsTable   = []byte("rows")   // from a bucket and a keyID to the hash and the key
+	placesTable = []byte("places") // from a keyID to its bucket, which can change when a view is replaced
+)
+
+const wordSize = 8
+
+func word[T timerange.Instant | mark](n T) []byte {
+	return binary.BigEndian.AppendUint64(nil, uint64(n))
+}
+
+func newLedger() (*ledger, error) {
+	file, err := os.CreateTemp("", "decant-sink-*")
+	if err != nil {
+		return nil, fmt.Errorf("make a scratch file for the topic's keys: %w; set TMPDIR to a folder that Decant may write to", err)
+	}
+	_ = file.Close()
+	db, err := bbolt.Open(file.Name(), 0o600, &bbolt.Options{NoSync: true, NoGrowSync: true, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType})
+	_ = os.Remove(file.Name()) // so that a crash leaves nothing, where the system allows it
+	if err != nil {
+		return nil, err
+	}
+	l := &ledger{db: db, marks: map[timerange.Instant]mark{}}
+	err = db.Update(func(tx *bbolt.Tx) error {
+		if _, err := tx.CreateBucket(rowsTable); err != nil {
+			return err
+		}
+		_, err := tx.CreateBucket(placesTable)
+		return err
+	})
+	if err != nil {
+		l.close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *ledger) close() {
+	path := l.db.Path()
+	_ = l.db.Close()
+	_ = os.Remove(path) // on the systems that did not allow it earlier
+}
+
+// apply takes in records, in the topic's order. After an error the ledger is of no use.
+func (l *ledger) apply(entries []entry) error {
+	return l.db.Update(func(tx *bbolt.Tx) error {
+		for _, e := range entries {
+			if err := l.put(tx.Bucket(rowsTable), tx.Bucket(placesTable), e); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (l *ledger) put(rows, places *bbolt.Bucket, e entry) error {
+	id := idOf(e.key)
+	if place := places.Get(id[:]); place != nil {
+		bucket, old := timerange.Instant(binary.BigEndian.Uint64(place)), slices.Concat(place, id[:])
+		if l.marks[bucket] -= mark(binary.BigEndian.Uint64(rows.Get(old))); l.marks[bucket] == 0 {
+			delete(l.marks, bucket)
+		}
+		if err := rows.Delete(old); err != nil {
+			return err
+		}
+	}
+	if e.hash == 0 {
+		return places.Delete(id[:])
+	}
+	l.marks[e.bucket] += e.hash
+	if err := places.Put(id[:], word(e.bucket)); err != nil {
+		return err
+	}
+	return rows.Put(append(word(e.bucket), id[:]...), append(word(e.hash), e.key...))
+}
+
+// page is one bucket of a ledger.
+type page struct {
+	rows   *bbolt.Bucket
+	prefix []byte
+}
+
+// open lends f a bucket's page.
+func (l *ledger) open(bucket timerange.Instant, f func(page) error) error {
+	return l.db.View(func(tx *bbolt.Tx) error { return f(page{tx.Bucket(rowsTable), word(bucket)}) })
+}
+
+// hash is zero for a key that the bucket lacks.
+func (p page) hash(id keyID) mark {
+	if row := p.rows.Get(slices.Concat(p.prefix, id[:])); row != nil {
+		return mark(binary.BigEndian.Uint64(row))
+	}
+	return 0
+}
+
+// keys yields the bucket's keys, each valid until the page is given back.
+func (p page) keys(yield func(keyID, []byte) bool) {
+	cursor := p.rows.Cursor()
+	for k, row := cursor.Seek(p.prefix); bytes.HasPrefix(k, p.prefix) && yield(keyID(k[wordSize:]), row[wordSize:]); {
+		k, row = cursor.Next()
+	}
+}

@@ -1,0 +1,142 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"decant/catalog"
+	"decant/internal/timerange"
+	"decant/refresh"
+)
+
+// runner runs one sink whenever this instance can have its lease.
+type runner struct {
+	*Manager
+	sink  catalog.Sink
+	stop  context.CancelFunc
+	ended chan struct{}
+
+	mu      sync.Mutex
+	report  catalog.SinkReport
+	holding bool
+}
+
+func newRunner(m *Manager, sink catalog.Sink, stop context.CancelFunc) *runner {
+	return &runner{Manager: m, sink: sink, stop: stop, ended: make(chan struct{}), report: catalog.SinkReport{Synced: timerange.At(m.Now())}}
+}
+
+func (r *runner) run(ctx context.Context) {
+	defer close(r.ended)
+	defer r.forget(r.sink.ID)
+	for again := true; again; again = sleep(ctx, r.Interval) {
+		// An instance that may not write there leaves the lease to one that may.
+		err := r.Targets.check(r.sink)
+		if err == nil {
+			err = r.underLease(ctx)
+		}
+		if errors.Is(err, catalog.ErrLeaseHeld) || errors.Is(err, catalog.ErrLeaseLost) {
+			err = nil
+		}
+		if ctx.Err() == nil {
+			r.note(nil, err)
+		}
+	}
+	if r.Catalog.Snapshot().ViewOf(r.sink.ID) == nil {
+		parting, done := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+		defer done()
+		_ = r.Catalog.ForgetSink(parting, r.sink.ID) // what is left does no harm, and every instance tries
+	}
+}
+
+func (r *runner) underLease(ctx context.Context) error {
+	return r.Catalog.Hold(ctx, r.sink.ID, r.Now(), r.LeasePatience, func(ctx context.Context, _ *catalog.Lease) error {
+		last, _ := r.Catalog.SinkReport(ctx, r.sink.ID) // without it the lag counts from this instance's start
+		r.hold(true, last.Synced)
+		defer r.hold(false, 0)
+
+		ctx, cancel := context.WithCancel(ctx)
+		var reporting sync.WaitGroup
+		defer reporting.Wait()
+		defer cancel()
+		reporting.Go(func() {
+			for r.LeasePatience > 0 && sleep(ctx, r.LeasePatience/5) {
+				report, _ := r.current()
+				_ = r.Catalog.ReportSink(ctx, r.sink.ID, report) // the others see the report grow old
+			}
+		})
+		return r.follow(ctx)
+	})
+}
+
+// follow makes rounds until ctx ends.
+func (r *runner) follow(ctx context.Context) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			r.Log.Error("a fault in Decant; starting the sink again", "sink", r.sink.Name, "panic", fault, "stack", string(debug.Stack()))
+			err = fmt.Errorf("a fault in Decant: %v", fault)
+		}
+	}()
+	view := r.Catalog.Snapshot().ViewOf(r.sink.ID)
+	if view == nil {
+		return nil
+	}
+	to, err := r.Targets.open(r.sink, view.Name, r.Now)
+	if err != nil {
+		return err
+	}
+	defer to.close()
+	report, _ := r.current()
+	from := &source{Config: &r.Config, sink: r.sink}
+	f := newFollower(from.list, to, r.Now, report.Synced)
+	for {
+		err := f.round(ctx)
+		if ctx.Err() == nil {
+			r.note(f, err)
+		}
+		if !sleep(ctx, f.pause(r.Interval)) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (r *runner) hold(holding bool, synced timerange.Instant) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.holding, r.report.CaughtUp = holding, false; synced != 0 {
+		r.report.Synced = synced
+	}
+}
+
+// patience is how long a sink may be behind before it reports that the cluster is
+// catching up with a change, which happens at every commit of a segment.
+const patience = 10 * time.Second
+
+// note records the outcome of a round, or with no follower that of an attempt to start.
+func (r *runner) note(f *follower, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if f != nil {
+		r.report.Synced, r.report.CaughtUp = f.synced, f.caughtUp
+	}
+	passing := refresh.Failure{Err: err}.Passing() || errors.Is(err, catalog.ErrNotFound) // which is how a sink ends
+	if err == nil || passing && r.Now().Sub(r.report.Synced.Time()) < patience {
+		r.report.Error = ""
+		return
+	}
+	if r.report.Error == "" {
+		r.Log.Warn("a sink cannot write; trying again", "sink", r.sink.Name, "error", err)
+	}
+	r.report.Error = err.Error()
+}
+
+// current gives this instance's report, and whether it is the one that runs the sink.
+func (r *runner) current() (report catalog.SinkReport, holding bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.report.At = timerange.At(r.Now())
+	return r.report, r.holding
+}

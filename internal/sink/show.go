@@ -1,0 +1,120 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"decant/catalog"
+	"decant/internal/ddl"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// State says in a word how a sink stands.
+type State string
+
+// The states.
+const (
+	Starting State = "STARTING"
+	Running  State = "RUNNING"
+	Failing  State = "FAILING"
+)
+
+// Status is how a sink stands, on whichever instance it runs.
+type Status struct {
+	State State
+	// Lag is the age of the oldest change that may not have been written.
+	Lag   time.Duration
+	Error string
+}
+
+// Status asks the catalog unless this instance runs the sink.
+func (m *Manager) Status(ctx context.Context, sink catalog.Sink) Status {
+	now := m.Now()
+	report, holding := catalog.SinkReport{Synced: timerange.At(now)}, false
+	if r := m.runner(sink.ID); r != nil {
+		report, holding = r.current()
+	}
+	if !holding && m.LeasePatience > 0 {
+		switch theirs, err := m.Catalog.SinkReport(ctx, sink.ID); {
+		case err != nil:
+			report.Error = "cannot read the catalog: " + err.Error()
+		case theirs.At == 0:
+		case now.Sub(theirs.At.Time()) < m.LeasePatience:
+			report = theirs
+		default:
+			report.Synced, report.Error = theirs.Synced, cmp.Or(report.Error, "no instance has run the sink since "+theirs.At.String())
+		}
+	}
+	status := Status{State: Starting, Lag: max(now.Sub(report.Synced.Time()), 0), Error: report.Error}
+	if report.Error != "" {
+		status.State = Failing
+	} else if report.CaughtUp {
+		status.State = Running
+	}
+	return status
+}
+
+// named is a sink with the name of its view.
+type named struct {
+	catalog.Sink
+	view pinot.TableName
+}
+
+// visible lists, in name order, the sinks of the views that the caller may see.
+func (m *Manager) visible(ctx context.Context, caller pinot.Identity) ([]named, error) {
+	views, err := m.Statements.Visible(ctx, caller)
+	var sinks []named
+	for sink, view := range m.Catalog.Snapshot().Sinks() {
+		if slices.ContainsFunc(views, func(seen *catalog.Entry) bool { return seen.ID == view.ID }) {
+			sinks = append(sinks, named{sink, view.Name})
+		}
+	}
+	slices.SortFunc(sinks, func(a, b named) int { return strings.Compare(a.Name, b.Name) })
+	return sinks, err
+}
+
+func (m *Manager) show(ctx context.Context, caller pinot.Identity) (*ddl.Result, error) {
+	sinks, err := m.visible(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	result := &ddl.Result{
+		Status: http.StatusOK, Columns: []string{"name", "view", "target", "state", "lagMs", "error"},
+		Reply: ddl.Reply{Operation: "SHOW_SINKS", Message: "Listed the sinks.", TableNames: []string{}},
+	}
+	for _, sink := range sinks {
+		status, target := m.Status(ctx, sink.Sink), describe(sink.Sink)
+		if sink.Topic != "" {
+			target += " on " + strings.Join(sink.Brokers, ",")
+		}
+		result.Reply.TableNames = append(result.Reply.TableNames, sink.Name)
+		result.Rows = append(result.Rows, []pinot.Value{
+			pinot.Text(sink.Name), pinot.Text(string(sink.view)), pinot.Text(target),
+			pinot.Text(string(status.State)), pinot.Whole(status.Lag.Milliseconds()), pinot.Text(status.Error),
+		})
+	}
+	return result, nil
+}
+
+// Export gives the statements that create the sinks which the caller may see.
+func (m *Manager) Export(ctx context.Context, caller pinot.Identity) ([]string, error) {
+	sinks, err := m.visible(ctx, caller)
+	var statements []string
+	for _, sink := range sinks {
+		create := &sql.CreateSink{
+			Name: sql.Name(sink.Name), View: sql.TableName{Name: sql.Name(sink.view.Bare())},
+			Brokers: strings.Join(sink.Brokers, ","), Topic: sink.Topic, Path: sink.Path,
+		}
+		if database := sink.view.Database(); database != "" {
+			create.View.Database = sql.Name(database)
+		}
+		statements = append(statements, create.String()+";")
+	}
+	return statements, err
+}

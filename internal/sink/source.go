@@ -1,0 +1,134 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"decant/catalog"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+	"decant/refresh"
+)
+
+// listing is a view at one moment.
+type listing struct {
+	buckets []*bucket // newest first
+	// partial says that the view lacks buckets which it is going to have, and problem
+	// why, if that is a fault.
+	partial bool
+	problem error
+}
+
+// bucket is the rows of one range of a view, still to be read.
+type bucket struct {
+	*layout
+	start timerange.Instant
+	// stamp changes whenever the rows may have.
+	stamp string
+	// streaming says that the rows depend on how far a replica has consumed.
+	streaming bool
+	read      func(ctx context.Context, emit func([]pinot.Value) error) error
+}
+
+// source reads the view of a sink, which may be replaced by another of its name.
+type source struct {
+	*Config
+	sink catalog.Sink
+
+	view   catalog.ID // that the fields below are for
+	layout *layout
+	live   *refresh.Live
+}
+
+func (s *source) list(ctx context.Context) (*listing, error) {
+	view := s.Catalog.Snapshot().ViewOf(s.sink.ID)
+	if view == nil {
+		return nil, catalog.ErrNotFound
+	}
+	if view.ID != s.view {
+		s.view, s.layout, s.live = view.ID, layoutOf(view.View), s.Refresher.Live(view.ID)
+	}
+	switch err := view.Broken(); {
+	case err != nil:
+		return nil, err
+	case s.sink.Topic != "" && view.General == nil && !view.Projection:
+		return s.listLive(ctx, view)
+	case view.Quarantined != 0:
+		return nil, fmt.Errorf("verification found view %s wrong; the sink waits until it is rebuilt", view.Name)
+	}
+	return s.listStored(view), nil
+}
+
+func (s *source) listLive(ctx context.Context, view *catalog.Entry) (*listing, error) {
+	buckets, err := s.live.Buckets(ctx, view)
+	list, columns := &listing{}, s.layout.stored()
+	for _, live := range buckets {
+		list.buckets = append(list.buckets, &bucket{
+			layout: s.layout, start: live.Range.Start, stamp: live.Stamp, streaming: live.Streaming,
+			read: func(ctx context.Context, emit func([]pinot.Value) error) error { return live.Read(ctx, columns, emit) },
+		})
+	}
+	return list, err
+}
+
+// listStored gives the view as of its last refresh.
+func (s *source) listStored(view *catalog.Entry) *listing {
+	list, layout := &listing{partial: view.LastPass == 0}, s.layout
+	for _, built := range slices.Backward(view.Buckets) {
+		list.buckets = append(list.buckets, &bucket{
+			layout: layout, start: built.Range.Start, stamp: string(view.ID) + " " + strings.Join(catalog.PartNames(built), " "),
+			read: func(ctx context.Context, emit func([]pinot.Value) error) error {
+				for _, part := range built.Parts {
+					if err := s.readPart(ctx, view.View, layout, part, emit); err != nil {
+						return err
+					}
+				}
+				return nil
+			},
+		})
+	}
+	for _, failure := range s.Refresher.Progress(view.ID).Failures {
+		built := slices.ContainsFunc(view.Buckets, func(b *catalog.Bucket) bool { return b.Range.Overlaps(failure.Range) })
+		if !built && (list.partial || !failure.Range.Empty()) {
+			list.partial, list.problem = true, fmt.Errorf("view %s lacks rows that could not be built: %w", view.Name, failure)
+		}
+	}
+	return list
+}
+
+// readPart reads a part in pages, by position, and fails unless it has seen every row.
+func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, part catalog.Part, emit func([]pinot.Value) error) error {
+	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &l.pageRows}
+	for i, c := range l.columns {
+		var e sql.Expr = sql.Col(c.stored)
+		if c.dataType == pinot.Timestamp { // whose text is ambiguous
+			e = &sql.Cast{Value: e, Type: "LONG"}
+		}
+		page.Items = append(page.Items, merge.Aliased(e, i))
+	}
+	options := pinot.Options{pinot.OptionNullHandling: fmt.Sprint(view.HoldsNulls())}
+	var seen int64
+	for first, position := int64(0), sql.Col("$docId"); first <= part.Rows; first += int64(l.pageRows) {
+		page.Where = sql.Apply(sql.And, pinot.InSegments([]string{part.Name}), sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(0)),
+			sql.Apply(sql.Ge, position, sql.Int(first)), sql.Apply(sql.Lt, position, sql.Int(first+int64(l.pageRows))))
+		rows, err := s.Client.Select(ctx, pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: options})
+		if err != nil {
+			return fmt.Errorf("read view %s: %w", view.Name, err)
+		}
+		for _, row := range rows {
+			if err := emit(row); err != nil {
+				return err
+			}
+		}
+		seen += int64(len(rows))
+	}
+	if seen != part.Rows {
+		s.Refresher.Suspect(view.ID)
+		return fmt.Errorf("the broker returned %d of the %d rows in a part of view %s", seen, part.Rows, view.Name)
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"decant/catalog"
+	"decant/internal/ddl"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// Run makes the Manager a ddl.Extension.
+func (m *Manager) Run(ctx context.Context, request ddl.Request, statement sql.Statement) (*ddl.Result, error) {
+	var change func() (*ddl.Result, error)
+	switch s := statement.(type) {
+	case *sql.ShowSinks:
+		return m.show(ctx, request.Caller)
+	case *sql.CreateSink:
+		change = func() (*ddl.Result, error) { return m.create(ctx, request, s) }
+	case *sql.DropSink:
+		change = func() (*ddl.Result, error) { return m.drop(ctx, request, s) }
+	default:
+		return nil, nil
+	}
+	if request.ReadOnly {
+		return nil, refuse(http.StatusBadRequest, "this statement changes something; send it with POST")
+	}
+	return change()
+}
+
+func refuse(status int, format string, args ...any) error {
+	return &ddl.Error{Status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+func outcome(request ddl.Request, operation, format string, args ...any) *ddl.Result {
+	message := fmt.Sprintf(format, args...)
+	return &ddl.Result{
+		Status: http.StatusOK, Columns: []string{"message"}, Rows: [][]pinot.Value{{pinot.Text(message)}},
+		Reply: ddl.Reply{Operation: operation, Message: message, DryRun: &request.DryRun},
+	}
+}
+
+func (m *Manager) create(ctx context.Context, request ddl.Request, s *sql.CreateSink) (*ddl.Result, error) {
+	const operation = "CREATE_SINK"
+	view, err := m.Statements.Readable(ctx, request, s.View, pinot.MayCreate)
+	if err != nil {
+		return nil, err
+	}
+	sink, err := m.define(s)
+	if errors.Is(err, errNotAllowed) {
+		return nil, refuse(http.StatusForbidden, "%v", err)
+	} else if err != nil {
+		return nil, refuse(http.StatusBadRequest, "%v", err)
+	}
+	if request.DryRun {
+		err = m.Catalog.Snapshot().Admits(sink)
+	} else {
+		err = m.Catalog.AddSink(ctx, view.ID, sink)
+	}
+	switch {
+	case errors.Is(err, catalog.ErrSinkExists) && s.IfNotExists:
+		return outcome(request, operation, "Sink %s already exists; nothing was created.", sink.Name), nil
+	case errors.Is(err, catalog.ErrSinkExists):
+		return nil, refuse(http.StatusConflict, "sink %s already exists; drop it first, or choose another name", sink.Name)
+	case errors.Is(err, catalog.ErrTargetTaken):
+		return nil, refuse(http.StatusConflict, "another sink writes to %s; give each sink a topic or a folder of its own", describe(sink))
+	case err != nil:
+		return nil, err
+	case request.DryRun:
+		return outcome(request, operation, "Would create sink %s.", sink.Name), nil
+	}
+	result := outcome(request, operation, "Created sink %s. SHOW SINKS tells how far it has got.", sink.Name)
+	result.Status = http.StatusCreated
+	return result, nil
+}
+
+var sinkName = regexp.MustCompile(`^[\w-]{1,120}$`)
+
+func (m *Manager) define(s *sql.CreateSink) (catalog.Sink, error) {
+	sink := catalog.Sink{ID: catalog.NewID(), Name: s.Name.Text, Created: timerange.At(m.Now()), Topic: s.Topic, Path: s.Path}
+	if !sinkName.MatchString(sink.Name) {
+		return sink, fmt.Errorf("%q cannot name a sink; use letters, digits, _ and -", sink.Name)
+	}
+	if filepath.IsAbs(s.Path) {
+		sink.Path = filepath.Clean(s.Path)
+	}
+	if s.Path == "" {
+		for address := range strings.SplitSeq(s.Brokers, ",") {
+			broker, err := parseBroker(address)
+			if err != nil {
+				return sink, err
+			}
+			sink.Brokers = append(sink.Brokers, broker)
+		}
+	}
+	return sink, m.Targets.check(sink)
+}
+
+func (m *Manager) drop(ctx context.Context, request ddl.Request, s *sql.DropSink) (*ddl.Result, error) {
+	const operation = "DROP_SINK"
+	sink, view := m.Catalog.Snapshot().SinkNamed(s.Name.Text)
+	switch {
+	case view == nil && s.IfExists:
+		return outcome(request, operation, "Sink %s does not exist; nothing was dropped.", s.Name.Text), nil
+	case view == nil:
+		return nil, refuse(http.StatusNotFound, "sink %s does not exist", s.Name.Text)
+	}
+	if err := m.Statements.Permit(ctx, request.Caller, view.Name, pinot.MayDelete); err != nil {
+		return nil, err
+	}
+	if request.DryRun {
+		return outcome(request, operation, "Would drop sink %s.", sink.Name), nil
+	}
+	if err := m.Catalog.DropSink(ctx, view.ID, sink.ID); err != nil {
+		return nil, err
+	}
+	if r := m.runner(sink.ID); r != nil {
+		r.stop()
+		select {
+		case <-r.ended:
+		case <-ctx.Done():
+		}
+	}
+	return outcome(request, operation, "Dropped sink %s. What it wrote stays in %s.", sink.Name, describe(sink)), nil
+}
+
+func describe(sink catalog.Sink) string {
+	if sink.Path != "" {
+		return "folder " + sink.Path
+	}
+	return "topic " + sink.Topic
+}

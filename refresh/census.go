@@ -1,0 +1,87 @@
+package refresh
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"decant/freshness"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// census sums up, for each bucket, the rows that some segments have in it. A new row
+// raises a count, a superseded one lowers it, and one that takes another's place
+// raises the sum of the rows' positions.
+type census map[timerange.Range][]string
+
+func takeCensus(ctx context.Context, client *pinot.Client, status *freshness.Status, segments []string, options pinot.Options) (census, error) {
+	if len(segments) == 0 {
+		return nil, nil
+	}
+	query := censusQuery(status, segments)
+	rows, err := client.Select(ctx, pinot.Query{Table: status.Base, SQL: query.String(), Options: options})
+	if err == nil && len(rows) >= *query.Limit {
+		err = pinot.ErrGroupsLost
+	}
+	if err != nil {
+		return nil, fmt.Errorf("look for new rows in %s: %w", status.Base, err)
+	}
+	found := census{}
+	for _, row := range rows {
+		span := timerange.Always
+		if status.Time != nil {
+			span = timerange.Range{Start: timerange.Instant(row[3].Int()), End: timerange.Instant(row[4].Int()) + 1}
+		}
+		for r := range status.Bucket.Steps(span) {
+			found[r] = append(found[r], fmt.Sprint(row[:3]))
+		}
+	}
+	for _, lines := range found {
+		slices.Sort(lines)
+	}
+	return found, nil
+}
+
+func censusQuery(status *freshness.Status, segments []string) *sql.Select {
+	limit := maxSliceGroups
+	query := &sql.Select{
+		Items: []sql.SelectItem{{Expr: pinot.SegmentName}, {Expr: sql.Fn("COUNT", &sql.Star{})}, {Expr: sql.Fn("SUM", sql.Col("$docId"))}},
+		From:  status.Base.Source(), Where: pinot.InSegments(segments), GroupBy: []sql.Expr{pinot.SegmentName}, Limit: &limit,
+	}
+	if status.Time == nil {
+		return query
+	}
+	// Any unit would do. One near the bucket's length gives few groups, each in few buckets.
+	unit := "day"
+	if width := status.Bucket.Width; width > 0 && width < timerange.Day {
+		unit = "hour"
+	}
+	millis := status.Time.Column.Millis(status.Time.Column.Name)
+	query.Items = append(query.Items, sql.SelectItem{Expr: sql.Fn("MIN", millis)}, sql.SelectItem{Expr: sql.Fn("MAX", millis)})
+	query.Where = sql.Apply(sql.And, query.Where, status.TimeFilter(timerange.Set{storableBuckets(status.Bucket)}))
+	query.GroupBy = append(query.GroupBy, sql.Fn("DATETRUNC", sql.Str(unit), millis))
+	return query
+}
+
+// sealedCensus is the census of an upsert table's sealed segments. Their live rows
+// only fall, so it stands for as long as the total does.
+type sealedCensus struct {
+	census
+	inventory *freshness.Inventory
+	rows      int64
+}
+
+func (c *sealedCensus) update(ctx context.Context, client *pinot.Client, status *freshness.Status, options pinot.Options) error {
+	names := freshness.Names(status.Inventory.Sealed)
+	rows, err := client.Count(ctx, status.Base, pinot.InSegments(names))
+	if err != nil || c.inventory == status.Inventory && c.rows == rows {
+		return err
+	}
+	found, err := takeCensus(ctx, client, status, names, options)
+	if err == nil {
+		*c = sealedCensus{found, status.Inventory, rows}
+	}
+	return err
+}
