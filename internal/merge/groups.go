@@ -7,6 +7,7 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/sql"
 )
 
 // Group is the merged states of the rows that share their keys.
@@ -53,6 +54,9 @@ func (g *Groups) Add(leg *Leg, result *pinot.Result, zone pinot.Zone) error {
 	if err != nil {
 		return err
 	}
+	if !g.program.Mode.MultiStage && leg.losesRows(rows, result.DocsScanned) {
+		return fmt.Errorf("the reply's groups count fewer than the %d rows that were read", result.DocsScanned)
+	}
 	markers := 0
 	for _, row := range rows {
 		if leg.marker >= 0 && row[leg.marker].Int() == 1 {
@@ -65,6 +69,22 @@ func (g *Groups) Add(leg *Leg, result *pinot.Result, zone pinot.Zone) error {
 		return ErrPartMissing
 	}
 	return nil
+}
+
+// losesRows catches groups that a broker drops without a word, as 0.11 does when a
+// server's keys are all empty BYTES. Filtered aggregates read some rows twice.
+func (l *Leg) losesRows(rows [][]pinot.Value, scanned int64) bool {
+	count, counts := l.columns["COUNT(*)"]
+	if !counts || slices.ContainsFunc(l.Select.Items, func(item sql.SelectItem) bool {
+		call, ok := item.Expr.(*sql.Call)
+		return ok && call.Filter != nil
+	}) {
+		return false
+	}
+	for _, row := range rows {
+		scanned -= row[count].Int()
+	}
+	return scanned > 0
 }
 
 func (l *Leg) markersIn(row []pinot.Value) int {
