@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,21 +14,22 @@ import (
 	"strings"
 
 	"decant/catalog"
+	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/rewrite"
 )
 
-// viewsNamed finds the views that a query names, also by their storage tables.
+// viewsNamed finds the views, plain or not, that a query names, also by their storage tables.
 func (e *Endpoint) viewsNamed(req *request) []*catalog.Entry {
 	snapshot := e.Catalog.Snapshot()
-	if len(snapshot.Views) == 0 {
+	if len(snapshot.Views)+len(snapshot.Plain) == 0 {
 		return nil
 	}
 	var views []*catalog.Entry
 	for _, name := range req.tables() {
-		view := snapshot.Named(name)
+		view := snapshot.Object(name)
 		if catalog.NamesStorage(string(name)) {
 			view = storedIn(snapshot.Views, name)
 		}
@@ -51,24 +53,26 @@ func storedIn(views []*catalog.Entry, table pinot.TableName) *catalog.Entry {
 const byName = "VIEW_READ"
 
 // serveByName runs a query on views as they were last refreshed.
-func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, views []*catalog.Entry) {
-	w.Header().Set(ResultHeader, byName+"; view="+string(views[0].Name))
-	if slices.ContainsFunc(req.tables(), func(name pinot.TableName) bool { return storedIn(views, name) != nil }) {
+func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, named []*catalog.Entry) {
+	w.Header().Set(ResultHeader, byName+"; view="+string(named[0].Name))
+	snapshot := e.Catalog.Snapshot()
+	if slices.ContainsFunc(req.tables(), func(name pinot.TableName) bool { return storedIn(snapshot.Views, name) != nil }) {
 		writeRefusal(w, http.StatusForbidden, errStorage)
 		return
 	}
+	views := rewrite.Stored(snapshot, named)
 	for _, view := range views {
-		if status, err := e.checkReadable(req, view); err != nil {
+		if status, err := e.checkReadable(req, snapshot, view); err != nil {
 			writeRefusal(w, status, err)
 			return
 		}
 	}
-	text, err := rewrite.ByName(req.sql, req.query, req.database(), req.options.MultiStage(), views)
+	read, err := rewrite.ByName(req.sql, req.forPlanning(), snapshot, named)
 	if err != nil {
 		writeRefusal(w, http.StatusBadRequest, err)
 		return
 	}
-	response, fields, err := e.readStorage(req, text, views) //nolint:bodyclose // send has read and closed it
+	response, fields, err := e.readStorage(req, read, views) //nolint:bodyclose // send has read and closed it
 	if err == nil && fields["resultTable"] != nil {
 		err = e.checkParts(req.Context(), views)
 	}
@@ -77,9 +81,10 @@ func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, views []*cat
 		return
 	}
 	hideStorage(fields, views)
-	if response.StatusCode == http.StatusOK {
+	if response.StatusCode == http.StatusOK && len(views) > 0 {
+		oldest := slices.MinFunc(views, func(a, b *catalog.Entry) int { return cmp.Compare(a.LastPass, b.LastPass) })
 		fields["materializedViewQueried"], _ = json.Marshal(views[0].Name.With(pinot.Offline))
-		fields["materializedView"], _ = json.Marshal(viewReport{Mode: byName, View: views[0].Name, Refreshed: views[0].LastPass})
+		fields["materializedView"], _ = json.Marshal(viewReport{Mode: byName, View: views[0].Name, Refreshed: oldest.LastPass})
 	}
 	body, _ := json.Marshal(fields) // all parsed or marshalled already
 	if code := response.Header.Get(errorCodeHeader); code != "" {
@@ -88,15 +93,38 @@ func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, views []*cat
 	writeBody(w, response.StatusCode, body)
 }
 
-func (e *Endpoint) checkReadable(req *request, view *catalog.Entry) (status int, err error) {
-	switch err := e.Access.Check(req.Context(), req.caller(), view.Base); {
+// checkAccess checks the caller's right to one of a view's base tables.
+func (e *Endpoint) checkAccess(req *request, snapshot *catalog.Snapshot, view *catalog.Entry, table pinot.TableName) (status int, err error) {
+	switch err := e.Access.Check(req.Context(), req.caller(), table); {
 	case pinot.HasStatus(err, http.StatusUnauthorized):
 		return http.StatusUnauthorized, errors.New("Pinot does not accept the credentials") //nolint:staticcheck // a name
 	case pinot.Denied(err) || errors.Is(err, access.ErrRowFilter):
-		return http.StatusForbidden, fmt.Errorf("reading view %s needs the right to read all of its base table", view.Name)
-	case err != nil && (!errors.Is(err, access.ErrUnproven) || len(view.Buckets) > 0):
-		return http.StatusServiceUnavailable, fmt.Errorf("cannot check the right to read the base table of view %s: %w", view.Name, err)
-	case view.LastPass == 0:
+		return http.StatusForbidden, fmt.Errorf("reading view %s needs the right to read all of its base tables", view.Name)
+	case errors.Is(err, access.ErrUnproven) && (len(view.Buckets) == 0 || view.General != nil && e.upToDate(snapshot, view)):
+		return 0, nil // the table is empty, and none of the rows that it had are in the view
+	case err != nil:
+		return http.StatusServiceUnavailable, fmt.Errorf("cannot check the right to read a base table of view %s: %w", view.Name, err)
+	}
+	return 0, nil
+}
+
+// upToDate reports whether a view and those that it reads have no stale bucket.
+func (e *Endpoint) upToDate(snapshot *catalog.Snapshot, view *catalog.Entry) bool {
+	return !slices.ContainsFunc(append(snapshot.Upstream(view.View), view), func(read *catalog.Entry) bool {
+		return !read.Plain && e.Monitor.Status(read).Count(freshness.Stale) > 0
+	})
+}
+
+func (e *Endpoint) checkReadable(req *request, snapshot *catalog.Snapshot, view *catalog.Entry) (status int, err error) {
+	for _, table := range snapshot.BaseTables(view) {
+		if status, err := e.checkAccess(req, snapshot, view, table); err != nil {
+			return status, err
+		}
+	}
+	if err := view.Broken(); err != nil {
+		return http.StatusBadRequest, err
+	}
+	if view.LastPass == 0 {
 		return http.StatusBadRequest, fmt.Errorf("view %[1]s has not been built yet; REFRESH MATERIALIZED VIEW %[1]s waits until it is", view.Name)
 	}
 	for _, failure := range e.Refresher.Progress(view.ID).Failures {
@@ -114,20 +142,25 @@ var readsElsewhere = regexp.MustCompile(`(?i)(l_*o_*o_*k_*u_*p|s_*u_*b_*q_*u_*e_
 // readStorage sends the query as the caller. A caller whose rights do not name the
 // storage tables is lent Decant's, but only for the views that they may read and
 // the tables that they may read themselves.
-func (e *Endpoint) readStorage(req *request, text string, views []*catalog.Entry) (*http.Response, map[string]json.RawMessage, error) {
+func (e *Endpoint) readStorage(req *request, read rewrite.Read, views []*catalog.Entry) (*http.Response, map[string]json.RawMessage, error) {
+	text, tables := read.SQL, mentioned(read.SQL, req.database())
+	if len(tables) == 0 {
+		return nil, nil, errors.New("the view has just been dropped")
+	}
+	route := tables[0]
 	forbidden := func(table pinot.TableName) bool {
 		return storedIn(views, table) == nil && e.Access.Check(req.Context(), req.caller(), table) != nil
 	}
-	response, fields, err := e.send(req, e.Client.As(req.caller()), text, views[0])
-	if err != nil || !denied(response, fields) || readsElsewhere.MatchString(req.sql) || slices.ContainsFunc(mentioned(text, req.database()), forbidden) {
+	response, fields, err := e.send(req, e.Client.As(req.caller()), text, route)
+	if err != nil || !denied(response, fields) || len(views) == 0 || readsElsewhere.MatchString(text) || slices.ContainsFunc(tables, forbidden) {
 		return response, fields, err
 	}
-	lent, lentFields, err := e.send(req, e.Client, text, views[0])
-	if err != nil || !req.options.MultiStage() { // the text was printed from a query of one table
+	lent, lentFields, err := e.send(req, e.Client, text, route)
+	if err != nil || !read.MultiStage { // the text was printed from a query of one table
 		return lent, lentFields, err
 	}
 	// Only Pinot knows for certain which tables a text with joins or WITH reads.
-	var tables []pinot.TableName
+	tables = nil
 	_ = json.Unmarshal(lentFields["tablesQueried"], &tables) // none is refused below
 	if len(tables) == 0 || slices.ContainsFunc(tables, forbidden) {
 		return response, fields, nil
@@ -142,7 +175,7 @@ func denied(response *http.Response, fields map[string]json.RawMessage) bool {
 }
 
 // send repeats the request with other SQL.
-func (e *Endpoint) send(req *request, client *pinot.Client, text string, view *catalog.Entry) (*http.Response, map[string]json.RawMessage, error) {
+func (e *Endpoint) send(req *request, client *pinot.Client, text string, table pinot.TableName) (*http.Response, map[string]json.RawMessage, error) {
 	document := map[string]json.RawMessage{}
 	maps.Copy(document, req.fields)
 	document["sql"], _ = json.Marshal(text)
@@ -151,7 +184,7 @@ func (e *Endpoint) send(req *request, client *pinot.Client, text string, view *c
 		path = "/query"
 	}
 	parameters.Del("sql")
-	response, err := client.Ask(req.Context(), view.Storage.Table, path, parameters, document)
+	response, err := client.Ask(req.Context(), table, path, parameters, document)
 	if err != nil {
 		return nil, nil, err
 	}

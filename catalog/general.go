@@ -18,9 +18,14 @@ type General struct {
 	MultiStage bool              `json:"multiStage,omitempty"`
 	// Nulls says that the rows may hold nulls, which only null handling reads back.
 	Nulls bool `json:"nulls,omitempty"`
+	// Alias qualifies the columns of the table that Time divides.
+	Alias string `json:"alias,omitempty"`
 	// Why explains how the view is divided into buckets.
 	Why string `json:"why,omitempty"`
 }
+
+// SplitProperty, when false, keeps a general view in one bucket.
+const SplitProperty = "splitByTime"
 
 // Index is a set of a view's columns that Pinot indexes.
 type Index struct {

@@ -8,6 +8,7 @@
 //	views/<id>            a View
 //	heads/<id>            when the view's last pass ended; rewritten with its buckets
 //	buckets/<id>/<start>  a Bucket
+//	storage/<id>          the view's storage table, until it is known to be deleted
 //	leases/<id>           held while an instance works on the view
 //
 // Whether a bucket is valid is never stored. It follows from comparing the
@@ -67,7 +68,8 @@ type View struct {
 
 	// General is nil for one aggregation over one table, whose states can be merged.
 	General *General `json:"general,omitempty"`
-	// Plain marks a named query that is not stored. It has only a Query, Columns and Inputs.
+	// Plain marks a named query that is not stored. It has a Query, Inputs, and
+	// the names of its Columns if they were listed.
 	Plain bool `json:"plain,omitempty"`
 
 	Storage Storage `json:"storage"`

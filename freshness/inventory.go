@@ -36,6 +36,8 @@ type Inventory struct {
 	// Reloaded is when servers were last told, or had cause, to reload segments.
 	Reloaded   timerange.Instant
 	LastReload *pinot.ReloadJob
+
+	content catalog.Hash
 }
 
 // Segment is a sealed segment.
@@ -79,7 +81,9 @@ func takeInventory(ctx context.Context, client *pinot.Client, cluster pinot.Clus
 			return err
 		})
 	}
-	return inv, group.Wait()
+	err = group.Wait()
+	inv.content = inv.hashContent()
+	return inv, err
 }
 
 func (inv *Inventory) listSegments(ctx context.Context, client *pinot.Client, cluster pinot.Cluster) error {

@@ -1,8 +1,11 @@
 package freshness
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,6 +56,7 @@ type Config struct {
 type Monitor struct {
 	Config
 	cluster atomic.Pointer[pinot.Cluster]
+	changes atomic.Uint64 // counts new inventories
 
 	mu      sync.RWMutex
 	watches map[pinot.TableName]*watch
@@ -88,11 +92,11 @@ func (m *Monitor) Run(ctx context.Context) {
 	defer tick.Stop()
 	for {
 		wanted := map[pinot.TableName]bool{}
-		for _, view := range m.Catalog.Snapshot().Views {
-			if wanted[view.Base] = true; stops[view.Base] == nil {
+		for _, name := range watched(m.Catalog.Snapshot()) {
+			if wanted[name] = true; stops[name] == nil {
 				watchCtx, stop := context.WithCancel(ctx)
-				stops[view.Base] = stop
-				w := m.watch(view.Base)
+				stops[name] = stop
+				w := m.watch(name)
 				running.Go(func() { w.run(watchCtx) })
 			}
 		}
@@ -109,6 +113,15 @@ func (m *Monitor) Run(ctx context.Context) {
 		case <-tick.C:
 		}
 	}
+}
+
+func watched(snapshot *catalog.Snapshot) []pinot.TableName {
+	var names []pinot.TableName
+	for _, view := range snapshot.Views {
+		tables, _ := snapshot.Sources(view.Inputs()...)
+		names = append(append(names, view.Base), tables...)
+	}
+	return names
 }
 
 func (m *Monitor) watch(name pinot.TableName) *watch {
@@ -162,6 +175,29 @@ func (m *Monitor) Check(ctx context.Context, base pinot.TableName, audit bool) (
 	w := m.watch(base)
 	err := w.scan(ctx, audit)
 	return w.current(), err
+}
+
+// CheckAfter gives a table as a scan that began after a time found it.
+func (m *Monitor) CheckAfter(ctx context.Context, name pinot.TableName, after time.Time) (*Table, error) {
+	if table := m.watch(name).current(); table.Checked.After(after) {
+		return table, nil
+	}
+	return m.Check(ctx, name, false)
+}
+
+// Settings gives the brokers' settings as one of some tables showed them. If none has
+// rows to probe with, it assumes Pinot's defaults.
+func (m *Monitor) Settings(ctx context.Context, tables []pinot.TableName) (*pinot.Settings, error) {
+	var failure error
+	for _, name := range tables {
+		if table := m.watch(name).current(); table.Settings != nil {
+			return table.Settings, nil
+		} else if !errors.Is(table.Err, pinot.ErrNoData) {
+			failure = cmp.Or(table.Err, errors.New("they have not been probed yet"))
+		}
+	}
+	cluster, err := m.Cluster(ctx)
+	return &pinot.Settings{Release: cluster.Release, MaxLimit: math.MaxInt32}, cmp.Or(failure, err)
 }
 
 // Doubt asks for a scan and an audit soon, because a proof failed.

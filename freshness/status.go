@@ -35,6 +35,8 @@ const (
 	RowsChanged     Cause = "rows were superseded or are not being served"
 	BaseUnusable    Cause = "the base table is gone or has changed"
 	PartLost        Cause = "a part is missing from the view's table"
+	InputChanged    Cause = "a table or view that the view reads changed"
+	NullFound       Cause = "a column has a null, against ASSERT NOT NULL"
 	Unchecked       Cause = "the base table has not been checked recently"
 )
 
@@ -62,6 +64,7 @@ func (b *Bucket) State() State {
 type Status struct {
 	*catalog.Entry
 	Inventory *Inventory
+	Inputs    *Inputs  // nil unless the view is general
 	Compared  []Bucket // the Entry's Buckets
 	// Occupied is the time that sealed segments may have rows in.
 	Occupied timerange.Set
@@ -74,12 +77,31 @@ type Status struct {
 // Compare finds the state of each of a view's buckets. Those in distrusted were
 // found to have lost rows.
 func Compare(entry *catalog.Entry, inv *Inventory, distrusted map[catalog.ID]bool) *Status {
-	if problem := checkBase(entry.View, inv.Table); problem != nil {
-		return unusable(entry, inv, BaseUnusable, problem)
+	return compare(entry, inv, nil, distrusted)
+}
+
+// Recompare gives the cause, if there is one, that a bucket of the view has against a later inventory.
+func (s *Status) Recompare(bucket *catalog.Bucket, inv *Inventory) Cause {
+	return compare(&catalog.Entry{View: s.View, Buckets: []*catalog.Bucket{bucket}}, inv, s.Inputs, nil).Compared[0].Cause
+}
+
+func compare(entry *catalog.Entry, inv *Inventory, inputs *Inputs, distrusted map[catalog.ID]bool) *Status {
+	s := unusable(entry, inv, BaseUnusable, nil)
+	if s.Inputs = inputs; inputs != nil {
+		s.Problem = inputs.problem
 	}
-	s := unusable(entry, inv, Unchecked, nil)
-	s.settings = hashSettings(entry.View, inv.Table)
-	s.assignSegments()
+	if s.Problem == nil && !s.ignoresBase() {
+		s.Problem = checkBase(entry.View, inv.Table)
+	}
+	switch {
+	case s.Problem != nil:
+		return s
+	case s.ignoresBase():
+		s.Occupied = timerange.Set{timerange.Always}
+	default:
+		s.settings = hashSettings(entry.View, inv.Table)
+		s.assignSegments()
+	}
 	for i := range s.Compared {
 		bucket := &s.Compared[i]
 		if bucket.Cause = s.cause(bucket); bucket.Cause == "" && distrusted[bucket.ID] {
@@ -105,6 +127,9 @@ func checkBase(view *catalog.View, table *pinot.Table) error {
 		if field, _ := table.Schema.Field(name); field.Name != name || field.Type != was || field.MultiValue() {
 			return reason.BaseChanged.Errorf("table %s no longer has the %s column %s", view.Base, was, name)
 		}
+	}
+	if view.General != nil {
+		return nil
 	}
 	if !sameNullability(view, &table.Schema) {
 		return reason.BaseChanged.Errorf("table %s has changed which columns may be null", view.Base)
@@ -138,6 +163,9 @@ func sameNullability(view *catalog.View, base *pinot.Schema) bool {
 // hashSettings covers only what can change the view's rows, so that work on other
 // columns and on indexes leaves it alone.
 func hashSettings(view *catalog.View, table *pinot.Table) catalog.Hash {
+	if view.General != nil {
+		return hashMeaning(table)
+	}
 	var text strings.Builder
 	encode := json.NewEncoder(&text).Encode
 	for _, name := range slices.Sorted(maps.Keys(view.Reads)) {
@@ -172,7 +200,7 @@ func (s *Status) Reach(segment *Segment) timerange.Range {
 		reach = timerange.Range{Start: s.Time.Column.Resolution().Ceil(reach.Start - margin), End: reach.End + margin}
 	}
 	switch {
-	case !table.Hybrid():
+	case !table.Hybrid() || s.General != nil: // whose query may name one half
 	case segment.Type == pinot.Offline:
 		reach.End = min(reach.End, s.Inventory.Boundary.End)
 	default:
@@ -226,12 +254,18 @@ func (s *Status) cause(bucket *Bucket) Cause {
 		return PartLost
 	case built.Settings != s.settings:
 		return SettingsChanged
-	case s.Inventory.Table.Hybrid() && (s.crosses(s.Inventory.Boundary, bucket) || offlineAdded):
+	case built.Inputs != s.inputsHash(), s.General != nil && len(bucket.Added) > 0: // whose rows cannot be merged
+		return InputChanged
+	case !s.ignoresBase() && s.Inventory.Table.Hybrid() && (s.crosses(s.Inventory.Boundary, bucket) || offlineAdded):
 		return OfflineChanged
 	case len(bucket.Held) != len(built.Segments):
 		return SegmentGone
-	case built.Reloaded != nil && *built.Reloaded != s.Inventory.Reloaded:
+	case built.Reloaded != nil && *built.Reloaded != s.reloaded():
 		return Reloaded
+	case bucket.NullIn != "" && len(bucket.Added) > 0:
+		return InputChanged
+	case bucket.NullIn != "":
+		return NullFound
 	}
 	return ""
 }
@@ -244,7 +278,7 @@ func (s *Status) crosses(answers timerange.Range, bucket *Bucket) bool {
 
 // boundaryIn is the brokers' answers for the hybrid boundary, as far as they bear on r.
 func (s *Status) boundaryIn(r, answers timerange.Range) (boundary timerange.Instant, agreed bool) {
-	if !s.Inventory.Table.Hybrid() {
+	if s.ignoresBase() || !s.Inventory.Table.Hybrid() {
 		return 0, true
 	}
 	if !s.followsTableTime() {
@@ -257,6 +291,9 @@ func (s *Status) boundaryIn(r, answers timerange.Range) (boundary timerange.Inst
 
 // Sources lists the sealed segments that may have rows in r.
 func (s *Status) Sources(r timerange.Range) []Segment {
+	if s.ignoresBase() {
+		return nil
+	}
 	var sources []Segment
 	for i := range s.Inventory.Sealed {
 		if segment := &s.Inventory.Sealed[i]; s.Reach(segment).Overlaps(r) {
@@ -269,14 +306,14 @@ func (s *Status) Sources(r timerange.Range) []Segment {
 // Fingerprint describes a bucket for r that is built from sources. It is reloadable
 // if one of them was written without one of the view's columns.
 func (s *Status) Fingerprint(r timerange.Range, sources []Segment, reloadable bool) catalog.Fingerprint {
-	fingerprint := catalog.Fingerprint{Settings: s.settings}
+	fingerprint := catalog.Fingerprint{Settings: s.settings, Inputs: s.inputsHash()}
 	fingerprint.Boundary, _ = s.boundaryIn(r, s.Inventory.Boundary)
 	for i := range sources {
 		fingerprint.Segments = append(fingerprint.Segments, sources[i].Hash)
 	}
 	slices.Sort(fingerprint.Segments)
 	if reloadable {
-		fingerprint.Reloaded = &s.Inventory.Reloaded
+		fingerprint.Reloaded = new(s.reloaded())
 	}
 	return fingerprint
 }
@@ -299,6 +336,9 @@ func (s *Status) dateStaleness(previous *Status, checked, audited timerange.Inst
 	upsert := s.Inventory.Table != nil && s.Inventory.Table.Upsert()
 	for i := range s.Compared {
 		bucket := &s.Compared[i]
+		if bucket.NullIn != "" {
+			continue // its parts were never valid for its fingerprint
+		}
 		bucket.StaleSince = bucket.Built
 		if previous == nil {
 			continue

@@ -26,6 +26,7 @@ type watch struct {
 	name    pinot.TableName
 	poked   chan struct{}
 	doubted atomic.Bool
+	latest  atomic.Pointer[Inventory] // for the watches of other tables, which take no lock here
 
 	scanning chan struct{} // a lock that can be waited for with a context
 	probed   time.Time
@@ -33,6 +34,7 @@ type watch struct {
 	mu         sync.Mutex
 	table      *Table
 	snapshot   *catalog.Snapshot // that table.Views are from
+	changes    uint64            // the Monitor's, when table.Views were compared
 	distrusted map[catalog.ID]bool
 	audited    time.Time        // when the last whole audit began
 	costs      [2]time.Duration // of the last inventories
@@ -89,8 +91,8 @@ func (w *watch) scan(ctx context.Context, audit bool) error {
 func (w *watch) update(edit func(*Table) (recompare bool)) *Table {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	snapshot := w.Catalog.Snapshot()
-	if edit == nil && snapshot == w.snapshot {
+	snapshot, changes := w.Catalog.Snapshot(), w.Monitor.changes.Load()
+	if edit == nil && snapshot == w.snapshot && changes == w.changes {
 		return w.table
 	}
 	table := *w.table
@@ -101,14 +103,19 @@ func (w *watch) update(edit func(*Table) (recompare bool)) *Table {
 		if entry.Base != w.name || table.Inventory == nil {
 			continue
 		}
-		if recompare || status == nil || status.Entry != entry {
+		inputs := w.Inputs(snapshot, entry.View)
+		moved := status != nil && !inputs.Same(status.Inputs)
+		if moved {
+			table.Changed = w.Now()
+		}
+		if recompare || moved || status == nil || status.Entry != entry {
 			previous := status
-			status = Compare(entry, table.Inventory, w.distrusted)
+			status = compare(entry, table.Inventory, inputs, w.distrusted)
 			status.dateStaleness(previous, timerange.At(w.table.Checked), timerange.At(w.audited))
 		}
 		table.Views = append(table.Views, status)
 	}
-	w.table, w.snapshot = &table, snapshot
+	w.table, w.snapshot, w.changes = &table, snapshot, changes
 	return w.table
 }
 
@@ -121,6 +128,8 @@ func (w *watch) record(inventory *Inventory, began time.Time) (changed bool) {
 		w.costs = [2]time.Duration{cost, w.costs[0]}
 		if t.Checked = began; changed {
 			t.Inventory, t.Changed = inventory, w.Now()
+			w.latest.Store(inventory)
+			w.Monitor.changes.Add(1)
 		}
 		return changed
 	})
@@ -151,7 +160,7 @@ func (w *watch) audit(ctx context.Context) error {
 	for _, status := range w.current().Views {
 		var buckets []*Bucket
 		for i := range status.Compared {
-			if bucket := &status.Compared[i]; bucket.Cause == "" || bucket.Cause == RowsChanged {
+			if bucket := &status.Compared[i]; status.General == nil && (bucket.Cause == "" || bucket.Cause == RowsChanged) {
 				buckets = append(buckets, bucket)
 			}
 		}

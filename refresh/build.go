@@ -2,6 +2,7 @@ package refresh
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,10 +29,11 @@ type build struct {
 
 func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *freshness.Status, j job) error {
 	sources := status.Sources(j.Range)
-	if len(sources) == 0 {
+	// A general view also has the rows of consuming segments, and of no rows at all.
+	if len(sources) == 0 && (status.General == nil || status.Time != nil && len(w.survey.live.Within(j.Range)) == 0) {
 		return lease.Withdraw(ctx, j.Range)
 	}
-	b := &build{worker: w, status: status, read: sources, old: &catalog.Bucket{}, bucket: &catalog.Bucket{ID: catalog.NewID(), Range: j.Range}}
+	b := &build{worker: w, status: status, read: sources, old: &catalog.Bucket{}, bucket: &catalog.Bucket{ID: catalog.NewID(), Range: j.Range, Pass: j.pass}}
 	if j.extend != nil {
 		b.read, b.old = j.extend.Added, j.extend.Bucket
 	}
@@ -43,14 +45,34 @@ func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *
 	if b.broker, err = w.Client.Pinned(ctx, status.Base); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{b.count, b.write, b.confirm} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := b.run(ctx); err != nil {
+		return err
 	}
 	b.bucket.Built = timerange.At(w.Now())
 	w.Log.Debug("built a bucket", "view", status.Name, "bucket", j.Range, "segments", len(b.read), "rows", b.bucket.Rows())
 	return lease.Publish(ctx, b.bucket)
+}
+
+func (b *build) run(ctx context.Context) error {
+	steps := []func(context.Context) error{b.count, b.write, b.confirm}
+	if b.status.General != nil {
+		steps = b.generalSteps()
+	}
+	for _, step := range steps {
+		err := step(ctx)
+		if null, found := errors.AsType[nullError](err); found {
+			// The finding is published, so that every instance knows it until the data changes.
+			b.bucket.NullIn, b.bucket.Parts = string(null), nil
+			for _, last := range b.status.Overlapping(b.bucket.Range) {
+				if !last.Lost {
+					b.bucket.Parts = last.Parts
+				}
+			}
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type loadedKey struct {
@@ -58,9 +80,14 @@ type loadedKey struct {
 	refreshed string
 }
 
-// forgetUnlisted drops what is known of segments that the table no longer has.
-func (w *worker) forgetUnlisted(inventory *freshness.Inventory) {
-	listed := loadedKeys(inventory)
+// forgetUnlisted drops what is known of segments that the view's tables no longer have.
+func (w *worker) forgetUnlisted(status *freshness.Status) {
+	listed := loadedKeys(status.Inventory)
+	if status.Inputs != nil {
+		for _, inventory := range status.Inputs.Tables {
+			maps.Copy(listed, loadedKeys(inventory))
+		}
+	}
 	for key := range w.loaded.Range {
 		if !listed[key.(loadedKey)] {
 			w.loaded.Delete(key)
@@ -80,6 +107,14 @@ func loadedKeys(inventory *freshness.Inventory) map[loadedKey]bool {
 // them, which they do only some time after an upload. It reports whether a reload
 // could change what the view reads from them.
 func (w *worker) awaitLoaded(ctx context.Context, status *freshness.Status, segments []freshness.Segment) (reloadable bool, err error) {
+	columns := slices.Collect(maps.Keys(status.Reads))
+	if status.General != nil && status.Time != nil {
+		columns = columnNames(status.Inventory.Table)
+	}
+	return w.awaitSegments(ctx, status.Inventory, columns, segments)
+}
+
+func (w *worker) awaitSegments(ctx context.Context, inventory *freshness.Inventory, columns []string, segments []freshness.Segment) (reloadable bool, err error) {
 	unknown := map[pinot.TableType][]string{}
 	for _, segment := range segments {
 		if _, ok := w.loaded.Load(loadedKey{segment.Hash, segment.Refreshed}); !ok {
@@ -87,7 +122,7 @@ func (w *worker) awaitLoaded(ctx context.Context, status *freshness.Status, segm
 		}
 	}
 	for half, names := range unknown {
-		if err := w.askServers(ctx, status, half, names); err != nil {
+		if err := w.askServers(ctx, inventory, columns, half, names); err != nil {
 			return false, err
 		}
 	}
@@ -99,7 +134,7 @@ func (w *worker) awaitLoaded(ctx context.Context, status *freshness.Status, segm
 		reloadable = reloadable || !original.(bool)
 	}
 	// A reload that has not finished in an hour never will.
-	if job := status.Inventory.LastReload; reloadable && job != nil && w.Now().Sub(job.Submitted.Time()) < time.Hour {
+	if job := inventory.LastReload; reloadable && job != nil && w.Now().Sub(job.Submitted.Time()) < time.Hour {
 		if finished, err := w.Client.ReloadFinished(ctx, *job); err != nil || !finished {
 			return false, unsettled("reload %s has not finished", job.ID)
 		}
@@ -107,13 +142,12 @@ func (w *worker) awaitLoaded(ctx context.Context, status *freshness.Status, segm
 	return reloadable, nil
 }
 
-func (w *worker) askServers(ctx context.Context, status *freshness.Status, half pinot.TableType, names []string) error {
-	copies, err := w.Client.LoadedSegments(ctx, status.Base, half, names)
+func (w *worker) askServers(ctx context.Context, inventory *freshness.Inventory, columns []string, half pinot.TableType, names []string) error {
+	copies, err := w.loadedEverywhere(ctx, inventory, half, names)
 	if err != nil {
 		return unsettled("the servers did not describe their segments: %v", err)
 	}
-	columns := slices.Collect(maps.Keys(status.Reads))
-	for _, segment := range status.Inventory.Sealed {
+	for _, segment := range inventory.Sealed {
 		if loaded, ok := copies[segment.Name]; ok && segment.Type == half && loaded.Matches(segment.Segment) {
 			w.loaded.Store(loadedKey{segment.Hash, segment.Refreshed}, loaded.Original(columns))
 		}
@@ -185,11 +219,14 @@ func (b *build) countWhere(ctx context.Context, where sql.Expr, nulls bool) (int
 }
 
 func (b *build) checkBoundary(ctx context.Context) error {
-	inventory := b.status.Inventory
+	return checkBoundary(ctx, b.broker, b.status.Inventory)
+}
+
+func checkBoundary(ctx context.Context, broker *pinot.Client, inventory *freshness.Inventory) error {
 	if !inventory.Table.Hybrid() {
 		return nil
 	}
-	boundary, err := freshness.Boundary(ctx, inventory.Table, b.broker)
+	boundary, err := freshness.Boundary(ctx, inventory.Table, broker)
 	if err == nil && boundary != inventory.Boundary {
 		return unsettled("the time boundary is moving")
 	}
@@ -210,18 +247,15 @@ func (b *build) confirm(ctx context.Context) error {
 
 // checkUnchanged needs a scan that began after the last read. Otherwise rows of a
 // new upload could be published under the old CRC, and count as valid if that returns.
-func (b *build) checkUnchanged(ctx context.Context) (err error) {
-	table := b.Monitor.Table(b.status.Base)
-	if table == nil || !table.Checked.After(b.lastRead) {
-		if table, err = b.Monitor.Check(ctx, b.status.Base, false); err != nil {
-			return unsettled("cannot check it after the build: %v", err)
-		}
+func (b *build) checkUnchanged(ctx context.Context) error {
+	table, err := b.Monitor.CheckAfter(ctx, b.status.Base, b.lastRead)
+	if err != nil {
+		return unsettled("cannot check it after the build: %v", err)
 	}
 	if table.Inventory == b.status.Inventory {
 		return nil
 	}
-	alone := &catalog.Entry{View: b.status.View, Buckets: []*catalog.Bucket{b.bucket}}
-	if cause := freshness.Compare(alone, table.Inventory, nil).Compared[0].Cause; cause != "" {
+	if cause := b.status.Recompare(b.bucket, table.Inventory); cause != "" && cause != freshness.NullFound {
 		return unsettled("%s during the build", cause)
 	}
 	listed := loadedKeys(table.Inventory)

@@ -22,6 +22,10 @@ type job struct {
 	extend *freshness.Bucket
 	// rebuild says that the bucket has been built before and is stale.
 	rebuild bool
+	// live says that a general view's bucket needs building only for the rows of
+	// consuming segments. Those change all the time, so they wait for a timer or REFRESH.
+	live bool
+	pass timerange.Instant // when the pass that took the job began
 }
 
 // survey is what a worker knows of where a table's rows lie.
@@ -30,6 +34,8 @@ type survey struct {
 	// time that they were seen to have rows in.
 	wide  catalog.Hashes
 	found timerange.Set
+	// live is the time that consuming segments had rows in, if the view is general.
+	live timerange.Set
 }
 
 // maxSpan is the most buckets that are built for a segment without looking whether
@@ -71,10 +77,13 @@ func (s survey) jobs(status *freshness.Status) (jobs []job, complete bool) {
 	for i := range status.Compared {
 		bucket := &status.Compared[i]
 		built[bucket.Range] = true
-		if bucket.State() == freshness.Stale {
+		switch {
+		case bucket.State() == freshness.Stale && bucket.Cause != freshness.NullFound:
 			jobs = append(jobs, job{Range: bucket.Range, rebuild: true})
-		} else if len(bucket.Added) > 0 {
+		case len(bucket.Added) > 0:
 			jobs = append(jobs, job{Range: bucket.Range, extend: bucket})
+		case s.streamsInto(status, i):
+			jobs = append(jobs, job{Range: bucket.Range, live: true})
 		}
 	}
 	if status.Time != nil {
@@ -87,8 +96,28 @@ func (s survey) jobs(status *freshness.Status) (jobs []job, complete bool) {
 			}
 		}
 	}
+	for _, r := range s.live {
+		for step := range status.Bucket.Steps(r) {
+			if !built[step] {
+				built[step], jobs = true, append(jobs, job{Range: step, live: true})
+			}
+		}
+	}
 	slices.SortFunc(jobs, newestFirst)
 	return jobs, slices.Equal(hashes(wide), s.wide)
+}
+
+// streamsInto reports whether consuming rows may have changed a bucket. It always names
+// the newest, so that a pass is made, which surveys where the rows are.
+func (s survey) streamsInto(status *freshness.Status, i int) bool {
+	switch bucket := &status.Compared[i]; {
+	case status.Inputs == nil:
+		return false
+	case status.Inputs.Stream() || status.Time != nil && len(bucket.Held) == 0:
+		return true
+	default:
+		return status.Time != nil && len(status.Inventory.Consuming) > 0 && (i == len(status.Compared)-1 || len(s.live.Within(bucket.Range)) > 0)
+	}
 }
 
 func storableBuckets(bucket timerange.Grain) timerange.Range {
@@ -112,8 +141,16 @@ func forced(jobs []job, status *freshness.Status, force timerange.Range) []job {
 
 func newestFirst(a, b job) int { return cmp.Compare(b.Range.Start, a.Range.Start) }
 
-// ripe leaves out the buckets that bufferTimePeriod still holds back.
+// ripe leaves out the jobs that are not for a view's schedule to do.
 func ripe(jobs []job, view *catalog.View, now time.Time) []job {
+	if view.General != nil && view.Refresh.Every == 0 && len(view.Refresh.At) == 0 {
+		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return j.live })
+	}
+	return unbuffered(jobs, view, now)
+}
+
+// unbuffered leaves out the buckets that bufferTimePeriod still holds back.
+func unbuffered(jobs []job, view *catalog.View, now time.Time) []job {
 	if view.Policy.Buffer == 0 {
 		return jobs
 	}
@@ -121,8 +158,19 @@ func ripe(jobs []job, view *catalog.View, now time.Time) []job {
 	return slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return j.Range.End > limit })
 }
 
-// update asks the broker which days the wide segments have rows in.
+// update asks the broker which days the wide and the consuming segments have rows in.
 func (s *survey) update(ctx context.Context, client *pinot.Client, status *freshness.Status, options pinot.Options) error {
+	if err := s.updateWide(ctx, client, status, options); err != nil {
+		return err
+	}
+	var err error
+	if s.live = nil; status.General != nil && status.Time != nil && len(status.Inventory.Consuming) > 0 {
+		s.live, err = daysOf(ctx, client, status, status.Inventory.Consuming, options)
+	}
+	return err
+}
+
+func (s *survey) updateWide(ctx context.Context, client *pinot.Client, status *freshness.Status, options pinot.Options) error {
 	_, wide := divide(status)
 	var fresh []freshness.Segment
 	for _, segment := range wide {
@@ -140,21 +188,25 @@ func (s *survey) update(ctx context.Context, client *pinot.Client, status *fresh
 	if err := checkServed(ctx, client, status.Inventory.Table, fresh); err != nil {
 		return err
 	}
+	found, err := daysOf(ctx, client, status, freshness.Names(fresh), options)
+	if err == nil {
+		s.wide, s.found = hashes(wide), s.found.Union(found)
+	}
+	return err
+}
+
+func daysOf(ctx context.Context, client *pinot.Client, status *freshness.Status, segments []string, options pinot.Options) (timerange.Set, error) {
 	millis, limit := status.Time.Column.Millis(status.Time.Column.Name), int(timeexpr.Storable.Length()/float64(timerange.Day))+1
 	days := &sql.Select{
 		Items: []sql.SelectItem{{Expr: sql.Fn("MIN", millis)}, {Expr: sql.Fn("MAX", millis)}},
-		From:  status.Base.Source(), Where: pinot.InSegments(freshness.Names(fresh)),
+		From:  status.Base.Source(), Where: pinot.InSegments(segments),
 		GroupBy: []sql.Expr{sql.Fn("DATETRUNC", sql.Str("day"), millis)}, Limit: &limit,
 	}
 	days.Where = sql.Apply(sql.And, days.Where, status.TimeFilter(timerange.Set{timeexpr.Storable}))
 	rows, err := client.Select(ctx, pinot.Query{Table: status.Base, SQL: days.String(), Options: options})
-	if err != nil {
-		return err
-	}
-	found := slices.Clone(s.found)
+	var found []timerange.Range
 	for _, row := range rows {
 		found = append(found, timerange.Range{Start: timerange.Instant(row[0].Int()), End: timerange.Instant(row[1].Int()) + 1})
 	}
-	*s = survey{hashes(wide), timerange.NewSet(found...)}
-	return nil
+	return timerange.NewSet(found...), err
 }

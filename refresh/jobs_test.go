@@ -101,7 +101,7 @@ func TestWideSegmentGivesJobsOnlyWhereItHasRows(t *testing.T) {
 		if _, complete := (survey{}).jobs(f.status()); complete {
 			t.Errorf("a segment of %v needs no survey", wide)
 		}
-		jobs, complete := survey{hashes(f.segments[1:]), timerange.NewSet(days(-5000, -4999), days(3, 4))}.jobs(f.status())
+		jobs, complete := survey{wide: hashes(f.segments[1:]), found: timerange.NewSet(days(-5000, -4999), days(3, 4))}.jobs(f.status())
 		if wantJobs(t, jobs, "build3 build0 build-5000"); !complete {
 			t.Errorf("a segment of %v needs another survey", wide)
 		}

@@ -78,11 +78,15 @@ func newPartWriter(r *reader) (*partWriter, error) {
 		w.addField(column.Name, false, func(v *values) merge.Cell { return v.outputs[index] })
 		computed++
 	}
-	if view.Time != nil {
-		column := view.Time.Column
+	w.addTime()
+	return w, nil
+}
+
+func (w *partWriter) addTime() {
+	if w.status.Time != nil {
+		column := w.status.Time.Column
 		w.addField(catalog.TimeColumn, true, func(v *values) merge.Cell { return merge.Cell{Value: column.Value(v.time), Type: column.Type} })
 	}
-	return w, nil
 }
 
 func (w *partWriter) addKey(name string, key int) {
@@ -115,9 +119,13 @@ func (w *partWriter) add(ctx context.Context, groups *merge.Groups, group *merge
 	if w.status.Projection {
 		copies, v.states[0] = group.Rows(), []pinot.Value{pinot.Whole(1)}
 	}
+	return w.addRow(ctx, v, group.Keys, copies)
+}
+
+func (w *partWriter) addRow(ctx context.Context, v *values, order []pinot.Value, copies int64) error {
 	encoded, err := w.encode(v)
 	for ; copies > 0 && err == nil; copies-- {
-		w.rows, w.bytes = append(w.rows, row{group.Keys, encoded}), w.bytes+len(encoded)
+		w.rows, w.bytes = append(w.rows, row{order, encoded}), w.bytes+len(encoded)
 		if w.bytes >= maxPartBytes || len(w.rows) == w.status.Policy.MaxPartRows {
 			err = w.flush(ctx)
 		}
@@ -162,6 +170,11 @@ func (w *partWriter) checkDefault(key catalog.Key, reads pinot.Value) error {
 	return err
 }
 
+// nullError names a column that has a null against ASSERT NOT NULL.
+type nullError string
+
+func (column nullError) Error() string { return "column " + string(column) + " has a null" }
+
 func (w *partWriter) encode(v *values) ([]byte, error) {
 	out := append(make([]byte, 0, w.bytes/max(len(w.rows), 1)+16), '{')
 	for _, f := range w.fields {
@@ -171,6 +184,9 @@ func (w *partWriter) encode(v *values) ([]byte, error) {
 		}
 		if err != nil {
 			return nil, fmt.Errorf("column %s: %w", f.name, err)
+		}
+		if cell.Value.IsNull() && slices.Contains(w.status.NotNull, f.name) {
+			return nil, nullError(f.name)
 		}
 		if f.to == pinot.Timestamp && !cell.Value.IsNull() {
 			// Pinot takes a small number, such as a missing timestamp's 0, for an INT and refuses it.

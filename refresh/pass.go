@@ -49,7 +49,8 @@ func (w *worker) refreshNow(ctx context.Context, force timerange.Range) error {
 				lasting = failure
 			}
 		}
-		jobs := slices.DeleteFunc(forced(w.list(status), status, force), func(j job) bool { return tried && !behind[j.Range] })
+		w.list(status)
+		jobs := slices.DeleteFunc(forced(unbuffered(w.jobs, status.View, w.Now()), status, force), func(j job) bool { return tried && !behind[j.Range] })
 		tried = true
 		return jobs
 	}
@@ -77,6 +78,11 @@ func (w *worker) pass(ctx context.Context, why occasion, choose func(*freshness.
 			return err
 		}
 		jobs := choose(status)
+		for i := range jobs {
+			if jobs[i].pass = began; why == onRetry {
+				jobs[i].pass = w.lastPass
+			}
+		}
 		if err := w.runJobs(ctx, lease, status, jobs, why); err != nil {
 			return err
 		}
@@ -87,7 +93,10 @@ func (w *worker) pass(ctx context.Context, why occasion, choose func(*freshness.
 		if w.progress.anyBucket() || w.lastPass <= status.LastPass {
 			return w.progress.firstOf(jobs)
 		}
-		return lease.RecordPass(ctx, w.lastPass)
+		if err := lease.RecordPass(ctx, w.lastPass); err != nil {
+			return err
+		}
+		return w.finish(ctx)
 	})
 }
 
@@ -98,6 +107,9 @@ func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) 
 		return nil, catalog.ErrNotFound
 	}
 	if err := w.tendStorage(ctx, lease); err != nil {
+		return nil, err
+	}
+	if err := w.checkInputs(ctx, view); err != nil {
 		return nil, err
 	}
 	// A mark on lost rows may have been a false alarm.
@@ -114,7 +126,12 @@ func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) 
 		return nil, status.Problem
 	}
 	w.listed = nil // the survey may change
-	w.forgetUnlisted(status.Inventory)
+	w.forgetUnlisted(status)
+	if status.General != nil && status.Time != nil {
+		if err := w.checkDivisible(ctx, status); err != nil {
+			return nil, err
+		}
+	}
 	if _, wide := divide(status); len(wide) > 0 {
 		if _, err := w.awaitLoaded(ctx, status, wide); err != nil {
 			return nil, err

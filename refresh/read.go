@@ -162,11 +162,13 @@ type slice struct {
 	from, to int
 }
 
-const allHashes = 1 << 24
+const (
+	allHashes = 1 << 24
+	ways      = 4 // that a slice is split in
+)
 
 // split divides a slice by time while it has several grains, and then by hash.
 func (r *reader) split(s slice) []slice {
-	const ways = 4
 	var smaller []slice
 	if view := r.status.View; view.Time != nil && view.Time.Grain.Step(s.time.Start).End < s.time.End {
 		grain, share := view.Time.Grain, (s.time.End-s.time.Start)/ways
@@ -176,6 +178,10 @@ func (r *reader) split(s slice) []slice {
 		}
 		return smaller
 	}
+	return splitHashes(s)
+}
+
+func splitHashes(s slice) (smaller []slice) {
 	for width, i := (s.to-s.from)/ways, 0; width > 0 && i < ways; i++ {
 		smaller = append(smaller, slice{s.time, s.from + i*width, s.from + (i+1)*width})
 	}
@@ -183,14 +189,14 @@ func (r *reader) split(s slice) []slice {
 }
 
 // hashFilter keeps the groups of a slice, given the keys as a table spells them.
-func (r *reader) hashFilter(s slice, keys []sql.Expr) sql.Expr {
+func hashFilter(s slice, keys []sql.Expr, nulls bool) sql.Expr {
 	if s.to-s.from == allHashes {
 		return nil
 	}
 	var text sql.Expr = sql.Str("")
 	for _, key := range keys {
 		var part sql.Expr = &sql.Cast{Value: key, Type: "STRING"}
-		if r.status.NullHandling {
+		if nulls {
 			part = &sql.Case{Whens: []sql.When{{If: sql.Apply(sql.IsNull, key), Then: sql.Str("")}}, Else: part}
 		}
 		text = sql.Fn("concat", text, part, sql.Str("|"))
@@ -237,7 +243,7 @@ func (r *reader) readSlice(ctx context.Context, s slice, expected int64, writer 
 
 func (r *reader) fetch(ctx context.Context, s slice) (*merge.Groups, error) {
 	nulls, _ := r.nullFilters(r.nullable, r.nulls)
-	where := sql.Apply(sql.And, r.sourceFilter(s.time), nulls, r.status.Filter.Expr, r.hashFilter(s, r.program.Query.Keys))
+	where := sql.Apply(sql.And, r.sourceFilter(s.time), nulls, r.status.Filter.Expr, hashFilter(s, r.program.Query.Keys, r.status.NullHandling))
 	legs := r.program.Legs(r.program.FromRows(r.status.Base, where, false), r.limit)
 	if len(r.old.Parts) > 0 {
 		legs = slices.Concat(r.program.Legs(r.oldParts(s), r.limit), legs)
@@ -267,7 +273,7 @@ func (r *reader) oldParts(s slice) merge.Source {
 		source.Keys = append(source.Keys, asEpoch(sql.Col(key.Column), key.Type))
 	}
 	_, nulls := r.nullFilters(r.nullable, r.nulls)
-	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, r.hashFilter(s, source.Keys))
+	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, hashFilter(s, source.Keys, view.NullHandling))
 	for _, state := range r.program.States {
 		read := merge.Read{Rows: view.Stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter}).Rollup()[0]}
 		if stored := view.Stored(state); stored != nil {

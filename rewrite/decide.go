@@ -36,6 +36,14 @@ func (r Request) Table() (pinot.TableName, error) {
 	return table, err
 }
 
+// Unparsed gives the reason for a query that the parser refused.
+func Unparsed(text string, err error) error {
+	if sql.Uses(text, "JOIN") || len(sql.OutlineOf(text).From) > 1 {
+		return reason.JoinNotRewritten.Errorf("the query joins tables")
+	}
+	return reason.NotParsed.Errorf("%v", err)
+}
+
 // Decide plans a request. lookup gives a base table with its views, or nil.
 func Decide(request Request, lookup func(pinot.TableName) *freshness.Table) *Decision {
 	name, err := request.Table()
@@ -55,7 +63,11 @@ func Decide(request Request, lookup func(pinot.TableName) *freshness.Table) *Dec
 	var candidates []*candidate
 	for _, status := range table.Views {
 		verdict := Verdict{View: status.Name}
-		if c, err := q.match(status); err != nil {
+		if status.Replaces != "" {
+			continue
+		} else if status.General != nil {
+			verdict.Miss = &reason.Miss{Code: reason.ByNameOnly, Detail: "view " + string(status.Name) + " holds finished rows, not states"}
+		} else if c, err := q.match(status); err != nil {
 			verdict.Miss = reason.Of(err, reason.UnsupportedQuery)
 		} else {
 			candidates = append(candidates, c)
@@ -66,6 +78,8 @@ func Decide(request Request, lookup func(pinot.TableName) *freshness.Table) *Dec
 	decision.settle(chosen)
 	if len(chosen) > 0 {
 		decision.Plan = q.plan(chosen)
+	} else if decision.Miss == nil {
+		return Refuse(reason.NoView.Errorf("table %s has no view yet", base))
 	}
 	return decision
 }

@@ -134,6 +134,9 @@ func (c *compiler) applyColumnDef(column *catalog.Column, def sql.ColumnDef) err
 // holds reports whether a declared type can keep a column's values. Each value is
 // checked again when it is written.
 func (c *compiler) holds(column *catalog.Column, declared pinot.DataType) bool {
+	if c.view.General != nil {
+		return declared == column.Type
+	}
 	natural, m := c.naturalType(column), c.measure(column)
 	switch {
 	case declared == natural, declared == column.Type:

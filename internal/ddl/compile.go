@@ -35,17 +35,22 @@ type compiler struct {
 	warnings  []string
 }
 
-// Compile checks a definition and lays out its storage. It also gives warnings.
-func Compile(s *sql.CreateView, target Target) (*catalog.View, []string, error) {
+func newCompiler(s *sql.CreateView, target Target) *compiler {
 	id := catalog.NewID()
-	c := &compiler{Target: target, statement: s, view: &catalog.View{
+	return &compiler{Target: target, statement: s, view: &catalog.View{
 		ID: id, Name: target.Name, Base: target.Base.Name, Created: target.Now, Query: s.QueryText, Refresh: s.Refresh,
 		Properties: map[string]string{}, NullHandling: target.Settings.NullHandling, HLLSize: target.Settings.HLLSize,
 		Storage: catalog.Storage{Table: catalog.StorageName(target.Name, id)},
 	}}
+}
+
+// Compile checks a definition that is one aggregation over one table, and lays out its
+// storage. It also gives warnings.
+func Compile(s *sql.CreateView, target Target) (*catalog.View, []string, error) {
+	c := newCompiler(s, target)
 	for _, step := range []func() error{
 		c.readProperties, c.checkSchedule, c.bind, c.nameColumns, c.findKeys, c.findStates, c.findTime, c.findBucket,
-		c.typeColumns, c.applyColumnList, c.layOut,
+		c.typeColumns, c.applyColumnList, c.readAssertions, c.layOut,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err
@@ -57,7 +62,11 @@ func Compile(s *sql.CreateView, target Target) (*catalog.View, []string, error) 
 func (c *compiler) readProperties() (err error) {
 	config := &c.view.Storage.Config
 	config.Tenants, config.Segments.Replication = c.Base.Configs[0].Tenants, strconv.Itoa(c.Base.Replicas())
-	if c.warnings, err = setProperties(c.view, c.statement.Properties, false); err != nil {
+	given := c.statement.Properties
+	if tenant := c.statement.Cluster.Text; tenant != "" {
+		given = append(slices.Clone(given), sql.Property{Key: tenantProperty, Value: tenant})
+	}
+	if c.warnings, err = setProperties(c.view, given, false); err != nil {
 		return err
 	}
 	if c.view.NullHandling {
@@ -92,9 +101,9 @@ func (c *compiler) bind() (err error) {
 	definition := *c.statement.Query
 	switch {
 	case definition.Having != nil:
-		return invalid("HAVING is not supported in a view; leave it out, and put it in the queries")
+		return unmergeable{invalid("HAVING leaves out groups")}
 	case definition.Offset > 0 || definition.Limit != nil && definition.OrderBy != nil:
-		return invalid("a view holds all of its query's rows; leave out OFFSET, and ORDER BY with LIMIT")
+		return unmergeable{invalid("LIMIT leaves out rows")}
 	case definition.Limit != nil || definition.OrderBy != nil:
 		c.warnings = append(c.warnings, "ORDER BY and LIMIT have no effect: a view holds all of its query's rows")
 		definition.OrderBy, definition.Limit = nil, nil
@@ -118,7 +127,7 @@ func (c *compiler) bind() (err error) {
 func (c *compiler) explain(err error) error {
 	miss := reason.Of(err, reason.UnsupportedQuery)
 	if miss.Code != reason.UnknownColumn {
-		return invalid("%v", err)
+		return unmergeable{invalid("%v", err)}
 	}
 	var names []string
 	for _, field := range c.Base.Schema.Fields() {
@@ -139,21 +148,42 @@ func (c *compiler) nameColumns() error {
 		switch {
 		case name == "":
 			return invalid("%[1]v needs an alias, to be a column of the view; write %[1]v AS name", c.statement.Query.Items[i].Expr)
-		case strings.ContainsAny(name, " \t\r\n$*/\\") || strings.HasPrefix(strings.ToLower(name), catalog.HiddenPrefix):
-			return invalid("%q cannot name a column; use an alias with no space, $, * or slash that does not start with %s", name, catalog.HiddenPrefix)
-		case c.column(name) != nil:
-			return invalid("duplicate column name %s; give one of them another alias", name)
+		case c.checkColumnName(name) != nil:
+			return c.checkColumnName(name)
 		case query.Constant(output.Expr):
-			return invalid("column %s is a constant; leave it out", name)
+			return unmergeable{invalid("column %s is a constant", name)}
 		}
 		c.view.Columns = append(c.view.Columns, catalog.Column{Name: name, Expr: catalog.Expr{Expr: output.Expr}})
 	}
 	return nil
 }
 
-func (c *compiler) column(name string) *catalog.Column {
-	if i := slices.IndexFunc(c.view.Columns, func(column catalog.Column) bool { return strings.EqualFold(column.Name, name) }); i >= 0 {
-		return &c.view.Columns[i]
+func (c *compiler) checkColumnName(name string) error {
+	switch {
+	case strings.ContainsAny(name, " \t\r\n$*/\\") || strings.HasPrefix(strings.ToLower(name), catalog.HiddenPrefix):
+		return invalid("%q cannot name a column; use an alias with no space, $, * or slash that does not start with %s", name, catalog.HiddenPrefix)
+	case c.column(name) != nil:
+		return invalid("duplicate column name %s; give one of them another alias", name)
+	}
+	return nil
+}
+
+func (c *compiler) column(name string) *catalog.Column { return columnNamed(c.view, name) }
+
+func columnNamed(view *catalog.View, name string) *catalog.Column {
+	if i := slices.IndexFunc(view.Columns, func(column catalog.Column) bool { return strings.EqualFold(column.Name, name) }); i >= 0 {
+		return &view.Columns[i]
+	}
+	return nil
+}
+
+func (c *compiler) readAssertions() error {
+	for _, name := range c.statement.NotNull {
+		column := c.column(name.Text)
+		if column == nil {
+			return invalid("ASSERT NOT NULL names %s, but the view has no such column; name one of its outputs", name.Text)
+		}
+		c.view.NotNull = append(c.view.NotNull, column.Name)
 	}
 	return nil
 }
@@ -212,7 +242,7 @@ func (c *compiler) findStates() (err error) {
 	}
 	for _, state := range c.program.States {
 		if len(state.Kind.Cells()) == 0 {
-			return invalid("an exact distinct count cannot be merged across buckets; add %[1]v to GROUP BY, or use DISTINCTCOUNTHLL(%[1]v)", state.Arg)
+			return unmergeable{invalid("an exact distinct count cannot be merged, as DISTINCTCOUNTHLL(%v) can", state.Arg)}
 		}
 		c.view.States = append(c.view.States, catalog.State{
 			Kind: state.Kind, Arg: catalog.Expr{Expr: state.Arg}, Filter: catalog.Expr{Expr: state.Filter}, Size: state.Size,

@@ -1,9 +1,9 @@
 package ddl
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
@@ -17,22 +17,29 @@ import (
 
 var viewName = regexp.MustCompile(`^([\w-]+\.)?[\w-]{1,120}$`)
 
-func (x *Executor) create(ctx context.Context, request Request, s *sql.CreateView) (*Result, error) {
+// authorize checks a new view's name, and the caller's rights over it and over what it reads.
+func (x *Executor) authorize(ctx context.Context, request Request, s *sql.CreateView) (pinot.TableName, []input, error) {
 	name, err := pinot.ResolveName(s.Name, request.Database)
 	if err != nil {
-		return nil, invalid("%v", err)
+		return "", nil, invalid("%v", err)
 	}
 	if _, half := name.SplitType(); !viewName.MatchString(string(name)) || half != "" || catalog.NamesStorage(string(name)) {
-		return nil, invalid("%q cannot name a view; use letters, digits, _ and -, with no _OFFLINE or _REALTIME at the end", name)
+		return "", nil, invalid("%q cannot name a view; use letters, digits, _ and -, with no _OFFLINE or _REALTIME at the end", name)
 	}
-	base, err := x.baseTable(ctx, request, s.Query, name)
+	inputs, err := x.inputs(ctx, request, s.QueryText, name)
+	if err != nil {
+		return "", nil, err
+	}
+	return name, inputs, x.may(ctx, request.Caller, pinot.MayCreate, name)
+}
+
+func (x *Executor) create(ctx context.Context, request Request, s *sql.CreateView) (*Result, error) {
+	name, inputs, err := x.authorize(ctx, request, s)
 	if err != nil {
 		return nil, err
 	}
-	if err := x.may(ctx, request.Caller, pinot.MayCreate, name); err != nil {
-		return nil, err
-	}
-	if x.Catalog.Snapshot().Named(name) != nil {
+	old := x.Catalog.Snapshot().Object(name)
+	if old != nil && (!s.OrReplace || old.Plain != s.Plain) {
 		return x.existing(ctx, request, s, name)
 	}
 	if table, err := x.tableNamed(ctx, name); err != nil {
@@ -40,16 +47,20 @@ func (x *Executor) create(ctx context.Context, request Request, s *sql.CreateVie
 	} else if table != "" {
 		return nil, invalid("a table named %s exists; give the view another name", table)
 	}
-	view, warnings, err := x.compile(ctx, s, name, base)
+	view, warnings, err := x.compile(ctx, s, name, inputs)
+	verb, store := tense(request, "Created", "Would create"), x.store
+	if err == nil && old != nil {
+		verb, store, err = tense(request, "Replaced", "Would replace"), x.replace, x.succeed(ctx, request, view, old)
+	}
 	if err == nil && !request.DryRun {
-		err = x.store(ctx, view)
+		err = store(ctx, view)
 	}
 	if errors.Is(err, catalog.ErrExists) {
 		return x.existing(ctx, request, s, name)
 	} else if err != nil {
 		return nil, err
 	}
-	result := created(request, s, view, tense(request, "Created", "Would create")+" materialized view %s.")
+	result := created(request, s, view, verb+" "+kind(s.Plain)+" %s.")
 	if result.Reply.Warnings = warnings; !request.DryRun {
 		result.Status = http.StatusCreated
 	}
@@ -60,77 +71,78 @@ func (x *Executor) create(ctx context.Context, request Request, s *sql.CreateVie
 }
 
 func created(request Request, s *sql.CreateView, view *catalog.View, message string) *Result {
-	result := about("CREATE_MATERIALIZED_VIEW", view.Name, message, view.Name)
+	result := about(operation("CREATE", s.Plain), view.Name, message, view.Name)
+	if result.Reply.DryRun, result.Reply.IfNotExists = &request.DryRun, &s.IfNotExists; view.Plain {
+		return result
+	}
 	schema, config := view.DeclaredSchema(), view.DeclaredConfig()
-	result.Reply.DryRun, result.Reply.IfNotExists, result.Reply.Schema, result.Reply.TableConfig = &request.DryRun, &s.IfNotExists, &schema, &config
+	result.Reply.Schema, result.Reply.TableConfig = &schema, &config
 	return result
 }
 
 func (x *Executor) existing(ctx context.Context, request Request, s *sql.CreateView, name pinot.TableName) (*Result, error) {
-	if !s.IfNotExists {
-		return nil, refuse(http.StatusConflict, "materialized view %s already exists; drop it first, or choose another name", name)
-	}
-	view, err := x.Find(ctx, request.Caller, name)
-	if err != nil {
-		return nil, err
-	}
-	return created(request, s, view.View, "Materialized view %s already exists; nothing was created."), nil
-}
-
-// baseTable reads the table that a definition names, if the caller may.
-func (x *Executor) baseTable(ctx context.Context, request Request, query *sql.Select, view pinot.TableName) (*pinot.Table, error) {
-	if query.From == nil || query.From.Query != nil || query.With != nil {
-		return nil, invalid("a view must select from one table; subqueries and WITH are not supported in a definition")
-	}
-	written, err := pinot.ResolveName(query.From.Table, cmp.Or(request.Database, view.Database()))
-	if err != nil {
-		return nil, invalid("%v", err)
-	}
-	bare, half := written.SplitType()
-	name, err := x.tableNamed(ctx, bare)
-	if err != nil {
-		return nil, refuse(http.StatusServiceUnavailable, "cannot list Pinot's tables: %v", err)
-	}
-	if err := x.mayRead(ctx, request.Caller, cmp.Or(name, bare)); err != nil {
-		return nil, err
-	}
+	view := x.Catalog.Snapshot().Object(name)
 	switch {
-	case x.Catalog.Snapshot().Named(written) != nil || catalog.NamesStorage(string(written)):
-		return nil, invalid("%s is a view, and views on views are not supported; select from its base table", written)
-	case name == "":
-		return nil, invalid("table %s does not exist; check its spelling and its database", bare)
+	case view != nil && view.Plain != s.Plain:
+		return nil, refuse(http.StatusConflict, "a %s named %s exists; drop it first, or choose another name", kind(view.Plain), name)
+	case view == nil || s.OrReplace:
+		return nil, refuse(http.StatusConflict, "another statement is changing %s; send this one again", name)
+	case !s.IfNotExists:
+		return nil, refuse(http.StatusConflict, "%s %s already exists; drop it first, add OR REPLACE, or choose another name", kind(s.Plain), name)
 	}
-	table, err := x.Client.Table(ctx, name)
-	if err == nil && half != "" && (table.Hybrid() || !table.Has(half)) {
-		return nil, invalid("%s is not all of table %s; leave out the suffix", written, name)
-	}
-	return table, err
+	return created(request, s, view.View, capital(kind(s.Plain))+" %s already exists; nothing was created."), x.maySeeView(ctx, request.Caller, view)
 }
 
-func (x *Executor) compile(ctx context.Context, s *sql.CreateView, name pinot.TableName, base *pinot.Table) (*catalog.View, []string, error) {
-	cluster, err := x.Monitor.Cluster(ctx)
+// compile makes a view that rewriting can use if the definition allows it, and else a general one.
+func (x *Executor) compile(ctx context.Context, s *sql.CreateView, name pinot.TableName, inputs []input) (view *catalog.View, warnings []string, err error) {
+	query, first := s.Query, inputs[0]
+	why := unmergeable{invalid("it is not one SELECT from one whole table")}
+	tried := !s.Plain && len(inputs) == 1 && first.table != nil && !first.partial && query != nil && query.With == nil && query.From.Query == nil
+	if tried {
+		view, warnings, err = x.compileMergeable(ctx, s, name, first.name)
+	}
+	if !tried || errors.As(err, &why) {
+		view, warnings, err = x.compileGeneral(ctx, s, name, inputs)
+		if tried && err == nil {
+			warnings = append(warnings, fmt.Sprintf("the view is read only by name, and no query is rewritten to it: %v", why))
+		} else if tried && StatusOf(err) == http.StatusBadRequest && strings.Contains(err.Error(), cannotRun) {
+			err = invalid("%v; and %v", why, err)
+		}
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	prober := &prober{client: x.Client, table: base.Name}
-	if err := prober.awaitRoute(ctx); err != nil {
-		return nil, nil, err
-	}
-	settings, err := x.settings(ctx, cluster, base)
+	return view, warnings, x.checkBucketCount(ctx, view)
+}
+
+func (x *Executor) compileMergeable(ctx context.Context, s *sql.CreateView, name, base pinot.TableName) (*catalog.View, []string, error) {
+	target, err := x.target(ctx, name, base)
 	if err != nil {
 		return nil, nil, err
 	}
-	view, warnings, err := Compile(s, Target{
-		Name: name, Base: base, Settings: settings, Catalog: x.Catalog.ID(), Now: timerange.At(x.Now()),
-		TypesOf: func(keys []sql.Expr) ([]pinot.DataType, error) { return prober.types(ctx, keys) },
-	})
+	prober := &prober{client: x.Client, table: base}
+	target.TypesOf = func(keys []sql.Expr) ([]pinot.DataType, error) { return prober.types(ctx, keys) }
+	view, warnings, err := Compile(s, target)
 	if err == nil {
 		err = prober.validate(ctx, view)
 	}
-	if err == nil {
-		err = x.checkBucketCount(ctx, cluster, base, view)
-	}
 	return view, warnings, err
+}
+
+// target waits until the brokers know a view's tables, and describes the first.
+func (x *Executor) target(ctx context.Context, name pinot.TableName, tables ...pinot.TableName) (Target, error) {
+	target := Target{Name: name, Catalog: x.Catalog.ID(), Now: timerange.At(x.Now())}
+	cluster, err := x.Monitor.Cluster(ctx)
+	if err == nil {
+		target.Base, err = x.Client.Table(ctx, tables[0])
+	}
+	for i := 0; err == nil && i < len(tables); i++ {
+		err = (&prober{client: x.Client, table: tables[i]}).awaitRoute(ctx)
+	}
+	if err == nil {
+		target.Settings, err = x.settings(ctx, cluster, target.Base)
+	}
+	return target, err
 }
 
 // settings probes the brokers. That takes rows, so for an empty table it borrows
@@ -157,7 +169,7 @@ func (x *Executor) settings(ctx context.Context, cluster pinot.Cluster, base *pi
 func (x *Executor) store(ctx context.Context, view *catalog.View) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	if err := x.Catalog.Create(ctx, view); err != nil {
+	if err := x.Catalog.Create(ctx, view); err != nil || view.Plain {
 		return err
 	}
 	err := x.Refresher.CreateStorage(ctx, view)

@@ -106,8 +106,10 @@ func StatusOf(err error) int {
 		return refused.Status
 	case errors.Is(err, catalog.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, catalog.ErrExists):
+	case errors.Is(err, catalog.ErrExists), errors.Is(err, catalog.ErrRead):
 		return http.StatusConflict
+	case errors.Is(err, catalog.ErrCycle):
+		return http.StatusBadRequest
 	}
 	return http.StatusInternalServerError
 }
@@ -145,6 +147,12 @@ func (x *Executor) dispatch(ctx context.Context, request Request, statement sql.
 		return x.show(ctx, request, s)
 	case *sql.ShowCreateView:
 		return x.showCreate(ctx, request, s)
+	case *sql.ShowIndexes:
+		return x.showIndexes(ctx, request, s)
+	case *sql.ShowCreateIndex:
+		return x.showCreateIndex(ctx, request, s)
+	case *sql.ExplainCreate:
+		return x.explainCreate(ctx, request, s.Create)
 	}
 	if request.ReadOnly {
 		return nil, invalid("this statement changes something; send it with POST")
@@ -154,6 +162,10 @@ func (x *Executor) dispatch(ctx context.Context, request Request, statement sql.
 		return x.create(ctx, request, s)
 	case *sql.DropView:
 		return x.drop(ctx, request, s)
+	case *sql.CreateIndex:
+		return x.createIndex(ctx, request, s)
+	case *sql.DropIndex:
+		return x.dropIndex(ctx, request, s)
 	case *sql.AlterView:
 		return x.alter(ctx, request, s.Name, func(view *catalog.View) error { return alterProperties(view, s.Properties) })
 	case *sql.PauseView:

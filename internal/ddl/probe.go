@@ -113,11 +113,13 @@ func (p *prober) validate(ctx context.Context, view *catalog.View) error {
 // probeTimeout is longer than a dashboard's, since every segment is visited.
 const probeTimeout = "60000"
 
+const cannotRun = "this Pinot cannot run the view's query"
+
 // refusedByPinot tells a mistake in the definition from a cluster that is busy or unwell.
 func refusedByPinot(err error) error {
 	blames := func(code pinot.ErrorCode) bool { return pinot.HasCode(err, code) }
 	if slices.ContainsFunc(pinot.QueryFaults, blames) || pinot.HasStatus(err, http.StatusInternalServerError) {
-		return invalid("this Pinot cannot run the view's query; correct it and try it on the broker: %v", err)
+		return invalid("%s; correct it and try it on the broker: %v", cannotRun, err)
 	}
 	return refuse(http.StatusServiceUnavailable, "cannot try the view's query now; send the statement again: %v", err)
 }

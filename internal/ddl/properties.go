@@ -19,6 +19,7 @@ const (
 	timeColumnProperty = "timeColumnName"
 	bucketProperty     = "bucketTimePeriod"
 	nullsProperty      = "nullHandlingEnabled"
+	tenantProperty     = "serverTenant"
 )
 
 type property struct {
@@ -29,20 +30,22 @@ type property struct {
 }
 
 var properties = map[string]property{
-	timeColumnProperty: {set: func(*catalog.View, string) error { return nil }},
-	bucketProperty:     {set: func(_ *catalog.View, value string) error { return period(new(time.Duration), value) }},
-	nullsProperty:      {set: func(v *catalog.View, value string) error { return flag(&v.NullHandling, value, true) }},
+	timeColumnProperty:    {set: func(*catalog.View, string) error { return nil }},
+	bucketProperty:        {set: func(_ *catalog.View, value string) error { return period(new(time.Duration), value) }},
+	nullsProperty:         {set: func(v *catalog.View, value string) error { return flag(&v.NullHandling, value, true) }},
+	catalog.SplitProperty: {set: func(_ *catalog.View, value string) error { return flag(new(bool), value, true) }},
 	"replication": {set: func(v *catalog.View, value string) error {
 		v.Storage.Config.Segments.Replication = value
 		return whole(new(int), value, 1, 1000)
 	}},
 	"brokerTenant": {set: func(v *catalog.View, value string) error { v.Storage.Config.Tenants.Broker = value; return nil }},
-	"serverTenant": {set: func(v *catalog.View, value string) error { v.Storage.Config.Tenants.Server = value; return nil }},
+	tenantProperty: {set: func(v *catalog.View, value string) error { v.Storage.Config.Tenants.Server = value; return nil }},
 
 	"bufferTimePeriod": {func(v *catalog.View, value string) error { return period(&v.Policy.Buffer, value) }, true},
 	"maxStaleness":     {func(v *catalog.View, value string) error { return period(&v.Policy.MaxStaleness, value) }, true},
 	"rewriteEnabled":   {func(v *catalog.View, value string) error { return flag(&v.Policy.RewriteDisabled, value, false) }, true},
 	"maxTasksPerBatch": {func(v *catalog.View, value string) error { return whole(&v.Policy.MaxBuilds, value, 1, 1000) }, true},
+	"maxWorkingRows":   {func(v *catalog.View, value string) error { return whole(&v.Policy.MaxWorkingRows, value, 1, 1<<31-1) }, true},
 	"maxNumRecordsPerSegment": {func(v *catalog.View, value string) error {
 		return whole(&v.Policy.MaxPartRows, value, 1, 1<<31-1)
 	}, true},
@@ -115,7 +118,7 @@ func setProperties(view *catalog.View, given []sql.Property, altering bool) (war
 		case seen[name]:
 			return nil, invalid("the property %s is given twice; keep one", name)
 		case altering && !known.alterable:
-			return nil, invalid("the property %s cannot be altered; drop the view and create it again", name)
+			return nil, invalid("the property %s cannot be altered; use CREATE OR REPLACE", name)
 		case known.set == nil:
 			warnings = append(warnings, "the property "+name+" has no effect")
 		default:

@@ -51,43 +51,76 @@ func (x *Executor) may(ctx context.Context, caller pinot.Identity, right pinot.R
 	return nil
 }
 
-// Visible lists the views whose base table the caller may read.
-func (x *Executor) Visible(ctx context.Context, caller pinot.Identity) ([]*catalog.Entry, error) {
-	verdicts := map[pinot.TableName]error{}
-	var visible []*catalog.Entry
-	for _, view := range x.Catalog.Snapshot().Views {
-		err, asked := verdicts[view.Base]
-		if !asked {
-			err = x.maySee(ctx, caller, view.Base)
-			verdicts[view.Base] = err
+// forEachBase makes a check on each of a view's base tables.
+func (x *Executor) forEachBase(ctx context.Context, caller pinot.Identity, view *catalog.Entry, check tableCheck) error {
+	for _, table := range x.Catalog.Snapshot().BaseTables(view) {
+		if err := check(ctx, caller, table); err != nil {
+			return err
 		}
-		if err == nil {
+	}
+	return nil
+}
+
+type tableCheck func(context.Context, pinot.Identity, pinot.TableName) error
+
+func (x *Executor) maySeeView(ctx context.Context, caller pinot.Identity, view *catalog.Entry) error {
+	return x.forEachBase(ctx, caller, view, x.maySee)
+}
+
+// Visible lists the materialized views whose base tables the caller may read.
+func (x *Executor) Visible(ctx context.Context, caller pinot.Identity) ([]*catalog.Entry, error) {
+	return x.visible(ctx, caller, x.Catalog.Snapshot().Views)
+}
+
+func (x *Executor) visible(ctx context.Context, caller pinot.Identity, views []*catalog.Entry) ([]*catalog.Entry, error) {
+	verdicts := map[pinot.TableName]error{}
+	once := func(ctx context.Context, caller pinot.Identity, table pinot.TableName) error {
+		if _, asked := verdicts[table]; !asked {
+			verdicts[table] = x.maySee(ctx, caller, table)
+		}
+		return verdicts[table]
+	}
+	var visible []*catalog.Entry
+	for _, view := range views {
+		if err := x.forEachBase(ctx, caller, view, once); err == nil && view.Replaces == "" {
 			visible = append(visible, view)
-		} else if StatusOf(err) != http.StatusForbidden {
+		} else if err != nil && StatusOf(err) != http.StatusForbidden {
 			return nil, err
 		}
 	}
 	return visible, nil
 }
 
-// Find gives a view that the caller may see.
+// Find gives a materialized view that the caller may see.
 func (x *Executor) Find(ctx context.Context, caller pinot.Identity, name pinot.TableName) (*catalog.Entry, error) {
-	if view := x.Catalog.Snapshot().Named(name); view != nil {
-		return view, x.maySee(ctx, caller, view.Base)
-	}
-	if table, err := x.tableNamed(ctx, name); err == nil && table != "" && x.maySee(ctx, caller, table) == nil {
-		return nil, invalid("%s is a table, not a materialized view", name)
-	}
-	return nil, refuse(http.StatusNotFound, "materialized view %s does not exist", name)
+	return x.findNamed(ctx, caller, name, false)
 }
 
-// find resolves a name in a statement, and checks a right over it if one is given.
+func (x *Executor) findNamed(ctx context.Context, caller pinot.Identity, name pinot.TableName, plain bool) (*catalog.Entry, error) {
+	if view := x.Catalog.Snapshot().Object(name); view != nil {
+		err := x.maySeeView(ctx, caller, view)
+		if err == nil && view.Plain != plain {
+			return nil, invalid("%s is a %s; this statement is for a %s", name, kind(view.Plain), kind(plain))
+		}
+		return view, err
+	}
+	if table, err := x.tableNamed(ctx, name); err == nil && table != "" && x.maySee(ctx, caller, table) == nil {
+		return nil, invalid("%s is a table, not a %s", name, kind(plain))
+	}
+	return nil, refuse(http.StatusNotFound, "%s %s does not exist", kind(plain), name)
+}
+
+// find resolves a materialized view's name in a statement, and checks a right over it if one is given.
 func (x *Executor) find(ctx context.Context, request Request, name sql.TableName, right pinot.Right) (*catalog.Entry, error) {
+	return x.findKind(ctx, request, name, right, false)
+}
+
+func (x *Executor) findKind(ctx context.Context, request Request, name sql.TableName, right pinot.Right, plain bool) (*catalog.Entry, error) {
 	resolved, err := pinot.ResolveName(name, request.Database)
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
-	view, err := x.Find(ctx, request.Caller, resolved)
+	view, err := x.findNamed(ctx, request.Caller, resolved, plain)
 	if err == nil && right != "" {
 		err = x.may(ctx, request.Caller, right, view.Name)
 	}

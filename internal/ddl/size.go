@@ -17,9 +17,17 @@ const (
 	maxPairs = 500_000
 )
 
-func (x *Executor) checkBucketCount(ctx context.Context, cluster pinot.Cluster, base *pinot.Table, view *catalog.View) error {
+func (x *Executor) checkBucketCount(ctx context.Context, view *catalog.View) error {
 	if view.Bucket.Width == 0 {
 		return nil
+	}
+	cluster, err := x.Monitor.Cluster(ctx)
+	if err != nil {
+		return err
+	}
+	base, err := x.Client.Table(ctx, view.Base)
+	if err != nil {
+		return err
 	}
 	segments, err := x.Client.Segments(ctx, cluster, base.Name, base.Configs[0].Type)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"decant/catalog"
 	"decant/freshness"
@@ -14,29 +15,38 @@ import (
 	"decant/internal/reason"
 	"decant/internal/sql"
 	"decant/internal/timerange"
-	"decant/rewrite"
 )
 
 func (x *Executor) drop(ctx context.Context, request Request, s *sql.DropView) (*Result, error) {
-	view, err := x.find(ctx, request, s.Name, pinot.MayDelete)
-	if err == nil && !request.DryRun {
-		err = x.Refresher.Drop(ctx, view.View)
+	view, err := x.findKind(ctx, request, s.Name, pinot.MayDelete, s.Plain)
+	dropped := []pinot.TableName{}
+	if err == nil {
+		dropped, err = x.dropWithReaders(ctx, request, s, view)
 	}
 	name, _ := pinot.ResolveName(s.Name, request.Database)
-	const operation = "DROP_MATERIALIZED_VIEW"
 	var result *Result
 	switch {
 	case err != nil && s.IfExists && StatusOf(err) == http.StatusNotFound:
-		result = about(operation, name, "Materialized view %s does not exist; nothing was dropped.", name)
-		result.Reply.DeletedTables = []pinot.TableName{}
+		result = about(operation("DROP", s.Plain), name, "%s %s does not exist; nothing was dropped.", capital(kind(s.Plain)), name)
 	case err != nil:
 		return nil, err
+	case len(dropped) > 1:
+		result = about(operation("DROP", s.Plain), view.Name, "%s %s %s and the views that read it: %d.",
+			tense(request, "Dropped", "Would drop"), kind(s.Plain), view.Name, len(dropped)-1)
 	default:
-		result = about(operation, view.Name, "%s materialized view %s.", tense(request, "Dropped", "Would drop"), view.Name)
-		result.Reply.DeletedTables = []pinot.TableName{view.Name.With(pinot.Offline)}
+		result = about(operation("DROP", s.Plain), view.Name, "%s %s %s.", tense(request, "Dropped", "Would drop"), kind(s.Plain), view.Name)
 	}
-	result.Reply.DryRun, result.Reply.IfExists = &request.DryRun, &s.IfExists
+	result.Reply.DryRun, result.Reply.IfExists, result.Reply.DeletedTables = &request.DryRun, &s.IfExists, dropped
 	return result, nil
+}
+
+// kind is what messages call a plain or a materialized view.
+func kind(plain bool) string { return strings.ToLower(sql.ViewKind(plain)) }
+
+func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+
+func operation(verb string, plain bool) string {
+	return verb + "_" + strings.ReplaceAll(sql.ViewKind(plain), " ", "_")
 }
 
 func tense(request Request, done, dry string) string {
@@ -46,55 +56,80 @@ func tense(request Request, done, dry string) string {
 	return done
 }
 
-func (x *Executor) show(ctx context.Context, request Request, s *sql.ShowViews) (*Result, error) {
-	sample, err := pinot.ResolveName(sql.TableName{Database: s.Database, Name: sql.Quote("any")}, request.Database)
+// visibleIn lists the caller's views of one kind in a database, or else in the request's.
+func (x *Executor) visibleIn(ctx context.Context, request Request, database sql.Ident, plain bool) ([]*catalog.Entry, string, error) {
+	sample, err := pinot.ResolveName(sql.TableName{Database: database, Name: sql.Quote("any")}, request.Database)
 	if err != nil {
-		return nil, invalid("%v", err)
+		return nil, "", invalid("%v", err)
 	}
-	views, err := x.Visible(ctx, request.Caller)
+	snapshot := x.Catalog.Snapshot()
+	views, err := x.visible(ctx, request.Caller, slices.DeleteFunc(slices.Concat(snapshot.Views, snapshot.Plain), func(view *catalog.Entry) bool {
+		return view.Plain != plain || view.Name.Database() != sample.Database()
+	}))
+	return views, cmp.Or(sample.Database(), pinot.DefaultDatabase), err
+}
+
+func listing(operation, message string, columns ...string) *Result {
+	return &Result{Status: http.StatusOK, Columns: columns, Reply: Reply{Operation: operation, Message: message, TableNames: []string{}}}
+}
+
+func (r *Result) list(name string, rest ...pinot.Value) {
+	r.Reply.TableNames, r.Rows = append(r.Reply.TableNames, name), append(r.Rows, append([]pinot.Value{pinot.Text(name)}, rest...))
+}
+
+func (x *Executor) show(ctx context.Context, request Request, s *sql.ShowViews) (*Result, error) {
+	views, database, err := x.visibleIn(ctx, request, s.Database, s.Plain)
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{
-		Status: http.StatusOK, Columns: []string{"name", "baseTable", "validBuckets", "staleBuckets", "watermark"},
-		Reply: Reply{
-			Operation: "SHOW_MATERIALIZED_VIEWS", Message: "Listed the materialized views.",
-			DatabaseName: cmp.Or(sample.Database(), pinot.DefaultDatabase), TableNames: []string{},
-		},
+	result := listing(operation("SHOW", s.Plain)+"S", "Listed the "+kind(s.Plain)+"s.", "name", "baseTable")
+	if result.Reply.DatabaseName = database; !s.Plain {
+		result.Columns = append(result.Columns, "validBuckets", "staleBuckets", "watermark")
 	}
 	for _, view := range views {
-		if view.Name.Database() != sample.Database() {
-			continue
+		var inputs []string
+		for _, name := range view.Inputs() {
+			inputs = append(inputs, string(name))
 		}
-		status, watermark := x.Monitor.Status(view), ""
-		if len(view.Buckets) > 0 {
-			watermark = view.Watermark().String()
+		cells := []pinot.Value{pinot.Text(strings.Join(inputs, ", "))}
+		if !s.Plain {
+			status, watermark := x.Monitor.Status(view), ""
+			if len(view.Buckets) > 0 {
+				watermark = view.Watermark().String()
+			}
+			cells = append(cells, pinot.Whole(int64(status.Count(freshness.Valid))), pinot.Whole(int64(status.Count(freshness.Stale))), pinot.Text(watermark))
 		}
-		result.Reply.TableNames = append(result.Reply.TableNames, view.Name.Bare())
-		result.Rows = append(result.Rows, []pinot.Value{
-			pinot.Text(view.Name.Bare()), pinot.Text(string(view.Base)),
-			pinot.Whole(int64(status.Count(freshness.Valid))), pinot.Whole(int64(status.Count(freshness.Stale))), pinot.Text(watermark),
-		})
+		result.list(view.Name.Bare(), cells...)
 	}
 	return result, nil
 }
 
 func (x *Executor) showCreate(ctx context.Context, request Request, s *sql.ShowCreateView) (*Result, error) {
-	view, err := x.find(ctx, request, s.Name, "")
+	view, err := x.findKind(ctx, request, s.Name, "", s.Plain)
 	if err != nil {
 		return nil, err
 	}
-	result := about("SHOW_CREATE_MATERIALIZED_VIEW", view.Name, "The statement that creates materialized view %s.", view.Name)
-	result.Reply.DDL = Statement(view.View)
-	result.Columns, result.Rows = []string{"ddl"}, [][]pinot.Value{{pinot.Text(result.Reply.DDL)}}
-	return result, nil
+	return about(operation("SHOW_CREATE", s.Plain), view.Name, "The statement that creates %s %s.", kind(s.Plain), view.Name).withDDL(Statement(view.View)), nil
+}
+
+func (r *Result) withDDL(statement string) *Result {
+	r.Reply.DDL, r.Columns, r.Rows = statement, []string{"ddl"}, [][]pinot.Value{{pinot.Text(statement)}}
+	return r
+}
+
+func nameInSQL(name pinot.TableName) sql.TableName {
+	written := sql.TableName{Name: sql.Name(name.Bare())}
+	if database := name.Database(); database != "" {
+		written.Database = sql.Name(database)
+	}
+	return written
 }
 
 // Statement is the CREATE statement that makes the view as it is now.
 func Statement(view *catalog.View) string {
-	create := &sql.CreateView{Name: sql.TableName{Name: sql.Name(view.Name.Bare())}, Refresh: view.Refresh, QueryText: view.Query}
-	if database := view.Name.Database(); database != "" {
-		create.Name.Database = sql.Name(database)
+	create := &sql.CreateView{Plain: view.Plain, Name: nameInSQL(view.Name), Refresh: view.Refresh, QueryText: view.Query}
+	for _, name := range view.NotNull {
+		create.NotNull = append(create.NotNull, sql.Name(name))
 	}
 	for _, column := range view.Columns {
 		field, _ := view.Storage.Schema.Field(column.Name)
@@ -134,14 +169,41 @@ func (x *Executor) refresh(ctx context.Context, request Request, s *sql.RefreshV
 	if request.DryRun {
 		return about(operation, view.Name, "Would refresh materialized view %s.", view.Name), nil
 	}
-	var miss *reason.Miss
-	if err := x.Refresher.Refresh(ctx, view.ID, force); errors.As(err, &miss) {
-		return nil, invalid("cannot refresh %s: %v", view.Name, err)
-	} else if err != nil {
-		return nil, refuse(StatusOf(err), "cannot refresh %s: %v", view.Name, err)
+	if err := x.refreshUpstream(ctx, request, view.View); err != nil {
+		return nil, err
+	}
+	if err := x.refreshOne(ctx, view.View, force); err != nil {
+		return nil, err
 	}
 	view = cmp.Or(x.Catalog.Snapshot().View(view.ID), view)
 	return about(operation, view.Name, "Refreshed materialized view %s. Valid buckets: %d.", view.Name, x.Monitor.Status(view).Count(freshness.Valid)), nil
+}
+
+// refreshUpstream refreshes the views that a view reads, in dependency order. It leaves
+// those that are paused, or that the caller may not refresh, as they are.
+func (x *Executor) refreshUpstream(ctx context.Context, request Request, view *catalog.View) error {
+	for _, read := range x.Catalog.Snapshot().Upstream(view) {
+		if read.Plain || read.Policy.Paused || x.may(ctx, request.Caller, pinot.MayUpdate, read.Name) != nil {
+			continue
+		}
+		if err := x.refreshOne(ctx, read.View, timerange.Range{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *Executor) refreshOne(ctx context.Context, view *catalog.View, force timerange.Range) error {
+	var miss *reason.Miss
+	if err := x.Refresher.Refresh(ctx, view.ID, force); errors.As(err, &miss) {
+		return invalid("cannot refresh %s: %v", view.Name, err)
+	} else if err != nil {
+		return refuse(StatusOf(err), "cannot refresh %s: %v", view.Name, err)
+	}
+	if refreshed := x.Catalog.Snapshot().View(view.ID); refreshed != nil && refreshed.Broken() != nil {
+		return invalid("cannot refresh %s: %v", view.Name, refreshed.Broken())
+	}
+	return nil
 }
 
 func forcedRange(s *sql.RefreshView) (timerange.Range, error) {
@@ -157,25 +219,4 @@ func forcedRange(s *sql.RefreshView) (timerange.Range, error) {
 		return timerange.Range{}, invalid("FROM must be before TO, which is not included")
 	}
 	return timerange.Range{Start: from, End: to}, nil
-}
-
-func (x *Executor) explain(ctx context.Context, request Request, options []sql.Option, s *sql.ExplainRewrite) (*Result, error) {
-	query := rewrite.Request{
-		Select: s.Query, Database: request.Database, Now: x.Now(),
-		Options: rewrite.ReadOptions(options, request.QueryOptions, request.MultiStageRoute),
-	}
-	if table, err := query.Table(); err == nil {
-		if err := x.mayRead(ctx, request.Caller, table); err != nil {
-			return nil, err
-		}
-	}
-	steps := x.Decide(query).Explain()
-	result := &Result{
-		Status: http.StatusOK, Columns: []string{"step", "subject", "detail"},
-		Reply: Reply{Operation: "EXPLAIN_REWRITE", Message: steps[0].Kind + " " + steps[0].Subject, Plan: steps},
-	}
-	for _, step := range steps {
-		result.Rows = append(result.Rows, []pinot.Value{pinot.Text(step.Kind), pinot.Text(step.Subject), pinot.Text(step.Detail)})
-	}
-	return result, nil
 }

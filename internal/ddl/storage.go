@@ -17,6 +17,9 @@ import (
 func (c *compiler) layOut() error {
 	storage := &c.view.Storage
 	storage.Schema = pinot.Schema{Name: string(storage.Table), ColumnBasedNulls: c.Base.Schema.ColumnBasedNulls}
+	if c.view.General != nil {
+		storage.Schema.ColumnBasedNulls = c.view.HoldsNulls()
+	}
 	for i := range c.view.Columns {
 		c.addDeclared(&c.view.Columns[i])
 	}

@@ -110,6 +110,8 @@ type Result struct {
 		Cells  [][]json.RawMessage `json:"rows"`
 	} `json:"resultTable"`
 	RowFilters bool `json:"rlsFiltersApplied"`
+	// Tables lists what was read; old brokers leave it empty.
+	Tables []TableName `json:"tablesQueried"`
 }
 
 // Len is the number of rows.

@@ -104,6 +104,7 @@ type TableConfig struct {
 	Index struct {
 		NullHandling bool     `json:"nullHandlingEnabled,omitempty"`
 		Inverted     []string `json:"invertedIndexColumns,omitempty"`
+		Range        []string `json:"rangeIndexColumns,omitempty"`
 		NoDictionary []string `json:"noDictionaryColumns,omitempty"`
 	} `json:"tableIndexConfig"`
 	Metadata struct {

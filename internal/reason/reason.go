@@ -27,6 +27,7 @@ func define(code Code, meaning, remedy string) Code {
 // The reasons.
 var (
 	NotParsed           = define("not_parsed", "The request is not a query over one table that Decant can read.", "")
+	JoinNotRewritten    = define("join_not_rewritten", "The query joins tables.", "Store the join in a view, and read that by name.")
 	NoView              = define("no_view", "The table has no view.", "Create one.")
 	RewriteDisabled     = define("rewrite_disabled", "A flag, a property or a query option turns rewriting off.", "Turn it on.")
 	UnsupportedOption   = define("unsupported_option", "The request asks for a trace or a cursor, or has an option that may change the answer.", "Leave it out.")
@@ -38,6 +39,7 @@ var (
 	MultiValue          = define("multi_value_column", "The query reads a multi-value column.", "")
 	MetadataQuery       = define("metadata_query", "Pinot answers the query from metadata or dictionaries.", "")
 	TimeFilterInexact   = define("time_filter_inexact", "The query filters on a rounded time that Pinot itself may answer inexactly.", "Filter on the time column.")
+	ByNameOnly          = define("by_name_only", "The view has a join, HAVING or another general definition, whose rows cannot be merged.", "Read the view by name.")
 	NullHandling        = define("null_handling", "The query and the view differ in null handling, or Pinot's own is unsound here.", "Set the property nullHandlingEnabled on a view to match.")
 	BaseChanged         = define("base_changed", "The base table is gone, or a column that the view reads has another type.", "Create the view again.")
 	Quarantined         = define("quarantined", "Verification found that the view gave a wrong answer.", "Report it with Decant's log, and refresh the view.")

@@ -10,8 +10,9 @@
 //  2. Pinot's parser accepts it too, so a reserved word is never a bare name;
 //  3. the supported versions of Pinot, 0.11 to 1.5, all read it the same way.
 //
-// Decant's own statements never reach Pinot, so only the first rule binds them.
-// An [Error] tells the two kinds apart.
+// Decant's own statements never reach Pinot, so the last two rules do not bind them.
+// An [Error] tells the two kinds apart. A view's query that breaks the first is kept
+// as text, which [Mentions] and [OutlineOf] describe by its tokens.
 //
 // Every node prints as SQL that parses back to an equal tree. That holds for
 // trees built by hand as well, provided that their names are quoted where they

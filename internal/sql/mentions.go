@@ -1,12 +1,25 @@
 package sql
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Mention is a place where a text reads a table.
 type Mention struct {
 	Table      TableName
-	Start, End int  // the name's bytes in the text
-	Aliased    bool // the text gives the table another name
+	Start, End int   // the name's bytes in the text
+	Alias      Ident // no Text unless the text gives the table another name
+	// Hidden lists the names that WITH has defined there, in lower case.
+	Hidden []string
+}
+
+// name is what qualifies the table's columns.
+func (m Mention) name() Ident {
+	if m.Alias.Text != "" {
+		return m.Alias
+	}
+	return m.Table.Name
 }
 
 // aliasEnders may follow a table's name without being its alias.
@@ -16,32 +29,39 @@ var aliasEnders = wordSet(`WHERE GROUP HAVING ORDER LIMIT OFFSET FETCH WINDOW QU
 // fromEnders close a list of tables.
 var fromEnders = wordSet(`SELECT WHERE GROUP HAVING ORDER LIMIT WINDOW QUALIFY UNION INTERSECT EXCEPT MINUS ;`)
 
+// nesting is what Mentions knows of one level of parentheses.
+type nesting struct {
+	query, inFrom, inWith bool
+	defined               []string // by WITH, here or further out
+	defining              string   // the name whose query is being read, which that query cannot see
+}
+
 // Mentions finds the tables that a query reads, by its tokens alone, so that it
 // also works on joins and whatever else Parse refuses. It leaves out the names
 // that WITH defines.
 func Mentions(text string) []Mention {
-	var tokens []token
-	for l := (lexer{text: text}); len(tokens) == 0 || tokens[len(tokens)-1].kind != endToken; {
-		tokens = append(tokens, l.next())
-	}
-	type level struct{ query, inFrom bool }
-	levels := []level{{}}
-	defined := map[string]bool{}
+	tokens := tokenize(text)
+	levels := []nesting{{}}
 	var mentions []Mention
-	for i, t := range tokens[:len(tokens)-1] {
-		top := &levels[len(levels)-1]
-		switch {
-		case t.key == "(":
-			levels = append(levels, level{})
-		case t.key == ")" && len(levels) > 1:
+	wanted := false // a table may come next
+	for i, t := range tokens {
+		top, here := &levels[len(levels)-1], wanted
+		switch wanted = false; {
+		case t.key == "(" || t.key == "[":
+			levels, wanted = append(levels, nesting{inFrom: here, defined: slices.Clip(top.defined)}), here
+		case (t.key == ")" || t.key == "]") && len(levels) > 1:
 			levels = levels[:len(levels)-1]
-		case t.key == "AS" && i > 0 && tokens[i+1].key == "(":
-			defined[strings.ToLower(tokens[i-1].text)] = true
-		case fromEnders[t.key]:
-			top.query, top.inFrom = top.query || t.key == "SELECT", false
-		case t.key == "FROM" && top.query && tokens[i-1].key != "DISTINCT", t.key == "JOIN", t.key == "," && top.inFrom:
-			top.inFrom = true
-			if mention, ok := mentionAt(tokens[i+1:]); ok && !defined[strings.ToLower(mention.Table.Name.Text)] {
+		case t.key == "WITH" && !top.query && (here || !top.inFrom), t.key == "," && top.inWith:
+			top.define(tokens.at(i + 1).text)
+		case fromEnders[t.key] && tokens.at(i-1).key != ".":
+			top.define("")
+			top.query = top.query || t.key == "SELECT"
+		case t.key == "FROM" && top.query && tokens.at(i-1).key != "DISTINCT", t.key == "JOIN", t.key == "," && top.inFrom:
+			top.inFrom, wanted = true, true
+		case here:
+			mention, ok := mentionAt(tokens[i:])
+			if ok && (mention.Table.Database.Text != "" || !slices.Contains(top.defined, strings.ToLower(mention.Table.Name.Text))) {
+				mention.Hidden = top.defined
 				mentions = append(mentions, mention)
 			}
 		}
@@ -49,18 +69,31 @@ func Mentions(text string) []Mention {
 	return mentions
 }
 
-func mentionAt(tokens []token) (Mention, bool) {
+// define ends one name of a WITH clause and begins the next, if there is one.
+func (n *nesting) define(name string) {
+	if n.inWith {
+		n.defined = append(n.defined, strings.ToLower(n.defining))
+	}
+	n.defining, n.inWith, n.inFrom = name, name != "", false
+}
+
+func mentionAt(tokens run) (Mention, bool) {
 	isName := func(t token) bool { return t.kind == wordToken || t.kind == quotedToken }
 	ident := func(t token) Ident { return Ident{Text: t.text, Quoted: t.kind == quotedToken} }
-	if !isName(tokens[0]) {
+	if key := tokens[0].key; !isName(tokens[0]) || key == "UNNEST" || key == "LATERAL" || key == "VALUES" {
 		return Mention{}, false
 	}
 	mention := Mention{Table: TableName{Name: ident(tokens[0])}, Start: tokens[0].start}
-	if tokens[1].key == "." && isName(tokens[2]) {
+	if tokens.at(1).key == "." && isName(tokens.at(2)) {
 		mention.Table = TableName{Database: ident(tokens[0]), Name: ident(tokens[2])}
 		tokens = tokens[2:]
 	}
-	mention.End, mention.Aliased = tokens[0].end, isName(tokens[1]) && !aliasEnders[tokens[1].key]
+	mention.End = tokens[0].end
+	if next := tokens.at(1); next.key == "AS" {
+		mention.Alias = ident(tokens.at(2))
+	} else if isName(next) && !aliasEnders[next.key] {
+		mention.Alias = ident(next)
+	}
 	return mention, true
 }
 

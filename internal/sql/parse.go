@@ -1,9 +1,6 @@
 package sql
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // Parse reads the text of one request: a statement and its options. Any error is an *Error.
 func Parse(text string) (*Script, error) {
@@ -29,16 +26,18 @@ func ParseExpr(text string) (Expr, error) {
 	return e, nil
 }
 
-// otherObjects are what other systems CREATE. Pinot has none of them, and Decant can
-// say so more clearly than Pinot's parser.
-var otherObjects = []string{"VIEW", "INDEX"}
+// ownObjects are what Decant's statements are about. Pinot has none of them.
+var ownObjects = wordSet(`MATERIALIZED VIEW VIEWS INDEX INDEXES SINK SINKS SOURCE CONNECTION CLUSTER`)
 
 // IsOwn reports whether text begins as one of Decant's own statements, whether or
 // not the rest is well formed. It reads no further than it must.
 func IsOwn(text string) bool {
 	l := lexer{text: text, pos: markLength(text)}
 	t := l.next()
+	cluster := false
 	for t.key == "SET" {
+		t = l.next()
+		cluster = t.key == "CLUSTER"
 		for t.key != ";" && t.kind != endToken {
 			t = l.next()
 		}
@@ -48,13 +47,15 @@ func IsOwn(text string) bool {
 	}
 	switch t.key {
 	case "EXPLAIN":
-		return l.next().key == "REWRITE"
+		if t = l.next(); t.key == "PLAN" && l.next().key == "FOR" {
+			return l.next().key == "CREATE"
+		}
+		return t.key == "REWRITE" || t.key == "CREATE"
+	case "SUBSCRIBE":
+		return true
 	case "CREATE":
 		if t = l.next(); t.key == "OR" && l.next().key == "REPLACE" {
 			t = l.next()
-		}
-		if slices.Contains(otherObjects, t.key) {
-			return true
 		}
 	case "SHOW":
 		if t = l.next(); t.key == "CREATE" {
@@ -63,9 +64,9 @@ func IsOwn(text string) bool {
 	case "DROP", "ALTER", "REFRESH", "SUGGEST":
 		t = l.next()
 	default:
-		return false
+		return cluster && t.kind == endToken
 	}
-	return t.key == "MATERIALIZED" || t.key == "SINK" || t.key == "SINKS"
+	return ownObjects[t.key]
 }
 
 func markLength(text string) int {
@@ -94,6 +95,8 @@ func (p *parser) script(trailing []Option) *Script {
 	options := newOptionList(trailing)
 	for p.tok.kind != endToken {
 		switch {
+		case p.own && p.at("SET") && p.peek().key == "CLUSTER":
+			p.fail(p.tok, "there is no session to set a cluster for: %s", foreign["CLUSTER"])
 		case p.at("SET"):
 			p.set(options)
 		case p.at(";"):

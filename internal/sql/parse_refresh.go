@@ -2,15 +2,23 @@ package sql
 
 import "time"
 
-// withClause reads REFRESH clauses inside WITH (...), if that is next.
-func (p *parser) withClause(r *Refresh) {
+// withClause reads the REFRESH and ASSERT clauses inside WITH (...), if that is next.
+func (p *parser) withClause(view *CreateView) {
 	if !p.acceptPair("WITH", "(") {
 		return
 	}
-	if !p.at("REFRESH") {
-		p.expected("REFRESH")
+	for more := true; more; more = p.accept(",") || p.at("ASSERT") {
+		switch {
+		case p.at("REFRESH"):
+			p.refreshClauses(&view.Refresh)
+		case p.accept("ASSERT"):
+			p.expect("NOT", "NULL")
+			p.accept("=")
+			view.NotNull = append(view.NotNull, p.columnName())
+		default:
+			p.expected("REFRESH or ASSERT NOT NULL")
+		}
 	}
-	p.refreshClauses(r)
 	p.expect(")")
 }
 
@@ -25,7 +33,7 @@ func (p *parser) refreshClauses(r *Refresh) {
 		case r.OnCommit:
 			p.fail(at, "REFRESH ON COMMIT cannot be combined with another REFRESH clause")
 		}
-		if p.accept(",") && !p.at("REFRESH") {
+		if p.accept(",") && !p.at("REFRESH") && !p.at("ASSERT") {
 			p.expected("REFRESH after the comma")
 		}
 	}

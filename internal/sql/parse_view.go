@@ -1,9 +1,6 @@
 package sql
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // ownStatement reads a statement that IsOwn has recognised.
 func (p *parser) ownStatement() Statement {
@@ -13,11 +10,20 @@ func (p *parser) ownStatement() Statement {
 	case p.accept("SUGGEST"):
 		p.expect("MATERIALIZED", "VIEWS")
 		return &SuggestViews{}
+	case p.at("SUBSCRIBE"):
+		p.fail(p.tok, "%s", foreign[p.tok.key])
+		return nil
+	case foreign[object] != "":
+		p.fail(p.peek(), "%s", foreign[object])
+		return nil
+	case p.acceptPair("CREATE", "INDEX"):
+		return p.createIndex()
 	case p.accept("CREATE"):
 		return p.createView()
+	case p.acceptPair("DROP", "INDEX"):
+		return &DropIndex{IfExists: p.acceptPair("IF", "EXISTS"), Name: p.indexName()}
 	case p.accept("DROP"):
-		p.expect("MATERIALIZED", "VIEW")
-		return &DropView{IfExists: p.acceptPair("IF", "EXISTS"), Name: p.viewName()}
+		return &DropView{Plain: p.viewKind("VIEW"), IfExists: p.acceptPair("IF", "EXISTS"), Name: p.viewName(), Cascade: !p.accept("RESTRICT") && p.accept("CASCADE")}
 	case p.accept("SHOW"):
 		return p.show()
 	case p.accept("ALTER"):
@@ -25,60 +31,87 @@ func (p *parser) ownStatement() Statement {
 	case p.accept("REFRESH"):
 		return p.refreshView()
 	}
-	p.expect("EXPLAIN", "REWRITE")
-	return &ExplainRewrite{Query: p.query()}
+	return p.explain()
+}
+
+// foreign gives Decant's way for what other systems have statements for.
+var foreign = map[string]string{
+	"SOURCE":     "Decant has no sources; have Pinot ingest the stream into a REALTIME table, and define the view on that table",
+	"CONNECTION": "Decant has no connections; name the brokers in CREATE SINK ... INTO KAFKA (BROKERS '...', TOPIC '...')",
+	"CLUSTER":    "a cluster is one of Pinot's server tenants, which Pinot manages; choose one with CREATE MATERIALIZED VIEW name IN CLUSTER tenant",
+	"SUBSCRIBE":  "Decant has no SUBSCRIBE; publish a view's changes with CREATE SINK",
+}
+
+func (p *parser) explain() Statement {
+	p.expect("EXPLAIN")
+	if p.acceptPair("PLAN", "FOR"); p.accept("CREATE") {
+		return &ExplainCreate{Create: p.createView()}
+	}
+	query, text := p.definition("REWRITE")
+	return &ExplainRewrite{Query: query, Text: when(query == nil, text)}
 }
 
 func (p *parser) viewName() TableName { return p.tableName("the name of a view") }
 
-func (p *parser) createView() Statement {
-	if p.at("OR") {
-		p.fail(p.tok, "CREATE OR REPLACE is not supported; drop the view and create it again")
-	}
-	if slices.Contains(otherObjects, p.tok.key) {
-		p.fail(p.tok, "CREATE %s is not supported; write CREATE MATERIALIZED VIEW", p.tok.key)
-	}
-	p.expect("MATERIALIZED", "VIEW")
-	view := &CreateView{IfNotExists: p.acceptPair("IF", "NOT")}
-	if view.IfNotExists {
+// viewKind reads [MATERIALIZED] and a noun.
+func (p *parser) viewKind(noun string) (plain bool) {
+	plain = !p.accept("MATERIALIZED")
+	p.expect(noun)
+	return plain
+}
+
+func (p *parser) ifNotExists() bool {
+	found := p.acceptPair("IF", "NOT")
+	if found {
 		p.expect("EXISTS")
+	}
+	return found
+}
+
+func (p *parser) createView() *CreateView {
+	view := &CreateView{OrReplace: p.acceptPair("OR", "REPLACE"), Plain: p.viewKind("VIEW")}
+	if at := p.tok; p.ifNotExists() {
+		if view.IfNotExists = true; view.OrReplace {
+			p.fail(at, "OR REPLACE cannot be combined with IF NOT EXISTS")
+		}
 	}
 	view.Name = p.viewName()
 	if p.accept("(") {
-		view.Columns = commaList(p, p.columnDef)
+		view.Columns = commaList(p, func() ColumnDef {
+			if view.Plain {
+				return ColumnDef{Name: p.columnName()}
+			}
+			return p.columnDef()
+		})
 		p.expect(")")
 	}
+	if !view.Plain {
+		p.storageClauses(view)
+	}
+	view.Query, view.QueryText = p.definition("AS")
+	return view
+}
+
+func (p *parser) storageClauses(view *CreateView) {
+	if p.acceptPair("IN", "CLUSTER") {
+		view.Cluster = p.name("the name of a server tenant")
+	}
 	p.refreshClauses(&view.Refresh)
-	p.withClause(&view.Refresh)
+	p.withClause(view)
 	if p.accept("PROPERTIES") {
 		view.Properties = p.properties()
-		p.withClause(&view.Refresh)
+		p.withClause(view)
 	}
 	if p.at("REFRESH") {
 		p.fail(p.tok, "REFRESH must come before PROPERTIES and WITH")
 	}
-	p.expect("AS")
-	view.Query, view.QueryText = p.definition()
-	return view
-}
-
-// definition reads a view's query, and keeps its text with the comments around it.
-func (p *parser) definition() (*Select, string) {
-	parenthesized := p.accept("(")
-	start := p.previous.end
-	query := p.query()
-	text := strings.Trim(p.lexer.text[start:p.tok.start], whitespace)
-	if parenthesized {
-		p.expect(")")
-	}
-	return query, text
 }
 
 func (p *parser) columnDef() ColumnDef {
 	if p.at("PRIMARY") && p.peek().key == "KEY" {
 		p.unsupported(p.tok, "PRIMARY KEY")
 	}
-	column := ColumnDef{Name: p.ownName("the name of a column")}
+	column := ColumnDef{Name: p.columnName()}
 	if p.tok.kind != wordToken || p.tok.key == "" {
 		p.expected("the type of the column " + excerpt(column.Name.Text))
 	}
@@ -134,15 +167,19 @@ func (p *parser) properties() []Property {
 }
 
 func (p *parser) show() Statement {
-	if p.accept("CREATE") {
-		p.expect("MATERIALIZED", "VIEW")
-		return &ShowCreateView{Name: p.viewName()}
+	switch {
+	case p.acceptPair("CREATE", "INDEX"):
+		return &ShowCreateIndex{Name: p.indexName()}
+	case p.accept("CREATE"):
+		return &ShowCreateView{Plain: p.viewKind("VIEW"), Name: p.viewName()}
+	case p.accept("INDEXES"):
+		return p.showIndexes()
 	}
-	p.expect("MATERIALIZED", "VIEWS")
+	show := &ShowViews{Plain: p.viewKind("VIEWS")}
 	if p.accept("IN") || p.accept("FROM") {
-		return &ShowViews{Database: p.ownName("the name of a database")}
+		show.Database = p.ownName("the name of a database")
 	}
-	return &ShowViews{}
+	return show
 }
 
 func (p *parser) alterView() Statement {

@@ -36,7 +36,9 @@ func (p *parser) advance() token {
 	if p.err == nil {
 		p.consumed++
 		p.tok = p.lexer.next()
-		if p.tok.kind == badToken {
+		if p.tok.kind == badToken && p.lexer.text[p.tok.start:p.tok.end] == "/*+" {
+			p.unsupported(p.tok, "a hint")
+		} else if p.tok.kind == badToken {
 			p.fail(p.tok, "%s", p.tok.text)
 		}
 	}
@@ -109,7 +111,10 @@ func (p *parser) fail(at token, format string, args ...any) {
 }
 
 func (p *parser) unsupported(at token, construct string) {
-	p.fail(at, "%s is not supported", construct)
+	first := p.err == nil
+	if p.fail(at, "%s is not supported", construct); first {
+		p.err.beyondTree = true
+	}
 }
 
 // expected fails at the current token. If that token opens a construct of SQL

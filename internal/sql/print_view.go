@@ -6,23 +6,22 @@ import "strings"
 // line break follows it, so that the caller can safely add a semicolon.
 func (v *CreateView) String() string { return render((*printer).createView, v) }
 
+// ViewKind is how statements name a plain or a materialized view.
+func ViewKind(plain bool) string { return when(!plain, "MATERIALIZED ") + "VIEW" }
+
 func (v *DropView) String() string {
-	if v.IfExists {
-		return "DROP MATERIALIZED VIEW IF EXISTS " + v.Name.String()
-	}
-	return "DROP MATERIALIZED VIEW " + v.Name.String()
+	return "DROP " + ViewKind(v.Plain) + when(v.IfExists, " IF EXISTS") + " " + v.Name.String() + when(v.Cascade, " CASCADE")
 }
 
 func (s *ShowViews) String() string {
-	if s.Database.Text == "" {
-		return "SHOW MATERIALIZED VIEWS"
-	}
-	return "SHOW MATERIALIZED VIEWS FROM " + s.Database.String()
+	return "SHOW " + ViewKind(s.Plain) + "S" + when(s.Database.Text != "", " FROM "+s.Database.String())
 }
 
 func (*SuggestViews) String() string { return "SUGGEST MATERIALIZED VIEWS" }
 
-func (s *ShowCreateView) String() string { return "SHOW CREATE MATERIALIZED VIEW " + s.Name.String() }
+func (s *ShowCreateView) String() string {
+	return "SHOW CREATE " + ViewKind(s.Plain) + " " + s.Name.String()
+}
 
 func (v *AlterView) String() string {
 	return "ALTER MATERIALIZED VIEW " + v.Name.String() + " SET " + render((*printer).properties, v.Properties)
@@ -43,7 +42,14 @@ func (v *RefreshView) String() string {
 	return text
 }
 
-func (e *ExplainRewrite) String() string { return "EXPLAIN REWRITE " + e.Query.String() }
+func (e *ExplainRewrite) String() string {
+	if e.Query == nil {
+		return "EXPLAIN REWRITE " + closeComment(e.Text)
+	}
+	return "EXPLAIN REWRITE " + e.Query.String()
+}
+
+func (e *ExplainCreate) String() string { return "EXPLAIN " + e.Create.String() }
 
 func (c ColumnDef) String() string { return render((*printer).columnDef, c) }
 
@@ -70,18 +76,23 @@ func (r Refresh) String() string {
 }
 
 func (p *printer) createView(v *CreateView) {
-	p.write("CREATE MATERIALIZED VIEW ")
-	if v.IfNotExists {
-		p.write("IF NOT EXISTS ")
-	}
+	p.write("CREATE ", when(v.OrReplace, "OR REPLACE "), ViewKind(v.Plain), " ", when(v.IfNotExists, "IF NOT EXISTS "))
 	p.tableName(v.Name)
 	if len(v.Columns) > 0 {
 		p.write(" (\n  ")
 		separated(p, ",\n  ", v.Columns, p.columnDef)
 		p.write("\n)")
 	}
+	if v.Cluster.Text != "" {
+		p.write("\nIN CLUSTER ", v.Cluster.String())
+	}
 	if !v.Refresh.isZero() {
 		p.write("\n", v.Refresh.String())
+	}
+	if len(v.NotNull) > 0 {
+		p.write("\nWITH (")
+		separated(p, ", ", v.NotNull, func(name Ident) { p.write("ASSERT NOT NULL ", name.String()) })
+		p.write(")")
 	}
 	if len(v.Properties) > 0 {
 		p.write("\n")
@@ -92,14 +103,14 @@ func (p *printer) createView(v *CreateView) {
 		p.query(v.Query)
 		return
 	}
-	p.write(v.QueryText)
-	if lastLine := v.QueryText[strings.LastIndexByte(v.QueryText, '\n')+1:]; strings.Contains(lastLine, "--") {
-		p.write("\n")
-	}
+	p.write(closeComment(v.QueryText))
 }
 
 func (p *printer) columnDef(c ColumnDef) {
 	p.ident(c.Name)
+	if c.Type == "" {
+		return
+	}
 	p.write(" ", typeName(c.Type, c.Precision))
 	if c.NotNull {
 		p.write(" NOT NULL")

@@ -79,15 +79,20 @@ type OrderItem struct {
 	Nulls NullOrder
 }
 
-// CreateView is CREATE MATERIALIZED VIEW.
+// CreateView is CREATE MATERIALIZED VIEW or, with Plain set, CREATE VIEW. That has
+// only names for Columns, and none of the clauses after them.
 type CreateView struct {
+	OrReplace   bool
+	Plain       bool
 	IfNotExists bool
 	Name        TableName
 	Columns     []ColumnDef
+	Cluster     Ident
 	Refresh     Refresh
+	NotNull     []Ident // of ASSERT NOT NULL
 	Properties  []Property
-	Query       *Select
-	QueryText   string // the query as typed, without trailing semicolons and space
+	Query       *Select // nil if the tree cannot hold it
+	QueryText   string  // the query as typed, without trailing semicolons and space
 }
 
 // ColumnRole is the kind of field that a column is in a Pinot schema.
@@ -128,20 +133,24 @@ type Property struct {
 	Key, Value string
 }
 
-// DropView is DROP MATERIALIZED VIEW.
+// DropView is DROP [MATERIALIZED] VIEW.
 type DropView struct {
+	Plain    bool
 	IfExists bool
 	Name     TableName
+	Cascade  bool
 }
 
-// ShowViews is SHOW MATERIALIZED VIEWS.
+// ShowViews is SHOW [MATERIALIZED] VIEWS.
 type ShowViews struct {
+	Plain    bool
 	Database Ident
 }
 
-// ShowCreateView is SHOW CREATE MATERIALIZED VIEW.
+// ShowCreateView is SHOW CREATE [MATERIALIZED] VIEW.
 type ShowCreateView struct {
-	Name TableName
+	Plain bool
+	Name  TableName
 }
 
 // AlterView is ALTER MATERIALIZED VIEW ... SET PROPERTIES.
@@ -168,6 +177,12 @@ type SuggestViews struct{}
 // ExplainRewrite is EXPLAIN REWRITE.
 type ExplainRewrite struct {
 	Query *Select
+	Text  string // of a query that the tree cannot hold, which has no Query
+}
+
+// ExplainCreate is EXPLAIN CREATE MATERIALIZED VIEW.
+type ExplainCreate struct {
+	Create *CreateView
 }
 
 func (*Select) statement()         {}
@@ -180,3 +195,4 @@ func (*PauseView) statement()      {}
 func (*RefreshView) statement()    {}
 func (*SuggestViews) statement()   {}
 func (*ExplainRewrite) statement() {}
+func (*ExplainCreate) statement()  {}

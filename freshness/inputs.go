@@ -1,0 +1,108 @@
+package freshness
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/internal/timerange"
+)
+
+// Inputs is what a general view reads at one moment, apart from the table that
+// divides it. A change to any of them makes every bucket stale.
+type Inputs struct {
+	// Snapshot gives the query's names their meaning.
+	Snapshot *catalog.Snapshot
+	Tables   []*Inventory
+	Views    []*catalog.Entry
+
+	hash     catalog.Hash
+	reloaded timerange.Instant
+	problem  error
+}
+
+// Inputs gathers a general view's inputs as they were last scanned. It does no I/O.
+func (m *Monitor) Inputs(snapshot *catalog.Snapshot, view *catalog.View) *Inputs {
+	if view.General == nil {
+		return nil
+	}
+	tables, views := snapshot.Sources(view.General.Inputs...)
+	in := &Inputs{Snapshot: snapshot, Views: views}
+	var state strings.Builder
+	for _, name := range tables {
+		switch inventory := m.watch(name).latest.Load(); {
+		case inventory == nil:
+			in.problem = reason.FreshnessUnknown.Errorf("table %s has not been checked yet", name)
+		case inventory.Table == nil:
+			in.problem = reason.BaseChanged.Errorf("table %s does not exist", name)
+		default:
+			in.Tables, in.reloaded = append(in.Tables, inventory), max(in.reloaded, inventory.Reloaded)
+			fmt.Fprintln(&state, name, inventory.content)
+		}
+	}
+	for _, read := range views {
+		fmt.Fprintln(&state, read.ID, catalog.PartNames(read.Buckets...))
+	}
+	for _, read := range snapshot.Upstream(view) {
+		if read.Plain {
+			fmt.Fprintln(&state, read.Query, len(read.Columns), read.ID)
+		}
+	}
+	in.hash = hash(state.String())
+	return in
+}
+
+// Same reports whether nothing has changed between two looks at a view's inputs.
+func (in *Inputs) Same(other *Inputs) bool {
+	return in == other || in.hash == other.hash && slices.Equal(in.Tables, other.Tables) && fmt.Sprint(in.problem) == fmt.Sprint(other.problem)
+}
+
+// Stream reports whether one of the tables has consuming segments, whose rows
+// change with no change of fingerprint.
+func (in *Inputs) Stream() bool {
+	return slices.ContainsFunc(in.Tables, func(inventory *Inventory) bool { return len(inventory.Consuming) > 0 })
+}
+
+// hashMeaning covers all that gives a table's rows their meaning, since Decant does
+// not work out which columns a general view reads.
+func hashMeaning(table *pinot.Table) catalog.Hash {
+	parts := []any{table.Schema, table.Upsert(), table.Hybrid()}
+	for _, config := range table.Configs {
+		parts = append(parts, config.Ingestion, config.Query)
+	}
+	text, _ := json.Marshal(parts) // they were read from JSON
+	return hash(string(text))
+}
+
+// hashContent covers a table's meaning and its sealed rows.
+func (inv *Inventory) hashContent() catalog.Hash {
+	var text strings.Builder
+	fmt.Fprintln(&text, hashMeaning(inv.Table), inv.Boundary)
+	for i := range inv.Sealed {
+		fmt.Fprintln(&text, inv.Sealed[i].Hash)
+	}
+	return hash(text.String())
+}
+
+// ignoresBase reports whether the view is general and one bucket. Its Base then
+// only sets the pace, and counts among its Inputs if it counts at all.
+func (s *Status) ignoresBase() bool { return s.General != nil && s.Time == nil }
+
+// reloaded is when servers last reloaded segments that the view reads.
+func (s *Status) reloaded() timerange.Instant {
+	if s.Inputs == nil {
+		return s.Inventory.Reloaded
+	}
+	return max(s.Inventory.Reloaded, s.Inputs.reloaded)
+}
+
+func (s *Status) inputsHash() catalog.Hash {
+	if s.Inputs == nil {
+		return 0
+	}
+	return s.Inputs.hash
+}

@@ -1,0 +1,93 @@
+package ddl
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+)
+
+// input is one place where a definition names a table or a view.
+type input struct {
+	name  pinot.TableName // as Pinot or the catalog spells it
+	start int             // in the text; -1 in a lookUp
+	table *pinot.Table    // nil for a view
+	// partial says that the name's suffix picks one half of a hybrid table.
+	partial bool
+}
+
+// inputs finds all that a definition reads, if the caller may read it too.
+func (x *Executor) inputs(ctx context.Context, request Request, text string, view pinot.TableName) ([]input, error) {
+	lookups, err := sql.Lookups(text)
+	if err != nil {
+		return nil, invalid("%v", err)
+	}
+	mentions := sql.Mentions(text)
+	if len(mentions) == 0 {
+		return nil, invalid("a view must select from a table or a view")
+	}
+	for _, table := range lookups {
+		mentions = append(mentions, sql.Mention{Table: table, Start: -1})
+	}
+	var inputs []input
+	for _, mention := range mentions {
+		written, err := pinot.ResolveName(mention.Table, cmp.Or(request.Database, view.Database()))
+		if err != nil {
+			return nil, invalid("%v", err)
+		}
+		in, err := x.input(ctx, request.Caller, written, view)
+		if err != nil {
+			return nil, err
+		}
+		if in.start = mention.Start; in.start < 0 && in.table == nil {
+			return nil, invalid("lookUp reads only dimension tables, and %s is a view; join it", in.name)
+		}
+		inputs = append(inputs, in)
+	}
+	return inputs, nil
+}
+
+func (x *Executor) input(ctx context.Context, caller pinot.Identity, written, view pinot.TableName) (input, error) {
+	snapshot := x.Catalog.Snapshot()
+	if read := snapshot.Object(written); read != nil {
+		return input{name: read.Name}, x.forEachBase(ctx, caller, read, x.mayRead)
+	}
+	bare, half := written.SplitType()
+	name, err := x.tableNamed(ctx, bare)
+	if err != nil {
+		return input{}, refuse(http.StatusServiceUnavailable, "cannot list Pinot's tables: %v", err)
+	}
+	if err := x.mayRead(ctx, caller, cmp.Or(name, bare)); err != nil {
+		return input{}, err
+	}
+	switch {
+	case catalog.NamesStorage(string(written)):
+		return input{}, invalid("%s stores a view; name the view", written)
+	case name == "" && bare.Fold() == view.Fold():
+		return input{}, invalid("%v", catalog.ErrCycle)
+	case name == "":
+		return input{}, invalid("table %s does not exist; check its spelling and its database", bare)
+	}
+	table, err := x.Client.Table(ctx, name)
+	if err != nil {
+		return input{}, err
+	}
+	if half != "" && !table.Has(half) {
+		return input{}, invalid("table %s has no %s half; leave out the suffix", name, half)
+	}
+	return input{name: name, table: table, partial: half != "" && table.Hybrid()}, nil
+}
+
+func inputNames(inputs []input) []pinot.TableName {
+	var names []pinot.TableName
+	for _, in := range inputs {
+		if !slices.Contains(names, in.name) {
+			names = append(names, in.name)
+		}
+	}
+	return names
+}

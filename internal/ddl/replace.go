@@ -1,0 +1,100 @@
+package ddl
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// succeed readies a new view to take an old one's place, with those of its indexes that still fit.
+func (x *Executor) succeed(ctx context.Context, request Request, view *catalog.View, old *catalog.Entry) error {
+	if err := errors.Join(x.maySeeView(ctx, request.Caller, old), x.may(ctx, request.Caller, pinot.MayDelete, old.Name)); err != nil {
+		return err
+	}
+	if readers := x.Catalog.Snapshot().Readers(old); len(readers) > 0 && !old.Plain {
+		for _, was := range old.Columns {
+			if !slices.ContainsFunc(view.Columns, func(c catalog.Column) bool { return c.Name == was.Name && c.Type == was.Type }) {
+				return invalid("other views read %s, so it must keep the %s column %s; keep it, or drop them first", old.Name, was.Type, was.Name)
+			}
+		}
+	}
+	view.Name, view.Replaces = old.Name, old.ID
+	for _, index := range old.Indexes {
+		if !slices.ContainsFunc(index.Columns, func(name string) bool { _, err := indexable(view, name); return err != nil }) {
+			view.Indexes = append(view.Indexes, index)
+		}
+	}
+	configureIndexes(view)
+	return nil
+}
+
+// replace stores a view, builds it while the old one serves, and swaps them. If the
+// caller leaves meanwhile, the refresher does the rest.
+func (x *Executor) replace(ctx context.Context, view *catalog.View) error {
+	if earlier := x.Catalog.Snapshot().Replacement(view.Replaces); earlier != nil {
+		if err := x.Refresher.Drop(ctx, earlier.View); err != nil && !errors.Is(err, catalog.ErrNotFound) {
+			return err
+		}
+	}
+	if err := x.store(ctx, view); err != nil || view.Plain {
+		return err
+	}
+	err := x.refreshOne(ctx, view, timerange.Range{})
+	if err == nil {
+		return x.Catalog.Swap(ctx, view.ID)
+	}
+	if now := x.Catalog.Snapshot().View(view.ID); ctx.Err() != nil || now != nil && now.Replaces == "" {
+		return err
+	}
+	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	_ = x.Refresher.Drop(undo, view) // one that stays has no name, and goes with the next replacement
+	return refuse(StatusOf(err), "%v; the view was not replaced", err)
+}
+
+// dropWithReaders drops a view and, with CASCADE, first whatever depends on it.
+func (x *Executor) dropWithReaders(ctx context.Context, request Request, s *sql.DropView, view *catalog.Entry) (dropped []pinot.TableName, err error) {
+	readers := x.Catalog.Snapshot().Readers(view)
+	var dependents []string
+	for _, reader := range readers {
+		if err := x.maySeeView(ctx, request.Caller, reader); err != nil {
+			return nil, refuse(StatusOf(err), "another view reads %s: %v", view.Name, err)
+		}
+		dependents = append(dependents, "view "+string(reader.Name))
+	}
+	for _, sink := range view.Sinks {
+		dependents = append(dependents, "sink "+sink.Name)
+	}
+	if len(dependents) > 0 && !s.Cascade {
+		return nil, refuse(http.StatusConflict, "%s is read by %s; drop them first, or add CASCADE", view.Name, strings.Join(dependents, ", "))
+	}
+	for _, reader := range readers {
+		if err := x.may(ctx, request.Caller, pinot.MayDelete, reader.Name); err != nil {
+			return nil, err
+		}
+	}
+	for _, doomed := range append(readers, view) {
+		switch {
+		case request.DryRun:
+		case doomed.Plain:
+			err = x.Catalog.Drop(ctx, doomed.ID)
+		default:
+			err = x.Refresher.Drop(ctx, doomed.View)
+		}
+		if err != nil && (doomed == view || !errors.Is(err, catalog.ErrNotFound)) {
+			return nil, err
+		}
+		if err = nil; doomed.Replaces == "" {
+			dropped = append(dropped, doomed.Name.With(pinot.Offline))
+		}
+	}
+	return dropped, nil
+}

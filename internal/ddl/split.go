@@ -1,0 +1,183 @@
+package ddl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/sql"
+	"decant/internal/timeexpr"
+)
+
+// A general view may be built a bucket at a time, by adding a range of one table's time
+// to its outermost WHERE, if each row of the result comes from one range alone:
+//
+//  1. the query is one SELECT, with no window function and no LIMIT;
+//  2. the table is in its FROM, where no outer join puts nulls in its place, so that each
+//     joined row has exactly one of its rows;
+//  3. those rows are not grouped, or are grouped by a step of that time;
+//  4. a change to the table stays within the changed segments' time, as an upsert does not.
+//
+// Any other mention of the table is not filtered, and so counts as one more input.
+
+// division is a way to divide a view.
+type division struct {
+	input
+	alias string
+	time  *catalog.Time
+	rows  int64
+}
+
+// split divides the view by the largest table that can, and records why.
+func (g *generalCompiler) split(ctx context.Context) error {
+	best, err := g.bestDivision(ctx)
+	if failure := (*Error)(nil); errors.As(err, &failure) {
+		return err
+	} else if err != nil {
+		g.view.General.Why = err.Error()
+		if _, given := g.view.Properties[bucketProperty]; given || g.view.Policy.Buffer > 0 {
+			return invalid("the view is one bucket, because %v; leave out %s and bufferTimePeriod", err, bucketProperty)
+		}
+		return nil
+	}
+	column, general := best.time.Column, g.view.General
+	g.Base, g.view.Base, g.view.Time = best.table, best.name, best.time
+	g.view.Reads = map[string]pinot.DataType{column.Name: column.Type}
+	general.Alias, general.Inputs = best.alias, inputNames(slices.DeleteFunc(slices.Clone(g.inputs), func(in input) bool { return in.start == best.start }))
+	if general.Why = fmt.Sprintf("each row comes from one row of %s", best.name); g.outline.GroupBy != nil || g.outline.Distinct {
+		general.Why = fmt.Sprintf("each group lies within one step of %s.%s", best.name, column.Name)
+	}
+	if err := g.findBucket(); err != nil {
+		return err
+	}
+	g.view.Time.Grain = g.view.Bucket // the rows record only their bucket's time
+	return nil
+}
+
+func (g *generalCompiler) bestDivision(ctx context.Context) (best *division, obstacle error) {
+	if err := g.checkShape(); err != nil {
+		return nil, err
+	}
+	for _, relation := range g.outline.From {
+		d, err := g.divideBy(relation)
+		if err != nil {
+			obstacle = cmp.Or(obstacle, err)
+			continue
+		}
+		if d.rows, err = g.Client.Count(ctx, d.name, nil); err != nil {
+			return nil, refusedByPinot(err)
+		}
+		if best == nil || d.rows > best.rows {
+			best = d
+		}
+	}
+	if best != nil {
+		return best, nil
+	}
+	return nil, obstacle
+}
+
+// checkShape checks condition 1, and the part of 3 that does not depend on the table.
+func (g *generalCompiler) checkShape() error {
+	o, release := g.outline, g.Settings.Release
+	rowWise := !o.Having && !slices.ContainsFunc(o.Items, func(item sql.SelectItem) bool { return !query.RowWise(item.Expr) })
+	switch {
+	case strings.EqualFold(g.view.Properties[catalog.SplitProperty], "false"):
+		return fmt.Errorf("%s is false", catalog.SplitProperty)
+	case o.Compound:
+		return errors.New("the query combines several SELECTs")
+	case o.Windowed:
+		return errors.New("a window function may look at rows of any time")
+	case o.Limited && o.Ordered:
+		return errors.New("LIMIT picks among rows of any time")
+	case o.GroupBy == nil && !rowWise:
+		return errors.New("the select list may aggregate rows of any time")
+	case o.GroupBy != nil && (o.Distinct || slices.Contains(o.GroupBy, nil)):
+		return errors.New("the query has DISTINCT over its groups, or a GROUP BY that is not a list of plain expressions")
+	case g.view.General.MultiStage && !release.SoundMultiStage():
+		return fmt.Errorf("the multi-stage engine of Pinot %v cannot filter on a range", release)
+	}
+	return nil
+}
+
+// divideBy checks conditions 2 to 4.
+func (g *generalCompiler) divideBy(relation sql.Relation) (*division, error) {
+	if relation.Mention == nil {
+		return nil, errors.New("the outermost SELECT reads a subquery, not a table")
+	}
+	in := g.inputs[slices.IndexFunc(g.inputs, func(in input) bool { return in.start == relation.Mention.Start })]
+	if in.table == nil {
+		return nil, fmt.Errorf("%s is a view, not a table", in.name)
+	}
+	field, _ := in.table.Schema.Field(in.table.TimeColumn())
+	column, err := timeexpr.ColumnOf(field)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("table %s has no time column that Decant can read", in.name)
+	case relation.Optional:
+		return nil, fmt.Errorf("an outer join gives rows that have no row of %s", in.name)
+	case in.table.Upsert():
+		return nil, fmt.Errorf("an upsert into %s may replace a row of any time", in.name)
+	case !g.view.General.MultiStage && g.shadowed(column.Name):
+		return nil, fmt.Errorf("an alias hides the time column %s", column.Name)
+	}
+	d := &division{input: in, alias: relation.Name.Text}
+	if d.time = g.stepOf(column, d.alias); d.time == nil {
+		return nil, fmt.Errorf("the rows are not grouped by a step of %s.%s", in.name, column.Name)
+	}
+	return d, nil
+}
+
+// shadowed reports whether an output that is something else has a column's name.
+func (g *generalCompiler) shadowed(name string) bool {
+	column, plain := g.outline.Resolve(sql.Col(name)).(*sql.Column)
+	return !plain || !strings.EqualFold(column.Name.Text, name)
+}
+
+// stepOf finds steps of a time column that no row of the result crosses, or gives nil.
+func (g *generalCompiler) stepOf(column timeexpr.Column, alias string) *catalog.Time {
+	keys := g.outline.GroupBy
+	if g.outline.Distinct {
+		for _, item := range g.outline.Items {
+			keys = append(keys, item.Expr)
+		}
+	} else if keys == nil {
+		return &catalog.Time{Column: column, Grain: column.Resolution(), Key: -1}
+	}
+	for _, key := range keys {
+		clock, ok := column.Clock(g.bindTime(key, column.Name, alias), timeexpr.Dialect{MultiStage: g.view.General.MultiStage, Zone: g.Settings.Zone})
+		if !ok || !clock.Distinct() {
+			continue
+		}
+		time := &catalog.Time{Column: column, Grain: clock.Grain, Key: -1}
+		if clock.Grain.Whole() {
+			time.Grain = column.Resolution()
+		}
+		if shown := g.shown(key); shown >= 0 {
+			time.Key = query.IndexOf(g.view.KeyExprs(), g.view.Columns[shown].Expr.Expr)
+		}
+		return time
+	}
+	return nil
+}
+
+// bindTime restates a key so that only the table's own time column has that name.
+func (g *generalCompiler) bindTime(key sql.Expr, name, alias string) sql.Expr {
+	return sql.Replace(g.outline.Resolve(key), func(e sql.Expr) sql.Expr {
+		column, ok := e.(*sql.Column)
+		if !ok {
+			return nil
+		}
+		ours := len(column.Qualifier) == 1 && strings.EqualFold(column.Qualifier[0].Text, alias) || column.Qualifier == nil && !g.shadowed(name)
+		if ours && strings.EqualFold(column.Name.Text, name) {
+			return sql.Col(name)
+		}
+		return sql.Col(catalog.HiddenPrefix)
+	})
+}

@@ -1,0 +1,12 @@
+package query
+
+import "decant/internal/sql"
+
+// RowWise reports whether an expression is known to be computed from one row alone.
+// A function that is not known may be an aggregate.
+func RowWise(e sql.Expr) bool {
+	return e != nil && sql.Find(e, func(e sql.Expr) bool {
+		call, ok := e.(*sql.Call)
+		return ok && !pure[call.Func()] && call.Func() != "lookup"
+	}) == nil
+}

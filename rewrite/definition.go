@@ -1,0 +1,243 @@
+package rewrite
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"decant/catalog"
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// Definition writes the queries that ask Pinot for a general view's rows.
+type Definition struct {
+	view     *catalog.View
+	snapshot *catalog.Snapshot
+	release  pinot.Release
+	outline  *sql.Outline
+	// tables are all that the queries may read, and the first picks the broker.
+	tables []pinot.TableName
+	views  []*catalog.Entry
+	single *sql.Select // the query, if it is for the single-stage engine
+	// grouped says that the query, or a plain view in it, aggregates.
+	grouped bool
+}
+
+// Define reads a general view's query against the views of a snapshot.
+func Define(view *catalog.View, snapshot *catalog.Snapshot, release pinot.Release) (*Definition, error) {
+	d := &Definition{view: view, snapshot: snapshot, release: release, outline: sql.OutlineOf(view.Query)}
+	if d.outline.Limited && !d.outline.Ordered && !view.Plain {
+		d.outline = sql.OutlineOf(d.outline.Unlimited())
+	}
+	d.tables, d.views = snapshot.Sources(view.Inputs()...)
+	for _, read := range d.views {
+		d.tables = append(d.tables, read.Storage.Table)
+	}
+	text, err := Expand(d.outline.Filtered(nil), view.Name.Database(), snapshot)
+	if err != nil {
+		return nil, err
+	}
+	if what := sql.Unsteady(text); what != "" && !view.Plain {
+		return nil, fmt.Errorf("%s gives another result each time, so it cannot be stored; leave it to the queries on the view, or to a plain view over it", what)
+	}
+	if d.grouped = sql.Uses(text, "GROUP", "OVER", "LIMIT"); !view.General.MultiStage {
+		d.single, err = sql.ParseDefinition(d.outline.Filtered(nil))
+		return d, err
+	}
+	if !release.SoundMultiStage() && (len(d.views) > 0 || sql.JoinsOuter(text) || sql.Uses(text, "LIMIT")) {
+		return nil, fmt.Errorf("the multi-stage engine of Pinot %v gets outer joins, LIMIT and reads of materialized views wrong; use Pinot 1.2 or later", release)
+	}
+	return d, nil
+}
+
+// Limits reports whether the queries can be given a limit. Early multi-stage engines ignore one.
+func (d *Definition) Limits() bool { return d.single != nil || d.release.SoundMultiStage() }
+
+// SliceKeys lists expressions that divide the result into slices, if any can. Sums of
+// floating-point numbers differ from run to run, so those columns are left out.
+func (d *Definition) SliceKeys() []sql.Expr {
+	var keys []sql.Expr
+	if d.single != nil && d.single.GroupBy != nil {
+		for _, key := range d.single.GroupBy {
+			keys = append(keys, d.outline.Resolve(key))
+		}
+		return keys
+	}
+	for _, key := range d.view.Keys {
+		if !d.Limits() || key.Type == pinot.Float || key.Type == pinot.Double || key.Type == pinot.Bytes {
+			continue
+		}
+		var e sql.Expr = sql.Col(key.Column)
+		if d.single != nil {
+			e = d.outline.Resolve(e)
+		}
+		if sql.Find(e, aggregate.Is) == nil {
+			keys = append(keys, e)
+		}
+	}
+	return keys
+}
+
+// SlicesSteady reports whether a row stays in its slice while the inputs grow.
+func (d *Definition) SlicesSteady() bool { return !d.view.Projection || !d.grouped || d.single != nil }
+
+// Queries gives the queries for some time and some slice, which may be nil. Each must
+// return fewer rows than limit to be whole, and the last one returns the view's.
+func (d *Definition) Queries(time timerange.Set, slice sql.Expr, limit int, options pinot.Options) ([]pinot.Query, error) {
+	during := d.timeFilter(time)
+	if d.single == nil {
+		query, err := d.multiStage(during, slice, limit, options)
+		return []pinot.Query{query}, err
+	}
+	rows := *d.single
+	rows.Where, rows.Limit = sql.Apply(sql.And, rows.Where, during, slice), &limit
+	if rows.Having == nil || rows.GroupBy == nil {
+		return d.singleStage(options, rows)
+	}
+	// Pinot drops groups before HAVING and does not say so, so they are counted first.
+	groups := rows
+	groups.Items, groups.GroupBy, groups.Having = []sql.SelectItem{{Expr: sql.Fn("COUNT", &sql.Star{})}}, d.SliceKeys(), nil
+	return d.singleStage(options, groups, rows)
+}
+
+func (d *Definition) timeFilter(time timerange.Set) sql.Expr {
+	filter := d.view.TimeFilter(time)
+	if filter == nil || d.single != nil {
+		return filter
+	}
+	return sql.Replace(filter, func(e sql.Expr) sql.Expr {
+		if column, ok := e.(*sql.Column); ok {
+			return &sql.Column{Qualifier: []sql.Ident{sql.Quote(d.view.General.Alias)}, Name: column.Name}
+		}
+		return nil
+	})
+}
+
+// Probes gives cheap queries that show whether Pinot accepts the definition. The last
+// one's reply has the true names and types of its columns.
+func (d *Definition) Probes(options pinot.Options) ([]pinot.Query, error) {
+	if d.single == nil {
+		query, err := d.multiStage(nil, nil, 0, options)
+		return []pinot.Query{query}, err
+	}
+	few := pinot.FirstRows
+	if len(d.views) > 0 {
+		few = pinot.NoRows // the one row of a seed may be no sound input
+	}
+	stored, err := d.stored(*d.single)
+	if err != nil {
+		return nil, err
+	}
+	filtered, unfiltered := *stored, *stored
+	filtered.Where, filtered.Limit = sql.Apply(sql.And, stored.Where, few), new(1)
+	// A filter may let servers skip every segment, and the types are then guesses.
+	unfiltered.Where, unfiltered.Limit = few, new(1)
+	return []pinot.Query{d.query(filtered.String(), options), d.query(unfiltered.String(), options)}, nil
+}
+
+func (d *Definition) query(text string, options pinot.Options) pinot.Query {
+	options = options.With(pinot.OptionNullHandling, strconv.FormatBool(d.view.NullHandling))
+	if options[pinot.OptionMultiStage] = strconv.FormatBool(d.single == nil); d.single != nil && d.view.NullHandling {
+		options[pinot.OptionServerFinal] = "false" // or a lone server's nulls arrive as zeros
+	}
+	return pinot.Query{Table: d.tables[0], SQL: text, Options: options}
+}
+
+// stored restates a single-stage query for the view's storage, if it reads a view.
+func (d *Definition) stored(s sql.Select) (*sql.Select, error) {
+	name, _ := pinot.ResolveName(s.From.Table, d.view.Name.Database())
+	if view := d.snapshot.Named(name); view != nil {
+		return onStorage(s, view)
+	}
+	return &s, nil
+}
+
+func (d *Definition) singleStage(options pinot.Options, selects ...sql.Select) (queries []pinot.Query, err error) {
+	for _, s := range selects {
+		stored, err := d.stored(s)
+		if err != nil {
+			return nil, err
+		}
+		queries = append(queries, d.query(stored.String(), options))
+	}
+	return queries, nil
+}
+
+// defaultWorkingRows is the most groups, or rows of a join or a window, that Pinot
+// may hold in one place for a build, unless the view says otherwise.
+const defaultWorkingRows = 10_000_000
+
+func (d *Definition) multiStage(during, slice sql.Expr, limit int, options pinot.Options) (pinot.Query, error) {
+	text, err := Expand(d.outline.Filtered(during), d.view.Name.Database(), d.snapshot)
+	if d.Limits() {
+		options = maps.Clone(options)
+		most := strconv.Itoa(cmp.Or(d.view.Policy.MaxWorkingRows, defaultWorkingRows))
+		for _, name := range []string{pinot.OptionGroupLimit, "maxRowsInJoin", "maxRowsInWindow"} {
+			options[name] = most
+		}
+		options["joinOverflowMode"], options["windowOverflowMode"], options["errorOnNumGroupsLimit"] = "THROW", "THROW", "true"
+		options["useLiteMode"] = "false" // which limits what each server reads
+		text = fmt.Sprintf("SELECT %s FROM %s AS %sresult", d.outputs(), sql.Parenthesized(text), catalog.HiddenPrefix)
+		if slice != nil {
+			text += " WHERE " + slice.String()
+		}
+		text += " LIMIT " + strconv.Itoa(limit)
+	}
+	return d.query(text, options), err
+}
+
+// outputs keeps timestamps from travelling as text, which is ambiguous.
+func (d *Definition) outputs() string {
+	var items []string
+	for _, column := range d.view.Columns {
+		item := sql.Col(column.Name).String()
+		if column.Type == pinot.Timestamp {
+			item = fmt.Sprintf("CAST(%[1]s AS BIGINT) AS %[1]s", item)
+		}
+		items = append(items, item)
+	}
+	return cmp.Or(strings.Join(items, ", "), "*")
+}
+
+// Positions finds the view's columns in a reply.
+func (d *Definition) Positions(schema pinot.DataSchema) ([]int, error) {
+	positions := make([]int, len(d.view.Columns))
+	for i, column := range d.view.Columns {
+		want := column.Type
+		if want == pinot.Timestamp && d.single == nil && d.Limits() {
+			want = pinot.Long
+		}
+		if positions[i] = slices.Index(schema.Names, column.Name); positions[i] < 0 || schema.Types[positions[i]] != want {
+			return nil, fmt.Errorf("the query no longer gives the %s column %s; create or replace the view", column.Type, column.Name)
+		}
+	}
+	return positions, nil
+}
+
+// CheckTables fails if Pinot says that it read a table which Decant did not find in
+// the query, since neither rights nor freshness would cover that one.
+func (d *Definition) CheckTables(result *pinot.Result) error {
+	for _, read := range result.Tables {
+		bare, _ := read.SplitType()
+		if !slices.ContainsFunc(d.tables, func(known pinot.TableName) bool { return strings.EqualFold(known.Bare(), bare.Bare()) }) {
+			return errors.New("Pinot reads a table that Decant did not find in the query; name each table in a plain FROM or JOIN") //nolint:staticcheck // a name
+		}
+	}
+	return nil
+}
+
+// Advise adds the remedy to an error of the queries, if one is known.
+func (d *Definition) Advise(err error) error {
+	const codeResourceLimit = 245
+	if d.single == nil && (pinot.HasCode(err, codeResourceLimit) || errors.Is(err, pinot.ErrGroupsLost)) {
+		return fmt.Errorf("%w; if Pinot's servers have the memory, raise the property maxWorkingRows", err)
+	}
+	return err
+}
