@@ -48,19 +48,20 @@ func (p *Plan) addView(c *candidate) (fromBase []sql.Expr) {
 	var known []string
 	allOpen := c.allOpen()
 	for _, bucket := range c.buckets {
-		ranges, stale := c.ranges.Within(bucket.Range), bucket.State() == freshness.Stale
+		stale := bucket.State() == freshness.Stale
 		// An added segment may be merged into one that Decant does not know yet.
 		isOpen := !stale && (allOpen || c.newest(bucket) || len(bucket.Added) > 0)
 		added := freshness.Names(bucket.Added)
 		if isOpen {
-			open, openRanges, known = append(open, bucket), append(openRanges, ranges...), append(append(known, bucket.Held...), added...)
+			open, known = append(open, bucket), append(append(known, bucket.Held...), added...)
+			openRanges = slices.AppendSeq(openRanges, c.ranges.Inside(bucket.Range))
 		} else {
 			added = c.Inventory.Consuming
 		}
 		if !stale && len(added) > 0 {
-			fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(ranges), pinot.InSegments(added)))
+			fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(c.ranges.Within(bucket.Range)), pinot.InSegments(added)))
 		}
-		for _, r := range ranges {
+		for r := range c.ranges.Inside(bucket.Range) {
 			p.addPiece(Piece{Range: r, View: c.Name, Live: isOpen || !stale && len(added) > 0, Stale: stale})
 		}
 	}

@@ -37,11 +37,12 @@ func (q *prepared) match(status *freshness.Status) (*candidate, error) {
 		}
 		c.asked, cuts = t.asked, t.cuts
 	}
-	c.narrow(q.usable(c, cuts)) // 5
+	c.ranges = q.usable(c, cuts) // 5
 	var err error
 	if c.source, err = q.translator(c).source(); err != nil { // 2, 3 and 4
 		return nil, err
 	}
+	c.narrow(c.ranges)
 	table := q.table.Inventory.Table
 	switch {
 	case len(c.parts) == 0:
@@ -78,18 +79,18 @@ func (q *prepared) checkView(view *freshness.Status) error {
 // usable is the whole grains that the query touches, lie in readable buckets and
 // hold no cut.
 func (q *prepared) usable(c *candidate, cuts []timerange.Range) timerange.Set {
-	var readable []timerange.Range
+	var readable timerange.Set
 	buckets := c.Overlapping(c.asked.Hull())
 	for i := range buckets {
 		if bucket := &buckets[i]; bucket.State() == freshness.Valid || q.mayBeStale(c, bucket) {
-			readable = append(readable, bucket.Range)
+			readable = readable.Append(bucket.Range)
 		}
 	}
 	if c.Time == nil {
 		return readable
 	}
 	grain := c.Time.Grain
-	return timerange.NewSet(readable...).Intersect(grain.Widen(c.asked...)).Minus(grain.Widen(cuts...))
+	return readable.Intersect(grain.Widen(c.asked...)).Minus(grain.Widen(cuts...))
 }
 
 // mayBeStale reports whether maxStaleness still covers a stale bucket. It is then
@@ -105,12 +106,15 @@ func (c *candidate) newest(bucket *freshness.Bucket) bool {
 
 // narrow sets the ranges that the view answers for.
 func (c *candidate) narrow(ranges timerange.Set) {
-	c.ranges, c.buckets, c.parts = ranges, nil, nil
-	var rows, sourceRows float64
 	buckets := c.Overlapping(ranges.Hull())
+	c.ranges, c.buckets, c.parts = ranges, make([]*freshness.Bucket, 0, len(buckets)), make([]catalog.Part, 0, len(buckets))
+	var rows, sourceRows float64
 	for i := range buckets {
-		bucket := &buckets[i]
-		if share := ranges.Within(bucket.Range).Length() / bucket.Range.Length(); share > 0 {
+		bucket, share := &buckets[i], 0.0
+		for r := range ranges.Inside(bucket.Range) {
+			share += r.Length() / bucket.Range.Length()
+		}
+		if share > 0 {
 			c.buckets, c.parts = append(c.buckets, bucket), append(c.parts, bucket.Parts...)
 			rows, sourceRows = rows+share*float64(bucket.Rows()), sourceRows+share*float64(bucket.SourceRows)
 		}
@@ -120,11 +124,10 @@ func (c *candidate) narrow(ranges timerange.Set) {
 
 // viewRead narrows the source to the ranges, where they cover a part of a bucket.
 func (c *candidate) viewRead() ViewRead {
-	whole := make([]timerange.Range, len(c.buckets))
-	for i, bucket := range c.buckets {
-		whole[i] = bucket.Range
+	var buckets timerange.Set
+	for _, bucket := range c.buckets {
+		buckets = buckets.Append(bucket.Range)
 	}
-	buckets := timerange.NewSet(whole...)
 	read := ViewRead{View: c.View, Parts: c.parts, Source: c.source, span: buckets.Hull()}
 	if len(buckets.Minus(c.ranges)) > 0 {
 		read.Source.Where = sql.Apply(sql.And, c.StoredTimeFilter(c.ranges), c.source.Where)

@@ -180,7 +180,9 @@ func (q *prepared) checkMetadata() error {
 type timing struct {
 	asked timerange.Set     // outside which it reads no row
 	cuts  []timerange.Range // where one of its comparisons changes its answer
-	err   error
+	// comparisons says of each operation whether it compares the column with constants.
+	comparisons map[*sql.Operation]bool
+	err         error
 }
 
 func (q *prepared) timing(column timeexpr.Column) *timing {
@@ -188,7 +190,7 @@ func (q *prepared) timing(column timeexpr.Column) *timing {
 		return t
 	}
 	bound := q.program.Query
-	t := &timing{asked: column.Bounds(bound.Filter, q.dialect)}
+	t := &timing{asked: column.Bounds(bound.Filter, q.dialect), comparisons: map[*sql.Operation]bool{}}
 	exprs := append([]sql.Expr{bound.Filter}, bound.Keys...)
 	for _, state := range q.program.States {
 		exprs = append(exprs, state.Arg, state.Filter)
@@ -196,7 +198,8 @@ func (q *prepared) timing(column timeexpr.Column) *timing {
 	for _, e := range exprs {
 		sql.Find(e, func(e sql.Expr) bool {
 			if operation, ok := e.(*sql.Operation); ok {
-				if p, err := column.Compare(operation, q.dialect); err != nil {
+				p, err := column.Compare(operation, q.dialect)
+				if t.comparisons[operation] = p != nil; err != nil {
 					t.err = reason.TimeFilterInexact.Errorf("%v", err)
 				} else if p != nil {
 					t.cuts = append(t.cuts, p.Cuts...)

@@ -144,6 +144,9 @@ func (t *translator) constantOverGrains(e sql.Expr) bool {
 	}
 	column := t.view.Time.Column
 	if operation, ok := e.(*sql.Operation); ok && operation.Op.Compares() {
+		if compares, known := t.timing(column).comparisons[operation]; known {
+			return compares
+		}
 		p, _ := column.Compare(operation, t.dialect)
 		return p != nil
 	}

@@ -147,10 +147,7 @@ func (c *compiler) timeComparison(e *sql.Operation) (*filter, bool) {
 		return nil, false
 	}
 	// The plan reads no grain in which the answer changes or is in doubt.
-	return &filter{column: catalog.TimeColumn, test: func(v pinot.Value) bool {
-		t := c.instant(v)
-		return len(predicate.Surely.Within(timerange.Range{Start: t, End: t + 1})) > 0
-	}}, true
+	return &filter{column: catalog.TimeColumn, test: func(v pinot.Value) bool { return predicate.Surely.Has(c.instant(v)) }}, true
 }
 
 func (c *compiler) instant(v pinot.Value) timerange.Instant {

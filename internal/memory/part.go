@@ -56,8 +56,11 @@ func (c *column) rowsWith(v pinot.Value) []int32 {
 	return c.postings[c.starts[code]:c.starts[code+1]]
 }
 
-// servable leaves out the views whose nulls would need rules of their own here.
-func servable(view *catalog.View) bool { return !view.NullHandling && !view.Policy.RewriteDisabled }
+// servable leaves out the views that no plan reads, and those whose nulls would need
+// rules of their own here.
+func servable(view *catalog.View) bool {
+	return view.General == nil && !view.NullHandling && !view.Policy.RewriteDisabled
+}
 
 // field is a column to load.
 type field struct {

@@ -18,7 +18,7 @@ import (
 
 // Scan is a read of a view that memory can answer.
 type Scan struct {
-	parts    []*Part
+	parts    []*held
 	where    *filter
 	keys     []key
 	keyTypes []pinot.DataType
@@ -112,7 +112,7 @@ func (s *Scan) Into(ctx context.Context, groups *merge.Groups, maxGroups int) (m
 	groups.KeyTypes = s.keyTypes
 	cursor := &cursor{Scan: s, groups: groups, values: make([]pinot.Value, len(s.keys)), bound: make([]boundRead, len(s.reads))}
 	for _, part := range s.parts {
-		if err := cmp.Or(ctx.Err(), cursor.scan(part)); err != nil {
+		if err := cmp.Or(ctx.Err(), cursor.scan(part.Part)); err != nil {
 			return 0, err
 		}
 		if len(groups.All) > maxGroups {

@@ -45,8 +45,18 @@ type Store struct {
 
 type held struct {
 	*Part
-	used time.Time // zero until a query has read it
+	used    time.Time // zero until a query has read it
+	indexed bool
 }
+
+// claim is how much a missing part deserves room.
+type claim int
+
+const (
+	guessed claim = iota // it takes spare room only
+	wanted               // a query asked for it
+	indexed              // its view has an index, which puts it ahead of other views
+)
 
 const (
 	// protection is how long a part stays after its last use, whatever else is wanted.
@@ -69,15 +79,15 @@ func (s *Store) Bytes() int64 {
 
 // get gives all of the parts or none. It asks for those that are missing, unless
 // the query's parts could not all be held at once.
-func (s *Store) get(view *catalog.View, parts []catalog.Part) []*Part {
+func (s *Store) get(view *catalog.View, parts []catalog.Part) []*held {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	found := make([]*Part, 0, len(parts))
+	found := make([]*held, 0, len(parts))
 	var missing []catalog.Part
 	var size int64
 	for _, part := range parts {
 		if h := s.parts[part.Name]; h != nil {
-			found, size = append(found, h.Part), size+h.bytes
+			found, size = append(found, h), size+h.bytes
 		} else {
 			missing, size = append(missing, part), size+leastSize(view, part)
 		}
@@ -86,10 +96,8 @@ func (s *Store) get(view *catalog.View, parts []catalog.Part) []*Part {
 		return nil
 	}
 	now := s.Now()
-	for _, part := range parts {
-		if h := s.parts[part.Name]; h != nil {
-			h.used = now
-		}
+	for _, h := range found {
+		h.used = now
 	}
 	if len(missing) == 0 {
 		return found
@@ -123,24 +131,25 @@ type candidate struct {
 	view   *catalog.View
 	part   catalog.Part
 	bucket *catalog.Bucket
-	wanted bool
+	asked  bool
+	claim  claim
 }
 
-// fill loads the parts that queries asked for, making room if it can. With the
-// room that is left it loads the newest parts, before they are asked for.
+// fill loads the parts of indexed views and those that queries asked for, making room
+// if it can. With the room that is left it loads the newest parts, before they are asked for.
 func (s *Store) fill(ctx context.Context) {
 	for _, c := range s.survey() {
-		if ctx.Err() != nil || !c.wanted && len(s.asked) > 0 {
+		if ctx.Err() != nil || c.claim == guessed && len(s.asked) > 0 {
 			return
 		}
-		if !s.makeRoom(leastSize(c.view, c.part), c.wanted) {
+		if !s.makeRoom(leastSize(c.view, c.part), c) {
 			continue
 		}
 		part, err := s.Load(ctx, c.view, c.part)
-		if err != nil || !s.makeRoom(part.bytes, c.wanted) {
+		if err != nil || !s.makeRoom(part.bytes, c) {
 			s.Log.Debug("a part was not loaded", "view", c.view.Name, "part", c.part.Name, "error", err)
 			s.failed[c.part.Name] = s.Now()
-			if err == nil && !c.wanted {
+			if err == nil && c.claim == guessed {
 				return // the budget is as good as full
 			}
 			continue
@@ -152,8 +161,8 @@ func (s *Store) fill(ctx context.Context) {
 func (s *Store) add(c candidate, part *Part) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	h := &held{Part: part}
-	if c.wanted {
+	h := &held{Part: part, indexed: c.claim == indexed}
+	if c.asked {
 		h.used = s.Now()
 	}
 	s.parts[c.part.Name], s.bytes = h, s.bytes+part.bytes
@@ -179,37 +188,50 @@ func (s *Store) survey() []candidate {
 	kept, missing := make(map[string]*held, len(s.parts)), all[:0]
 	s.bytes = 0
 	for _, c := range all {
+		if c.asked = s.wanted[c.part.Name]; len(c.view.Indexes) > 0 {
+			c.claim = indexed
+		} else if c.asked {
+			c.claim = wanted
+		}
 		_, failed := s.failed[c.part.Name]
 		if h := s.parts[c.part.Name]; h != nil {
-			kept[c.part.Name], s.bytes = h, s.bytes+h.bytes
-		} else if c.wanted = s.wanted[c.part.Name]; !failed && (c.wanted || !full) {
+			kept[c.part.Name], s.bytes, h.indexed = h, s.bytes+h.bytes, c.claim == indexed
+		} else if !failed && (c.claim > guessed || !full) {
 			missing = append(missing, c)
 		}
 	}
 	s.parts, s.wanted = kept, map[string]bool{}
 	slices.SortStableFunc(missing, func(a, b candidate) int {
-		if a.wanted != b.wanted {
-			return map[bool]int{true: -1, false: 1}[a.wanted]
-		}
-		return cmp.Compare(b.bucket.Range.Start, a.bucket.Range.Start)
+		return cmp.Or(cmp.Compare(b.claim, a.claim), cmp.Compare(b.bucket.Range.Start, a.bucket.Range.Start))
 	})
 	return missing
 }
 
+// displaces reports whether a part may be evicted for c.
+func (c candidate) displaces(h *held, now time.Time) bool {
+	if h.indexed != (c.claim == indexed) {
+		return !h.indexed
+	}
+	return c.asked && now.Sub(h.used) >= protection
+}
+
 // makeRoom reports whether size more bytes fit, after evicting the least recently
-// used parts if it may. It evicts nothing in vain.
-func (s *Store) makeRoom(size int64, mayEvict bool) bool {
+// used parts that c displaces. It evicts nothing in vain.
+func (s *Store) makeRoom(size int64, c candidate) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	excess := s.bytes + size - s.Budget
-	if excess <= 0 || !mayEvict {
+	excess, now := s.bytes+size-s.Budget, s.Now()
+	if excess <= 0 || c.claim == guessed {
 		return excess <= 0
 	}
-	names := slices.SortedFunc(maps.Keys(s.parts), func(a, b string) int { return s.parts[a].used.Compare(s.parts[b].used) })
-	for i, name := range names {
-		if s.Now().Sub(s.parts[name].used) < protection {
-			break
+	var names []string
+	for name, h := range s.parts {
+		if c.displaces(h, now) {
+			names = append(names, name)
 		}
+	}
+	slices.SortFunc(names, func(a, b string) int { return s.parts[a].used.Compare(s.parts[b].used) })
+	for i, name := range names {
 		if excess -= s.parts[name].bytes; excess <= 0 {
 			for _, evicted := range names[:i+1] {
 				s.bytes -= s.parts[evicted].bytes

@@ -108,3 +108,20 @@ func TestReplacedPartsAreDropped(t *testing.T) {
 		t.Errorf("%d bytes are held for one part of 800", f.Bytes())
 	}
 }
+
+func TestAnIndexedViewGoesAheadOfOthers(t *testing.T) {
+	f := newFixture()
+	f.fill(t.Context())
+	f.read(t, 2, 3, 4)
+	favoured := &catalog.Entry{
+		View:    &catalog.View{States: f.view.States, Indexes: make([]catalog.Index, 1)},
+		Buckets: []*catalog.Bucket{{Parts: []catalog.Part{{Name: "favoured", Rows: 100}}}},
+	}
+	f.Views, f.loads = func() []*catalog.Entry { return []*catalog.Entry{f.view, favoured} }, nil
+	f.fill(t.Context())
+	f.expectLoads(t, "favoured")
+	f.now = f.now.Add(2 * protection)
+	if f.read(t, 0, 1, 2); f.get(favoured.View, favoured.Buckets[0].Parts) == nil {
+		t.Error("an unused part of the indexed view made room for another view's")
+	}
+}

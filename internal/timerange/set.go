@@ -2,6 +2,7 @@ package timerange
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sort"
 	"strings"
@@ -16,11 +17,7 @@ func NewSet(ranges ...Range) Set {
 	slices.SortFunc(sorted, func(a, b Range) int { return cmp.Compare(a.Start, b.Start) })
 	var set Set
 	for _, r := range sorted {
-		if last := len(set) - 1; last >= 0 && r.Start <= set[last].End {
-			set[last].End = max(set[last].End, r.End)
-		} else {
-			set = append(set, r)
-		}
+		set = set.Append(r)
 	}
 	return set
 }
@@ -32,22 +29,41 @@ func (s Set) Union(other Set) Set { return NewSet(slices.Concat(s, other)...) }
 func (s Set) Intersect(other Set) Set {
 	var both Set
 	for _, r := range other {
-		both = append(both, s.Within(r)...)
+		both = slices.AppendSeq(both, s.Inside(r))
 	}
 	return both
 }
 
 // Within is the part of s that lies in r.
-func (s Set) Within(r Range) Set {
-	var part Set
-	first := sort.Search(len(s), func(i int) bool { return s[i].End > r.Start })
-	for _, candidate := range s[first:] {
-		if !candidate.Overlaps(r) {
-			break
+func (s Set) Within(r Range) Set { return slices.Collect(s.Inside(r)) }
+
+// Inside yields the ranges of Within, with no allocation.
+func (s Set) Inside(r Range) iter.Seq[Range] {
+	return func(yield func(Range) bool) {
+		first := sort.Search(len(s), func(i int) bool { return s[i].End > r.Start })
+		for _, candidate := range s[first:] {
+			if !candidate.Overlaps(r) || !yield(candidate.Intersect(r)) {
+				return
+			}
 		}
-		part = append(part, candidate.Intersect(r))
 	}
-	return part
+}
+
+// Has reports whether t is in s.
+func (s Set) Has(t Instant) bool {
+	for range s.Inside(Range{t, t + 1}) {
+		return true
+	}
+	return false
+}
+
+// Append adds a range that starts no earlier than any in s, and may reuse s.
+func (s Set) Append(r Range) Set {
+	if last := len(s) - 1; last >= 0 && r.Start <= s[last].End {
+		s[last].End = max(s[last].End, r.End)
+		return s
+	}
+	return append(s, r)
 }
 
 // Complement is the instants outside s.

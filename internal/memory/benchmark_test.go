@@ -1,0 +1,57 @@
+package memory
+
+import (
+	"fmt"
+	"testing"
+
+	"decant/internal/aggregate"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/sql"
+)
+
+// BenchmarkScan counts the rows of one organisation, and of each, over daily parts.
+func BenchmarkScan(b *testing.B) {
+	for _, size := range []struct{ parts, groups int }{{28, 5000}, {28, 50_000}, {280, 5000}} {
+		parts := make([]*held, size.parts)
+		for i := range parts {
+			parts[i] = &held{Part: organisations(b, size.groups)}
+		}
+		for name, keys := range map[string][]sql.Expr{"one": nil, "each": {sql.Col("org")}} {
+			b.Run(fmt.Sprintf("%s/parts=%d/groups=%d", name, size.parts, size.groups), func(b *testing.B) {
+				program, scan := countBy(b, keys)
+				scan.parts = parts
+				for b.Loop() {
+					if matched, err := scan.Into(b.Context(), program.NewGroups(), size.groups); matched == 0 {
+						b.Fatal("no row matched:", err)
+					}
+				}
+			})
+		}
+	}
+}
+
+func organisations(b *testing.B, count int) *Part {
+	builder := newBuilder([]field{{"org", pinot.String, true}, {"net", pinot.String, true}, {"n", pinot.Long, false}})
+	for i := range count {
+		if err := builder.add([][]pinot.Value{{pinot.Text(fmt.Sprint("org", i/2)), pinot.Text(fmt.Sprint("net", i%2)), pinot.Whole(3)}}); err != nil {
+			b.Fatal(err)
+		}
+	}
+	return builder.finish()
+}
+
+func countBy(b *testing.B, keys []sql.Expr) (*merge.Program, *Scan) {
+	program, err := merge.Compile(&query.Query{Keys: keys}, aggregate.Mode{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	total := sql.Fn("SUM", sql.Col("n"))
+	source := merge.Source{Keys: keys, Reads: []merge.Read{{Cells: []sql.Expr{total}, Rows: total, Rollup: true}}}
+	if keys == nil {
+		source.Where, _ = sql.ParseExpr("net = 'net1' AND org IN ('org7', 'absent')") // it is well formed
+	}
+	c := &compiler{keyTypes: map[string]pinot.DataType{"org": pinot.String, "net": pinot.String}}
+	return program, c.compile(program, source)
+}
