@@ -33,6 +33,8 @@ var fixedFaults = []struct {
 		sql: "SELECT year(ts) AS y, ABS(num) AS a, SUM(x) FROM @ GROUP BY y, a ORDER BY y, a DESC LIMIT 10000", result: rewritten},
 	{name: "a column inside an OR and in a FILTER", options: multiStageOption, modern: true,
 		sql: "SELECT COUNT(*) FILTER (WHERE color <> 'red'), SUM(x) FROM @ WHERE num > 4 OR color <> 'red'"},
+	{name: "a FLOAT in a FILTER", sql: "SELECT SUM(x) FILTER (WHERE flt <> 0.1), COUNT(*) FILTER (WHERE flt = 0.1) FROM @"},
+	{name: "a cast of an aggregate to BIGINT", sql: "SELECT color, CAST(SUM(x) AS BIGINT) FROM @ GROUP BY color ORDER BY color"},
 	{name: "a fraction in a FILTER on whole numbers", sql: "SELECT AVG(x), SUM(x) FILTER (WHERE num != 2.5) FROM @"},
 	{name: "a midnight that comes twice", result: rewritten,
 		sql: "SELECT DATETRUNC('day', ts, 'MILLISECONDS', 'America/Havana'), SUM(x) FROM @ GROUP BY 1 ORDER BY 1 LIMIT 99"},

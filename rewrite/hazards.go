@@ -63,6 +63,9 @@ func (q *prepared) checkUnselected() error {
 		}
 	}
 	for _, item := range bound.OrderBy {
+		if len(q.program.Measures) == 0 && q.reads(item.Expr, pinot.Bytes) && !q.table.Settings.Release.AtLeast(1, 2) {
+			return reason.UnsupportedQuery.Errorf("old releases may fail to sort distinct rows by the BYTES %v", item.Expr)
+		}
 		if sql.Find(item.Expr, aggregate.Is) != nil && mayGiveLiteral(item.Expr) {
 			return reason.UnsupportedQuery.Errorf("Pinot sorts the numbers written in %v as text; CAST the whole to DOUBLE", item.Expr)
 		}
@@ -88,6 +91,8 @@ func (q *prepared) checkFiltered() error {
 			return reason.UnsupportedQuery.Errorf("Pinot may miscount a filtered aggregate under a NOT in WHERE")
 		case state.Kind == aggregate.Moments && state.Filter != nil && len(q.program.Query.Keys) > 0:
 			return reason.UnsupportedQuery.Errorf("Pinot may fail on a filtered variance of a group that the filter empties")
+		case !q.table.Settings.Release.AtLeast(1, 2) && q.reads(state.Filter, pinot.Float):
+			return reason.UnsupportedQuery.Errorf("old releases compare a FLOAT in another way in %v than in WHERE", state.Filter)
 		case !q.dialect.MultiStage && q.misfits(state.Filter):
 			return reason.UnsupportedQuery.Errorf("Pinot may fail on %v, which compares whole numbers with a value that they cannot hold", state.Filter)
 		}

@@ -82,9 +82,7 @@ func (q *prepared) addProbes(p *Plan) {
 // looks at only once there are groups. It is nil otherwise.
 func (q *prepared) trial() *sql.Select {
 	bound := q.program.Query
-	computed := slices.ContainsFunc(bound.OrderBy, func(item sql.OrderItem) bool {
-		return !aggregate.Is(item.Expr) && query.IndexOf(bound.Keys, item.Expr) < 0
-	})
+	computed := slices.ContainsFunc(bound.Shown(), func(e sql.Expr) bool { return !aggregate.Is(e) && query.IndexOf(bound.Keys, e) < 0 })
 	if q.dialect.MultiStage || bound.Having == nil && !computed {
 		return nil
 	}
