@@ -64,3 +64,28 @@ func (r *rig) buildByHand(ctx context.Context, name pinot.TableName) error {
 	}
 	return nil
 }
+
+// measureLargeBucket builds one bucket with about as many groups as rows, at two sizes,
+// each in a Decant of its own that keeps no parts in memory.
+func (r *rig) measureLargeBucket(ctx context.Context) error {
+	fmt.Print("\n| Groups in one bucket | Build | Decant's peak memory |\n|---|---|---|\n")
+	for _, span := range []time.Duration{13 * time.Hour, 130 * time.Hour} {
+		if err := r.startDecant(ctx, "--memory", "0"); err != nil {
+			return err
+		}
+		began := time.Now()
+		err := r.build(ctx, "wide", fmt.Sprintf(`PROPERTIES ('bucketTimePeriod' = '365d') AS
+			SELECT DATETRUNC('hour', callstarttimemillis) AS t, correlationid, COUNT(*) AS calls, SUM(duration) AS seconds
+			FROM %s WHERE %s GROUP BY t, correlationid`, baseTable, between(calls.Day(0), calls.Day(0).Add(span))))
+		if err != nil {
+			return err
+		}
+		took := time.Since(began)
+		groups, err := r.ask(ctx, r.decantURL, "SELECT COUNT(*) FROM wide")
+		if err != nil {
+			return err
+		}
+		fmt.Printf("| %v | %.0f s | %d MiB |\n", groups.ResultTable.Rows[0][0], took.Seconds(), peakMemory(r.decant.Process.Pid)>>20)
+	}
+	return nil
+}

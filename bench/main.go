@@ -34,8 +34,8 @@ func run(ctx context.Context, o options) error {
 	r := &rig{options: o}
 	defer r.close()
 	for _, step := range []func(context.Context) error{
-		r.startPinot, r.loadTables, r.startDecant, r.measureBuild, r.createViews,
-		r.measureLatency, r.measureThroughput, r.measureLongRange, r.reportMemory,
+		r.startPinot, r.loadTables, r.startUsualDecant, r.measureBuild, r.createViews,
+		r.measureLatency, r.measureThroughput, r.measureLongRange, r.reportMemory, r.measureLargeBucket,
 	} {
 		if err := step(ctx); err != nil {
 			return err

@@ -116,7 +116,11 @@ func await(ctx context.Context, check func() error) error {
 	}
 }
 
-func (r *rig) startDecant(ctx context.Context) error {
+func (r *rig) startUsualDecant(ctx context.Context) error { return r.startDecant(ctx) }
+
+// startDecant replaces the one that runs, if any does.
+func (r *rig) startDecant(ctx context.Context, flags ...string) error {
+	r.stopDecant()
 	dir, err := os.MkdirTemp("", "decant-bench-")
 	if err != nil {
 		return err
@@ -131,8 +135,10 @@ func (r *rig) startDecant(ctx context.Context) error {
 		return err
 	}
 	_ = port.Close()
-	r.decant = exec.Command(binary, "serve", "--controller", r.cluster.ControllerURL, "--data-dir", dir,
-		"--listen", port.Addr().String(), "--admin-listen", "127.0.0.1:0", "--log-level", "warn")
+	r.decant = exec.Command(binary, append([]string{
+		"serve", "--controller", r.cluster.ControllerURL, "--broker", r.cluster.BrokerURL, "--data-dir", dir,
+		"--listen", port.Addr().String(), "--admin-listen", "127.0.0.1:0", "--log-level", "warn",
+	}, flags...)...)
 	r.decant.Stderr, r.decantURL = os.Stderr, "http://"+port.Addr().String()
 	if err := r.decant.Start(); err != nil {
 		return err
@@ -142,11 +148,15 @@ func (r *rig) startDecant(ctx context.Context) error {
 }
 
 func (r *rig) stopDecant() {
+	if r.decant == nil {
+		return
+	}
 	for _, view := range r.views {
 		_, _ = r.ask(context.Background(), r.decantURL, "DROP MATERIALIZED VIEW "+view)
 	}
 	_ = r.decant.Process.Signal(os.Interrupt)
 	_ = r.decant.Wait()
+	r.decant, r.views = nil, nil
 }
 
 // ask fails unless the query succeeds.
@@ -165,9 +175,13 @@ const viewQuery = `SELECT DATETRUNC('%s', callstarttimemillis) AS t, orgid, on_o
 	DISTINCTCOUNTRAWHLL(correlationid) AS users, COUNT(*) AS calls, SUM(duration) AS seconds FROM %s`
 
 func (r *rig) createView(ctx context.Context, name, grain, table string) error {
+	return r.build(ctx, name, fmt.Sprintf("AS "+viewQuery+" GROUP BY t, orgid, on_off_net", grain, table))
+}
+
+func (r *rig) build(ctx context.Context, name, definition string) error {
 	progress("Building %s", name)
 	r.views = append(r.views, name)
-	_, err := r.ask(ctx, r.decantURL, fmt.Sprintf("CREATE MATERIALIZED VIEW %s AS "+viewQuery+" GROUP BY t, orgid, on_off_net", name, grain, table))
+	_, err := r.ask(ctx, r.decantURL, "CREATE MATERIALIZED VIEW "+name+" "+definition)
 	if err == nil {
 		_, err = r.ask(ctx, r.decantURL, "REFRESH MATERIALIZED VIEW "+name)
 	}

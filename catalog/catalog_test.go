@@ -39,33 +39,39 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// onBothStores runs a test on an empty store of each kind.
-func onBothStores(t *testing.T, test func(*testing.T, kv.Store)) {
-	t.Run("bbolt", func(t *testing.T) {
+// stores make an empty store of each kind.
+var stores = map[string]func(testing.TB) kv.Store{
+	"bbolt": func(t testing.TB) kv.Store {
 		store, err := kv.OpenBolt(filepath.Join(t.TempDir(), "catalog.db"))
 		want(t, err, nil)
 		t.Cleanup(func() { _ = store.Close() })
-		test(t, store)
-	})
-	t.Run("ZooKeeper", func(t *testing.T) {
+		return store
+	},
+	"ZooKeeper": func(t testing.TB) kv.Store {
 		if testing.Short() {
 			t.Skip("needs Java, to run ZooKeeper")
 		}
 		conn, _, _, err := zookeeper.Connect(zooKeeperAddress, slog.New(slog.DiscardHandler))
 		want(t, err, nil)
 		t.Cleanup(conn.Close)
-		test(t, kv.OpenZooKeeper(conn, "/decant/"+string(NewID())))
-	})
+		return kv.OpenZooKeeper(conn, "/decant/"+string(NewID()))
+	},
 }
 
-func want(t *testing.T, got, want error) {
+func onBothStores(t *testing.T, test func(*testing.T, kv.Store)) {
+	for name, newStore := range stores {
+		t.Run(name, func(t *testing.T) { test(t, newStore(t)) })
+	}
+}
+
+func want(t testing.TB, got, want error) {
 	t.Helper()
 	if !errors.Is(got, want) {
 		t.Fatalf("got error %v, want %v", got, want)
 	}
 }
 
-func open(t *testing.T, store kv.Store) *Catalog {
+func open(t testing.TB, store kv.Store) *Catalog {
 	t.Helper()
 	c := New(store)
 	want(t, c.Sync(t.Context()), nil)

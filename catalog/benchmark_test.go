@@ -1,0 +1,46 @@
+package catalog
+
+import (
+	"fmt"
+	"testing"
+
+	"decant/internal/kv"
+	"decant/internal/pinot"
+	"decant/internal/timerange"
+)
+
+// BenchmarkOpen reads a whole catalog, as a restart does. Each view has 400 buckets
+// of 50 segments.
+func BenchmarkOpen(b *testing.B) {
+	for name, newStore := range stores {
+		for _, views := range []int{20, 200} {
+			b.Run(fmt.Sprintf("%s/views=%d", name, views), func(b *testing.B) {
+				store := newStore(b)
+				largest := fill(b, store, views)
+				for b.Loop() {
+					if got := open(b, store).Snapshot().Views; len(got) != views || len(got[0].Buckets) != 400 {
+						b.Fatal("the catalog was not read whole")
+					}
+				}
+				b.ReportMetric(float64(largest), "bytes/largest-record")
+			})
+		}
+	}
+}
+
+// fill writes each view's buckets at once, since publishing them one by one takes minutes.
+func fill(b *testing.B, store kv.Store, views int) (largest int) {
+	c := open(b, store)
+	for i := range views {
+		view := newView(pinot.TableName(fmt.Sprint("v", i)))
+		want(b, c.Create(b.Context(), view), nil)
+		writes := []kv.Write{put(headKey(view.ID), head{})}
+		for start := range timerange.Instant(400) {
+			writes = append(writes, put(bucketKey(view.ID, start), newBucket(start, 50)))
+			largest = max(largest, len(writes[len(writes)-1].Value))
+		}
+		_, err := store.Commit(b.Context(), writes...)
+		want(b, err, nil)
+	}
+	return largest
+}
