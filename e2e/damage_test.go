@@ -1,0 +1,186 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"decant/broker"
+	"decant/catalog"
+	"decant/internal/access"
+	"decant/internal/answers"
+	"decant/internal/app"
+	"decant/internal/localpinot"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/zookeeper"
+	"decant/rewrite"
+)
+
+func (c *cluster) partsOf(t testing.TB, storage pinot.TableName) []string {
+	t.Helper()
+	names, err := c.client.SegmentNames(t.Context(), storage, pinot.Offline)
+	must(t, err)
+	return slices.Sorted(slices.Values(names))
+}
+
+// strand assigns a segment to a server that is gone, so that it is listed but not served.
+func (c *cluster) strand(t testing.TB, table pinot.TableName, segment string) {
+	t.Helper()
+	path := fmt.Sprintf("/%s/IDEALSTATES/%s_OFFLINE", localpinot.ClusterName, table)
+	var state object
+	must(t, json.Unmarshal(c.call(t, http.MethodGet, "/zk/get?path="+path, nil), &state))
+	state["mapFields"].(object)[segment] = object{"Server_127.0.0.1_1": "ONLINE"}
+	data, err := json.Marshal(state)
+	must(t, err)
+	conn, _, _, err := zookeeper.Connect(c.zooKeeper, slog.New(slog.DiscardHandler))
+	must(t, err)
+	defer conn.Close()
+	_, err = conn.Set(path, data, -1)
+	must(t, err)
+}
+
+func TestDamagedViewIsNeverShortAndHeals(t *testing.T) {
+	t.Parallel()
+	r := twinPinot(t).newReplicated(t, 2)
+	x := r.newInterceptor(t)
+	d := r.startDecant(t, x.attach, func(config *app.Config) { config.PartGrace = time.Second })
+	view := d.build(t, "REFRESH MANUAL %s", r.hourlyDefinition())
+	storage, byName := d.storageOf(t, view), answers.Query{SQL: "SELECT SUM(n) FROM " + view}
+	whole := d.query(t, byName)
+	must(t, whole.Err())
+	d.keepComparing(t, r.totals(), false)
+	for name, test := range map[string]struct {
+		harm func()
+		lost int
+	}{
+		"a part deleted":     {func() { must(t, r.client.DeleteSegment(t.Context(), storage, r.partsOf(t, storage)[0])) }, 1},
+		"a part unavailable": {func() { r.strand(t, storage, r.partsOf(t, storage)[0]) }, 1},
+		"the table deleted":  {func() { must(t, r.client.DeleteTable(t.Context(), storage)) }, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			release := x.hold(partUpload)
+			defer release()
+			test.harm()
+			d.awaitBuckets(t, view, 2-test.lost, test.lost)
+			if got := d.query(t, byName); got.Err() == nil {
+				must(t, answers.Diff(got, whole, answers.Tolerance{}))
+			}
+			release()
+			d.awaitBuckets(t, view, 2, 0)
+			d.settle(t, rewritten, "%s", r.totals())
+			eventually(t, func() error { return answers.Diff(d.query(t, byName), whole, answers.Tolerance{}) })
+			d.awaitNoOrphans(t, view)
+		})
+	}
+}
+
+// pass sends an intercepted request on, whether or not its sender stays.
+func (c *cluster) pass(r *http.Request) *httptest.ResponseRecorder {
+	server := c.controller
+	if strings.HasPrefix(r.URL.Path, "/query") {
+		server = c.broker
+	}
+	target, _ := url.Parse(server) // it has been used already
+	reply := httptest.NewRecorder()
+	ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+	defer cancel()
+	httputil.NewSingleHostReverseProxy(target).ServeHTTP(reply, r.WithContext(ctx))
+	return reply
+}
+
+// shorten gives the broker's reply without its first row, and with some fields set.
+func (c *cluster) shorten(w http.ResponseWriter, r *http.Request, fields object) {
+	var reply object
+	decoder := json.NewDecoder(bytes.NewReader(c.pass(r).Body.Bytes()))
+	decoder.UseNumber()
+	_ = decoder.Decode(&reply) // it is the broker's JSON
+	table := reply["resultTable"].(object)
+	table["rows"] = table["rows"].([]any)[1:]
+	maps.Copy(reply, fields)
+	_ = json.NewEncoder(w).Encode(reply)
+}
+
+func TestFaultInEitherHalfOfASplit(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	shop, x := c.newShop(t, "", 2), c.newInterceptor(t)
+	d := c.startDecant(t, x.attach)
+	d.build(t, shopDaily, shop.name)
+	split := func(mark string) answers.Query {
+		return answers.Query{Options: "timeoutMs=12000", SQL: fmt.Sprintf(
+			"SELECT city, SUM(amount) FROM %s WHERE ts > %d AND city <> '%s' GROUP BY city ORDER BY city", shop.name, day0+hour, mark)}
+	}
+	_, err := d.outcome(t, split("unharmed"), "SPLIT_REWRITE")
+	must(t, err)
+	// A fault is given nil fields if no reply is to come at all.
+	check := func(half string, fields object) func(*testing.T) {
+		return func(t *testing.T) {
+			mark := unique("mark")
+			var struck atomic.Bool
+			x.on(func(w http.ResponseWriter, r *http.Request) bool {
+				if struck.Store(true); fields == nil {
+					<-r.Context().Done()
+				} else {
+					c.shorten(w, r, fields)
+				}
+				return false
+			}, mark, half, "$segmentName", "GROUP BY")
+			if reply, err := d.compare(t, split(mark)); err != nil || reply.Rewritten() || !struck.Load() {
+				t.Errorf("got %s, %v; the fault struck: %v", reply.Result(), err, struck.Load())
+			}
+		}
+	}
+	tests := map[string]func(*testing.T){"no reply from the view": check("decant_mv_", nil)}
+	for name, fields := range map[string]object{
+		"a silent server":  {"numServersResponded": 0},
+		"a partial result": {"partialResult": true},
+		"a timeout":        {"exceptions": []object{{"errorCode": 250, "message": "Timed out"}}},
+		"a group limit":    {"numGroupsLimitReached": true},
+		"trimmed groups":   {"groupsTrimmed": true},
+	} {
+		tests[name+" in the view"], tests[name+" in the base table"] = check("decant_mv_", fields), check(shop.name, fields)
+	}
+	together(t, tests)
+}
+
+func TestPanicForwardsTheQuery(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	shop := c.newShop(t, "", 1)
+	must(t, c.client.DiscoverBrokers(t.Context()))
+	checker := access.NewChecker(c.client, time.Now)
+	defer checker.Close()
+	for name, decide := range map[string]func(rewrite.Request) *rewrite.Decision{
+		"while planning": func(rewrite.Request) *rewrite.Decision { panic("a fault") },
+		"in a goroutine of the plan": func(rewrite.Request) *rewrite.Decision {
+			return &rewrite.Decision{Plan: &rewrite.Plan{Table: pinot.TableName(shop.name), Program: &merge.Program{}, BaseLegs: []*merge.Leg{nil}}}
+		},
+		"while merging": func(rewrite.Request) *rewrite.Decision { // it has no names for its columns
+			return &rewrite.Decision{Plan: &rewrite.Plan{Table: pinot.TableName(shop.name), Program: &merge.Program{}}}
+		},
+	} {
+		endpoint := broker.New(broker.Config{
+			Client: c.client, Catalog: catalog.New(nil), Access: checker, Decide: decide, Now: time.Now, Log: slog.New(slog.DiscardHandler),
+		})
+		server := httptest.NewServer(endpoint.Routes(http.NotFound))
+		query := answers.Query{SQL: fmt.Sprintf(shopTotals, shop.name)}
+		got := c.askAt(t, server.URL+"/query/sql", query)
+		if err := answers.Diff(got, c.ask(t, query), answers.Tolerance{}); err != nil || got.Result() != "internal_error" {
+			t.Errorf("%s: got %s, %v", name, got.Result(), err)
+		}
+		server.Close()
+	}
+}
