@@ -124,6 +124,12 @@ func (o Options) nullHandling(byDefault bool) bool {
 	return o.is(pinot.OptionNullHandling, "true") || byDefault && !o.is(pinot.OptionNullHandling, "false")
 }
 
+// Decisive gives the options that decide which views suit a query. It is not ok if
+// the others rule out every view.
+func (o Options) Decisive() (options pinot.Options, ok bool) {
+	return o.only(pinot.OptionMultiStage, pinot.OptionNullHandling), o.problem == nil
+}
+
 // only keeps the options named.
 func (o Options) only(names ...string) pinot.Options {
 	kept := pinot.Options{}

@@ -12,8 +12,10 @@ import (
 	"decant/broker"
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/advisor"
 	"decant/internal/ddl"
 	"decant/internal/pinot"
+	"decant/internal/traffic"
 	"decant/refresh"
 )
 
@@ -25,6 +27,8 @@ type Config struct {
 	Refresher  *refresh.Refresher
 	Statements *ddl.Executor
 	Queries    *broker.Endpoint
+	Traffic    *traffic.Log
+	Advisor    *advisor.Live
 	Advertise  Address
 	Log        *slog.Logger
 }
@@ -49,6 +53,7 @@ func Routes(config Config, health http.HandlerFunc) http.Handler {
 	router.Get("/materializedViews/{name}", e.describeView)
 	router.Delete("/materializedViews/{name}", e.deleteView)
 
+	e.routeUI(router)
 	e.routeTables(router)
 	e.routeDiscovery(router)
 	router.NotFound(e.forward.ServeHTTP)

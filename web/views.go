@@ -211,12 +211,19 @@ func (e *endpoint) describeView(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	status := e.Monitor.Status(view)
+	broker.WriteJSON(w, http.StatusOK, struct {
+		Definition definition `json:"definition"`
+		Runtime    runtime    `json:"runtime"`
+	}{define(status), e.runtimeOf(status)})
+}
+
+func (e *endpoint) runtimeOf(status *freshness.Status) runtime {
 	brief := e.summarize(status)
 	state := runtime{Absent: len(status.Compared) == 0, Progress: brief.Progress}
 	if !state.Absent {
 		state.Watermark = &brief.Watermark
 	}
-	for _, failure := range e.Refresher.Progress(view.ID).Failures {
+	for _, failure := range e.Refresher.Progress(status.ID).Failures {
 		state.Errors = append(state.Errors, failure.Error())
 	}
 	for _, bucket := range status.Compared {
@@ -229,8 +236,5 @@ func (e *endpoint) describeView(w http.ResponseWriter, r *http.Request) {
 		}
 		state.Partitions = append(state.Partitions, p)
 	}
-	broker.WriteJSON(w, http.StatusOK, struct {
-		Definition definition `json:"definition"`
-		Runtime    runtime    `json:"runtime"`
-	}{define(status), state})
+	return state
 }

@@ -1,5 +1,43 @@
 package app
 
-import "decant/web"
+import (
+	"context"
+	"path/filepath"
 
-func (a *App) wireAdvisor(*parts, *web.Config) error { return nil }
+	"decant/broker"
+	"decant/internal/advisor"
+	"decant/internal/pinot"
+	"decant/internal/traffic"
+	"decant/web"
+)
+
+// wireAdvisor logs the traffic, for the advisor and the UI.
+func (a *App) wireAdvisor(p *parts, controller *web.Config) error {
+	log, file := traffic.New(a.catalog.Snapshot, a.config.Now), filepath.Join(a.config.DataDir, "traffic.json")
+	if err := log.Load(file); err != nil {
+		a.config.Log.Warn("cannot read the shapes of earlier queries; starting without them", "error", err)
+	}
+	p.loops = append(p.loops, func(ctx context.Context) { log.Run(ctx, file, a.config.Log) })
+	p.queries.Observers = append(p.queries.Observers, func(outcome broker.Outcome) {
+		query := traffic.Query{SQL: outcome.SQL, Request: outcome.Request, Took: outcome.Took, Miss: outcome.Miss, RowsSaved: outcome.RowsSaved()}
+		if outcome.Miss == nil {
+			for _, read := range outcome.Plan.Views {
+				query.Views = append(query.Views, read.View)
+			}
+		}
+		log.Note(query)
+	})
+	controller.Advisor = &advisor.Live{Advisor: advisor.New(a.client, a.config.Now), Traffic: log, Statements: p.statements}
+	controller.Traffic = log
+	p.statements.Extensions = append(p.statements.Extensions, controller.Advisor)
+	return nil
+}
+
+// Cluster is where the flags say that Pinot is, for a command that does not serve.
+func (c Config) Cluster() (pinot.Config, error) {
+	settings, err := c.parse()
+	if err != nil {
+		return pinot.Config{}, err
+	}
+	return settings.pinot, nil
+}

@@ -1,0 +1,161 @@
+// Package advisor proposes the few views that would save the most, from the shapes of
+// the queries that no view answered.
+//
+//  1. Each shape gives a need: the smallest views that the rewriter would answer it from.
+//  2. Needs are merged into one view for as long as that saves more rows. Pinot is asked
+//     how many groups a sample of the table has for each view that is worth weighing.
+//  3. The view that saves the most is taken, and the rest are weighed again by what
+//     they would add.
+package advisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/traffic"
+)
+
+// These bound the advice, and the work that it puts on the cluster.
+const (
+	maxProposals      = 4
+	maxTables         = 10
+	maxShapesPerTable = 200
+	// remembered is how long what Pinot said about a table is used.
+	remembered = 10 * time.Minute
+)
+
+// Advisor gives advice about one cluster. It is safe for concurrent use.
+type Advisor struct {
+	client   *pinot.Client
+	now      func() time.Time
+	turn     chan struct{} // held by the one caller who may ask Pinot
+	profiles *simplelru.LRU[pinot.TableName, *profile]
+}
+
+// New makes an Advisor.
+func New(client *pinot.Client, now func() time.Time) *Advisor {
+	profiles, _ := simplelru.NewLRU[pinot.TableName, *profile](2*maxTables, nil) // fails only on a bad size
+	return &Advisor{client: client, now: now, turn: make(chan struct{}, 1), profiles: profiles}
+}
+
+// Advice is what to change. Its lists are never nil.
+type Advice struct {
+	Proposals []Proposal `json:"proposals"` // the one that saves the most first
+	Unused    []Unused   `json:"unused"`
+	Skipped   []Skipped  `json:"skipped"`
+}
+
+// Proposal is a view to create. Its counts of rows are estimates.
+type Proposal struct {
+	Name      pinot.TableName `json:"name"`
+	Table     pinot.TableName `json:"table"`
+	Statement string          `json:"statement"`
+	Rows      int64           `json:"rows"`
+	TableRows int64           `json:"tableRows"`
+
+	Shapes  []string `json:"shapes"`
+	Queries int64    `json:"queries"`
+	// RowsAsked are the table's rows in the time that those queries asked for, and
+	// RowsSaved how many fewer they would have had before them.
+	RowsAsked int64 `json:"rowsAsked"`
+	RowsSaved int64 `json:"rowsSaved"`
+}
+
+// Skipped is a table that could not be studied.
+type Skipped struct {
+	Table   pinot.TableName `json:"table"`
+	Why     string          `json:"why"`
+	missing bool
+}
+
+// Advise proposes views for the shapes that none of the existing views would answer.
+func (a *Advisor) Advise(ctx context.Context, shapes []traffic.Shape, existing []*catalog.Entry) (*Advice, error) {
+	select {
+	case a.turn <- struct{}{}:
+		defer func() { <-a.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	advice := &Advice{Proposals: []Proposal{}, Unused: []Unused{}, Skipped: []Skipped{}}
+	cluster, err := a.client.Cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var searches []*search
+	for _, missed := range byTable(shapes) {
+		s, err := a.study(ctx, cluster, missed, existing)
+		if err != nil {
+			advice.Skipped = append(advice.Skipped, Skipped{missed.table, err.Error(), errors.Is(err, pinot.ErrNoTable)})
+		} else {
+			searches = append(searches, s)
+		}
+	}
+	if err := choose(ctx, searches); err != nil {
+		return nil, err
+	}
+	for _, s := range searches {
+		proposals, err := s.proposals(ctx, existing)
+		if err != nil {
+			return nil, err
+		}
+		advice.Proposals = append(advice.Proposals, proposals...)
+	}
+	slices.SortStableFunc(advice.Proposals, func(a, b Proposal) int { return cmp.Compare(b.RowsSaved, a.RowsSaved) })
+	return advice, ctx.Err()
+}
+
+// misses are the shapes that missed on one table.
+type misses struct {
+	table  pinot.TableName
+	shapes []traffic.Shape
+	count  int64
+}
+
+// byTable keeps the tables, and the shapes of each, that missed most often.
+func byTable(shapes []traffic.Shape) []*misses {
+	shapes = slices.DeleteFunc(slices.Clone(shapes), func(s traffic.Shape) bool { return s.Missed == 0 || s.Specimen == "" })
+	slices.SortFunc(shapes, func(a, b traffic.Shape) int {
+		return cmp.Or(cmp.Compare(b.Missed, a.Missed), cmp.Compare(a.Text, b.Text))
+	})
+	var tables []*misses
+	for _, shape := range shapes {
+		table, _ := shape.Tables[0].SplitType()
+		i := slices.IndexFunc(tables, func(m *misses) bool { return m.table.Fold() == table.Fold() })
+		if i < 0 {
+			i, tables = len(tables), append(tables, &misses{table: table})
+		}
+		if m := tables[i]; len(m.shapes) < maxShapesPerTable {
+			m.shapes, m.count = append(m.shapes, shape), m.count+shape.Missed
+		}
+	}
+	slices.SortStableFunc(tables, func(a, b *misses) int { return cmp.Compare(b.count, a.count) })
+	return tables[:min(len(tables), maxTables)]
+}
+
+func (a *Advisor) study(ctx context.Context, cluster pinot.Cluster, missed *misses, existing []*catalog.Entry) (*search, error) {
+	p, known := a.profiles.Get(missed.table.Fold())
+	if !known || a.now().Sub(p.taken) > remembered {
+		var err error
+		if p, err = takeProfile(ctx, a.client, cluster, missed.table, a.now()); err != nil {
+			return nil, err
+		}
+		a.profiles.Add(missed.table.Fold(), p)
+	}
+	s := &search{profile: p, samplesLeft: maxSamples}
+	for _, shape := range missed.shapes {
+		n, err := p.needOf(ctx, shape, existing)
+		if err != nil {
+			return nil, err
+		} else if n != nil {
+			s.needs = append(s.needs, n)
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,104 @@
+package advisor
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"decant/internal/ddl"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+	"decant/internal/traffic"
+)
+
+// Live advises on the traffic of a running Decant. It runs SUGGEST MATERIALIZED VIEWS.
+type Live struct {
+	Advisor    *Advisor
+	Traffic    *traffic.Log
+	Statements *ddl.Executor
+}
+
+// Unused is a view that may be worth dropping.
+type Unused struct {
+	Name pinot.TableName `json:"name"`
+	Why  string          `json:"why"`
+}
+
+// A view is unused after so long with no use, or once so many queries have passed it by
+// before its first.
+const longIdle, manyPassed = timerange.Day, 20
+
+// Advise covers the tables that the caller may read.
+func (l *Live) Advise(ctx context.Context, caller pinot.Identity) (*Advice, error) {
+	missed := slices.DeleteFunc(l.Traffic.Shapes(), func(s traffic.Shape) bool { return s.Missed == 0 || s.Specimen == "" })
+	shapes, err := traffic.Visible(missed, l.Statements.Sight(ctx, caller))
+	if err != nil {
+		return nil, err
+	}
+	views, err := l.Statements.Visible(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	advice, err := l.Advisor.Advise(ctx, shapes, l.Statements.Catalog.Snapshot().Views)
+	if err != nil {
+		return nil, &ddl.Error{Status: http.StatusServiceUnavailable, Message: "cannot advise now: " + err.Error()}
+	}
+	advice.Skipped = slices.DeleteFunc(advice.Skipped, func(s Skipped) bool { return s.missing }) // somebody's typing mistake
+	for _, view := range views {
+		switch disuse := l.Traffic.Disuse(view.View); {
+		case disuse.Idle >= longIdle:
+			advice.Unused = append(advice.Unused, Unused{view.Name, fmt.Sprintf("no query has used it for %v", disuse.Idle/timerange.Day*timerange.Day)})
+		case disuse.Never && disuse.Passed >= manyPassed:
+			advice.Unused = append(advice.Unused, Unused{view.Name, fmt.Sprintf("none of %s queries on its table has used it", humanize.Comma(disuse.Passed))})
+		}
+	}
+	return advice, nil
+}
+
+// Run makes Live a ddl.Extension.
+func (l *Live) Run(ctx context.Context, request ddl.Request, statement sql.Statement) (*ddl.Result, error) {
+	if _, own := statement.(*sql.SuggestViews); !own {
+		return nil, nil
+	}
+	advice, err := l.Advise(ctx, request.Caller)
+	if err != nil {
+		return nil, err
+	}
+	result := &ddl.Result{Status: http.StatusOK, Columns: []string{"statement", "view", "estimate", "shapes"}}
+	add := func(statement string, view pinot.TableName, estimate string, shapes ...string) {
+		result.Rows = append(result.Rows, []pinot.Value{
+			pinot.Text(statement), pinot.Text(string(view)), pinot.Text(estimate), pinot.Text(strings.Join(shapes, "\n")),
+		})
+	}
+	result.Reply = ddl.Reply{Operation: "SUGGEST_MATERIALIZED_VIEWS", Message: fmt.Sprintf("Proposed views: %d.", len(advice.Proposals))}
+	for _, p := range advice.Proposals {
+		add(p.Statement, p.Name, p.Estimate(), p.Shapes...)
+		result.Reply.DDL += p.Statement + ";\n"
+	}
+	for _, unused := range advice.Unused {
+		add("", unused.Name, "Unused: "+unused.Why+".")
+		result.Reply.Warnings = append(result.Reply.Warnings, fmt.Sprintf("view %s is unused: %s", unused.Name, unused.Why))
+	}
+	for _, skipped := range advice.Skipped {
+		add("", "", skipped.String())
+		result.Reply.Warnings = append(result.Reply.Warnings, skipped.String())
+	}
+	return result, nil
+}
+
+// Estimate says in words what a proposal would save and how large it would be.
+func (p Proposal) Estimate() string {
+	share := func(part, whole int64) string {
+		return humanize.FtoaWithDigits(min(max(100*float64(part)/float64(max(whole, 1)), 0.01), 99.99), 2) + "%"
+	}
+	return fmt.Sprintf("Saves %s of the rows for %s. Holds about %s rows, %s of the table.",
+		share(p.RowsSaved, p.RowsAsked), english.Plural(int(p.Queries), "query", "queries"), humanize.Comma(p.Rows), share(p.Rows, p.TableRows))
+}
+
+func (s Skipped) String() string { return fmt.Sprintf("Table %s was skipped: %s.", s.Table, s.Why) }

@@ -1,0 +1,210 @@
+package advisor
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/aggregate"
+	"decant/internal/ddl"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/reason"
+	"decant/internal/sql"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+	"decant/internal/traffic"
+	"decant/rewrite"
+)
+
+// need is a shape that a view could answer.
+type need struct {
+	shape   traffic.Shape
+	designs []design // the smallest that would; any one is enough
+	rows    float64  // in the time that its missed queries asked for
+	saved   float64  // by the views chosen so far
+}
+
+// needOf gives nil for a shape that an existing view answers, or that none could.
+func (p *profile) needOf(ctx context.Context, shape traffic.Shape, existing []*catalog.Entry) (*need, error) {
+	request, program := p.specimen(shape)
+	if program == nil || program.Query.Selection || slices.ContainsFunc(existing, func(view *catalog.Entry) bool {
+		return view.Base == p.table.Name && worthReading(view) && p.rehearse(request, view.View) == ""
+	}) {
+		return nil, nil
+	}
+	n := &need{shape: shape, rows: float64(shape.Missed) * p.rowsIn(shape.Span())}
+	for _, byColumns := range []bool{true, false} {
+		d, fits := p.fit(request, shape.Span(), func(nulls bool) design { return p.draft(program, byColumns, nulls) })
+		if !fits || len(n.designs) > 0 && d.covers(n.designs[0]) {
+			continue
+		}
+		if runs, err := p.runs(ctx, d); err != nil {
+			return nil, err
+		} else if runs {
+			n.designs = append(n.designs, d)
+		}
+	}
+	if len(n.designs) == 0 {
+		return nil, nil
+	}
+	if accepted, err := p.accepts(ctx, request); !accepted {
+		return nil, err
+	}
+	return n, nil
+}
+
+func worthReading(view *catalog.Entry) bool {
+	var rows, sourceRows int64
+	for _, bucket := range view.Buckets {
+		rows, sourceRows = rows+bucket.Rows(), sourceRows+bucket.SourceRows
+	}
+	return float64(rows) <= maxDensity*float64(sourceRows)
+}
+
+// stage is the time that a rehearsal's query asks for and its view holds.
+func (p *profile) stage() timerange.Range {
+	today := timerange.Grain{Width: timerange.Day}.Floor(timerange.At(p.taken))
+	return timerange.Range{Start: today - 400*timerange.Instant(timerange.Day), End: today}
+}
+
+// specimen reads a shape's specimen, with real times in place of the made-up ones. The
+// program is nil if Decant cannot merge its answer.
+func (p *profile) specimen(shape traffic.Shape) (rewrite.Request, *merge.Program) {
+	script, err := sql.Parse(shape.Specimen)
+	if err != nil {
+		return rewrite.Request{}, nil
+	}
+	parsed, isQuery := script.Statement.(*sql.Select)
+	if !isQuery {
+		return rewrite.Request{}, nil
+	}
+	request := rewrite.Request{
+		Select: traffic.Refilter(parsed, p.staged), Database: p.table.Name.Database(), Now: p.taken,
+		Options: rewrite.ReadOptions(nil, shape.Options, false),
+	}
+	now := timerange.At(p.taken)
+	bound, err := query.Bind(request.Select, p.table, query.Dialect{MultiStage: request.Options.MultiStage(), IgnoresCase: p.settings.IgnoresCase, Now: &now})
+	if err != nil {
+		return request, nil
+	}
+	program, _ := merge.Compile(bound, aggregate.Mode{HLLSize: p.settings.HLLSize}) // nil with the error
+	return request, program
+}
+
+// staged makes each comparison of a time ask for the stage. One that asks for a part of
+// the time, such as the hour of day, stays: it needs a grain of its own.
+func (p *profile) staged(filter sql.Expr) sql.Expr {
+	return sql.Replace(filter, func(e sql.Expr) sql.Expr {
+		comparison, ok := e.(*sql.Operation)
+		if !ok || !comparison.Op.Compares() || p.time == nil || sql.Find(e, aggregate.Is) != nil {
+			return nil
+		}
+		columns := query.Columns(e)
+		if len(columns) != 1 || !strings.EqualFold(columns[0], p.time.Name) || slices.ContainsFunc(comparison.Args, p.cyclic) {
+			return nil
+		}
+		return p.time.Filter(p.time.Name, timerange.Set{{Start: p.stage().Start, End: timerange.Max}})
+	})
+}
+
+func (p *profile) cyclic(e sql.Expr) bool {
+	clock, ok := p.time.Clock(e, timeexpr.Dialect{Zone: p.settings.Zone})
+	return ok && !clock.Distinct()
+}
+
+// draft lists what a query needs besides its time. With byColumns the keys are the columns
+// that it reads, which serve more queries; otherwise its own expressions, which have fewer values.
+func (p *profile) draft(program *merge.Program, byColumns, nulls bool) design {
+	d := design{nulls: nulls}
+	addColumns := func(e sql.Expr) {
+		for _, name := range query.Columns(e) {
+			if p.time == nil || name != p.time.Name {
+				d.keys = append(d.keys, sql.Col(name))
+			}
+		}
+	}
+	addKey := func(e sql.Expr) {
+		if byColumns || p.time != nil && slices.Contains(query.Columns(e), p.time.Name) {
+			addColumns(e)
+		} else {
+			d.keys = append(d.keys, e)
+		}
+	}
+	addColumns(program.Query.Filter)
+	for _, key := range program.Query.Keys {
+		addKey(key)
+	}
+	for _, m := range program.Measures {
+		call, distinct := *m.Call, m.States[0].Kind == aggregate.Values
+		if byColumns || distinct {
+			addColumns(call.Filter)
+			call.Filter = nil
+		}
+		if distinct {
+			addKey(m.States[0].Arg)
+		} else if stored, err := aggregate.Parse(&call, aggregate.Mode{Nulls: nulls, HLLSize: p.settings.HLLSize, Defining: true}); err == nil {
+			d.measures = append(d.measures, stored)
+		}
+	}
+	return d.union(d) // which drops repeats
+}
+
+// fewestGrains in a range keep its ragged edges, which the base table answers, small.
+const fewestGrains = 6
+
+// fit finds the null handling and the coarsest grain with which a draft answers a query.
+func (p *profile) fit(request rewrite.Request, span timerange.Span, draft func(nulls bool) design) (design, bool) {
+	for _, nulls := range []bool{p.settings.NullHandling, !p.settings.NullHandling} {
+		d, miss := draft(nulls), reason.GrainTooCoarse
+		for i := 0; i < len(grains) && miss == reason.GrainTooCoarse; i++ {
+			if p.time != nil {
+				d.grain = grains[i].span
+			}
+			if span == 0 || span >= fewestGrains*d.grain {
+				miss = p.rehearseDesign(request, d)
+			}
+		}
+		if miss != reason.NullHandling {
+			return d, miss == ""
+		}
+	}
+	return design{}, false
+}
+
+func (p *profile) rehearseDesign(request rewrite.Request, d design) reason.Code {
+	target := p.target()
+	target.TypesOf = func(keys []sql.Expr) (types []pinot.DataType, _ error) { // matching tells only conditions from values
+		for _, key := range keys {
+			types = append(types, map[bool]pinot.DataType{true: pinot.Boolean, false: pinot.Long}[query.Predicate(key)])
+		}
+		return types, nil
+	}
+	view, _, err := ddl.Compile(p.statement(d, target.Name), target)
+	if err != nil {
+		return reason.UnsupportedQuery
+	}
+	return p.rehearse(request, view)
+}
+
+// rehearse asks the rewriter why it would not answer a query from a view that was built,
+// valid and small. It gives nothing if it would.
+func (p *profile) rehearse(request rewrite.Request, view *catalog.View) reason.Code {
+	built := *view
+	built.Policy = catalog.Policy{}
+	bucket := &catalog.Bucket{Range: timerange.Always, Parts: []catalog.Part{{Name: "part", Rows: 1}}, SourceRows: 1000}
+	if view.Time != nil {
+		bucket.Range = view.Bucket.Widen(p.stage()).Hull()
+	}
+	inventory := &freshness.Inventory{Table: p.table}
+	table := &freshness.Table{Inventory: inventory, Settings: p.settings, Checked: request.Now, Views: []*freshness.Status{{
+		Entry: &catalog.Entry{View: &built, Buckets: []*catalog.Bucket{bucket}}, Inventory: inventory, Compared: []freshness.Bucket{{Bucket: bucket}},
+	}}}
+	if decision := rewrite.Decide(request, func(pinot.TableName) *freshness.Table { return table }); decision.Plan == nil {
+		return decision.Miss.Code
+	}
+	return ""
+}

@@ -1,0 +1,200 @@
+package advisor
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"decant/internal/ddl"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/sql"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+	"decant/rewrite"
+)
+
+// profile is what Pinot has said about a table.
+type profile struct {
+	client   *pinot.Client
+	taken    time.Time
+	table    *pinot.Table
+	siblings []pinot.TableName // the tables of its database
+	settings *pinot.Settings
+	rows     int64
+
+	// time is nil unless the table has a time column that a view can divide.
+	time    *timeexpr.Column
+	history timerange.Range
+
+	sample     sql.Expr // nil for the whole table
+	sampleRows int64
+	sampled    []sampled
+	runnable   map[string]bool
+}
+
+// sampled is how many rows a design has for each of the sample's.
+type sampled struct {
+	design  design
+	density float64
+}
+
+var errNoSegments = errors.New("it has no finished segment to build a view from")
+
+func takeProfile(ctx context.Context, client *pinot.Client, cluster pinot.Cluster, name pinot.TableName, now time.Time) (p *profile, err error) {
+	p = &profile{client: client, taken: now, runnable: map[string]bool{}}
+	if p.siblings, err = client.Tables(ctx, name.Database()); err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(p.siblings, func(t pinot.TableName) bool { return t.Fold() == name.Fold() }); i < 0 {
+		return nil, pinot.ErrNoTable
+	} else if !slices.Contains(p.siblings, name) {
+		name = p.siblings[i]
+	}
+	if p.table, err = client.Table(ctx, name); err != nil {
+		return nil, err
+	}
+	if err := p.findHistory(ctx, cluster); err != nil {
+		return nil, err
+	}
+	if p.settings, err = client.ProbeSettings(ctx, cluster, p.table); err != nil {
+		return nil, err
+	}
+	if p.rows, err = client.Count(ctx, name, nil); err != nil {
+		return nil, err
+	}
+	return p, p.findSample(ctx)
+}
+
+func (p *profile) findHistory(ctx context.Context, cluster pinot.Cluster) error {
+	var ranges []timerange.Range
+	for _, config := range p.table.Configs {
+		segments, err := p.client.Segments(ctx, cluster, p.table.Name, config.Type)
+		if err != nil {
+			return err
+		}
+		for _, segment := range segments {
+			if !segment.Consuming && segment.Rows > 0 {
+				ranges = append(ranges, segment.Time.Intersect(timeexpr.Storable))
+			}
+		}
+	}
+	if len(ranges) == 0 {
+		return errNoSegments
+	}
+	field, _ := p.table.Schema.Field(p.table.TimeColumn())
+	if column, err := timeexpr.ColumnOf(field); err == nil {
+		p.time, p.history = &column, timerange.NewSet(ranges...).Hull()
+	}
+	return nil
+}
+
+// enoughRows make a sample that can be trusted.
+const enoughRows = 10_000
+
+// findSample takes the last whole day, or more days if that has few rows.
+func (p *profile) findSample(ctx context.Context) (err error) {
+	end := timerange.Grain{Width: timerange.Day}.Floor(min(p.history.End, timerange.At(p.taken)))
+	for length := timerange.Instant(timerange.Day); p.time != nil && end-length > p.history.Start; length *= 4 {
+		p.sample = p.time.Filter(p.time.Name, timerange.Set{{Start: end - length, End: end}})
+		if p.sampleRows, err = p.client.Count(ctx, p.table.Name, p.sample); err != nil || p.sampleRows >= enoughRows {
+			return err
+		}
+	}
+	p.sample, p.sampleRows = nil, max(p.rows, 1)
+	return nil
+}
+
+// rowsIn is how many rows a span of time holds on average. A span of zero is all time.
+func (p *profile) rowsIn(span timerange.Span) float64 {
+	if span == 0 || p.time == nil {
+		return float64(p.rows)
+	}
+	return float64(p.rows) * min(1, float64(span)/p.history.Length())
+}
+
+// leastDensity is what is known of a design's density without asking. It is exact if the
+// design has been sampled; otherwise no design that it refines has more rows.
+func (p *profile) leastDensity(d design) (density float64, exact bool) {
+	for _, s := range p.sampled {
+		if d.refines(s.design) && s.design.refines(d) {
+			return s.density, true
+		} else if d.refines(s.design) {
+			density = max(density, s.density)
+		}
+	}
+	return density, false
+}
+
+// density counts a design's groups in the sample with a sketch, so that Pinot's limit
+// on groups does not apply.
+func (p *profile) density(ctx context.Context, d design) (float64, error) {
+	if density, exact := p.leastDensity(d); exact {
+		return density, nil
+	}
+	var group sql.Expr
+	for _, key := range p.keysOf(d) {
+		if text := (&sql.Cast{Value: key, Type: "STRING"}); group == nil {
+			group = text
+		} else {
+			group = sql.Fn("CONCAT", group, text, sql.Str("|"))
+		}
+	}
+	groups := 1.0
+	if group != nil {
+		const log2m, timeout = 14, "120000"
+		count := &sql.Select{Items: []sql.SelectItem{{Expr: sql.Fn("DISTINCTCOUNTHLL", group, sql.Int(log2m))}}, From: p.table.Name.Source(), Where: p.sample}
+		rows, err := p.client.Select(ctx, pinot.Query{Table: p.table.Name, SQL: count.String(), Options: pinot.Options{pinot.OptionTimeout: timeout}})
+		if err != nil {
+			return 0, err
+		} else if len(rows) == 0 {
+			return 0, errNoSegments
+		}
+		groups = rows[0][0].Float()
+	}
+	density := min(1, groups/float64(p.sampleRows))
+	p.sampled = append(p.sampled, sampled{d, density})
+	return density, nil
+}
+
+// runs asks whether this Pinot can build a design. Plain columns and the grain make no
+// difference to that.
+func (p *profile) runs(ctx context.Context, d design) (bool, error) {
+	d.keys = slices.DeleteFunc(slices.Clone(d.keys), isColumn)
+	if p.time != nil {
+		d.grain = timerange.Day
+	}
+	create := p.statement(d, "trial")
+	return p.askOnce(create.String(), func() (refused bool, err error) {
+		_, err = ddl.Try(ctx, p.client, create, p.target())
+		return err != nil && ddl.StatusOf(err) == http.StatusBadRequest, err
+	})
+}
+
+// accepts asks whether Pinot can run a query at all, reading no row.
+func (p *profile) accepts(ctx context.Context, request rewrite.Request) (bool, error) {
+	options, _ := request.Options.Decisive()
+	text := query.Refiltered(request.Select, pinot.NoRows).String()
+	return p.askOnce(options.String()+" "+text, func() (refused bool, err error) {
+		_, err = p.client.Query(ctx, pinot.Query{Table: p.table.Name, SQL: text, Options: options})
+		return slices.ContainsFunc(pinot.QueryFaults, func(code pinot.ErrorCode) bool { return pinot.HasCode(err, code) }), err
+	})
+}
+
+// askOnce remembers a yes or a refusal, but no other failure.
+func (p *profile) askOnce(question string, ask func() (refused bool, err error)) (bool, error) {
+	if _, asked := p.runnable[question]; !asked {
+		refused, err := ask()
+		if err != nil && !refused {
+			return false, err
+		}
+		p.runnable[question] = !refused
+	}
+	return p.runnable[question], nil
+}
+
+func (p *profile) target() ddl.Target {
+	return ddl.Target{Name: "trial", Base: p.table, Settings: p.settings, Now: timerange.At(p.taken)}
+}

@@ -1,0 +1,189 @@
+package advisor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+)
+
+const (
+	// maxDensity leaves out a view that would not halve the rows, as the rewriter does.
+	maxDensity = 0.5
+	// maxSamples bounds the queries that scan one table's sample for one piece of advice.
+	maxSamples = 30
+	// leastShare of all the saving is what another view must add.
+	leastShare = 0.01
+)
+
+// search weighs designs for one table.
+type search struct {
+	*profile
+	needs       []*need
+	chosen      []option
+	samplesLeft int
+}
+
+// option is a design with the rows that it would save beyond the views already chosen.
+type option struct {
+	design
+	density, gain float64
+}
+
+// saving is how many of a need's rows an option would spare.
+func (n *need) saving(o option) float64 {
+	cost := o.density * o.weight()
+	if cost > maxDensity || !slices.ContainsFunc(n.designs, o.covers) {
+		return 0
+	}
+	covered := 1.0
+	if span := n.shape.Span(); span > 0 {
+		covered -= float64(o.grain) / float64(span) // the two ragged edges make a grain on average
+	}
+	return n.rows * covered * (1 - cost)
+}
+
+func (s *search) weigh(d design, density float64) option {
+	o := option{design: d, density: density}
+	for _, n := range s.needs {
+		o.gain += max(0, n.saving(o)-n.saved)
+	}
+	return o
+}
+
+// choose takes the best option of any table, again and again.
+func choose(ctx context.Context, searches []*search) error {
+	offers, total := map[*search]option{}, 0.0
+	for range maxProposals {
+		var winner *search
+		for _, s := range searches {
+			if _, known := offers[s]; !known {
+				offer, err := s.best(ctx)
+				if err != nil {
+					return fmt.Errorf("sample table %s: %w", s.table.Name, err)
+				}
+				offers[s] = offer
+			}
+			if offers[s].gain > max(offers[winner].gain, leastShare*total) {
+				winner = s
+			}
+		}
+		if winner == nil {
+			break
+		}
+		total += offers[winner].gain
+		winner.take(offers[winner])
+		delete(offers, winner)
+	}
+	return nil
+}
+
+func (s *search) take(o option) {
+	s.chosen = append(s.chosen, o)
+	for _, n := range s.needs {
+		n.saved = max(n.saved, n.saving(o))
+	}
+}
+
+// best grows a design by one need at a time, for as long as that saves more.
+func (s *search) best(ctx context.Context) (option, error) {
+	for current := (option{}); ; {
+		next, err := s.improve(ctx, current)
+		if err != nil || next.gain <= current.gain {
+			return current, err
+		}
+		current = next
+	}
+}
+
+// improve samples only the designs that could beat the best so far, the most promising first.
+func (s *search) improve(ctx context.Context, current option) (option, error) {
+	best, hopes := current, s.extensions(current)
+	for ; len(hopes) > 0 && hopes[0].gain > best.gain; hopes = hopes[1:] {
+		density, exact := s.leastDensity(hopes[0].design)
+		if !exact && (s.samplesLeft == 0 || s.weigh(hopes[0].design, density).gain <= best.gain) {
+			continue
+		}
+		if !exact {
+			var err error
+			s.samplesLeft--
+			if density, err = s.density(ctx, hopes[0].design); err != nil {
+				return best, err
+			}
+		}
+		if o := s.weigh(hopes[0].design, density); o.gain > best.gain {
+			best = o
+		}
+	}
+	return best, nil
+}
+
+// extensions lists the designs that serve one more need, each with the most that it could gain.
+func (s *search) extensions(current option) (hopes []option) {
+	for _, n := range s.needs {
+		for _, d := range n.designs {
+			if current.gain > 0 {
+				if d.nulls != current.nulls || current.covers(d) {
+					continue
+				}
+				d = current.union(d)
+			}
+			if !slices.ContainsFunc(hopes, func(o option) bool { return o.covers(d) && d.covers(o.design) }) {
+				density, _ := s.leastDensity(d)
+				hopes = append(hopes, s.weigh(d, density))
+			}
+		}
+	}
+	slices.SortStableFunc(hopes, func(a, b option) int { return cmp.Compare(b.gain, a.gain) })
+	return hopes
+}
+
+// proposals gives each need to the chosen view that saves it the most, and cuts each view
+// down to what its own needs ask for.
+func (s *search) proposals(ctx context.Context, existing []*catalog.Entry) (proposals []Proposal, err error) {
+	taken := func(name pinot.TableName) bool {
+		same := func(other pinot.TableName) bool { return other.Fold() == name.Fold() }
+		return slices.ContainsFunc(s.siblings, same) ||
+			slices.ContainsFunc(existing, func(view *catalog.Entry) bool { return same(view.Name) }) ||
+			slices.ContainsFunc(proposals, func(p Proposal) bool { return same(p.Name) })
+	}
+	served := map[int][]*need{}
+	for _, n := range s.needs {
+		if n.saved > 0 {
+			i := slices.IndexFunc(s.chosen, func(o option) bool { return n.saving(o) == n.saved })
+			served[i] = append(served[i], n)
+		}
+	}
+	for i, o := range s.chosen {
+		if len(served[i]) == 0 {
+			continue
+		}
+		trimmed := option{design: design{grain: grains[0].span, nulls: o.nulls}}
+		for _, n := range served[i] {
+			trimmed.design = trimmed.union(n.designs[slices.IndexFunc(n.designs, o.covers)])
+		}
+		if trimmed.density, err = s.density(ctx, trimmed.design); err != nil {
+			return nil, err
+		}
+		proposals = append(proposals, s.propose(trimmed, s.nameOf(trimmed.design, taken), served[i]))
+	}
+	return proposals, nil
+}
+
+func (s *search) propose(o option, name pinot.TableName, served []*need) Proposal {
+	p := Proposal{
+		Name: name, Table: s.table.Name, Statement: s.statement(o.design, name).String(),
+		Rows: int64(math.Ceil(o.density * float64(s.rows))), TableRows: s.rows,
+	}
+	for _, n := range served {
+		if !slices.Contains(p.Shapes, n.shape.Text) { // each engine has its own
+			p.Shapes = append(p.Shapes, n.shape.Text)
+		}
+		p.Queries, p.RowsAsked, p.RowsSaved = p.Queries+n.shape.Missed, p.RowsAsked+int64(n.rows), p.RowsSaved+int64(n.saving(o))
+	}
+	return p
+}

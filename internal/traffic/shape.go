@@ -1,0 +1,192 @@
+package traffic
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/reason"
+	"decant/internal/sql"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+)
+
+// Shape is the queries that differ only in their LIMIT, and in the values that their
+// WHERE and HAVING compare with.
+type Shape struct {
+	Text    string            `json:"text"`
+	Tables  []pinot.TableName `json:"tables"`
+	Options string            `json:"options,omitempty"` // the engine and null handling
+	// Specimen is a query of this shape with made-up values. It is empty if no view
+	// could answer one, whatever it held.
+	Specimen string `json:"specimen,omitempty"`
+
+	Count  int64             `json:"count"`
+	Missed int64             `json:"missed"`
+	Took   time.Duration     `json:"tookNanos"` // all of them together
+	Seen   timerange.Instant `json:"seenMs"`
+	// Bounded counts those that asked for a range of time, and Spanned adds up the ranges.
+	Bounded int64   `json:"bounded,omitempty"`
+	Spanned float64 `json:"spannedMs,omitempty"`
+
+	// View answered the latest, or else Reason and Detail say why none did.
+	View   pinot.TableName `json:"view,omitempty"`
+	Reason reason.Code     `json:"reason,omitempty"`
+	Detail string          `json:"detail,omitempty"`
+}
+
+// Span is the mean length of the range of time that the queries ask for, or zero for all time.
+func (s *Shape) Span() timerange.Span {
+	if s.Bounded == 0 {
+		return 0
+	}
+	return timerange.Span(s.Spanned / float64(s.Bounded))
+}
+
+func (s *Shape) key() shapeKey {
+	return shapeKey{s.Text, s.Options, s.Tables[0], s.Specimen != ""}
+}
+
+type shapeKey struct {
+	text, options string
+	table         pinot.TableName
+	answerable    bool
+}
+
+// maxText bounds what is kept of a shape.
+const maxText = 8 << 10
+
+// shapeOf gives nil for a query that reads no table, since nobody could be given the
+// right to see it.
+func shapeOf(q *Query) *Shape {
+	options, answerable := q.Request.Options.Decisive()
+	s := &Shape{Options: options.String()}
+	if q.Request.Select == nil {
+		s.Text, answerable = sql.Blanked(q.SQL), false
+		for _, mention := range sql.Mentions(q.SQL) {
+			if table, err := pinot.ResolveName(mention.Table, q.Request.Database); err == nil && !slices.Contains(s.Tables, table) {
+				s.Tables = append(s.Tables, table)
+			}
+		}
+	} else if table, err := q.Request.Table(); err == nil {
+		shown := revalue(q.Request.Select, func(sql.Expr) sql.Expr { return &sql.Literal{Text: sql.Blank} })
+		shown.Limit, shown.Offset = nil, 0
+		s.Text, s.Tables = shown.String(), []pinot.TableName{table}
+	}
+	switch {
+	case len(s.Tables) == 0:
+		return nil
+	case len(s.Text) > maxText:
+		s.Text = strings.ToValidUTF8(s.Text[:maxText], "") + "…"
+	case answerable:
+		s.Specimen = revalue(q.Request.Select, madeUp).String()
+	}
+	return s
+}
+
+func madeUp(value sql.Expr) sql.Expr {
+	if literal, ok := value.(*sql.Literal); ok && literal.Kind == sql.NumberLiteral {
+		return sql.Int(1)
+	}
+	return sql.Str("1")
+}
+
+// Refilter is s with f applied to the WHERE and the HAVING of each of its levels.
+func Refilter(s *sql.Select, f func(sql.Expr) sql.Expr) *sql.Select {
+	out := *s
+	out.Where, out.Having, out.With = f(s.Where), f(s.Having), slices.Clone(s.With)
+	for i := range out.With {
+		out.With[i].Query = Refilter(out.With[i].Query, f)
+	}
+	if s.From != nil && s.From.Query != nil {
+		out.From = &sql.Source{Query: Refilter(s.From.Query, f), Alias: s.From.Alias}
+	}
+	return &out
+}
+
+// revalue replaces the values that a query compares with.
+func revalue(s *sql.Select, value func(sql.Expr) sql.Expr) *sql.Select {
+	return Refilter(s, revaluer(value).condition)
+}
+
+type revaluer func(sql.Expr) sql.Expr
+
+// condition also shortens lists, and runs of ORs, that repeat once their values are gone.
+func (r revaluer) condition(e sql.Expr) sql.Expr {
+	operation, ok := e.(*sql.Operation)
+	switch {
+	case !ok:
+		return sql.MapChildren(e, r.operand) // a CASE, or a call such as REGEXP_LIKE
+	case operation.Op == sql.In || operation.Op == sql.NotIn:
+		return sql.Apply(operation.Op, append([]sql.Expr{r.operand(operation.Args[0])}, distinct(operation.Args[1:], r.operand)...)...)
+	case operation.Op == sql.And || operation.Op == sql.Or || operation.Op == sql.Not:
+		return sql.Apply(operation.Op, distinct(operation.Args, r.condition)...)
+	}
+	return sql.MapChildren(e, r.operand)
+}
+
+// operand keeps what says how a value is computed, such as the unit of a DATETRUNC.
+func (r revaluer) operand(e sql.Expr) sql.Expr {
+	if query.Constant(e) {
+		return r(e)
+	}
+	return sql.Replace(e, func(e sql.Expr) sql.Expr {
+		_, choice := e.(*sql.Case)
+		operation, _ := e.(*sql.Operation)
+		call, _ := e.(*sql.Call)
+		switch {
+		case aggregate.Is(e):
+			return e
+		case choice, query.Predicate(e), operation != nil && strings.HasSuffix(string(operation.Op), "LIKE"), call != nil && call.Func() == "regexplike":
+			return r.condition(e)
+		}
+		return nil
+	})
+}
+
+func distinct(exprs []sql.Expr, f func(sql.Expr) sql.Expr) (out []sql.Expr) {
+	seen := map[string]bool{}
+	for _, e := range exprs {
+		e = f(e)
+		if text := e.String(); !seen[text] {
+			seen[text], out = true, append(out, e)
+		}
+	}
+	return out
+}
+
+// clocks are the ways in which a column is tried as a time, since the log knows no schema.
+var clocks = []timeexpr.Column{
+	{Type: pinot.Timestamp, Unit: pinot.Millis},
+	{Type: pinot.Long, Unit: pinot.Millis},
+	{Type: pinot.Long, Unit: pinot.Unit(time.Second)},
+}
+
+// recentPast is where a lower bound must lie to be taken for a time.
+var recentPast = timerange.Range{Start: timerange.At(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)), End: timeexpr.Storable.End}
+
+// spanOf is the length of the range of time that a query asks for, or zero if it shows none.
+func spanOf(s *sql.Select, now timerange.Instant) timerange.Span {
+	filter := timeexpr.PinNow(s.Where, now)
+	for _, term := range sql.Terms(sql.And, filter) {
+		if operation, ok := term.(*sql.Operation); !ok || !slices.Contains([]sql.Operator{sql.Ge, sql.Gt, sql.Between}, operation.Op) {
+			continue
+		}
+		for _, name := range query.Columns(term) {
+			for _, clock := range clocks {
+				clock.Name = name
+				asked := clock.Bounds(filter, timeexpr.Dialect{Zone: pinot.FixedZone(0)}).Hull()
+				if !asked.End.Finite() {
+					asked.End = now
+				}
+				if !asked.Empty() && asked.Start >= recentPast.Start && asked.Start < recentPast.End {
+					return timerange.Span(asked.End - asked.Start)
+				}
+			}
+		}
+	}
+	return 0
+}

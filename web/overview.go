@@ -1,0 +1,131 @@
+package web
+
+import (
+	"net/http"
+	"slices"
+
+	"decant/broker"
+	"decant/freshness"
+	"decant/internal/access"
+	"decant/internal/ddl"
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/internal/timerange"
+	"decant/internal/traffic"
+	"decant/refresh"
+)
+
+// health is a view's state in a word.
+type health string
+
+// The first of these that holds is the view's.
+const (
+	unusable health = "unusable"
+	failing  health = "failing"
+	building health = "building"
+	paused   health = "paused"
+	stale    health = "stale"
+	empty    health = "empty"
+	healthy  health = "healthy"
+)
+
+func healthOf(status *freshness.Status, work refresh.Progress) health {
+	switch {
+	case status.Problem != nil:
+		return unusable
+	case slices.ContainsFunc(work.Failures, func(f refresh.Failure) bool { return !f.Passing() }):
+		return failing
+	case work.Done < work.Total:
+		return building
+	case status.Policy.Paused:
+		return paused
+	case status.Count(freshness.Stale) > 0:
+		return stale
+	case len(status.Compared) == 0:
+		return empty
+	}
+	return healthy
+}
+
+// overview is what the UI shows of every view.
+type overview struct {
+	summary
+	View       pinot.TableName `json:"name"`
+	Health     health          `json:"health"`
+	Rewrites   bool            `json:"rewriteEnabled"`
+	Grain      string          `json:"grain,omitempty"`
+	Rows       int64           `json:"rows"`
+	SourceRows int64           `json:"sourceRows"`
+	Usage      traffic.Usage   `json:"usage"`
+}
+
+func (e *endpoint) overviewOf(status *freshness.Status, r *http.Request) overview {
+	window, steps := timerange.Hour, 30
+	if r.URL.Query().Get("window") == "day" {
+		window, steps = traffic.History, 24
+	}
+	o := overview{
+		summary: e.summarize(status), View: status.Name, Health: healthOf(status, e.Refresher.Progress(status.ID)),
+		Rewrites: !status.Policy.RewriteDisabled, Usage: e.Traffic.Usage(status.ID, window, steps),
+	}
+	if status.Time != nil {
+		o.Grain = status.Time.Grain.String()
+	}
+	for _, bucket := range status.Buckets {
+		o.Rows, o.SourceRows = o.Rows+bucket.Rows(), o.SourceRows+bucket.SourceRows
+	}
+	return o
+}
+
+func (e *endpoint) showViews(w http.ResponseWriter, r *http.Request) {
+	views, err := e.Statements.Visible(r.Context(), access.Caller(r.Header))
+	if err != nil {
+		writeFailure(w, err)
+		return
+	}
+	overviews := make([]overview, len(views))
+	for i, view := range views {
+		overviews[i] = e.overviewOf(e.Monitor.Status(view), r)
+	}
+	broker.WriteJSON(w, http.StatusOK, map[string][]overview{"views": overviews})
+}
+
+func (e *endpoint) showView(w http.ResponseWriter, r *http.Request) {
+	view := e.viewInPath(w, r)
+	if view == nil {
+		return
+	}
+	status := e.Monitor.Status(view)
+	broker.WriteJSON(w, http.StatusOK, struct {
+		overview
+		Statement string          `json:"statement"`
+		Schedule  string          `json:"schedule"`
+		Storage   pinot.TableName `json:"storage"`
+		Runtime   runtime         `json:"runtime"`
+	}{e.overviewOf(status, r), ddl.Statement(view.View), view.Refresh.String(), view.Storage.Table, e.runtimeOf(status)})
+}
+
+// maxShown bounds a page of shapes, and the checks of rights that it takes.
+const maxShown = 300
+
+func (e *endpoint) showQueries(w http.ResponseWriter, r *http.Request) {
+	shapes := e.Traffic.Shapes()
+	shapes, err := traffic.Visible(shapes[:min(len(shapes), maxShown)], e.Statements.Sight(r.Context(), access.Caller(r.Header)))
+	if err != nil {
+		writeFailure(w, err)
+		return
+	}
+	broker.WriteJSON(w, http.StatusOK, struct {
+		Shapes    []traffic.Shape `json:"shapes"`
+		Uncounted int64           `json:"uncounted"`
+		Reasons   []reason.Entry  `json:"reasons"`
+	}{shapes, e.Traffic.Uncounted(), reason.All})
+}
+
+func (e *endpoint) showAdvice(w http.ResponseWriter, r *http.Request) {
+	if advice, err := e.Advisor.Advise(r.Context(), access.Caller(r.Header)); err != nil {
+		writeFailure(w, err)
+	} else {
+		broker.WriteJSON(w, http.StatusOK, advice)
+	}
+}

@@ -1,0 +1,48 @@
+package web
+
+import (
+	"embed"
+	"io/fs"
+	"net/http"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+)
+
+//go:embed ui
+var embedded embed.FS
+
+// contentPolicy lets a page load nothing from elsewhere, and run no script that is written into it.
+const contentPolicy = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+func (e *endpoint) routeUI(router chi.Router) {
+	files, _ := fs.Sub(embedded, "ui") // the name is valid
+	pages := router.With(guardPage)
+	pages.Get("/decant/*", http.StripPrefix("/decant", http.FileServerFS(files)).ServeHTTP)
+	pages.Get("/decant/api/views", e.showViews)
+	pages.Get("/decant/api/views/{name}", e.showView)
+	pages.Get("/decant/api/queries", e.showQueries)
+	pages.Get("/decant/api/advice", e.showAdvice)
+	router.Get("/decant", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", "decant/") // relative, for a proxy that adds a prefix
+		w.WriteHeader(http.StatusFound)
+	})
+
+	welcome := guardPage(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, "welcome.html") }))
+	router.Get("/", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.RawQuery == "" && strings.Contains(r.Header.Get("Accept"), "text/html") {
+			welcome.ServeHTTP(w, r)
+		} else {
+			e.forward.ServeHTTP(w, r) // Pinot's own console
+		}
+	})
+}
+
+func guardPage(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", contentPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}

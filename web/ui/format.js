@@ -1,0 +1,44 @@
+// Writes numbers and times for people. Times are in UTC, as buckets are.
+
+export const none = '–';
+
+export const whole = n => n.toLocaleString('en-US');
+
+export const compact = n => n.toLocaleString('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
+
+export const plural = (n, one, many = `${one}s`) => `${whole(n)} ${n === 1 ? one : many}`;
+
+// percent never rounds a little to nothing, nor nearly all to all.
+export function percent(part, total) {
+  if (!total) return none;
+  const share = (100 * part) / total;
+  if (share > 0 && share < 0.1) return '<0.1%';
+  if (share > 99.9 && share < 100) return '>99.9%';
+  return `${Number(share.toFixed(share < 10 || share > 99 ? 1 : 0))}%`;
+}
+
+export function duration(millis) {
+  if (millis < 1000) return `${Number(millis.toFixed(millis < 10 ? 1 : 0))} ms`;
+  if (millis < 120_000) return `${(millis / 1000).toFixed(1)} s`;
+  return millis < 7_200_000 ? `${Math.round(millis / 60_000)} min` : `${(millis / 3_600_000).toFixed(1)} h`;
+}
+
+// instant leaves out the parts of a time that are zero.
+export function instant(millis) {
+  const date = new Date(millis);
+  if (Number.isNaN(date.getTime())) return String(millis);
+  return date.toISOString().replace('T', ' ').replace(/(:00)?\.000Z$|Z$/, '').replace(/ 00:00$/, '');
+}
+
+export function ago(millis) {
+  if (!millis) return 'never';
+  const seconds = (Date.now() - millis) / 1000;
+  for (const [unit, length] of [['d', 86_400], ['h', 3600], ['min', 60]]) {
+    if (seconds >= length) return `${Math.floor(seconds / length)} ${unit} ago`;
+  }
+  return seconds < 5 ? 'just now' : `${Math.floor(seconds)} s ago`;
+}
+
+export const sentence = text => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? '' : '.');
+
+export const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);

@@ -1,0 +1,115 @@
+// Chooses the page, keeps it up to date, and runs the masthead.
+import { advisorPage } from './advisor.js';
+import { account, request } from './api.js';
+import { consolePage } from './console.js';
+import { h, render } from './dom.js';
+import { sentence } from './format.js';
+import { queriesPage } from './queries.js';
+import { viewPage } from './view.js';
+import { viewsPage } from './views.js';
+import { dialog, icon, notice } from './widgets.js';
+
+const pages = { views: viewsPage, queries: queriesPage, advisor: advisorPage, console: consolePage };
+const [main, trouble, accountButton, themeButton] = ['main', '#trouble', '#account', '#theme'].map(s => document.querySelector(s));
+
+// Visit is one stay on a page. Once it has ended, nothing that the page does shows.
+class Visit {
+  ended = false;
+
+  show(title, ...content) {
+    if (this.ended) return;
+    document.title = `${title} · Decant`;
+    render(main, content);
+  }
+
+  // poll calls load again and again, less often if it is slow, and not while the tab is hidden.
+  async poll(load, interval) {
+    for (let first = true; !this.ended; first = false) {
+      const began = performance.now();
+      try {
+        if (first || !document.hidden) await load();
+        this.report(null);
+      } catch (failure) {
+        this.report(failure);
+      }
+      await new Promise(resolve => { setTimeout(resolve, Math.min(Math.max(interval, 4 * (performance.now() - began)), 15_000)); });
+    }
+  }
+
+  report(failure) {
+    if (this.ended) return;
+    main.classList.toggle('outdated', Boolean(failure));
+    const denied = failure?.status === 401 || failure?.status === 403;
+    render(trouble, failure && notice('bad', sentence(failure.message), ' ',
+      denied ? h('button', { onclick: signIn }, 'Sign in') : 'What is shown may be out of date. Trying again…'));
+  }
+}
+
+let visit;
+
+function route() {
+  const [, section, name] = location.hash.split('/');
+  const page = Object.hasOwn(pages, section) ? section : 'views';
+  if (visit) visit.ended = true;
+  visit = new Visit();
+  visit.report(null);
+  main.replaceChildren();
+  for (const link of document.querySelectorAll('nav a')) link.ariaCurrent = link.hash === `#/${page}` ? 'page' : null;
+  accountButton.textContent = account.name ? `Sign out ${account.name}` : 'Sign in';
+  if (page === 'views' && name) viewPage(visit, decodeURIComponent(name));
+  else pages[page](visit);
+}
+
+function authorizationOf(user, secret) {
+  if (user) return `Basic ${btoa(String.fromCharCode(...new TextEncoder().encode(`${user}:${secret}`)))}`;
+  return secret.includes(' ') ? secret : `Bearer ${secret}`;
+}
+
+function signIn() {
+  dialog({
+    title: 'Sign in with your Pinot credentials',
+    action: 'Sign in',
+    content: [
+      h('p.muted', 'You see the views and queries of the tables that you may read. The credentials stay in this tab.'),
+      h('label', 'User', h('input', { name: 'user', autocomplete: 'username', placeholder: 'Leave empty to use a token' })),
+      h('label', 'Password or token', h('input', { name: 'secret', type: 'password', autocomplete: 'current-password', required: true })),
+    ],
+    async submit({ user, secret }) {
+      const authorization = authorizationOf(user.trim(), secret);
+      await request('../tables', { authorization }).catch(failure => {
+        // Old controllers refuse a stranger with 403, and new ones a user who may not list tables.
+        if (failure.status === 401) throw new Error('Pinot does not accept these credentials');
+      });
+      account.set(user.trim() || 'token', authorization);
+      route();
+    },
+  });
+}
+
+function signOut() {
+  account.clear();
+  location.reload(); // so that nothing of theirs is left in memory
+}
+
+function applyTheme(theme) {
+  document.documentElement.style.colorScheme = theme ?? '';
+  const dark = theme ? theme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
+  themeButton.title = themeButton.ariaLabel = dark ? 'Use the light theme' : 'Use the dark theme';
+  themeButton.onclick = () => {
+    localStorage.setItem('decant.theme', dark ? 'light' : 'dark');
+    applyTheme(localStorage.getItem('decant.theme'));
+  };
+}
+
+themeButton.append(icon('theme'));
+applyTheme(localStorage.getItem('decant.theme'));
+accountButton.onclick = () => (account.name ? signOut() : signIn());
+addEventListener('hashchange', () => {
+  route();
+  if (!main.contains(document.activeElement)) main.focus({ preventScroll: true });
+});
+route();
+if (!account.name) {
+  // Without credentials, a guarded cluster would look like one with no views.
+  request('../auth/info').then(({ reply }) => reply.workflow !== 'NONE' && signIn(), () => {});
+}

@@ -1,0 +1,118 @@
+// The first page: every view's health and what it saves, and the sinks.
+import { get, run } from './api.js';
+import { openInConsole } from './console.js';
+import { h } from './dom.js';
+import { compact, instant, none, percent, plural, sentence, sum, whole } from './format.js';
+import { badge, blank, card, choice, codeBlock, heading, hitsChart, icon, notice, resultColumns, table, tile, viewLink, waiting, when } from './widgets.js';
+
+// The states of a view, the most urgent first.
+const states = {
+  unusable: ['bad', 'cross', 'Unusable'],
+  failing: ['bad', 'warn', 'Failing'],
+  stale: ['warn', 'warn', 'Stale'],
+  building: ['busy', 'refresh', 'Building'],
+  paused: ['plain', 'pause', 'Paused'],
+  empty: ['plain', 'ring', 'Not built'],
+  healthy: ['good', 'check', 'Healthy'],
+};
+
+const urgency = view => Object.keys(states).indexOf(view.health);
+const troubled = view => states[view.health][0] === 'bad';
+
+export const stateBadge = view => badge(...states[view.health]);
+
+export const watermark = view => (view.watermarkMs ? instant(view.watermarkMs - (view.grain ? 0 : view.watermarkMs % 60_000)) : none);
+
+// period is the window of time that figures of use cover, on this page and on a view's.
+export const period = {
+  chosen: 'hour',
+  get words() { return this.chosen === 'hour' ? 'the last hour' : 'the last 24 hours'; },
+  control: reload => choice('Period', { hour: '1 hour', day: '24 hours' }, period.chosen, value => {
+    period.chosen = value;
+    reload();
+  }),
+};
+
+const example = `CREATE MATERIALIZED VIEW orders_daily AS
+SELECT DATETRUNC('DAY', ts) AS day_start, shop, COUNT(*) AS orders, SUM(amount) AS revenue
+FROM orders
+GROUP BY day_start, shop`;
+
+export function viewsPage(visit) {
+  let views, sinks;
+  const draw = () => visit.show('Views',
+    heading('Views', 'Whether each view is fresh, and what it saves.',
+      views?.length > 0 && [period.control(load), h('button.primary', { onclick: () => openInConsole(example) }, icon('plus'), 'New view')]),
+    views ? body(views) : waiting('Loading views…'),
+    sinks);
+  async function load() {
+    ({ views } = await get(`views?window=${period.chosen}`));
+    draw();
+  }
+  draw();
+  visit.poll(load, 2000);
+  visit.poll(async () => {
+    sinks = await run('SHOW SINKS').then(sinksCard, () => sinks); // the views' own failure tells why
+    draw();
+  }, 5000);
+}
+
+function body(views) {
+  if (!views.length) {
+    return blank('layers', 'No views yet',
+      'Point a dashboard at Decant and the advisor will propose views from its queries. Or write the first yourself:',
+      codeBlock(example),
+      h('div.actions', h('a.button.primary', { href: '#/advisor' }, icon('bulb'), 'Ask the advisor'),
+        h('button', { onclick: () => openInConsole(example) }, icon('prompt'), 'Open in the console')));
+  }
+  return [
+    tiles(views),
+    h('div.stack', views.filter(troubled).slice(0, 5).map(view => notice('bad', viewLink(view.name), ': ', sentence(view.problem ?? view.health)))),
+    h('section.card.views', table(columns, views.toSorted((a, b) => troubled(b) - troubled(a)))),
+  ];
+}
+
+function tiles(views) {
+  const byState = Map.groupBy(views.toSorted((a, b) => urgency(a) - urgency(b)), view => view.health);
+  const others = [...byState].filter(([state]) => state !== 'healthy').map(([state, list]) => `${list.length} ${states[state][2].toLowerCase()}`);
+  // Each of a table's views counts all the queries on it.
+  const queries = sum([...Map.groupBy(views, view => view.baseTables[0]).values()], list => Math.max(...list.map(view => view.usage.queries)));
+  const [hits, saved] = [sum(views, view => view.usage.hits), sum(views, view => view.usage.rowsSaved)];
+  const [valid, stale] = [sum(views, view => view.validPartitions), sum(views, view => view.stalePartitions)];
+  return h('div.tiles',
+    tile('Healthy views', [whole(byState.get('healthy')?.length ?? 0), h('small', ` of ${whole(views.length)}`)], others.join(', ') || 'Nothing needs attention'),
+    tile('Valid buckets', [whole(valid), h('small', ` of ${whole(valid + stale)}`)], stale ? `${whole(stale)} stale, read from base tables` : 'None is stale'),
+    tile('Hit rate', percent(Math.min(hits, queries), queries), `${whole(hits)} of ${plural(queries, 'query', 'queries')} in ${period.words}`),
+    tile('Rows saved', compact(saved), `Not scanned in ${period.words}`));
+}
+
+const twoLines = (first, second) => [h('div', first), h('div.muted.small', second)];
+
+function buckets(view) {
+  const { validPartitions: valid, stalePartitions: stale, totalPartitions: total, progress } = view;
+  const bar = h('span.share', { 'aria-hidden': true },
+    valid > 0 && h('span.valid', { style: { 'flex-grow': valid } }), stale > 0 && h('span.stale', { style: { 'flex-grow': stale } }));
+  if (view.health === 'building') return twoLines(bar, `${whole(progress.done)} of ${whole(progress.total)} built`);
+  return twoLines(bar, stale ? `${whole(valid)} valid, ${whole(stale)} stale of ${whole(total)}` : `${whole(valid)} of ${whole(total)} valid`);
+}
+
+const columns = [
+  { name: 'View', cell: view => twoLines(h('strong', viewLink(view.name)), `on ${view.baseTables.join(', ')}`) },
+  { name: 'State', cell: view => twoLines(stateBadge(view), view.byNameOnly ? 'Read by name' : !view.rewriteEnabled && 'Rewriting off') },
+  { name: 'Buckets', cell: buckets },
+  { name: 'Watermark', cell: view => twoLines(watermark(view), view.lastRefreshTime && ['Refreshed ', when(view.lastRefreshTime)]) },
+  { name: 'Size', number: true, cell: view => twoLines(`${compact(view.rows)} rows`, view.sourceRows > 0 && `${percent(view.rows, view.sourceRows)} of base`) },
+  { name: 'Hit rate', number: true, cell: view => twoLines(percent(view.usage.hits, view.usage.queries), plural(view.usage.hits, 'hit')) },
+  { name: 'Rows saved', number: true, cell: view => compact(view.usage.rowsSaved) },
+  { name: 'Hits over time', cell: view => hitsChart(view.usage) },
+];
+
+function sinksCard(result) {
+  const title = name => sentence(name.replace(/([a-z])([A-Z])/g, '$1 $2').toLowerCase()).slice(0, -1);
+  const columnsOfSinks = resultColumns(result).map((column, i) => ({
+    ...column,
+    name: title(column.name),
+    cell: row => (/error/i.test(column.name) && row[i] ? h('span.error', icon('warn'), row[i]) : column.cell(row) || none),
+  }));
+  return result.rows.length > 0 && card('Sinks', null, table(columnsOfSinks, result.rows));
+}
