@@ -89,7 +89,9 @@ func (d *demo) say(format string, args ...any) { fmt.Fprintf(d.Out, format+"\n",
 
 func (d *demo) serve(ctx context.Context) error {
 	d.say(`
-Decant is serving until you press Ctrl-C.
+Decant is serving until you press Ctrl-C. Open its web UI:
+  %[2]s/decant/
+
   in place of the broker      %[1]s
   in place of the controller  %[2]s
   Pinot's own controller      %[3]s

@@ -20,18 +20,21 @@ type health string
 
 // The first of these that holds is the view's.
 const (
-	unusable health = "unusable"
-	failing  health = "failing"
-	building health = "building"
-	paused   health = "paused"
-	stale    health = "stale"
-	empty    health = "empty"
-	healthy  health = "healthy"
+	quarantined health = "quarantined"
+	unusable    health = "unusable"
+	failing     health = "failing"
+	building    health = "building"
+	paused      health = "paused"
+	stale       health = "stale"
+	empty       health = "empty"
+	healthy     health = "healthy"
 )
 
 func healthOf(status *freshness.Status, work refresh.Progress) health {
 	switch {
-	case status.Problem != nil:
+	case status.Quarantined != 0:
+		return quarantined
+	case problemOf(status) != nil:
 		return unusable
 	case slices.ContainsFunc(work.Failures, func(f refresh.Failure) bool { return !f.Passing() }):
 		return failing
@@ -53,6 +56,7 @@ type overview struct {
 	View       pinot.TableName `json:"name"`
 	Health     health          `json:"health"`
 	Rewrites   bool            `json:"rewriteEnabled"`
+	ByNameOnly bool            `json:"byNameOnly"`
 	Grain      string          `json:"grain,omitempty"`
 	Rows       int64           `json:"rows"`
 	SourceRows int64           `json:"sourceRows"`
@@ -66,7 +70,7 @@ func (e *endpoint) overviewOf(status *freshness.Status, r *http.Request) overvie
 	}
 	o := overview{
 		summary: e.summarize(status), View: status.Name, Health: healthOf(status, e.Refresher.Progress(status.ID)),
-		Rewrites: !status.Policy.RewriteDisabled, Usage: e.Traffic.Usage(status.ID, window, steps),
+		Rewrites: !status.Policy.RewriteDisabled, ByNameOnly: status.General != nil, Usage: e.Traffic.Usage(status.ID, window, steps),
 	}
 	if status.Time != nil {
 		o.Grain = status.Time.Grain.String()

@@ -2,12 +2,15 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/go-chi/chi/v5"
 
@@ -66,9 +69,9 @@ type identity struct {
 	Total              int               `json:"totalPartitions"`
 }
 
-func identify(status *freshness.Status) identity {
+func (e *endpoint) identify(status *freshness.Status) identity {
 	return identity{
-		Name: status.Name.With(pinot.Offline), BaseTables: []pinot.TableName{status.Base},
+		Name: status.Name.With(pinot.Offline), BaseTables: e.Catalog.Snapshot().BaseTables(status.Entry),
 		StalenessThreshold: status.Policy.StalenessThreshold.Milliseconds(),
 		Valid:              status.Count(freshness.Valid), Stale: status.Count(freshness.Stale), Total: len(status.Compared),
 	}
@@ -89,7 +92,7 @@ type progress struct {
 }
 
 func (e *endpoint) summarize(status *freshness.Status) summary {
-	s := summary{identity: identify(status), Watermark: status.Watermark(), Paused: status.Policy.Paused}
+	s := summary{identity: e.identify(status), Watermark: status.Watermark(), Paused: status.Policy.Paused}
 	if last := status.LastBuilt(); last != 0 {
 		s.LastRefresh = &last
 	}
@@ -97,12 +100,21 @@ func (e *endpoint) summarize(status *freshness.Status) summary {
 	if work.Total > 0 {
 		s.Progress = &progress{work.Done, work.Total}
 	}
-	if status.Problem != nil {
-		s.Problem = status.Problem.Error()
+	if problem := problemOf(status); problem != nil {
+		s.Problem = problem.Error()
 	} else if len(work.Failures) > 0 {
 		s.Problem = work.Failures[0].Error()
 	}
 	return s
+}
+
+// problemOf says why a view cannot be used, whatever the state of its buckets.
+func problemOf(status *freshness.Status) error {
+	if status.Quarantined != 0 {
+		return fmt.Errorf("verification found a wrong answer at %v, so the view is not used; report it with Decant's log, and refresh the view",
+			status.Quarantined.Time().Format(time.RFC3339))
+	}
+	return cmp.Or(status.Problem, status.Broken())
 }
 
 func (e *endpoint) listViews(w http.ResponseWriter, r *http.Request) {
@@ -170,14 +182,14 @@ type splitSpec struct {
 	BucketMillis timerange.Span `json:"bucketMs"` // zero for months
 }
 
-func define(status *freshness.Status) definition {
-	d := definition{identity: identify(status), SQL: status.Query, PartitionExprs: map[string]string{}, Storage: status.Storage.Table}
+func (e *endpoint) define(status *freshness.Status) definition {
+	d := definition{identity: e.identify(status), SQL: status.Query, PartitionExprs: map[string]string{}, Storage: status.Storage.Table}
 	if status.Time == nil {
 		return d
 	}
 	d.Split = &splitSpec{SourceColumn: status.Time.Column.Name, SourceFormat: status.Time.Column.Format(), BucketMillis: status.Bucket.Width}
 	for _, column := range status.Columns {
-		if query.IndexOf(status.KeyExprs(), column.Expr.Expr) == status.Time.Key {
+		if status.Time.Key >= 0 && query.IndexOf(status.KeyExprs(), column.Expr.Expr) == status.Time.Key {
 			d.Split.ViewColumn, d.PartitionExprs[column.Expr.String()] = column.Name, column.Name
 		}
 	}
@@ -214,7 +226,7 @@ func (e *endpoint) describeView(w http.ResponseWriter, r *http.Request) {
 	broker.WriteJSON(w, http.StatusOK, struct {
 		Definition definition `json:"definition"`
 		Runtime    runtime    `json:"runtime"`
-	}{define(status), e.runtimeOf(status)})
+	}{e.define(status), e.runtimeOf(status)})
 }
 
 func (e *endpoint) runtimeOf(status *freshness.Status) runtime {

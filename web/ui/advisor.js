@@ -50,7 +50,7 @@ export function advisorPage(visit) {
       advice.skipped.map(({ table: name, why }) => notice('warn', sentence(`Table ${name} was skipped: ${why}`))),
       advice.proposals.map(proposal => card(proposal.name, actions(proposal), details(proposal))),
       advice.proposals.length === 0 && blank('bulb', 'Nothing to propose',
-        'No query has missed that a view would halve the rows for. Open the slow dashboard through Decant, and then look again.',
+        'No new view would halve the rows that recent queries read. Open the slow dashboard through Decant, and then look again.',
         h('a.button', { href: '#/queries' }, icon('pulse'), 'See recent queries')),
       advice.unused.length > 0 && card('Views that nobody uses', null,
         table([{ name: 'View', cell: view => h('strong', viewLink(view.name)) }, { name: 'Why', cell: view => sentence(view.why) }], advice.unused)),

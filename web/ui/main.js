@@ -76,10 +76,8 @@ function signIn() {
     ],
     async submit({ user, secret }) {
       const authorization = authorizationOf(user.trim(), secret);
-      await request('../tables', { authorization }).catch(failure => {
-        // Old controllers refuse a stranger with 403, and new ones a user who may not list tables.
-        if (failure.status === 401) throw new Error('Pinot does not accept these credentials');
-      });
+      const refused = await request('../auth/verify', { authorization }).then(({ reply }) => reply === false, failure => failure.status === 401);
+      if (refused) throw new Error('Pinot does not accept these credentials');
       account.set(user.trim() || 'token', authorization);
       route();
     },

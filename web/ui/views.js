@@ -7,6 +7,7 @@ import { badge, blank, card, choice, codeBlock, heading, hitsChart, icon, notice
 
 // The states of a view, the most urgent first.
 const states = {
+  quarantined: ['bad', 'cross', 'Quarantined'],
   unusable: ['bad', 'cross', 'Unusable'],
   failing: ['bad', 'warn', 'Failing'],
   stale: ['warn', 'warn', 'Stale'],

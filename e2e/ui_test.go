@@ -1,0 +1,173 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"decant/internal/answers"
+)
+
+const markup = `<script>document.title=1</script><img id=injected src=x>`
+
+// seeAsText waits for markup to show, and fails if any of it became an element.
+func (b browser) seeAsText(selector string) {
+	b.t.Helper()
+	b.see(selector, markup)
+	b.await("none", "document.querySelector('body script, #injected')?.outerHTML ?? 'none'")
+}
+
+func TestWebUI(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	events := c.newTable(t, callRecords)
+	events.upload(t, "first", calls(1, 1500, day0, day0+day))
+	events.upload(t, "second", calls(1, 1500, day0+day, day0+2*day))
+	d, b := c.startDecant(t), newBrowser(t)
+	view := events.name + "_daily_by_orgid"
+	d.created = append(d.created, view)
+	query := fmt.Sprintf(`SELECT orgid, SUM(CASE WHEN on_off_net = '%s' THEN 0 ELSE 1 END) AS "%[1]s" FROM %s
+		WHERE callstarttimemillis > %d GROUP BY orgid ORDER BY orgid`, markup, events.name, day0+hour)
+
+	b.do(chromedp.Navigate(d.AdminURL))
+	b.press("Open Pinot’s console")
+	b.await("Pinot", "location.search && document.title")
+	b.do(chromedp.Navigate(d.AdminURL))
+	b.press("Open Decant")
+	b.see(".blank", "No views yet")
+
+	b.press("Console")
+	b.fill("#sql", "SELEC 1")
+	b.press("Run")
+	b.see(".notice.bad", "SELEC")
+	b.fill("#sql", query)
+	b.press("Run")
+	b.see(".badge", "Forwarded: no_view")
+	b.seeAsText(".result th")
+	b.see(".result", fmt.Sprint("org0\t", c.ask(t, answers.Query{SQL: query}).ResultTable.Rows[0][1]))
+
+	b.press("Queries")
+	b.see(".queries tbody", "no_view")
+	b.seeAsText(".shape")
+	b.press("Find views for the misses")
+	b.seeAsText(".proposal")
+	b.press("Create view")
+	b.press("Created. Watch it build")
+	b.see(".legend", "2 valid")
+	b.see("h1", "Healthy")
+	b.seeAsText(".code")
+
+	// While it is paused, a bucket stays stale for long enough to be seen.
+	b.press("Pause")
+	b.see("h1", "Paused")
+	events.upload(t, "first", calls(2, 1400, day0, day0+day))
+	b.see(".legend", "1 stale")
+	b.see(".bucket", "A segment was replaced or removed")
+	b.do(chromedp.Focus(".bar.stale"), chromedp.KeyEvent(kb.ArrowRight))
+	b.see(".bucket", "2026-02-24 to 2026-02-25")
+	b.do(chromedp.KeyEvent(kb.ArrowLeft))
+	b.press("Resume")
+	b.see(".legend", "2 valid")
+	b.see(".bucket dd", "| 1,400 |")
+
+	b.press("Rewriting on")
+	b.see("#rewriting", "Rewriting off")
+	d.expect(t, "rewrite_disabled", "%s", query)
+	b.press("Rewriting off")
+	b.see("#rewriting", "Rewriting on")
+	b.press("Refresh")
+	b.see("#toasts", "Refreshed materialized view")
+
+	b.press("Console")
+	b.press("Run")
+	b.see(".ranges", view+" + newer segments")
+	b.press("Compare with the base table")
+	b.see(".comparison", "The same answer as the base table")
+	b.press("Views")
+	b.see(".views tbody", "2 hits")
+
+	b.press(view)
+	b.press("Drop")
+	b.press("Cancel")
+	d.describe(t, view)
+	b.press("Drop")
+	b.press("Drop view")
+	b.see(".blank", "No views yet")
+	d.expect(t, "no_view", "%s", query)
+
+	t.Run("a timeline of 10,000 buckets", func(t *testing.T) { checkLongTimeline(browser{t, b.ctx}) })
+	t.Run("comparing answers", func(t *testing.T) { checkComparison(browser{t, b.ctx}) })
+}
+
+// checkLongTimeline draws made-up buckets, since building so many would take an hour.
+func checkLongTimeline(b browser) {
+	b.await("drawn", `(async () => {
+		const [{Timeline}, {render}] = await Promise.all([import('./timeline.js'), import('./dom.js')]);
+		const buckets = Array.from({length: 10000}, (_, i) => ({
+			bucketStartMs: i * 3600000, bucketEndMs: (i + 1) * 3600000, state: i === 24 || i === 9000 ? 'STALE' : 'VALID',
+			staleBecause: 'cause ' + i, rows: i, sourceRows: i, segmentCount: 1, crc: i,
+		}));
+		const holder = document.body.appendChild(document.createElement('div'));
+		const timeline = new Timeline(() => render(holder, timeline.draw(buckets)));
+		timeline.redraw();
+		return 'drawn';
+	})()`)
+	b.see(".bucket", "Cause 24.")
+	b.press("Next stale")
+	b.see(".bucket", "Cause 9000.")
+	b.await("3 stale, true", `document.querySelectorAll('.bar.stale').length + ' stale, ' + [...document.querySelectorAll('.bar')].every(e => e.offsetWidth >= 6)`)
+}
+
+func checkComparison(b browser) {
+	const base = `[["a", 0.3, 1e15], ["b", 2, 7]]`
+	for rows, want := range map[string]string{
+		`[["a", 0.30000000001, 1e15], ["b", 2, 7]]`: "same",
+		`[["b", 2, 7], ["a", 0.30000000001, 1e15]]`: "reordered",
+		`[["a", 0.300001, 1e15], ["b", 2, 7]]`:  "different",
+		`[["a", 0.3, 1000000000000001], ["b", 2, 7]]`:   "different",
+		`[["a", 0.3, 1e15], ["b", null, 7]]`:    "different",
+		`[["a", 0.3, 1e15]]`:                    "different",
+	} {
+		got, err := b.evaluate(`import('./compare.js').then(({compare}) =>
+			compare(...[%s, %s].map(rows => ({names: ['k', 'x', 'n'], types: ['STRING', 'DOUBLE', 'LONG'], rows: JSON.parse(rows)}))))`, base, rows)
+		if got != want {
+			b.t.Errorf("%s is %s (%v), want %s", rows, got, err, want)
+		}
+	}
+}
+
+func TestWebUIShowsOnlyWhatOneMayRead(t *testing.T) {
+	t.Parallel()
+	c := tokyoPinot(t)
+	events, d := c.newKeptTable(t, 1), c.startDecant(t)
+	view := d.build(t, "AS SELECT on_off_net, COUNT(*) AS calls FROM %s GROUP BY on_off_net", events.name)
+	d.expect(t, "column_missing", "%s", events.countByOrg())
+	d.awaitCounted(t, 1)
+
+	for name, header := range map[string]http.Header{"admin": loginAs("admin"), "denied": loginAs("denied"), "unknown": loginAs("unknown"), "anonymous": {}} {
+		for _, path := range []string{
+			"/decant/api/views", "/decant/api/views/" + view + "_OFFLINE", "/decant/api/queries", "/decant/api/advice", "/sql?sql=SUGGEST+MATERIALIZED+VIEWS",
+		} {
+			if _, body := send(t, http.MethodGet, d.AdminURL+path, header, nil); strings.Contains(string(body), events.name) != (name == "admin") {
+				t.Errorf("%s as %s: %s", path, name, body)
+			}
+		}
+	}
+
+	b := newBrowser(t)
+	b.do(chromedp.Navigate(d.AdminURL + "/decant"))
+	b.fill("[name=user]", "admin")
+	b.fill("[name=secret]", "wrong")
+	b.press("Sign in")
+	b.see("dialog", "does not accept")
+	b.fill("[name=secret]", "secret")
+	b.press("Sign in")
+	b.see(".views", view)
+	b.press("Sign out admin")
+	b.see("dialog", "Sign in with")
+	b.await("false", "document.body.innerText.includes(%s)", view)
+}
