@@ -48,7 +48,7 @@ func TestWebUI(t *testing.T) {
 	b.press("Run")
 	b.see(".badge", "Forwarded: no_view")
 	b.seeAsText(".result th")
-	b.see(".result", fmt.Sprint("org0\t", c.ask(t, answers.Query{SQL: query}).ResultTable.Rows[0][1]))
+	b.see(".result", strings.TrimSuffix(fmt.Sprint("org0\t", c.ask(t, answers.Query{SQL: query}).ResultTable.Rows[0][1]), ".0"))
 
 	b.press("Queries")
 	b.see(".queries tbody", "no_view")

@@ -18,6 +18,7 @@ import (
 type commands struct {
 	Serve      serveCommand      `cmd:"" help:"Stand in for a Pinot cluster's broker and controller."`
 	Quickstart quickstartCommand `cmd:"" help:"Start a local Pinot, load demo data, and compare answers with and without a view."`
+	Advise     adviseCommand     `cmd:"" help:"Propose views from a file of queries or a broker's log."`
 	SQL        sqlCommand        `cmd:"" name:"sql" help:"Run queries and statements through Decant."`
 	Export     exportCommand     `cmd:"" help:"Print every definition as statements that decant sql loads again."`
 	Version    versionCommand    `cmd:"" help:"Print Decant's version."`

@@ -27,6 +27,7 @@ func (a *App) wireAdvisor(p *parts, controller *web.Config) error {
 		}
 		log.Note(query)
 	})
+	p.queries.ReadByName = log.NoteRead
 	controller.Advisor = &advisor.Live{Advisor: advisor.New(a.client, a.config.Now), Traffic: log, Statements: p.statements}
 	controller.Traffic = log
 	p.statements.Extensions = append(p.statements.Extensions, controller.Advisor)

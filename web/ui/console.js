@@ -34,7 +34,6 @@ export function consolePage(visit) {
     asked = { sql: draft.sql, options: draft.multiStage ? ['useMultistageEngine=true'] : [], database: draft.database.trim() };
     result = await run(asked.sql, asked);
     if (result.outcome === 'STATEMENT') return;
-    draw();
     // The answer stands without its explanation, which a query that Decant cannot read lacks.
     steps = await run(asked.sql.replace(beforeQuery, '$&EXPLAIN REWRITE '), asked).then(reply => reply.rows, () => []);
   });
@@ -69,7 +68,7 @@ export function consolePage(visit) {
     if (!used) return card('Plan', badge('warn', 'forward', `Forwarded: ${result.outcome}`), h('div.padded', timeBar([{ source: 'base' }]), misses(steps)));
     return card('Plan',
       [
-        badge('good', 'check', used.mode === 'FULL_REWRITE' ? 'From ' : 'Merged with ', viewLink(used.view)),
+        badge('good', 'check', h('span', 'From ', viewLink(used.view), used.mode !== 'FULL_REWRITE' && ' and the base table')),
         h('button', { id: 'compare', 'aria-busy': busy === 'compare', onclick: compareWithBase }, icon('refresh'), 'Compare with the base table'),
       ],
       h('div.padded', timeBar(used.ranges), base && comparison(result, base)),

@@ -14,7 +14,8 @@ export function queriesPage(visit) {
   let [filter, search] = ['all', ''];
 
   function text(shape) {
-    const open = opened.has(shape.text);
+    const long = shape.text.length > 150;
+    const open = !long || opened.has(shape.text);
     const toggle = () => {
       if (!opened.delete(shape.text)) opened.add(shape.text);
       draw();
@@ -22,8 +23,8 @@ export function queriesPage(visit) {
     return [
       h(open ? 'div.shape' : 'div.shape.clamped', highlighted(shape.text)),
       h('div.muted.small.line', shape.tables.join(', '), /multistageEngine=true/i.test(shape.options) && ' · multi-stage', ' · ', when(shape.seenMs),
-        h('button.link', { 'aria-expanded': open, onclick: toggle }, open ? 'Show less' : 'Show all'),
-        h('button.link', { onclick: () => openInConsole(shape.text) }, 'Open in the console')),
+        long && h('button.link', { 'aria-expanded': open, onclick: toggle }, open ? 'Show less' : 'Show all'),
+        h('button.link', { onclick: () => openInConsole(shape.text) }, shape.text.includes('?') ? 'Fill in and run' : 'Open in the console')),
     ];
   }
 

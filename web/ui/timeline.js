@@ -7,7 +7,7 @@ import { badge, card, facts, icon, when } from './widgets.js';
 const mostBars = 120;
 
 const isStale = bucket => bucket.state === 'STALE';
-const hasAdded = bucket => bucket.addedSegmentCount > 0;
+const hasAdded = bucket => !isStale(bucket) && bucket.addedSegmentCount > 0;
 const timeless = bucket => bucket.bucketEndMs === bucket.bucketStartMs;
 
 function rangeOf(buckets) {
