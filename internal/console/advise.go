@@ -55,6 +55,9 @@ func (c AdviseConfig) advise(ctx context.Context, cluster pinot.Config) error {
 		total += count
 	}
 	shapes := log.Shapes()
+	if len(shapes) == 0 {
+		return errors.New(`found no query on a table; give SQL, or a broker's log with lines that hold "query="`)
+	}
 	fmt.Fprintf(c.Status, "Read %s in %s.\n", english.Plural(total, "query", "queries"), plural(len(shapes), "shape"))
 
 	client := pinot.NewClient(cluster)
@@ -86,9 +89,7 @@ func (c AdviseConfig) read(file string, log *traffic.Log) (count int, err error)
 		}
 		log.Add(query)
 	}
-	if len(unparsed) == len(queries) {
-		return 0, errors.Join(errors.New("found no query that Decant can read; give SQL, or a broker's log with lines that hold \"query=\""), errors.Join(unparsed[:min(len(unparsed), 1)]...))
-	} else if len(unparsed) > 0 {
+	if len(unparsed) > 0 {
 		fmt.Fprintln(c.Status, harmless(fmt.Sprintf("%s: Decant cannot read, and would forward, %d of the queries. The first: %v", file, len(unparsed), unparsed[0])))
 	}
 	return len(queries), nil
@@ -158,7 +159,9 @@ func (c AdviseConfig) print(advice *advisor.Advice, total int) error {
 	for _, skipped := range advice.Skipped {
 		fmt.Fprintln(c.Status, harmless(skipped.String()))
 	}
-	if len(advice.Proposals) == 0 {
+	if len(advice.Proposals) == 0 && len(advice.Skipped) > 0 {
+		return errors.New("nothing is proposed, and tables were skipped; check --controller and --database")
+	} else if len(advice.Proposals) == 0 {
 		fmt.Fprintln(c.Status, "No view would halve the rows that these queries read.")
 	} else {
 		fmt.Fprintf(c.Status, "%s would serve %d of the %d.\n", plural(len(advice.Proposals), "view"), served, total)

@@ -1,6 +1,8 @@
 package traffic
 
 import (
+	"cmp"
+	"encoding/json"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,11 +24,25 @@ var (
 	entryStart = regexp.MustCompile(`^\W?\d{2,4}[-/:]\d\d[-/:]\d\d|^\W?(TRACE|DEBUG|INFO|WARN|ERROR|FATAL)\b|^[\w.$]+(Exception|Error)\b`)
 )
 
+var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// logLines undoes what a terminal or a log collector adds: colours, and JSON around each entry.
+func logLines(text string) []string {
+	lines := strings.SplitAfter(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(colourCode.ReplaceAllString(text, "")), "\n")
+	for i, line := range lines {
+		var entry struct{ Message, Log string }
+		if strings.HasPrefix(line, "{") && json.Unmarshal([]byte(line), &entry) == nil {
+			lines[i] = cmp.Or(entry.Log, "INFO "+entry.Message+"\n") // a container's Log is one line, and a Message a whole entry
+		}
+	}
+	return lines
+}
+
 // ReadBrokerLog finds the queries in a Pinot broker's log, each once. It gives none for any other text.
 func ReadBrokerLog(text string) []Logged {
 	var queries []Logged
 	arrived, open := map[string]int{}, -1
-	for line := range strings.Lines(text) {
+	for _, line := range logLines(text) {
 		if match := answer.FindStringSubmatchIndex(line); match != nil {
 			millis, _ := strconv.ParseInt(line[match[4]:match[5]], 10, 32) // too long a time is the longest
 			id, figures := line[match[2]:match[3]], line[:match[1]]

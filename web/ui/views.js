@@ -2,8 +2,8 @@
 import { get, run } from './api.js';
 import { openInConsole } from './console.js';
 import { h } from './dom.js';
-import { compact, instant, none, percent, plural, sentence, sum, whole } from './format.js';
-import { badge, blank, card, choice, codeBlock, heading, hitsChart, icon, notice, resultColumns, table, tile, viewLink, waiting, when } from './widgets.js';
+import { compact, duration, instant, none, percent, plural, sentence, sum, whole } from './format.js';
+import { badge, blank, card, choice, codeBlock, heading, hitsChart, icon, notice, table, tile, viewLink, waiting, when } from './widgets.js';
 
 // The states of a view, the most urgent first.
 const states = {
@@ -108,12 +108,15 @@ const columns = [
   { name: 'Hits over time', cell: view => hitsChart(view.usage) },
 ];
 
-function sinksCard(result) {
-  const title = name => sentence(name.replace(/([a-z])([A-Z])/g, '$1 $2').toLowerCase()).slice(0, -1);
-  const columnsOfSinks = resultColumns(result).map((column, i) => ({
-    ...column,
-    name: title(column.name),
-    cell: row => (/error/i.test(column.name) && row[i] ? h('span.error', icon('warn'), row[i]) : column.cell(row) || none),
-  }));
-  return result.rows.length > 0 && card('Sinks', null, table(columnsOfSinks, result.rows));
+const sinkStates = { STARTING: ['busy', 'refresh', 'Starting'], RUNNING: ['good', 'check', 'Running'], FAILING: ['bad', 'warn', 'Failing'] };
+
+function sinksCard({ names, rows }) {
+  const sinks = rows.map(row => Object.fromEntries(names.map((name, i) => [name, row[i]])));
+  return sinks.length > 0 && card('Sinks', null, table([
+    { name: 'Sink', cell: sink => twoLines(h('strong', sink.name), ['from ', viewLink(sink.view)]) },
+    { name: 'State', cell: sink => badge(...sinkStates[sink.state] ?? ['plain', 'ring', sink.state]) },
+    { name: 'Lag', number: true, cell: sink => duration(sink.lagMs) },
+    { name: 'Target', cell: sink => h('code', sink.target) },
+    { name: 'Error', cell: sink => (sink.error ? h('span.error', sentence(sink.error)) : none) },
+  ], sinks));
 }

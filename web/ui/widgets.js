@@ -62,7 +62,7 @@ export function table(columns, rows) {
 
 const numeric = new Set(['INT', 'LONG', 'FLOAT', 'DOUBLE', 'BIG_DECIMAL']);
 
-export function cellText(value) {
+function cellText(value) {
   if (value === null) return h('span.muted', 'null');
   return typeof value === 'object' && !(value instanceof Exact) ? JSON.stringify(value) : String(value);
 }
