@@ -72,7 +72,7 @@ func (d *decant) dropViews(t testing.TB) {
 	t.Helper()
 	for _, name := range d.created {
 		_, _ = answers.Ask(context.Background(), http.DefaultClient, d.QueryURL+"/query/sql", // it may have been stopped
-			answers.Query{SQL: "DROP MATERIALIZED VIEW IF EXISTS " + name, Header: d.header})
+			answers.Query{SQL: "DROP MATERIALIZED VIEW IF EXISTS " + name + " CASCADE", Header: d.header})
 	}
 }
 

@@ -31,7 +31,7 @@ func (q randomQuery) judge(t *testing.T, c *cluster, got, want *answers.Reply) e
 	if got.Err() != nil || want.Err() != nil {
 		return answers.Diff(got, want, tolerance)
 	}
-	if q.total {
+	if q.total && !slices.Contains(q.features, multiValue) { // which Pinot cannot sort by
 		return q.judgeSorted(t, c, got, want, tolerance)
 	}
 	if err := answers.Diff(onlyColumns(got, q.sortedBy), onlyColumns(want, q.sortedBy), answers.Tolerance{}); err != nil || !got.Rewritten() {

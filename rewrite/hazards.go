@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"slices"
+	"strconv"
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
@@ -29,22 +30,39 @@ func (q *prepared) checkEngine() error {
 	return nil
 }
 
-// checkAliases refuses a name in WHERE that old releases take for an alias.
+// checkAliases refuses a column that old releases take for an alias: one in WHERE, or in
+// an output that GROUP BY or ORDER BY names by its position.
 func (q *prepared) checkAliases() error {
 	release := q.table.Settings.Release
 	if release.AtLeast(1, 2) {
 		return nil
 	}
+	exposed := append(q.byPosition(), q.Select.Where)
 	for _, item := range q.Select.Items {
 		isAlias := func(e sql.Expr) bool {
 			column, ok := e.(*sql.Column)
 			return ok && column.Name.Text == item.Alias.Text
 		}
-		if !isAlias(item.Expr) && sql.Find(q.Select.Where, isAlias) != nil {
-			return reason.UnsupportedQuery.Errorf("Pinot %v reads %s in WHERE as the alias, not the column; rename the alias", release, item.Alias.Text)
+		if !isAlias(item.Expr) && slices.ContainsFunc(exposed, func(e sql.Expr) bool { return sql.Find(e, isAlias) != nil }) {
+			return reason.UnsupportedQuery.Errorf("Pinot %v reads %s as the alias, not the column; rename the alias", release, item.Alias.Text)
 		}
 	}
 	return nil
+}
+
+func (q *prepared) byPosition() (outputs []sql.Expr) {
+	terms := slices.Clone(q.Select.GroupBy)
+	for _, item := range q.Select.OrderBy {
+		terms = append(terms, item.Expr)
+	}
+	for _, term := range terms {
+		if literal, ok := term.(*sql.Literal); ok {
+			if n, err := strconv.Atoi(literal.Text); err == nil && n >= 1 && n <= len(q.Select.Items) {
+				outputs = append(outputs, q.Select.Items[n-1].Expr)
+			}
+		}
+	}
+	return outputs
 }
 
 // checkUnselected refuses what the single-stage engine gets wrong in HAVING and ORDER
