@@ -19,7 +19,7 @@ type Logged struct {
 var (
 	// A broker logs a query when it arrives and, with its figures, when it is answered.
 	arrival = regexp.MustCompile(`SQL query for request (\d+): `)
-	answer  = regexp.MustCompile(`requestId=(\d+),.*?timeMs=(\d+),.*?,query=`)
+	answer  = regexp.MustCompile(`requestId=(\d+),.*?timeMs=(\d+),(?:.*?,)??query=`)
 	// entryStart tells another entry, or a stack trace, from the next line of a query.
 	entryStart = regexp.MustCompile(`^\W?\d{2,4}[-/:]\d\d[-/:]\d\d|^\W?(TRACE|DEBUG|INFO|WARN|ERROR|FATAL)\b|^[\w.$]+(Exception|Error)\b`)
 )
