@@ -16,12 +16,17 @@ import (
 // raises the sum of the rows' positions.
 type census map[timerange.Range][]string
 
-func takeCensus(ctx context.Context, client *pinot.Client, status *freshness.Status, segments []string, options pinot.Options) (census, error) {
+func (w *worker) takeCensus(ctx context.Context, status *freshness.Status, segments []string) (census, error) {
 	if len(segments) == 0 {
 		return nil, nil
 	}
-	query := censusQuery(status, segments)
-	rows, err := client.Select(ctx, pinot.Query{Table: status.Base, SQL: query.String(), Options: options})
+	table := w.Monitor.Table(status.Base)
+	if table == nil || table.Settings == nil {
+		return nil, unsettled("the brokers' settings are not known yet")
+	}
+	query := censusQuery(status, segments, min(maxSliceGroups, table.Settings.MaxLimit))
+	options := w.queryOptions().With(pinot.OptionNullHandling, "false")
+	rows, err := w.Client.Select(ctx, pinot.Query{Table: status.Base, SQL: query.String(), Options: options})
 	if err == nil && len(rows) >= *query.Limit {
 		err = pinot.ErrGroupsLost
 	}
@@ -44,8 +49,7 @@ func takeCensus(ctx context.Context, client *pinot.Client, status *freshness.Sta
 	return found, nil
 }
 
-func censusQuery(status *freshness.Status, segments []string) *sql.Select {
-	limit := maxSliceGroups
+func censusQuery(status *freshness.Status, segments []string, limit int) *sql.Select {
 	query := &sql.Select{
 		Items: []sql.SelectItem{{Expr: pinot.SegmentName}, {Expr: sql.Fn("COUNT", &sql.Star{})}, {Expr: sql.Fn("SUM", sql.Col("$docId"))}},
 		From:  status.Base.Source(), Where: pinot.InSegments(segments), GroupBy: []sql.Expr{pinot.SegmentName}, Limit: &limit,
@@ -73,13 +77,13 @@ type sealedCensus struct {
 	rows      int64
 }
 
-func (c *sealedCensus) update(ctx context.Context, client *pinot.Client, status *freshness.Status, options pinot.Options) error {
+func (c *sealedCensus) update(ctx context.Context, w *worker, status *freshness.Status) error {
 	names := freshness.Names(status.Inventory.Sealed)
-	rows, err := client.Count(ctx, status.Base, pinot.InSegments(names))
+	rows, err := w.Client.Count(ctx, status.Base, pinot.InSegments(names))
 	if err != nil || c.inventory == status.Inventory && c.rows == rows {
 		return err
 	}
-	found, err := takeCensus(ctx, client, status, names, options)
+	found, err := w.takeCensus(ctx, status, names)
 	if err == nil {
 		*c = sealedCensus{found, status.Inventory, rows}
 	}

@@ -55,13 +55,12 @@ func (l *Live) Buckets(ctx context.Context, view *catalog.Entry) ([]*LiveBucket,
 			return nil, err
 		}
 	}
-	options := w.queryOptions().With(pinot.OptionNullHandling, "false")
-	if err := l.survey.update(ctx, w.Client, status, options); err != nil {
+	if err := l.survey.update(ctx, w.Client, status, w.queryOptions().With(pinot.OptionNullHandling, "false")); err != nil {
 		return nil, err
 	}
-	consuming, err := takeCensus(ctx, w.Client, status, status.Inventory.Consuming, options)
+	consuming, err := w.takeCensus(ctx, status, status.Inventory.Consuming)
 	if err == nil && status.Inventory.Table.Upsert() {
-		err = l.sealed.update(ctx, w.Client, status, options)
+		err = l.sealed.update(ctx, w, status)
 	}
 	if err != nil {
 		return nil, err

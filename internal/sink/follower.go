@@ -51,12 +51,15 @@ type follower struct {
 
 // progress is how one bucket stands.
 type progress struct {
-	stamp   string // at the last write
-	mark    mark
+	// These three are as of the last write.
+	layout *layout
+	stamp  string
+	mark   mark
+
 	synced  timerange.Instant
-	recheck time.Time // zero for never
+	recheck time.Time // when to read it once more; zero for never
 	tried   time.Time
-	retry   time.Time
+	retry   time.Time // the earliest next try after err
 	err     error
 }
 
@@ -86,27 +89,29 @@ func (f *follower) round(ctx context.Context) error {
 	}
 	due := f.compare(list, held, began)
 	f.writeSome(ctx, due, began)
+	return f.conclude(ctx, list, held)
+}
 
-	synced := f.listed
+// conclude removes the buckets that are gone, and works out how far the target has got.
+func (f *follower) conclude(ctx context.Context, list *listing, held map[timerange.Instant]mark) (err error) {
+	synced, whole := f.listed, true
 	for _, b := range list.buckets {
-		synced, err = min(synced, f.buckets[b.start].synced), cmp.Or(err, f.buckets[b.start].err)
+		p := f.buckets[b.start]
+		synced, whole, err = min(synced, p.synced), whole && p.layout == b.layout, cmp.Or(err, p.err)
 	}
-	if err != nil || f.busy || list.partial {
-		// Rows may have moved from a bucket that is gone to one that is not written yet.
-		if !list.partial {
-			f.synced = synced
-		}
+	if list.partial {
 		return cmp.Or(err, list.problem)
 	}
+	// Until a new view has been written whole, an old bucket may hold rows that are yet to move.
 	for start := range held {
-		if f.buckets[start] == nil {
+		if whole && f.buckets[start] == nil {
 			if err := f.target.remove(ctx, start); err != nil {
 				return err
 			}
 		}
 	}
-	f.synced, f.caughtUp = synced, true
-	return nil
+	f.synced, f.caughtUp = synced, whole || f.caughtUp
+	return err
 }
 
 // compare gives the buckets to write, in the listing's order.
@@ -153,5 +158,5 @@ func (f *follower) write(ctx context.Context, b *bucket, listed time.Time) {
 	if p.recheck = (time.Time{}); b.streaming && p.stamp != b.stamp {
 		p.recheck = f.now().Add(settleTime)
 	}
-	p.stamp, p.mark, p.synced = b.stamp, written, timerange.At(listed)
+	p.layout, p.stamp, p.mark, p.synced = b.layout, b.stamp, written, timerange.At(listed)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"pgregory.net/rapid"
 
 	"decant/internal/localkafka"
@@ -282,4 +283,30 @@ func TestTLSAndSASL(t *testing.T) {
 	}
 	must(t, try(trusting, "scram-sha-512:decant:a:b\n"))
 	wantError(t, k.targets.UseSASL("decant:secret"), "mechanism:user:password")
+}
+
+func TestSilentBrokerDoesNotHoldUpTheEnd(t *testing.T) {
+	k, view := startKafka(t), newFakeView(map[group]int64{{0, 0}: 1})
+	to := k.open(t, "out", view)
+	defer to.close()
+	ctx, end := context.WithCancel(t.Context())
+	k.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // the library's order
+		end()
+		return nil, nil, true // with no answer
+	})
+	if err := view.follow(to).round(ctx); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want the write cut short", err)
+	}
+}
+
+func TestGoneBucketIsRemovedWhileAnotherFails(t *testing.T) {
+	k, view := startKafka(t), newFakeView(map[group]int64{{0, 0}: 1, {1, 0}: 1})
+	to := k.open(t, "out", view)
+	defer to.close()
+	f := view.follow(to)
+	must(t, f.round(t.Context()))
+	view.totals, view.broken = map[group]int64{{1, 0}: 2}, 1
+	wantError(t, f.round(t.Context()), errBroken.Error())
+	view.totals[group{1, 0}] = 1
+	converged(t, k.replay(t, "out"), view.records())
 }

@@ -102,7 +102,11 @@ func (s *source) listStored(view *catalog.Entry) *listing {
 
 // readPart reads a part in pages, by position, and fails unless it has seen every row.
 func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, part catalog.Part, emit func([]pinot.Value) error) error {
-	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &l.pageRows}
+	size := l.pageRows
+	if table := s.Refresher.Monitor.Table(view.Base); table != nil && table.Settings != nil {
+		size = min(size, table.Settings.MaxLimit)
+	}
+	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &size}
 	for i, c := range l.columns {
 		var e sql.Expr = sql.Col(c.stored)
 		if c.dataType == pinot.Timestamp { // whose text is ambiguous
@@ -112,9 +116,9 @@ func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, pa
 	}
 	options := pinot.Options{pinot.OptionNullHandling: fmt.Sprint(view.HoldsNulls())}
 	var seen int64
-	for first, position := int64(0), sql.Col("$docId"); first <= part.Rows; first += int64(l.pageRows) {
+	for first, position := int64(0), sql.Col("$docId"); first <= part.Rows; first += int64(size) {
 		page.Where = sql.Apply(sql.And, pinot.InSegments([]string{part.Name}), sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(0)),
-			sql.Apply(sql.Ge, position, sql.Int(first)), sql.Apply(sql.Lt, position, sql.Int(first+int64(l.pageRows))))
+			sql.Apply(sql.Ge, position, sql.Int(first)), sql.Apply(sql.Lt, position, sql.Int(first+int64(size))))
 		rows, err := s.Client.Select(ctx, pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: options})
 		if err != nil {
 			return fmt.Errorf("read view %s: %w", view.Name, err)
