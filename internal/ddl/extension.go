@@ -30,12 +30,7 @@ func (x *Executor) Readable(ctx context.Context, request Request, name sql.Table
 	if err != nil {
 		return nil, err
 	}
-	for _, table := range x.Catalog.Snapshot().BaseTables(view) {
-		if err := x.mayRead(ctx, request.Caller, table); err != nil {
-			return nil, err
-		}
-	}
-	return view, nil
+	return view, x.forEachBase(ctx, request.Caller, view, x.mayRead)
 }
 
 // Permit refuses a caller who may not see a view, or lacks a right over its name.
