@@ -15,26 +15,25 @@ import (
 	"decant/internal/timerange"
 )
 
-// State says in a word how a sink stands.
-type State string
+// state says in a word how a sink stands.
+type state string
 
-// The states.
 const (
-	Starting State = "STARTING"
-	Running  State = "RUNNING"
-	Failing  State = "FAILING"
+	stateStarting state = "STARTING"
+	stateRunning  state = "RUNNING"
+	stateFailing  state = "FAILING"
 )
 
-// Status is how a sink stands, on whichever instance it runs.
-type Status struct {
-	State State
-	// Lag is the age of the oldest change that may not have been written.
-	Lag   time.Duration
-	Error string
+// status is how a sink stands, on whichever instance it runs.
+type status struct {
+	state state
+	// lag is the age of the oldest change that may not have been written.
+	lag     time.Duration
+	problem string
 }
 
-// Status asks the catalog unless this instance runs the sink.
-func (m *Manager) Status(ctx context.Context, sink catalog.Sink) Status {
+// status asks the catalog unless this instance runs the sink.
+func (m *Manager) status(ctx context.Context, sink catalog.Sink) status {
 	now := m.Now()
 	report, holding := catalog.SinkReport{Synced: timerange.At(now)}, false
 	if r := m.runner(sink.ID); r != nil {
@@ -51,13 +50,13 @@ func (m *Manager) Status(ctx context.Context, sink catalog.Sink) Status {
 			report.Synced, report.Error = theirs.Synced, cmp.Or(report.Error, "no instance has run the sink since "+theirs.At.String())
 		}
 	}
-	status := Status{State: Starting, Lag: max(now.Sub(report.Synced.Time()), 0), Error: report.Error}
+	s := status{state: stateStarting, lag: max(now.Sub(report.Synced.Time()), 0), problem: report.Error}
 	if report.Error != "" {
-		status.State = Failing
+		s.state = stateFailing
 	} else if report.CaughtUp {
-		status.State = Running
+		s.state = stateRunning
 	}
-	return status
+	return s
 }
 
 // named is a sink with the name of its view.
@@ -89,14 +88,14 @@ func (m *Manager) show(ctx context.Context, caller pinot.Identity) (*ddl.Result,
 		Reply: ddl.Reply{Operation: "SHOW_SINKS", Message: "Listed the sinks.", TableNames: []string{}},
 	}
 	for _, sink := range sinks {
-		status, target := m.Status(ctx, sink.Sink), describe(sink.Sink)
+		status, target := m.status(ctx, sink.Sink), describe(sink.Sink)
 		if sink.Topic != "" {
 			target += " on " + strings.Join(sink.Brokers, ",")
 		}
 		result.Reply.TableNames = append(result.Reply.TableNames, sink.Name)
 		result.Rows = append(result.Rows, []pinot.Value{
 			pinot.Text(sink.Name), pinot.Text(string(sink.view)), pinot.Text(target),
-			pinot.Text(string(status.State)), pinot.Whole(status.Lag.Milliseconds()), pinot.Text(status.Error),
+			pinot.Text(string(status.state)), pinot.Whole(status.lag.Milliseconds()), pinot.Text(status.problem),
 		})
 	}
 	return result, nil
@@ -117,4 +116,17 @@ func (m *Manager) Export(ctx context.Context, caller pinot.Identity) ([]string, 
 		statements = append(statements, create.String()+";")
 	}
 	return statements, err
+}
+
+// Health sums up a view's sinks: how many fail, and the longest lag.
+func (m *Manager) Health(view *catalog.View) (failing int, lag time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	for _, sink := range view.Sinks {
+		status := m.status(ctx, sink)
+		if lag = max(lag, status.lag); status.state == stateFailing {
+			failing++
+		}
+	}
+	return failing, lag
 }
