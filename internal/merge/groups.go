@@ -41,6 +41,16 @@ func (g *Groups) HasNull() bool {
 	})
 }
 
+// OnlyEmptyBytes reports whether there is a BYTES key, and no group has a byte in one.
+func (g *Groups) OnlyEmptyBytes() bool {
+	for i, t := range g.KeyTypes {
+		if t == pinot.Bytes && slices.ContainsFunc(g.All, func(group *Group) bool { return group.Keys[i].Text() != "" }) {
+			return false
+		}
+	}
+	return slices.Contains(g.KeyTypes, pinot.Bytes)
+}
+
 // ErrPartMissing says that a reply lacks the marker of one of a view's parts.
 var ErrPartMissing = errors.New("the broker did not read every part of the view")
 
