@@ -213,7 +213,7 @@ func (x *execution) finish() (*answer, error) {
 	case empty:
 		a.verbatim = x.names.Table.Cells
 		return a, nil
-	case !plan.Settings.Release.AtLeast(1, 2) && groups.OnlyEmptyBytes():
+	case !plan.Settings.Release.AtLeast(1, 2) && groups.MayBeBlank():
 		return nil, reason.ResultUnsure.Errorf("old releases drop a result whose BYTES keys are all empty")
 	case plan.NullsUnsound && groups.HasNull():
 		return nil, reason.NullHandling.Errorf("the broker may turn this result's nulls into zeros; set %s=false", pinot.OptionServerFinal)

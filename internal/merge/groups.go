@@ -41,14 +41,26 @@ func (g *Groups) HasNull() bool {
 	})
 }
 
-// OnlyEmptyBytes reports whether there is a BYTES key, and no group has a byte in one.
-func (g *Groups) OnlyEmptyBytes() bool {
-	for i, t := range g.KeyTypes {
-		if t == pinot.Bytes && slices.ContainsFunc(g.All, func(group *Group) bool { return group.Keys[i].Text() != "" }) {
-			return false
+// MayBeBlank reports whether the groups that a server keeps may have BYTES keys with
+// no byte among them. With no ORDER BY, it keeps only as many as the LIMIT.
+func (g *Groups) MayBeBlank() bool {
+	if !slices.Contains(g.KeyTypes, pinot.Bytes) {
+		return false
+	}
+	kept := len(g.All)
+	if q := g.program.Query; len(q.OrderBy) == 0 && q.Limit != nil {
+		kept = min(kept, *q.Limit)
+	}
+	for _, group := range g.All {
+		blank := true
+		for i, t := range g.KeyTypes {
+			blank = blank && (t != pinot.Bytes || group.Keys[i].Text() == "")
+		}
+		if blank {
+			kept--
 		}
 	}
-	return slices.Contains(g.KeyTypes, pinot.Bytes)
+	return kept <= 0
 }
 
 // ErrPartMissing says that a reply lacks the marker of one of a view's parts.
