@@ -186,3 +186,25 @@ func TestAdvisorsJudgement(t *testing.T) {
 		t.Errorf("want the shapes without their values, got %s", saved)
 	}
 }
+
+func TestAdvisorFollowsTheEngineAndNullHandling(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	c.needs(t, 1, 2, "a usable multi-stage engine, and null handling")
+	shop, d := c.newShop(t, "", 2), c.startDecant(t)
+	queries := []answers.Query{
+		{SQL: fmt.Sprintf("SELECT city, MAX(amount) FROM (SELECT * FROM %s WHERE ts >= %d) GROUP BY city", shop.name, day0), Options: multiStageOption},
+		{SQL: fmt.Sprintf("SELECT city, AVG(amount) FROM %s GROUP BY city", shop.name), Options: "enableNullHandling=true"},
+	}
+	for _, query := range queries {
+		must(t, d.query(t, query).Err())
+	}
+	d.awaitCounted(t, len(queries))
+	for _, p := range d.suggest(t, nil) {
+		d.buildScript(t, []scripted{{sql: p.statement}})
+	}
+	for _, query := range queries {
+		_, err := d.outcome(t, query, rewritten)
+		must(t, err)
+	}
+}

@@ -118,9 +118,13 @@ type misses struct {
 	count  int64
 }
 
+// needless reports whether no view could answer a shape, or one usually does. That may
+// be a view with a filter, which a shape without its values would not match.
+func needless(s traffic.Shape) bool { return s.Specimen == "" || s.View != "" && 2*s.Missed < s.Count }
+
 // byTable keeps the tables, and the shapes of each, that missed most often.
 func byTable(shapes []traffic.Shape) []*misses {
-	shapes = slices.DeleteFunc(slices.Clone(shapes), func(s traffic.Shape) bool { return s.Missed == 0 || s.Specimen == "" })
+	shapes = slices.DeleteFunc(slices.Clone(shapes), needless)
 	slices.SortFunc(shapes, func(a, b traffic.Shape) int {
 		return cmp.Or(cmp.Compare(b.Missed, a.Missed), cmp.Compare(a.Text, b.Text))
 	})

@@ -36,8 +36,7 @@ const longIdle, manyPassed = timerange.Day, 20
 
 // Advise covers the tables that the caller may read.
 func (l *Live) Advise(ctx context.Context, caller pinot.Identity) (*Advice, error) {
-	missed := slices.DeleteFunc(l.Traffic.Shapes(), func(s traffic.Shape) bool { return s.Missed == 0 || s.Specimen == "" })
-	shapes, err := traffic.Visible(missed, l.Statements.Sight(ctx, caller))
+	shapes, err := traffic.Visible(slices.DeleteFunc(l.Traffic.Shapes(), needless), l.Statements.Sight(ctx, caller))
 	if err != nil {
 		return nil, err
 	}
@@ -45,13 +44,15 @@ func (l *Live) Advise(ctx context.Context, caller pinot.Identity) (*Advice, erro
 	if err != nil {
 		return nil, err
 	}
-	advice, err := l.Advisor.Advise(ctx, shapes, l.Statements.Catalog.Snapshot().Views)
+	catalog := l.Statements.Catalog.Snapshot()
+	advice, err := l.Advisor.Advise(ctx, shapes, catalog.Views)
 	if err != nil {
 		return nil, &ddl.Error{Status: http.StatusServiceUnavailable, Message: "cannot advise now: " + err.Error()}
 	}
 	advice.Skipped = slices.DeleteFunc(advice.Skipped, func(s Skipped) bool { return s.missing }) // somebody's typing mistake
 	for _, view := range views {
 		switch disuse := l.Traffic.Disuse(view.View); {
+		case len(view.Sinks) > 0 || len(catalog.Readers(view)) > 0:
 		case disuse.Idle >= longIdle:
 			advice.Unused = append(advice.Unused, Unused{view.Name, fmt.Sprintf("no query has used it for %v", disuse.Idle/timerange.Day*timerange.Day)})
 		case disuse.Never && disuse.Passed >= manyPassed:

@@ -32,7 +32,7 @@ type need struct {
 func (p *profile) needOf(ctx context.Context, shape traffic.Shape, existing []*catalog.Entry) (*need, error) {
 	request, program := p.specimen(shape)
 	if program == nil || program.Query.Selection || slices.ContainsFunc(existing, func(view *catalog.Entry) bool {
-		return view.Base == p.table.Name && worthReading(view) && p.rehearse(request, view.View) == ""
+		return view.Base == p.table.Name && view.General == nil && worthReading(view) && p.rehearse(request, view.View) == ""
 	}) {
 		return nil, nil
 	}
@@ -194,7 +194,7 @@ func (p *profile) rehearseDesign(request rewrite.Request, d design) reason.Code 
 // valid and small. It gives nothing if it would.
 func (p *profile) rehearse(request rewrite.Request, view *catalog.View) reason.Code {
 	built := *view
-	built.Policy = catalog.Policy{}
+	built.Policy, built.Quarantined = catalog.Policy{}, 0 // which another view would not mend
 	bucket := &catalog.Bucket{Range: timerange.Always, Parts: []catalog.Part{{Name: "part", Rows: 1}}, SourceRows: 1000}
 	if view.Time != nil {
 		bucket.Range = view.Bucket.Widen(p.stage()).Hull()

@@ -152,24 +152,28 @@ func (l *Log) list() []Shape {
 	return shapes
 }
 
-// Visible keeps the shapes all of whose tables pass a check, which is asked once about each.
+// Visible keeps the shapes all of whose tables pass a check, which is asked once about
+// each. Anyone can name a table on which the check fails, so that is an error only if
+// it leaves nothing to show.
 func Visible(shapes []Shape, may func(pinot.TableName) (bool, error)) ([]Shape, error) {
 	verdicts := map[pinot.TableName]bool{}
 	visible := []Shape{}
+	var failure error
 	for _, s := range shapes {
 		allowed := true
 		for _, table := range s.Tables {
 			if _, asked := verdicts[table]; !asked {
-				var err error
-				if verdicts[table], err = may(table); err != nil {
-					return nil, err
-				}
+				allows, err := may(table)
+				verdicts[table], failure = allows, cmp.Or(failure, err)
 			}
 			allowed = allowed && verdicts[table]
 		}
 		if allowed {
 			visible = append(visible, s)
 		}
+	}
+	if len(visible) == 0 {
+		return visible, failure
 	}
 	return visible, nil
 }
