@@ -68,7 +68,7 @@ type Proposal struct {
 	RowsSaved int64 `json:"rowsSaved"`
 }
 
-// Skipped is a table that could not be studied.
+// Skipped is a table that could not be studied, or not to the end.
 type Skipped struct {
 	Table   pinot.TableName `json:"table"`
 	Why     string          `json:"why"`
@@ -97,15 +97,12 @@ func (a *Advisor) Advise(ctx context.Context, shapes []traffic.Shape, existing [
 			searches = append(searches, s)
 		}
 	}
-	if err := choose(ctx, searches); err != nil {
-		return nil, err
-	}
+	choose(ctx, searches)
 	for _, s := range searches {
-		proposals, err := s.proposals(ctx, existing)
-		if err != nil {
-			return nil, err
+		advice.Proposals = append(advice.Proposals, s.proposals(ctx, existing)...)
+		if s.failure != nil {
+			advice.Skipped = append(advice.Skipped, Skipped{Table: s.table.Name, Why: "a sample failed, so there may be more to propose: " + s.failure.Error()})
 		}
-		advice.Proposals = append(advice.Proposals, proposals...)
 	}
 	slices.SortStableFunc(advice.Proposals, func(a, b Proposal) int { return cmp.Compare(b.RowsSaved, a.RowsSaved) })
 	return advice, ctx.Err()

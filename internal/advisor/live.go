@@ -45,7 +45,7 @@ func (l *Live) Advise(ctx context.Context, caller pinot.Identity) (*Advice, erro
 		return nil, err
 	}
 	catalog := l.Statements.Catalog.Snapshot()
-	advice, err := l.Advisor.Advise(ctx, shapes, catalog.Views)
+	advice, err := l.Advisor.Advise(ctx, shapes, slices.Concat(catalog.Views, catalog.Plain))
 	if err != nil {
 		return nil, &ddl.Error{Status: http.StatusServiceUnavailable, Message: "cannot advise now: " + err.Error()}
 	}

@@ -32,7 +32,7 @@ type need struct {
 func (p *profile) needOf(ctx context.Context, shape traffic.Shape, existing []*catalog.Entry) (*need, error) {
 	request, program := p.specimen(shape)
 	if program == nil || program.Query.Selection || slices.ContainsFunc(existing, func(view *catalog.Entry) bool {
-		return view.Base == p.table.Name && view.General == nil && worthReading(view) && p.rehearse(request, view.View) == ""
+		return view.Base == p.table.Name && view.General == nil && !view.Plain && worthReading(view) && p.rehearse(request, view.View) == ""
 	}) {
 		return nil, nil
 	}

@@ -131,9 +131,6 @@ func (p *profile) leastDensity(d design) (density float64, exact bool) {
 // density counts a design's groups in the sample with a sketch, so that Pinot's limit
 // on groups does not apply.
 func (p *profile) density(ctx context.Context, d design) (float64, error) {
-	if density, exact := p.leastDensity(d); exact {
-		return density, nil
-	}
 	var group sql.Expr
 	for _, key := range p.keysOf(d) {
 		if text := (&sql.Cast{Value: key, Type: "STRING"}); group == nil {

@@ -3,7 +3,6 @@ package advisor
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -26,6 +25,7 @@ type search struct {
 	needs       []*need
 	chosen      []option
 	samplesLeft int
+	failure     error // of a sample, after which no more are taken
 }
 
 // option is a design with the rows that it would save beyond the views already chosen.
@@ -56,17 +56,13 @@ func (s *search) weigh(d design, density float64) option {
 }
 
 // choose takes the best option of any table, again and again.
-func choose(ctx context.Context, searches []*search) error {
+func choose(ctx context.Context, searches []*search) {
 	offers, total := map[*search]option{}, 0.0
 	for range maxProposals {
 		var winner *search
 		for _, s := range searches {
 			if _, known := offers[s]; !known {
-				offer, err := s.best(ctx)
-				if err != nil {
-					return fmt.Errorf("sample table %s: %w", s.table.Name, err)
-				}
-				offers[s] = offer
+				offers[s] = s.best(ctx)
 			}
 			if offers[s].gain > max(offers[winner].gain, leastShare*total) {
 				winner = s
@@ -79,7 +75,6 @@ func choose(ctx context.Context, searches []*search) error {
 		winner.take(offers[winner])
 		delete(offers, winner)
 	}
-	return nil
 }
 
 func (s *search) take(o option) {
@@ -90,36 +85,38 @@ func (s *search) take(o option) {
 }
 
 // best grows a design by one need at a time, for as long as that saves more.
-func (s *search) best(ctx context.Context) (option, error) {
+func (s *search) best(ctx context.Context) option {
 	for current := (option{}); ; {
-		next, err := s.improve(ctx, current)
-		if err != nil || next.gain <= current.gain {
-			return current, err
+		next := s.improve(ctx, current)
+		if next.gain <= current.gain {
+			return current
 		}
 		current = next
 	}
 }
 
 // improve samples only the designs that could beat the best so far, the most promising first.
-func (s *search) improve(ctx context.Context, current option) (option, error) {
-	best, hopes := current, s.extensions(current)
-	for ; len(hopes) > 0 && hopes[0].gain > best.gain; hopes = hopes[1:] {
-		density, exact := s.leastDensity(hopes[0].design)
-		if !exact && (s.samplesLeft == 0 || s.weigh(hopes[0].design, density).gain <= best.gain) {
+func (s *search) improve(ctx context.Context, current option) option {
+	best := current
+	for _, hope := range s.extensions(current) {
+		if least, _ := s.leastDensity(hope.design); s.weigh(hope.design, least).gain <= best.gain {
 			continue
 		}
-		if !exact {
-			var err error
-			s.samplesLeft--
-			if density, err = s.density(ctx, hopes[0].design); err != nil {
-				return best, err
-			}
-		}
-		if o := s.weigh(hopes[0].design, density); o.gain > best.gain {
-			best = o
+		if density, known := s.measure(ctx, hope.design); known && s.weigh(hope.design, density).gain > best.gain {
+			best = s.weigh(hope.design, density)
 		}
 	}
-	return best, nil
+	return best
+}
+
+// measure gives a design's density, if it is known or another sample may be taken.
+func (s *search) measure(ctx context.Context, d design) (density float64, known bool) {
+	if density, known = s.leastDensity(d); known || s.samplesLeft == 0 || s.failure != nil {
+		return density, known
+	}
+	s.samplesLeft--
+	density, s.failure = s.density(ctx, d)
+	return density, s.failure == nil
 }
 
 // extensions lists the designs that serve one more need, each with the most that it could gain.
@@ -144,7 +141,7 @@ func (s *search) extensions(current option) (hopes []option) {
 
 // proposals gives each need to the chosen view that saves it the most, and cuts each view
 // down to what its own needs ask for.
-func (s *search) proposals(ctx context.Context, existing []*catalog.Entry) (proposals []Proposal, err error) {
+func (s *search) proposals(ctx context.Context, existing []*catalog.Entry) (proposals []Proposal) {
 	taken := func(name pinot.TableName) bool {
 		same := func(other pinot.TableName) bool { return other.Fold() == name.Fold() }
 		return slices.ContainsFunc(s.siblings, same) ||
@@ -162,16 +159,17 @@ func (s *search) proposals(ctx context.Context, existing []*catalog.Entry) (prop
 		if len(served[i]) == 0 {
 			continue
 		}
-		trimmed := option{design: design{grain: grains[0].span, nulls: o.nulls}}
+		trimmed := design{grain: grains[0].span, nulls: o.nulls}
 		for _, n := range served[i] {
-			trimmed.design = trimmed.union(n.designs[slices.IndexFunc(n.designs, o.covers)])
+			trimmed = trimmed.union(n.designs[slices.IndexFunc(n.designs, o.covers)])
 		}
-		if trimmed.density, err = s.density(ctx, trimmed.design); err != nil {
-			return nil, err
+		if density, known := s.measure(ctx, trimmed); known {
+			o.density = density
 		}
-		proposals = append(proposals, s.propose(trimmed, s.nameOf(trimmed.design, taken), served[i]))
+		o.design = trimmed
+		proposals = append(proposals, s.propose(o, s.nameOf(trimmed, taken), served[i]))
 	}
-	return proposals, nil
+	return proposals
 }
 
 func (s *search) propose(o option, name pinot.TableName, served []*need) Proposal {
