@@ -53,7 +53,7 @@ func TestChaos(t *testing.T) {
 		"changes":   func(t *testing.T) { x.changeData(ctx, t, x.random(0), time.Second+x.longest/10) },
 		"instances": func(t *testing.T) { x.inject(ctx, t, x.random(1), x.instanceFaults()) },
 		"network":   func(t *testing.T) { x.inject(ctx, t, x.random(2), x.networkFaults()) },
-		"storage":   func(t *testing.T) { x.inject(ctx, t, x.random(3), x.storageFaults()) },
+		"storage":   func(t *testing.T) { x.inject(ctx, t, x.random(3), x.storageFaults(ctx)) },
 	})
 	clients.Wait()
 	t.Logf("Pinot %v, seed %d, %v; faults: %v", x.release, x.seed, length, x.injected)
@@ -192,7 +192,7 @@ func (x *chaos) networkFaults() map[string]fault {
 	return faults
 }
 
-func (x *chaos) storageFaults() map[string]fault {
+func (x *chaos) storageFaults(running context.Context) map[string]fault {
 	byHand := func(harm func(context.Context, pinot.TableName, *rand.Rand) error) fault {
 		return func(t *testing.T, random *rand.Rand) func() {
 			tables, _ := x.storageNames(t, x.view)
@@ -207,10 +207,17 @@ func (x *chaos) storageFaults() map[string]fault {
 	statements := func(formats ...string) fault {
 		return func(t *testing.T, random *rand.Rand) func() {
 			for _, format := range formats {
-				eventually(t, func() error {
+				try := func() error {
 					node, _ := x.present(random)
 					return node.try(t, format, x.view)
-				})
+				}
+				err := try()
+				for err != nil && idle(running, 500*time.Millisecond) { // other faults may be in its way for long
+					err = try()
+				}
+				if err != nil {
+					eventually(t, try)
+				}
 			}
 			return func() {}
 		}
