@@ -54,7 +54,7 @@ func checkTakeover(t *testing.T, r replicated, start holder) {
 	next.keepComparing(t, r.totalsBefore(day0+day), false)
 
 	// The second hears of the change only when the first is uploading its part.
-	tell, finishUpload := second.hold("GET /tables/"+r.name), first.hold(partUpload)
+	tell, finishUpload := second.hold("GET /", r.name), first.hold(partUpload)
 	defer tell()
 	defer finishUpload()
 	first.forget()

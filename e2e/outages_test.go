@@ -18,14 +18,15 @@ import (
 	"decant/internal/app"
 )
 
-// keepComparing asks a query, whose answer does not change, until the test ends or
-// stop is called. A query may go unanswered only if mayBeDown.
-func (d *decant) keepComparing(t testing.TB, sql string, mayBeDown bool) (stop func()) {
+// keepComparing asks a query, whose answer does not change, until the test ends.
+// It may go unanswered only if mayBeDown.
+func (d *decant) keepComparing(t testing.TB, sql string, mayBeDown bool) {
 	query, url := answers.Query{SQL: sql}, d.QueryURL+"/query/sql"
 	want := d.ask(t, query)
 	must(t, want.Err())
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx := t.Context()
 	var asking sync.WaitGroup
+	t.Cleanup(asking.Wait)
 	asking.Go(func() {
 		for idle(ctx, 150*time.Millisecond) {
 			got, err := answers.Ask(ctx, http.DefaultClient, url, query)
@@ -40,12 +41,6 @@ func (d *decant) keepComparing(t testing.TB, sql string, mayBeDown bool) (stop f
 			}
 		}
 	})
-	stop = func() {
-		cancel()
-		asking.Wait()
-	}
-	t.Cleanup(stop)
-	return stop
 }
 
 // idle paces a loop, and reports whether it is to go on.
