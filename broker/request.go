@@ -104,7 +104,7 @@ func (r *request) parse() {
 	script, err := sql.Parse(r.sql)
 	if err != nil {
 		r.options = rewrite.ReadOptions(sql.Settings(r.sql), r.queryOptions, r.route.MultiStage)
-		r.refuse(reason.NotParsed.Errorf("%v", err))
+		r.refuse(rewrite.Unparsed(r.sql, err))
 		if tables := r.tables(); len(tables) > 0 {
 			r.table = tables[0]
 		}

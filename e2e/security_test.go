@@ -40,7 +40,7 @@ func TestOtherSitesMayOnlyQuery(t *testing.T) {
 			}
 		}
 		for decantURL, pinotURL := range map[string]string{d.QueryURL + "/query/sql": c.broker + "/query/sql", d.AdminURL + "/sql": c.controller + "/sql"} {
-			for query, result := range map[string]string{shopTotals: rewritten, "SELECT MAX(buyer + 1) FROM %s": "_missing", "SELECT COUNT(*) FROM %s JOIN": "not_parsed"} {
+			for query, result := range map[string]string{shopTotals: rewritten, "SELECT MAX(buyer + 1) FROM %s": "_missing", "SELECT COUNT(*) FROM %s WHERE": "not_parsed"} {
 				body := sqlBody(fmt.Sprintf(query, shop.name))
 				got, want := sendRaw(t, "POST", decantURL, header, body), sendRaw(t, "POST", pinotURL, header, body)
 				const allowed = "Access-Control-Allow-Origin"

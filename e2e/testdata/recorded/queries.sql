@@ -59,7 +59,7 @@ SELECT place, SUM(units) FROM (SELECT ts, shop AS place, units FROM recorded_sal
 WITH web AS (SELECT * FROM recorded_sales WHERE channel = 'web') SELECT shop, COUNT(*) FROM web GROUP BY shop ORDER BY shop
 
 -- a join of a built day to an unbuilt one
--- multi-stage: not_parsed
+-- multi-stage: join_not_rewritten
 SELECT a.shop, a.n, b.n FROM (SELECT shop, SUM(units) AS n FROM recorded_sales WHERE ts < 1771891200000 GROUP BY shop) a
 JOIN (SELECT shop, SUM(units) AS n FROM recorded_sales WHERE ts >= 1772323200000 GROUP BY shop) b ON a.shop = b.shop ORDER BY 1
 
