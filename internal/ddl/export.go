@@ -24,7 +24,7 @@ func (x *Executor) Export(ctx context.Context, caller pinot.Identity) (*Definiti
 	}
 	definitions, snapshot := &Definitions{Statements: []string{}}, x.Catalog.Snapshot()
 	for _, view := range snapshot.InOrder() {
-		switch err := x.maySee(ctx, caller, view.Base); {
+		switch err := x.maySeeView(ctx, caller, view); {
 		case err == nil:
 			definitions.Statements = append(definitions.Statements, statementsOf(view.View)...)
 		case StatusOf(err) == http.StatusForbidden:
@@ -33,13 +33,30 @@ func (x *Executor) Export(ctx context.Context, caller pinot.Identity) (*Definiti
 			return nil, err
 		}
 	}
+	for _, extension := range x.Extensions {
+		if exporter, ok := extension.(exporter); ok {
+			statements, err := exporter.Export(ctx, caller)
+			if err != nil {
+				return nil, err
+			}
+			definitions.Statements = append(definitions.Statements, statements...)
+		}
+	}
 	return definitions, nil
+}
+
+// exporter is an Extension whose statements define things that depend on views.
+type exporter interface {
+	Export(ctx context.Context, caller pinot.Identity) ([]string, error)
 }
 
 func statementsOf(view *catalog.View) []string {
 	statements := []string{Statement(view)}
+	for _, index := range view.Indexes {
+		statements = append(statements, IndexStatement(view, index))
+	}
 	if view.Policy.Paused {
-		statements = append(statements, (&sql.PauseView{Name: view.Name.SQL()}).String()+";")
+		statements = append(statements, (&sql.PauseView{Name: nameInSQL(view.Name)}).String()+";")
 	}
 	return statements
 }
