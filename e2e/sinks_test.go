@@ -68,7 +68,7 @@ func TestSinksAcrossAKill(t *testing.T) {
 
 	// Decant dies while Kafka holds a write that it has not answered.
 	kafka, held, killed := o.kafka.Cluster(), make(chan struct{}), make(chan struct{})
-	kafka.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // the library's order
+	kafka.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 		kafka.DropControl()
 		close(held)
 		kafka.SleepControl(func() { <-killed })

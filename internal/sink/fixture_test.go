@@ -64,8 +64,8 @@ func (v *fakeView) follow(to target) *follower {
 	return newFollower(v.list, to, v.clock, timerange.At(v.now))
 }
 
-func declare(name string, t pinot.DataType) catalog.Column {
-	return catalog.Column{Name: name, Type: t, Expr: catalog.Expr{Expr: sql.Col(name)}}
+func declare(name string) catalog.Column {
+	return catalog.Column{Name: name, Type: pinot.Long, Expr: catalog.Expr{Expr: sql.Col(name)}}
 }
 
 func keyOn(c catalog.Column) catalog.Key {
@@ -73,8 +73,8 @@ func keyOn(c catalog.Column) catalog.Key {
 }
 
 var fakeLayout = layoutOf(&catalog.View{
-	Columns: []catalog.Column{declare("total", pinot.Long), declare("kind", pinot.Long), declare("day", pinot.Long)},
-	Keys:    []catalog.Key{keyOn(declare("kind", pinot.Long)), keyOn(declare("day", pinot.Long))},
+	Columns: []catalog.Column{declare("total"), declare("kind"), declare("day")},
+	Keys:    []catalog.Key{keyOn(declare("kind")), keyOn(declare("day"))},
 })
 
 func startOf(day int64) timerange.Instant {

@@ -290,7 +290,7 @@ func TestSilentBrokerDoesNotHoldUpTheEnd(t *testing.T) {
 	to := k.open(t, "out", view)
 	defer to.close()
 	ctx, end := context.WithCancel(t.Context())
-	k.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // the library's order
+	k.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 		end()
 		return nil, nil, true // with no answer
 	})
