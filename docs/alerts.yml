@@ -37,6 +37,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot build some buckets. /materializedViews says why."
 
+      - alert: DecantSinkFailing
+        expr: max(decant_failing_sinks) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A sink cannot write. SHOW SINKS says why.
+
       # Set the wait above the longest REFRESH EVERY period.
       - alert: DecantBucketsStayStale
         expr: min(decant_stale_buckets) > 0

@@ -150,6 +150,9 @@ func TestNoSecretIsShown(t *testing.T) {
 		if strings.Contains(fmt.Sprint(scraped), view) != sees || strings.Contains(fmt.Sprint(scraped), shop.name) || scraped["decant_quarantined_views"] != 1 {
 			t.Errorf("%s scrapes %v", user, scraped)
 		}
+		if script, err := d.export(t, d.AdminURL, user+":secret"); strings.Contains(script, view) != sees || (err == nil) != sees {
+			t.Errorf("%s exports %q, %v", user, script, err)
+		}
 	}
 
 	callers := []http.Header{loginAs("admin"), loginAs("denied"), loginAs("unknown"), {"Authorization": {"Bearer secret"}, "Cookie": {"id=secret"}}}

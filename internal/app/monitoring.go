@@ -33,18 +33,20 @@ func (a *App) serveMetrics(p *parts) http.Handler {
 		var views []metrics.View
 		for _, view := range a.catalog.Snapshot().Views {
 			if view.Replaces == "" { // or it would share its name with another
-				views = append(views, a.measure(view, p.refresher))
+				views = append(views, a.measure(view, p))
 			}
 		}
 		return views
 	}})
 }
 
-func (a *App) measure(view *catalog.Entry, refresher *refresh.Refresher) metrics.View {
+func (a *App) measure(view *catalog.Entry, p *parts) metrics.View {
 	checked := slices.MaxFunc([]time.Time{a.started, view.Created.Time()}, time.Time.Compare)
 	if table := a.monitor.Table(view.Base); table != nil && table.Inventory != nil {
 		checked = table.Checked
 	}
-	lasting := slices.DeleteFunc(refresher.Progress(view.ID).Failures, refresh.Failure.Passing)
-	return metrics.View{Status: a.monitor.Status(view), Unchecked: a.config.Now().Sub(checked), Failures: len(lasting)}
+	lasting := slices.DeleteFunc(p.refresher.Progress(view.ID).Failures, refresh.Failure.Passing)
+	measured := metrics.View{Status: a.monitor.Status(view), Unchecked: a.config.Now().Sub(checked), Failures: len(lasting)}
+	measured.FailingSinks, measured.SinkLag = p.sinks.Health(view.View)
+	return measured
 }

@@ -49,10 +49,10 @@ func (a *App) wireSinks(p *parts) error {
 	if err != nil {
 		return err
 	}
-	sinks := sink.New(sink.Config{
+	p.sinks = sink.New(sink.Config{
 		Client: a.client, Catalog: a.catalog, Refresher: p.refresher, Statements: p.statements, Targets: targets,
 		Interval: min(a.config.PollInterval, time.Second), LeasePatience: p.refresher.LeasePatience, Now: a.config.Now, Log: a.config.Log,
 	})
-	p.statements.Extensions, p.loops = append(p.statements.Extensions, sinks), append(p.loops, sinks.Keep)
+	p.statements.Extensions, p.loops = append(p.statements.Extensions, p.sinks), append(p.loops, p.sinks.Keep)
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"decant/internal/ddl"
 	"decant/internal/memory"
 	"decant/internal/metrics"
+	"decant/internal/sink"
 	"decant/refresh"
 	"decant/web"
 )
@@ -23,6 +24,7 @@ type parts struct {
 	access     *access.Checker
 	statements *ddl.Executor
 	queries    *broker.Endpoint
+	sinks      *sink.Manager
 	metrics    *metrics.Metrics
 	// loops run from when all is wired until the App closes.
 	loops []func(context.Context)

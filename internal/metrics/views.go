@@ -17,6 +17,9 @@ type View struct {
 	Unchecked time.Duration
 	// Failures counts what this instance failed at and has not done since.
 	Failures int
+
+	FailingSinks int
+	SinkLag      time.Duration
 }
 
 // gauge is a figure of each view, and of all of them together.
@@ -58,6 +61,10 @@ var (
 			sum, func(v View) float64 { return one(v.Problem != nil) }),
 		newGauge("decant_freshness_check_age_seconds", "decant_view_freshness_check_age_seconds", "Time since the base table was checked; of all views, the longest.",
 			largest, func(v View) float64 { return v.Unchecked.Seconds() }),
+		newGauge("decant_failing_sinks", "decant_view_failing_sinks", "Sinks that cannot write.",
+			sum, func(v View) float64 { return float64(v.FailingSinks) }),
+		newGauge("decant_sink_lag_seconds", "decant_view_sink_lag_seconds", "Age of the oldest change that a sink may not have written.",
+			largest, func(v View) float64 { return v.SinkLag.Seconds() }),
 	}
 	viewCount     = prometheus.NewDesc("decant_views", "Materialized views.", nil, nil)
 	viewBuilt     = viewDesc("decant_view_last_build_timestamp_seconds", "When a bucket was last built, or 0.")
