@@ -18,7 +18,7 @@ import (
 // consumer of the sink's topic. Decant has its default settings. Run it with -benchtime=40x.
 func BenchmarkSinkDelay(b *testing.B) {
 	c := realPinot(b)
-	for _, size := range []struct{ groups, segmentRows int64 }{{100, 10}, {100_000, 100_000}} {
+	for _, size := range []struct{ groups, segmentRows int64 }{{100, 10}, {10_000, 10_000}} {
 		b.Run(fmt.Sprintf("groups=%d", size.groups), func(b *testing.B) {
 			s, o := c.newStream(b, streamSpec{segmentRows: int(size.segmentRows)}), newOutlets(b)
 			rows := make([]object, size.groups)
