@@ -57,6 +57,7 @@ type overview struct {
 	Health     health          `json:"health"`
 	Rewrites   bool            `json:"rewriteEnabled"`
 	ByNameOnly bool            `json:"byNameOnly"`
+	Division   string          `json:"division,omitempty"` // why a view that is read only by name has the buckets that it has
 	Grain      string          `json:"grain,omitempty"`
 	Rows       int64           `json:"rows"`
 	SourceRows int64           `json:"sourceRows"`
@@ -74,6 +75,9 @@ func (e *endpoint) overviewOf(status *freshness.Status, r *http.Request) overvie
 	}
 	if status.Time != nil {
 		o.Grain = status.Time.Grain.String()
+	}
+	if status.General != nil {
+		o.Division = status.General.Why
 	}
 	for _, bucket := range status.Buckets {
 		o.Rows, o.SourceRows = o.Rows+bucket.Rows(), o.SourceRows+bucket.SourceRows

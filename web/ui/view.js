@@ -42,7 +42,7 @@ export function viewPage(visit, name) {
 
   const drop = () => dialog({
     title: `Drop ${name}?`,
-    content: h('p.muted', `Its ${plural(view.rows, 'row')} will be deleted, and queries will read ${view.baseTables.join(', ')} again. This cannot be undone.`),
+    content: h('p.muted', `Its ${plural(view.rows, 'row')} will be deleted, and queries that name it will fail. This cannot be undone.`),
     action: 'Drop view',
     tone: 'danger',
     async submit() {
@@ -71,7 +71,7 @@ export function viewPage(visit, name) {
       timeline.draw(view.runtime.partitions ?? []),
       h('div.pair',
         card('Definition', h('button.quiet', { onclick: () => openInConsole(view.statement) }, icon('prompt'), 'Open in the console'), codeBlock(view.statement)),
-        card('Hits', period.control(load), use(view))));
+        view.byNameOnly ? card('Reading', null, reading(view)) : card('Hits', period.control(load), use(view))));
   }
 
   visit.show(name, back(), waiting('Loading the view…'));
@@ -94,11 +94,20 @@ function messages(view) {
 const tiles = view => h('div.tiles',
   tile('Watermark', watermark(view), ['Last refresh: ', when(view.lastRefreshTime)]),
   tile('Size', [compact(view.rows), h('small', ' rows')], view.sourceRows ? `${percent(view.rows, view.sourceRows)} of ${compact(view.sourceRows)} base rows` : ''),
-  tile('Hit rate', percent(view.usage.hits, view.usage.queries), `${whole(view.usage.hits)} of ${plural(view.usage.queries, 'query', 'queries')} on its table`),
-  tile('Rows saved', compact(view.usage.rowsSaved), `In ${period.words}`));
+  !view.byNameOnly && [
+    tile('Hit rate', percent(view.usage.hits, view.usage.queries), `${whole(view.usage.hits)} of ${plural(view.usage.queries, 'query', 'queries')} on its table`),
+    tile('Rows saved', compact(view.usage.rowsSaved), `In ${period.words}`),
+  ]);
+
+const upkeep = view => facts([['Schedule', view.schedule || 'The default'], ['Stored in', h('code', view.storage)]]);
+
+const reading = view => h('div.padded',
+  h('p', 'Queries read this view by its name. Its rows cannot be merged, so queries on its tables are not rewritten to use it.'),
+  view.division && h('p.muted', sentence(view.division)),
+  upkeep(view));
 
 const use = view => h('div.padded.use',
   hitsChart(view.usage),
   h('div.axis', h('span', period.chosen === 'hour' ? '1 hour ago' : '24 hours ago'), h('span', 'now')),
   h('div.legend', h('span', h('i.key.hit'), 'Answered by this view'), h('span', h('i.key.other'), 'Other queries on its table')),
-  facts([['Schedule', view.schedule || 'The default'], ['Stored in', h('code', view.storage)]]));
+  upkeep(view));

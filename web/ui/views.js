@@ -3,7 +3,7 @@ import { get, run } from './api.js';
 import { openInConsole } from './console.js';
 import { h } from './dom.js';
 import { compact, duration, instant, none, percent, plural, sentence, sum, whole } from './format.js';
-import { badge, blank, card, choice, codeBlock, heading, hitsChart, icon, notice, table, tile, viewLink, waiting, when } from './widgets.js';
+import { badge, blank, card, choice, codeBlock, heading, hitsChart, icon, meter, notice, table, tile, viewLink, waiting, when } from './widgets.js';
 
 // The states of a view, the most urgent first.
 const states = {
@@ -40,25 +40,24 @@ FROM orders
 GROUP BY day_start, shop`;
 
 export function viewsPage(visit) {
-  let views, sinks;
+  let views;
+  let sinks = [];
   const draw = () => visit.show('Views',
     heading('Views', 'Whether each view is fresh, and what it saves.',
       views?.length > 0 && [period.control(load), h('button.primary', { onclick: () => openInConsole(example) }, icon('plus'), 'New view')]),
-    views ? body(views) : waiting('Loading views…'),
-    sinks);
+    views ? body(views, sinks) : waiting('Loading views…'));
   async function load() {
     ({ views } = await get(`views?window=${period.chosen}`));
+    draw();
+    const { names, rows } = await run('SHOW SINKS');
+    sinks = rows.map(row => Object.fromEntries(names.map((name, i) => [name, row[i]])));
     draw();
   }
   draw();
   visit.poll(load, 2000);
-  visit.poll(async () => {
-    sinks = await run('SHOW SINKS').then(sinksCard, () => sinks); // the views' own failure tells why
-    draw();
-  }, 5000);
 }
 
-function body(views) {
+function body(views, sinks) {
   if (!views.length) {
     return blank('layers', 'No views yet',
       'Point a dashboard at Decant and the advisor will propose views from its queries. Or write the first yourself:',
@@ -68,8 +67,12 @@ function body(views) {
   }
   return [
     tiles(views),
-    h('div.stack', views.filter(troubled).slice(0, 5).map(view => notice('bad', viewLink(view.name), ': ', sentence(view.problem ?? view.health)))),
+    h('div.stack', [
+      ...views.filter(troubled).map(view => notice('bad', viewLink(view.name), ': ', sentence(view.problem ?? view.health))),
+      ...sinks.filter(sink => sink.state === 'FAILING').map(sink => notice('bad', h('strong', `Sink ${sink.name}`), ': ', sentence(sink.error))),
+    ].slice(0, 5)),
     h('section.card.views', table(columns, views.toSorted((a, b) => troubled(b) - troubled(a)))),
+    sinksCard(sinks),
   ];
 }
 
@@ -77,7 +80,7 @@ function tiles(views) {
   const byState = Map.groupBy(views.toSorted((a, b) => urgency(a) - urgency(b)), view => view.health);
   const others = [...byState].filter(([state]) => state !== 'healthy').map(([state, list]) => `${list.length} ${states[state][2].toLowerCase()}`);
   // Each of a table's views counts all the queries on it.
-  const queries = sum([...Map.groupBy(views, view => view.baseTables[0]).values()], list => Math.max(...list.map(view => view.usage.queries)));
+  const queries = sum([...Map.groupBy(views.filter(view => !view.byNameOnly), view => view.baseTables[0]).values()], list => Math.max(...list.map(view => view.usage.queries)));
   const [hits, saved] = [sum(views, view => view.usage.hits), sum(views, view => view.usage.rowsSaved)];
   const [valid, stale] = [sum(views, view => view.validPartitions), sum(views, view => view.stalePartitions)];
   return h('div.tiles',
@@ -93,9 +96,11 @@ function buckets(view) {
   const { validPartitions: valid, stalePartitions: stale, totalPartitions: total, progress } = view;
   const bar = h('span.share', { 'aria-hidden': true },
     valid > 0 && h('span.valid', { style: { 'flex-grow': valid } }), stale > 0 && h('span.stale', { style: { 'flex-grow': stale } }));
-  if (view.health === 'building') return twoLines(bar, `${whole(progress.done)} of ${whole(progress.total)} built`);
+  if (view.health === 'building') return twoLines(meter(progress.done / progress.total), `${whole(progress.done)} of ${whole(progress.total)} built`);
   return twoLines(bar, stale ? `${whole(valid)} valid, ${whole(stale)} stale of ${whole(total)}` : `${whole(valid)} of ${whole(total)} valid`);
 }
+
+const ifRewritable = cell => view => (view.byNameOnly ? h('span.muted', none) : cell(view));
 
 const columns = [
   { name: 'View', cell: view => twoLines(h('strong', viewLink(view.name)), `on ${view.baseTables.join(', ')}`) },
@@ -103,15 +108,14 @@ const columns = [
   { name: 'Buckets', cell: buckets },
   { name: 'Watermark', cell: view => twoLines(watermark(view), view.lastRefreshTime && ['Refreshed ', when(view.lastRefreshTime)]) },
   { name: 'Size', number: true, cell: view => twoLines(`${compact(view.rows)} rows`, view.sourceRows > 0 && `${percent(view.rows, view.sourceRows)} of base`) },
-  { name: 'Hit rate', number: true, cell: view => twoLines(percent(view.usage.hits, view.usage.queries), plural(view.usage.hits, 'hit')) },
-  { name: 'Rows saved', number: true, cell: view => compact(view.usage.rowsSaved) },
-  { name: 'Hits over time', cell: view => hitsChart(view.usage) },
+  { name: 'Hit rate', number: true, cell: ifRewritable(view => twoLines(percent(view.usage.hits, view.usage.queries), plural(view.usage.hits, 'hit'))) },
+  { name: 'Rows saved', number: true, cell: ifRewritable(view => compact(view.usage.rowsSaved)) },
+  { name: 'Hits over time', cell: ifRewritable(view => hitsChart(view.usage)) },
 ];
 
 const sinkStates = { STARTING: ['busy', 'refresh', 'Starting'], RUNNING: ['good', 'check', 'Running'], FAILING: ['bad', 'warn', 'Failing'] };
 
-function sinksCard({ names, rows }) {
-  const sinks = rows.map(row => Object.fromEntries(names.map((name, i) => [name, row[i]])));
+function sinksCard(sinks) {
   return sinks.length > 0 && card('Sinks', null, table([
     { name: 'Sink', cell: sink => twoLines(h('strong', sink.name), ['from ', viewLink(sink.view)]) },
     { name: 'State', cell: sink => badge(...sinkStates[sink.state] ?? ['plain', 'ring', sink.state]) },
