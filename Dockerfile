@@ -1,4 +1,4 @@
-# UNTESTED: this image has never been built or run. Its build command has.
+# UNTESTED: this image has never been built or run.
 #
 #   docker build -t decant .
 #   docker run -p 8199:8199 -p 9199:9199 -v decant:/data decant serve --controller http://pinot:9000

@@ -80,14 +80,14 @@ func (b browser) see(selector, text string) {
 	b.await(text, "[...document.querySelectorAll(%s)].map(e => e.innerText).join(' | ') || 'not in: ' + document.title", selector)
 }
 
-// press waits for the link or button that has a label, and presses it with the keyboard.
+// press waits for the link or button that has a label and is not busy, and presses it with the keyboard.
 func (b browser) press(label string) {
 	b.t.Helper()
 	b.await("focused", `(() => {
 		const scope = document.querySelector('dialog') ?? document;
 		const control = [...scope.querySelectorAll('a, button')].find(e => (e.querySelector('h2') ?? e).innerText.trim() === %s);
 		control?.focus();
-		return control === document.activeElement ? 'focused' : scope.documentElement?.innerText ?? scope.innerText;
+		return control === document.activeElement && control.ariaBusy !== 'true' ? 'focused' : scope.documentElement?.innerText ?? scope.innerText;
 	})()`, label)
 	b.do(chromedp.KeyEvent("\r"))
 }

@@ -33,10 +33,13 @@ func TestWebUI(t *testing.T) {
 	query := fmt.Sprintf(`SELECT orgid, SUM(CASE WHEN on_off_net = '%s' THEN 0 ELSE 1 END) AS "%[1]s" FROM %s
 		WHERE callstarttimemillis > %d GROUP BY orgid ORDER BY orgid`, markup, events.name, day0+hour)
 
+	asBrowser := http.Header{"Accept": {"text/html"}}
+	_, got := send(t, http.MethodGet, d.AdminURL+"/?console", asBrowser, nil)
+	if _, want := send(t, http.MethodGet, c.controller+"/", asBrowser, nil); string(got) != string(want) {
+		t.Errorf("want Pinot's own console, got %.300s", got)
+	}
 	b.do(chromedp.Navigate(d.AdminURL))
-	b.press("Open Pinot’s console")
-	b.await("Pinot", "location.search && document.title")
-	b.do(chromedp.Navigate(d.AdminURL))
+	b.see(`[href="?console"]`, "Open Pinot’s console")
 	b.press("Open Decant")
 	b.see(".blank", "No views yet")
 
@@ -79,8 +82,9 @@ func TestWebUI(t *testing.T) {
 	d.expect(t, "rewrite_disabled", "%s", query)
 	b.press("Rewriting off")
 	b.see("#rewriting", "Rewriting on")
+	b.await("ready", `(new MutationObserver(() => { window.told += toasts.innerText }).observe(toasts, {childList: true}), 'ready')`)
 	b.press("Refresh")
-	b.see("#toasts", "Refreshed materialized view")
+	b.await("Refreshed materialized view", "window.told") // a toast soon goes
 
 	b.press("Console")
 	b.press("Run")

@@ -39,6 +39,7 @@ export function ago(millis) {
   return seconds < 5 ? 'just now' : `${Math.floor(seconds)} s ago`;
 }
 
-export const sentence = text => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? '' : '.');
+// sentence leaves a first word that looks like a name as it is.
+export const sentence = text => text.replace(/^[a-z](?=[a-z]*\s)/, first => first.toUpperCase()) + (/[.?]$/.test(text) ? '' : '.');
 
 export const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);

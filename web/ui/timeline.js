@@ -85,14 +85,16 @@ export class Timeline {
 
   detail(bucket) {
     const added = hasAdded(bucket) && `${plural(bucket.addedSegmentCount, 'newer segment')} will be read beside it until the next refresh.`;
+    const sources = [
+      ['Base rows', whole(bucket.sourceRows)], ['Segments', whole(bucket.segmentCount)], ['Checksum', h('code', bucket.crc.toString(16).padStart(14, '0'))],
+    ];
     return h('div.bucket',
       h('div.line', h('strong', rangeOf([bucket])),
         isStale(bucket) ? badge('warn', 'warn', 'Stale') : badge('good', 'check', 'Valid'),
         h('span.muted', isStale(bucket) ? sentence(bucket.staleBecause) : added),
         !timeless(bucket) && h('button.quiet', { onclick: () => this.rebuild(bucket) }, icon('refresh'), 'Rebuild')),
       facts([
-        ['Rows', whole(bucket.rows)], ['Base rows', whole(bucket.sourceRows)], ['Segments', whole(bucket.segmentCount)],
-        ['Checksum', h('code', bucket.crc.toString(16).padStart(14, '0'))], ['Last refresh', when(bucket.lastRefreshTime)],
+        ['Rows', whole(bucket.rows)], ...(bucket.segmentCount > 0 ? sources : []), ['Last refresh', when(bucket.lastRefreshTime)],
       ]));
   }
 }

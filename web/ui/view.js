@@ -53,10 +53,10 @@ export function viewPage(visit, name) {
 
   const actions = () => [
     !view.byNameOnly && h('button.switch', {
-      id: 'rewriting', role: 'switch', 'aria-checked': view.rewriteEnabled,
+      id: 'rewriting', role: 'switch', 'aria-checked': view.rewriteEnabled, 'aria-busy': underWay.has('rewriting'),
       onclick: () => act('rewriting', `ALTER ${target} SET PROPERTIES ('rewriteEnabled' = '${!view.rewriteEnabled}')`),
     }, h('span.track'), view.rewriteEnabled ? 'Rewriting on' : 'Rewriting off'),
-    h('button', { id: 'pause', onclick: () => act('pause', `ALTER ${target} ${view.paused ? 'RESUME' : 'PAUSE'}`) },
+    h('button', { id: 'pause', 'aria-busy': underWay.has('pause'), onclick: () => act('pause', `ALTER ${target} ${view.paused ? 'RESUME' : 'PAUSE'}`) },
       icon(view.paused ? 'play' : 'pause'), view.paused ? 'Resume' : 'Pause'),
     h('button', { id: 'refresh', 'aria-busy': underWay.has('refresh'), onclick: () => act('refresh', `REFRESH ${target}`) },
       icon('refresh'), underWay.has('refresh') ? 'Refreshing…' : 'Refresh'),
@@ -103,7 +103,7 @@ const upkeep = view => facts([['Schedule', view.schedule || 'The default'], ['St
 
 const reading = view => h('div.padded',
   h('p', 'Queries read this view by its name. Its rows cannot be merged, so queries on its tables are not rewritten to use it.'),
-  view.division && h('p.muted', sentence(view.division)),
+  view.division && h('p.muted', `Why it has these buckets: ${view.division}.`),
   upkeep(view));
 
 const use = view => h('div.padded.use',

@@ -36,7 +36,7 @@ export const card = (title, aside, ...content) =>
 
 export const tile = (label, value, note) => h('div.card.tile', h('div.label', label), h('div.value', value), h('div.muted', note));
 
-export const facts = pairs => h('dl.facts', pairs.filter(Boolean).map(([term, value]) => h('div', h('dt', term), h('dd', value))));
+export const facts = pairs => h('dl.facts', pairs.map(([term, value]) => h('div', h('dt', term), h('dd', value))));
 
 export const blank = (sign, title, text, ...rest) => h('div.card.blank', icon(sign), h('h2', title), h('p.muted', text), rest);
 
