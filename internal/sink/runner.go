@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"decant/catalog"
+	"decant/internal/reason"
 	"decant/internal/timerange"
 	"decant/refresh"
 )
@@ -111,9 +112,14 @@ func (r *runner) hold(holding bool, synced timerange.Instant) {
 	}
 }
 
-// patience is how long a sink may be behind before it reports that the cluster is
-// catching up with a change, which happens at every commit of a segment.
+// patience is how long a sink may be behind before it reports a passing error.
 const patience = 10 * time.Second
+
+// passing tells the errors that come with every commit of a segment, every start of
+// Decant and every end of a sink.
+func passing(err error) bool {
+	return refresh.Failure{Err: err}.Passing() || reason.Of(err, reason.QueryFailed).Code == reason.FreshnessUnknown || errors.Is(err, catalog.ErrNotFound)
+}
 
 // note records the outcome of a round, or with no follower that of an attempt to start.
 func (r *runner) note(f *follower, err error) {
@@ -122,8 +128,7 @@ func (r *runner) note(f *follower, err error) {
 	if f != nil {
 		r.report.Synced, r.report.CaughtUp = f.synced, f.caughtUp
 	}
-	passing := refresh.Failure{Err: err}.Passing() || errors.Is(err, catalog.ErrNotFound) // which is how a sink ends
-	if err == nil || passing && r.Now().Sub(r.report.Synced.Time()) < patience {
+	if err == nil || passing(err) && r.Now().Sub(r.report.Synced.Time()) < patience {
 		r.report.Error = ""
 		return
 	}
