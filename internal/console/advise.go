@@ -159,12 +159,13 @@ func (c AdviseConfig) print(advice *advisor.Advice, total int) error {
 	for _, skipped := range advice.Skipped {
 		fmt.Fprintln(c.Status, harmless(skipped.String()))
 	}
-	if len(advice.Proposals) == 0 && len(advice.Skipped) > 0 {
-		return errors.New("nothing is proposed, and tables were skipped; check --controller and --database")
-	} else if len(advice.Proposals) == 0 {
-		fmt.Fprintln(c.Status, "No view would halve the rows that these queries read.")
-	} else {
+	switch {
+	case len(advice.Proposals) > 0:
 		fmt.Fprintf(c.Status, "%s would serve %d of the %d.\n", plural(len(advice.Proposals), "view"), served, total)
+	case len(advice.Skipped) > 0:
+		return errors.New("nothing is proposed, and tables were skipped; check --controller and --database")
+	default:
+		fmt.Fprintln(c.Status, "No view would halve the rows that these queries read.")
 	}
 	return nil
 }
