@@ -129,12 +129,12 @@ func checkLongTimeline(b browser) {
 func checkComparison(b browser) {
 	const base = `[["a", 0.3, 1e15], ["b", 2, 7]]`
 	for rows, want := range map[string]string{
-		`[["a", 0.30000000001, 1e15], ["b", 2, 7]]`: "same",
-		`[["b", 2, 7], ["a", 0.30000000001, 1e15]]`: "reordered",
-		`[["a", 0.300001, 1e15], ["b", 2, 7]]`:  "different",
-		`[["a", 0.3, 1000000000000001], ["b", 2, 7]]`:   "different",
-		`[["a", 0.3, 1e15], ["b", null, 7]]`:    "different",
-		`[["a", 0.3, 1e15]]`:                    "different",
+		`[["a", 0.30000000001, 1e15], ["b", 2, 7]]`:   "same",
+		`[["b", 2, 7], ["a", 0.30000000001, 1e15]]`:   "reordered",
+		`[["a", 0.300001, 1e15], ["b", 2, 7]]`:        "different",
+		`[["a", 0.3, 1000000000000001], ["b", 2, 7]]`: "different",
+		`[["a", 0.3, 1e15], ["b", null, 7]]`:          "different",
+		`[["a", 0.3, 1e15]]`:                          "different",
 	} {
 		got, err := b.evaluate(`import('./compare.js').then(({compare}) =>
 			compare(...[%s, %s].map(rows => ({names: ['k', 'x', 'n'], types: ['STRING', 'DOUBLE', 'LONG'], rows: JSON.parse(rows)}))))`, base, rows)
