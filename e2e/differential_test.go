@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -123,8 +124,9 @@ func (w *world) awaitNoticed(t *testing.T, d *decant) {
 			query.SQL += " WHERE " + v.filter.where
 		}
 		eventually(t, func() error {
-			_, err := d.compare(t, query)
-			return err
+			got, err := d.compare(t, query)
+			// A plan that failed was made from what Decant knew before.
+			return cmp.Or(err, unless(got.Result() != "data_changed" && got.Result() != "query_failed", "the plan ended in %s", got.Result()))
 		})
 	}
 }
