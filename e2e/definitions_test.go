@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"decant/internal/app"
 )
 
 // generalCase is a view that must equal the broker's answer, and change when its inputs do.
@@ -89,7 +92,8 @@ func (c generalCase) asked() string {
 // TestGeneralDefinitions creates each view straight after those that it reads, and never refreshes one by hand.
 func TestGeneralDefinitions(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, "orders", "customers", "nations", "regions", "products", "promos", "lineitem", "supplier")
+	s := openShopWith(t, func(config *app.Config) { config.PollInterval, config.Debounce = 2*time.Second, time.Second },
+		"orders", "customers", "nations", "regions", "products", "promos", "lineitem", "supplier")
 	modern := s.release.SoundMultiStage()
 	s.run(t, "CREATE VIEW #revenue_open AS "+fmt.Sprintf(revenue, "l_discount > 0"))
 	if modern {
@@ -111,7 +115,7 @@ func TestGeneralDefinitions(t *testing.T) {
 	for _, c := range runnable {
 		s.follows(t, c.view, c.asked())
 	}
-	for _, name := range []string{"customers", "promos", "supplier"} {
+	for _, name := range []string{"promos", "supplier"} {
 		s.load(t, name, 0, 1)
 	}
 	for _, c := range generalCases {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"decant/internal/answers"
+	"decant/internal/app"
 	"decant/internal/sql"
 )
 
@@ -50,6 +51,11 @@ var shopTables = map[string]struct {
 // openShop makes some of the shopTables. Orders have a segment for each of three days.
 func openShop(t *testing.T, names ...string) *shop {
 	t.Helper()
+	return openShopWith(t, func(*app.Config) {}, names...)
+}
+
+func openShopWith(t *testing.T, configure func(*app.Config), names ...string) *shop {
+	t.Helper()
 	c := realPinot(t)
 	s := &shop{prefix: unique("shop") + "_", tables: map[string]*table{}}
 	for _, name := range names {
@@ -65,7 +71,7 @@ func openShop(t *testing.T, names ...string) *shop {
 			s.load(t, name, d, d)
 		}
 	}
-	s.decant = c.startDecant(t)
+	s.decant = c.startDecant(t, configure)
 	return s
 }
 
@@ -125,38 +131,47 @@ func (s *shop) refuses(t *testing.T, statement string, pieces ...string) {
 
 const multiStage = "SET useMultistageEngine = true; "
 
-// matches compares a view, read by name, with the broker's answer to a query.
-func (s *shop) matches(t *testing.T, view, direct string) (*answers.Reply, error) {
+// direct asks the broker for all the rows of a query, which must have some.
+func (s *shop) direct(t *testing.T, query string) *answers.Reply {
 	t.Helper()
-	if !strings.HasPrefix(direct, multiStage) {
-		direct += " LIMIT 1000000"
+	if !strings.HasPrefix(query, multiStage) {
+		query += " LIMIT 1000000"
 	}
-	want := s.ask(t, answers.Query{SQL: s.sql(direct)})
-	if err := want.Err(); err != nil || len(want.ResultTable.Rows) == 0 {
-		t.Fatalf("%s: %d rows: %v", direct, len(want.ResultTable.Rows), err)
+	reply := s.ask(t, answers.Query{SQL: s.sql(query)})
+	if err := reply.Err(); err != nil || len(reply.ResultTable.Rows) == 0 {
+		t.Fatalf("%s: %d rows: %v", query, len(reply.ResultTable.Rows), err)
 	}
-	got := s.try(t, fmt.Sprintf(`SELECT "%s" FROM %s LIMIT 1000000`, strings.Join(want.ResultTable.DataSchema.ColumnNames, `", "`), view))
-	if err := answers.Diff(got, want, answers.Tolerance{AnyOrder: true}); err != nil {
-		return want, fmt.Errorf("view %s: %w", view, err)
-	}
-	return want, nil
+	return reply
 }
 
-// equals is matches for a view that must be up to date.
-func (s *shop) equals(t *testing.T, view, direct string) {
+// matches compares a view, read by name, with the broker's answer.
+func (s *shop) matches(t *testing.T, view string, want *answers.Reply) error {
 	t.Helper()
-	if _, err := s.matches(t, view, direct); err != nil {
+	got := s.try(t, fmt.Sprintf(`SELECT "%s" FROM %s LIMIT 1000000`, strings.Join(want.ResultTable.DataSchema.ColumnNames, `", "`), view))
+	if err := answers.Diff(got, want, answers.Tolerance{AnyOrder: true}); err != nil {
+		return fmt.Errorf("view %s: %w", view, err)
+	}
+	return nil
+}
+
+// equals checks a view that must be up to date.
+func (s *shop) equals(t *testing.T, view, query string) {
+	t.Helper()
+	if err := s.matches(t, view, s.direct(t, query)); err != nil {
 		t.Error(err)
 	}
 }
 
-// follows waits until a view matches, and gives the rows as sorted text.
-func (s *shop) follows(t *testing.T, view, direct string) []string {
+// follows waits until a view equals a query, and gives the rows as sorted text.
+func (s *shop) follows(t *testing.T, view, query string) []string {
 	t.Helper()
 	var want *answers.Reply
-	eventually(t, func() (err error) {
-		want, err = s.matches(t, view, direct)
-		return err
+	tries := 0
+	eventually(t, func() error {
+		if tries++; tries%16 == 1 { // a join is dear, but its answer may lag an upload too
+			want = s.direct(t, query)
+		}
+		return s.matches(t, view, want)
 	})
 	var rows []string
 	for _, row := range want.ResultTable.Rows {

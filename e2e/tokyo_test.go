@@ -110,6 +110,8 @@ func TestRights(t *testing.T) {
 		}
 	}
 
+	t.Run("general definitions", func(t *testing.T) { testGeneralRights(t, d) })
+
 	t.Run("limited to the base table", func(t *testing.T) {
 		header := loginAs("limited")
 		_, err := d.outcome(t, answers.Query{SQL: totals, Header: header}, rewritten)

@@ -88,6 +88,15 @@ func (r run) has(keys ...string) bool {
 	return slices.ContainsFunc(r, func(t token) bool { return slices.Contains(keys, t.key) })
 }
 
+func (r run) withoutHints(text string) run {
+	inHint := false
+	return slices.DeleteFunc(r, func(t token) bool {
+		source, was := text[t.start:t.end], inHint
+		inHint = source == "/*+" || inHint && source != "*/"
+		return was || inHint
+	})
+}
+
 var clauseOpeners = wordSet(`SELECT FROM WHERE GROUP HAVING WINDOW QUALIFY ORDER LIMIT OFFSET FETCH UNION INTERSECT EXCEPT MINUS`)
 
 // clauses gives each clause's tokens, its keyword included, by that keyword.
@@ -105,7 +114,7 @@ func (r run) clauses() map[string]run {
 
 // OutlineOf outlines a query. It means something only if Pinot accepts the query.
 func OutlineOf(text string) *Outline {
-	clauses := tokenize(text).clauses()
+	clauses := tokenize(text).withoutHints(text).clauses()
 	o := &Outline{text: text, tail: len(text), Ordered: clauses["ORDER"] != nil}
 	for _, key := range []string{"ORDER", "LIMIT", "OFFSET", "FETCH"} {
 		if clause := clauses[key]; clause != nil {

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -17,6 +18,7 @@ import (
 //	accept  the same, but show nothing if it prints as it was typed
 //	each    parse each line; with the argument "escaped", as the inside of a Go string
 //	tree    each line is an expression; show its tree and how it prints
+//	outline each line is a query; show what its tokens tell
 //	period  each line is a period
 func TestCases(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
@@ -35,7 +37,7 @@ func runCase(t *testing.T, d *datadriven.TestData) string {
 		}
 		return ""
 	}
-	show := map[string]func(*testing.T, string) string{"each": showScript, "tree": showTree, "period": showPeriod}[d.Cmd]
+	show := map[string]func(*testing.T, string) string{"each": showScript, "tree": showTree, "period": showPeriod, "outline": showOutline}[d.Cmd]
 	if show == nil {
 		d.Fatalf(t, "unknown command %s", d.Cmd)
 	}
@@ -104,6 +106,27 @@ func prefixForm(e Expr) string {
 		parts = append(parts, prefixForm(arg))
 	}
 	return "{" + strings.Join(parts, " ") + "}"
+}
+
+func showOutline(_ *testing.T, text string) string {
+	var tables, from []string
+	for _, mention := range Mentions(text) {
+		tables = append(tables, mention.Table.String())
+	}
+	lookups, err := Lookups(text)
+	shown := fmt.Sprintf("reads %v%s", tables, when(lookups != nil, fmt.Sprint(" and looks up ", lookups)))
+	if err != nil {
+		return "error " + err.Error()
+	}
+	shown += when(Unsteady(text) != "", "; unsteady: "+Unsteady(text))
+	o := OutlineOf(text)
+	if o.Compound {
+		return shown + "; compound"
+	}
+	for _, relation := range o.From {
+		from = append(from, cmp.Or(relation.Name.Text, "(...)")+when(relation.Optional, "?"))
+	}
+	return fmt.Sprintf("%s; from %v%s%s%s\n%s", shown, from, when(o.Distinct, "; distinct"), when(o.GroupBy != nil, fmt.Sprint("; by ", o.GroupBy)), when(o.Windowed, "; windowed"), o.Filtered(Col("added")))
 }
 
 func showPeriod(_ *testing.T, text string) string {
