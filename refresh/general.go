@@ -152,6 +152,28 @@ func (w *worker) checkInputs(ctx context.Context, view *catalog.Entry) error {
 	return nil
 }
 
+// checkGeneral readies a pass over a general view. Its buckets have no proofs, so an
+// audit waits until the broker serves all that is listed: old controllers go on listing
+// a deleted segment for some seconds.
+func (w *worker) checkGeneral(ctx context.Context, status *freshness.Status, audit bool) error {
+	if status.General == nil {
+		return nil
+	}
+	tables := status.Inputs.Tables
+	if status.Time != nil {
+		if err := w.checkDivisible(ctx, status); err != nil {
+			return err
+		}
+		tables = append(slices.Clone(tables), status.Inventory)
+	}
+	for i := 0; audit && i < len(tables); i++ {
+		if err := checkServed(ctx, w.Client, tables[i].Table, tables[i].Sealed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // checkDivisible fails if the table that divides a general view has rows that no bucket would hold.
 func (w *worker) checkDivisible(ctx context.Context, status *freshness.Status) error {
 	all := storableBuckets(status.Bucket)

@@ -127,10 +127,8 @@ func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) 
 	}
 	w.listed = nil // the survey may change
 	w.forgetUnlisted(status)
-	if status.General != nil && status.Time != nil {
-		if err := w.checkDivisible(ctx, status); err != nil {
-			return nil, err
-		}
+	if err := w.checkGeneral(ctx, status, audit); err != nil {
+		return nil, err
 	}
 	if _, wide := divide(status); len(wide) > 0 {
 		if _, err := w.awaitLoaded(ctx, status, wide); err != nil {
