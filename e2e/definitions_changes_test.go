@@ -93,6 +93,30 @@ func TestGeneralViewOfAStream(t *testing.T) {
 	s.follows(t, "#daily", daily)
 }
 
+func TestGeneralViewOfHalfAHybridTable(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	events := c.newStream(t, streamSpec{segmentRows: 50, hybrid: true})
+	events.feed(t, slices.Concat(streamRows(0, 5, day0), streamRows(50, 10, day0+9*day))...)
+	events.upload(t, "batch", streamRows(200, 5, day0+4*day)) // which puts the first rows before the boundary
+	s := &shop{decant: c.startDecant(t), prefix: events.name + "_"}
+	daily := "SELECT DATETRUNC('DAY', ts) AS d, COUNT(*) AS n FROM " + events.name + "_REALTIME GROUP BY d"
+	s.store(t, "#daily", "AS "+daily)
+	s.equals(t, "#daily", daily)
+}
+
+// TestSlicesOfKeysThatDoNotDivide has a key with several values in a row, and one with a single value in all.
+func TestSlicesOfKeysThatDoNotDivide(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	events := c.newTable(t, tableSpec{dimensions: "tags INT[], kind STRING"})
+	events.upload(t, "all", []object{{"tags": []int{1, 2, 3}, "kind": "a", "ts": day0}, {"tags": []int{3, 4}, "kind": "a", "ts": day0}})
+	s := &shop{decant: c.startDecant(t), prefix: events.name + "_"}
+	query := "SELECT tags, kind, COUNT(*) AS n FROM " + events.name + " GROUP BY tags, kind"
+	s.store(t, "#tags", "PROPERTIES ('maxNumRecordsPerSegment' = '3') AS "+query)
+	s.equals(t, "#tags", query)
+}
+
 // TestHavingOverManyGroups has more groups in a segment than Pinot keeps, and few that pass.
 func TestHavingOverManyGroups(t *testing.T) {
 	t.Parallel()

@@ -10,6 +10,8 @@ import (
 	"decant/freshness"
 	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/sql"
 	"decant/internal/timerange"
 	"decant/rewrite"
 )
@@ -26,7 +28,9 @@ type copier struct {
 	*partWriter
 	definition *rewrite.Definition
 	settings   *pinot.Settings
+	keys       []sql.Expr // that slices are hashed by
 	sliced     bool
+	copied     int
 }
 
 func (b *build) copyRows(ctx context.Context) error {
@@ -40,7 +44,7 @@ func (b *build) copyRows(ctx context.Context) error {
 	}
 	before, err := c.countStreams(ctx)
 	if err == nil {
-		err = c.copySlice(ctx, slice{b.bucket.Range, 0, allHashes}, lastRows)
+		err = c.copySlices(ctx, []slice{{b.bucket.Range, 0, allHashes}}, lastRows)
 	}
 	if err != nil {
 		return err
@@ -70,6 +74,7 @@ func (b *build) newCopier(ctx context.Context) (*copier, error) {
 	if c.definition, err = rewrite.Define(view, b.status.Inputs.Snapshot, settings.Release); err != nil {
 		return nil, err
 	}
+	c.keys = slices.DeleteFunc(c.definition.SliceKeys(), c.multiValue)
 	return c, c.checkSmall()
 }
 
@@ -94,7 +99,7 @@ func (c *copier) countStreams(ctx context.Context) (rows int64, err error) {
 	if c.definition.SlicesSteady() {
 		return 0, nil
 	}
-	for _, inventory := range append([]*freshness.Inventory{c.status.Inventory}, c.status.Inputs.Tables...) {
+	for _, inventory := range tablesOf(c.status) {
 		if len(inventory.Consuming) > 0 {
 			count, err := c.broker.Count(ctx, inventory.Table.Name, pinot.InSegments(inventory.Consuming))
 			if rows += count; err != nil {
@@ -105,30 +110,61 @@ func (c *copier) countStreams(ctx context.Context) (rows int64, err error) {
 	return rows, nil
 }
 
-func (c *copier) copySlice(ctx context.Context, s slice, expected int64) error {
-	smaller, limit := splitHashes(s), c.limit
-	if len(c.definition.SliceKeys()) == 0 || len(smaller) == 0 {
-		smaller, limit = nil, c.settings.MaxLimit-1
+// copySlices splits again the slices that are too large. It does not try those that are
+// expected to be, since the failure costs a whole query.
+func (c *copier) copySlices(ctx context.Context, all []slice, expected int64) error {
+	var large []slice
+	before := c.copied
+	for _, s := range all {
+		err := pinot.ErrGroupsLost
+		if expected <= int64(c.limit) {
+			err = c.copySlice(ctx, s, c.limit)
+		}
+		if errors.Is(err, pinot.ErrGroupsLost) {
+			large = append(large, s)
+		} else if err != nil {
+			return err
+		}
 	}
-	result, err := (*pinot.Result)(nil), pinot.ErrGroupsLost
-	if expected <= int64(limit) || smaller == nil {
-		result, err = c.ask(ctx, s, limit)
-	}
-	if !errors.Is(err, pinot.ErrGroupsLost) || smaller == nil {
-		return errors.Join(err, c.store(ctx, result))
-	}
-	c.sliced = true
-	for _, part := range smaller {
-		if err := c.copySlice(ctx, part, expected/int64(len(smaller))); err != nil {
+	// If a split left all the rows in one slice, they have one key.
+	futile := len(c.keys) == 0 || len(all) > 1 && len(large) == 1 && c.copied == before
+	for _, s := range large {
+		var err error
+		if smaller := splitHashes(s); futile || smaller == nil {
+			err = c.copySlice(ctx, s, c.settings.MaxLimit-1)
+		} else {
+			c.sliced = true
+			err = c.copySlices(ctx, smaller, expected/ways)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (c *copier) copySlice(ctx context.Context, s slice, limit int) error {
+	result, err := c.ask(ctx, s, limit)
+	if err != nil {
+		return err
+	}
+	c.copied += result.Len()
+	return c.store(ctx, result)
+}
+
+// multiValue reports whether a key reads a multi-value column, which has no one hash.
+func (c *copier) multiValue(key sql.Expr) bool {
+	return !c.status.General.MultiStage && slices.ContainsFunc(tablesOf(c.status), func(inventory *freshness.Inventory) bool {
+		return slices.ContainsFunc(query.Columns(key), func(name string) bool {
+			field, _ := inventory.Table.Schema.Field(name)
+			return field.MultiValue()
+		})
+	})
+}
+
 // ask gives all the rows of a slice, or ErrGroupsLost if they are more than limit.
 func (c *copier) ask(ctx context.Context, s slice, limit int) (result *pinot.Result, err error) {
-	within := hashFilter(s, c.definition.SliceKeys(), c.status.HoldsNulls())
+	within := hashFilter(s, c.keys, c.status.HoldsNulls())
 	queries, err := c.definition.Queries(timerange.Set{s.time}, within, limit+1, c.queryOptions())
 	for i := 0; err == nil && i < len(queries); i++ {
 		if result, err = c.broker.Query(ctx, queries[i]); err == nil && result.Len() > limit && c.definition.Limits() {
@@ -142,7 +178,7 @@ func (c *copier) ask(ctx context.Context, s slice, limit int) (result *pinot.Res
 }
 
 func (c *copier) store(ctx context.Context, result *pinot.Result) error {
-	if result == nil || result.Len() == 0 {
+	if result.Len() == 0 {
 		return nil
 	}
 	view := c.status.View

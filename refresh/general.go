@@ -159,19 +159,25 @@ func (w *worker) checkGeneral(ctx context.Context, status *freshness.Status, aud
 	if status.General == nil {
 		return nil
 	}
-	tables := status.Inputs.Tables
-	if status.Time != nil {
-		if err := w.checkDivisible(ctx, status); err != nil {
-			return err
-		}
-		tables = append(slices.Clone(tables), status.Inventory)
-	}
-	for i := 0; audit && i < len(tables); i++ {
-		if err := checkServed(ctx, w.Client, tables[i].Table, tables[i].Sealed); err != nil {
-			return err
+	if audit {
+		for _, inventory := range tablesOf(status) {
+			if err := checkServed(ctx, w.Client, inventory.Table, inventory.Sealed); err != nil {
+				return err
+			}
 		}
 	}
-	return nil
+	if status.Time == nil {
+		return nil
+	}
+	return w.checkDivisible(ctx, status)
+}
+
+// tablesOf lists the tables that a general view's query reads.
+func tablesOf(status *freshness.Status) []*freshness.Inventory {
+	if status.Time == nil {
+		return status.Inputs.Tables
+	}
+	return append(slices.Clone(status.Inputs.Tables), status.Inventory)
 }
 
 // checkDivisible fails if the table that divides a general view has rows that no bucket would hold.

@@ -122,6 +122,8 @@ func (g *generalCompiler) divideBy(relation sql.Relation) (*division, error) {
 		return nil, fmt.Errorf("table %s has no time column that Decant can read", in.name)
 	case relation.Optional:
 		return nil, fmt.Errorf("an outer join gives rows that have no row of %s", in.name)
+	case in.partial:
+		return nil, fmt.Errorf("the query names one half of the hybrid table %s", in.name)
 	case in.table.Upsert():
 		return nil, fmt.Errorf("an upsert into %s may replace a row of any time", in.name)
 	case !g.view.General.MultiStage && g.shadowed(column.Name):
