@@ -31,7 +31,7 @@ const (
 var generalCases = []generalCase{
 	{
 		view: "#tpch15", query: fmt.Sprintf(query15, "#revenue") + " ORDER BY s_suppkey", multiStage: true, modern: true,
-		direct: "WITH revenue AS (" + fmt.Sprintf(revenue, quarter) + ") " + fmt.Sprintf(query15, "revenue"), buckets: "ONE_BUCKET",
+		direct: "WITH revenue AS (" + fmt.Sprintf(revenue, quarter) + ") " + fmt.Sprintf(query15, "revenue"), buckets: "SPLIT_BY_TIME #supplier.ts",
 	},
 	{ // as early releases can run it
 		view: "#tpch15_open", query: fmt.Sprintf(query15, "#revenue_open"), multiStage: true,
