@@ -37,6 +37,8 @@ var fixedFaults = []struct {
 	{name: "a cast of an aggregate to BIGINT", sql: "SELECT color, CAST(SUM(x) AS BIGINT) FROM @ GROUP BY color ORDER BY color"},
 	{name: "an alias's name in an output that is sorted by position",
 		sql: "SELECT num AS color, SUM(CASE WHEN color < 'none' THEN 0 ELSE x END) FROM @ GROUP BY num ORDER BY 2, 1"},
+	{name: "a filter that the planner knows to be false", options: multiStageOption, modern: true, result: "result_unsure",
+		sql: "SELECT SUM(x) FROM @ WHERE color IN ('red', 'green') AND color = 'grey'"},
 	{name: "a fraction in a FILTER on whole numbers", sql: "SELECT AVG(x), SUM(x) FILTER (WHERE num != 2.5) FROM @"},
 	{name: "a midnight that comes twice", result: rewritten,
 		sql: "SELECT DATETRUNC('day', ts, 'MILLISECONDS', 'America/Havana'), SUM(x) FROM @ GROUP BY 1 ORDER BY 1 LIMIT 99"},

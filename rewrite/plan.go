@@ -49,7 +49,7 @@ type Plan struct {
 	NamesEmpty bool
 	// NullsUnsound says that the broker may turn this query's nulls into zeros.
 	NullsUnsound bool
-	// EmptyUnsound says that the broker's types for no groups depend on pruning.
+	// EmptyUnsound says that the broker's answer for no rows depends on what it prunes.
 	EmptyUnsound bool
 
 	Inventory *freshness.Inventory

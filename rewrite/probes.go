@@ -27,6 +27,20 @@ func (q *prepared) foldsFilter() bool {
 	return !q.table.Settings.Release.AtLeast(1, 2) && q.misfits(q.program.Query.Filter)
 }
 
+// mayContradict reports whether the filter tests a column twice. The multi-stage
+// planner may find it false by itself, and then gives other values for no rows.
+func (q *prepared) mayContradict() bool {
+	var tested []string
+	for _, term := range sql.Terms(sql.And, q.program.Query.Filter) {
+		columns := query.Columns(term)
+		if slices.ContainsFunc(columns, func(c string) bool { return c != q.table.Inventory.Table.TimeColumn() && slices.Contains(tested, c) }) {
+			return true
+		}
+		tested = append(tested, columns...)
+	}
+	return false
+}
+
 // misfits reports whether a filter compares whole numbers with one that they cannot hold.
 func (q *prepared) misfits(filter sql.Expr) bool {
 	return sql.Find(filter, func(e sql.Expr) bool {
@@ -68,7 +82,9 @@ func (q *prepared) addProbes(p *Plan) {
 		}
 		p.Types = pinot.Query{Table: q.name, SQL: types.String(), Options: options}
 	}
-	if !program.Mode.MultiStage {
+	if program.Mode.MultiStage {
+		p.EmptyUnsound = len(bound.Keys) == 0 && q.mayContradict()
+	} else {
 		groups := len(bound.Keys) > 0 && len(program.Measures) > 0
 		p.NullsUnsound = program.Mode.Nulls && groups && !q.Options.is(pinot.OptionServerFinal, "false")
 		p.EmptyUnsound = q.foldsFilter() || slices.ContainsFunc(bound.Keys, func(key sql.Expr) bool {
