@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
 	"os"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -27,6 +30,9 @@ var atExit struct {
 }
 
 func TestMain(m *testing.M) {
+	// The tests mostly wait for Pinot, so more of them than cores can run at once. An
+	// argument still overrides this.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(5, runtime.GOMAXPROCS(0)))) // it is a number
 	code := m.Run()
 	for _, stop := range atExit.stops {
 		stop()

@@ -83,7 +83,9 @@ func TestACatalogWithALogin(t *testing.T) {
 	d := c.startDecant(t, line.asZooKeeper, log.record, func(config *app.Config) { config.ZKAuth = "decant:secret" })
 	view := d.build(t, shopDaily, shop.name)
 	line.cut(false) // the login must outlive the connection
-	eventually(t, func() error { return d.query(t, answers.Query{SQL: "ALTER MATERIALIZED VIEW " + view + " PAUSE"}).Err() })
+	eventually(t, func() error {
+		return d.query(t, answers.Query{SQL: "ALTER MATERIALIZED VIEW " + view + " PAUSE"}).Err()
+	})
 
 	stranger := c.startDecant(t, line.asZooKeeper, log.record, func(config *app.Config) { config.ZKAuth = "decant:no secret" })
 	wantPhrases(t, fmt.Sprint(stranger.query(t, answers.Query{SQL: "DROP MATERIALIZED VIEW " + view}).Err()), "cannot read the catalog", "--zk-credentials")

@@ -46,7 +46,7 @@ func (d *decant) verdictOn(t *testing.T, query answers.Query, result string) (ve
 	t.Helper()
 	before := d.scrape(t, d.header)
 	query.Options = cmp.Or(query.Options, "timeoutMs=120000") // a timeout would leave no verdict
-	eventually(t, func() error { // a cold engine may outlast a probe's own timeout
+	eventually(t, func() error {                              // a cold engine may outlast a probe's own timeout
 		reply = d.query(t, query)
 		return unless(reply.Result() != "query_failed", "the plan of %s fails", query.SQL)
 	})
