@@ -84,7 +84,20 @@ func (s *shop) load(t *testing.T, name string, d, turn int) {
 		row["ts"] = day0 + int64(d)*day + int64(i%9)*hour/2
 		rows = append(rows, row)
 	}
-	s.tables[name].upload(t, fmt.Sprint("day", d), rows)
+	s.upload(t, name, fmt.Sprint("day", d), rows)
+}
+
+// upload also waits for the multi-stage engine, which sees a new segment later.
+func (s *shop) upload(t *testing.T, name, segment string, rows []object) {
+	t.Helper()
+	tb := s.tables[name]
+	if tb.upload(t, segment, rows); !tb.release.SoundMultiStage() {
+		return
+	}
+	eventually(t, func() error {
+		reply := tb.ask(t, answers.Query{SQL: fmt.Sprintf("%sSELECT COUNT(*) FROM %s WHERE $segmentName = '%s'", multiStage, tb.name, segment)})
+		return unless(firstCount(reply) == int64(len(rows)), "the multi-stage engine sees %d rows of %s (%v)", firstCount(reply), segment, reply.Err())
+	})
 }
 
 var shopName = regexp.MustCompile(`[@#]\w+`)

@@ -157,7 +157,7 @@ func (w *worker) askServers(ctx context.Context, inventory *freshness.Inventory,
 
 // checkServed checks that the broker returns every recorded row of the segments.
 // It leaves out, with no error, those that it has no route to yet.
-func checkServed(ctx context.Context, broker *pinot.Client, table *pinot.Table, segments []freshness.Segment) error {
+func checkServed(ctx context.Context, broker pinot.Counter, table *pinot.Table, segments []freshness.Segment) error {
 	for _, config := range table.Configs {
 		var names []string
 		var recorded int64
@@ -282,6 +282,10 @@ func (b *build) awaitParts(ctx context.Context) error {
 			// One that fails is down or serves other tenants.
 			rows, err := broker.Count(ctx, table, parts)
 			whole, short, failure = whole || err == nil && rows == want, short || err == nil && rows != want, err
+			if whole && !short && b.hasMultiStage(ctx) { // which may be turned off, and then fails
+				rows, err := broker.MultiStage().Count(ctx, table, parts)
+				short = err == nil && rows != want
+			}
 		}
 		if whole && !short {
 			return nil

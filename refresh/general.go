@@ -97,18 +97,31 @@ func (b *build) checkInputsServed(ctx context.Context) error {
 		for _, bucket := range view.Buckets {
 			recorded += bucket.Rows()
 		}
-		if served, err := b.broker.Count(ctx, view.Storage.Table, view.CurrentRows()); err != nil || served != recorded {
+		if served, err := b.counter(ctx).Count(ctx, view.Storage.Table, view.CurrentRows()); err != nil || served != recorded {
 			return unsettled("the broker returns %d of the %d rows of view %s (%v)", served, recorded, view.Name, err)
 		}
 	}
 	return nil
 }
 
+// counter counts on the engine that runs the view's query.
+func (b *build) counter(ctx context.Context) pinot.Counter {
+	if b.status.General.MultiStage && b.hasMultiStage(ctx) {
+		return b.broker.MultiStage()
+	}
+	return b.broker
+}
+
+func (b *build) hasMultiStage(ctx context.Context) bool {
+	cluster, err := b.Monitor.Cluster(ctx) // known since the first scan
+	return err == nil && cluster.Release.SoundMultiStage()
+}
+
 // checkExactly checks that the broker serves the segments whole, and has no row
 // within a filter from a segment that the controller has dropped or not yet listed.
 func (b *build) checkExactly(ctx context.Context, inventory *freshness.Inventory, segments []freshness.Segment, within sql.Expr) error {
 	table := inventory.Table
-	if err := checkServed(ctx, b.broker, table, segments); err != nil {
+	if err := checkServed(ctx, b.counter(ctx), table, segments); err != nil {
 		return err
 	}
 	if names := append(freshness.Names(segments), inventory.Consuming...); len(names) > 0 {

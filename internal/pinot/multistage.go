@@ -1,5 +1,26 @@
 package pinot
 
+import (
+	"context"
+
+	"decant/internal/sql"
+)
+
 // SoundMultiStage reports whether the release's multi-stage engine says when it drops
 // rows, and has nulls, outer joins and LIMIT. Earlier ones run only simple joins.
 func (r Release) SoundMultiStage() bool { return r.AtLeast(1, 2) }
+
+// Counter counts a table's rows that satisfy a filter, as one engine sees them.
+type Counter interface {
+	Count(ctx context.Context, table TableName, where sql.Expr) (int64, error)
+}
+
+// MultiStage counts on the multi-stage engine. That sees a new segment only when the
+// external view has it, while the single-stage engine sees it once a server does.
+func (c *Client) MultiStage() Counter { return multiStageCounter{c} }
+
+type multiStageCounter struct{ client *Client }
+
+func (m multiStageCounter) Count(ctx context.Context, table TableName, where sql.Expr) (int64, error) {
+	return m.client.count(ctx, table, where, Options{OptionNullHandling: "false", OptionMultiStage: "true"})
+}

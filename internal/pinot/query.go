@@ -241,8 +241,12 @@ func (c *Client) Select(ctx context.Context, query Query) ([][]Value, error) {
 
 // Count counts a table's rows that satisfy a filter.
 func (c *Client) Count(ctx context.Context, table TableName, where sql.Expr) (int64, error) {
+	return c.count(ctx, table, where, Options{OptionNullHandling: "false"})
+}
+
+func (c *Client) count(ctx context.Context, table TableName, where sql.Expr, options Options) (int64, error) {
 	query := &sql.Select{Items: []sql.SelectItem{{Expr: sql.Fn("COUNT", &sql.Star{})}}, From: table.Source(), Where: where}
-	rows, err := c.Select(ctx, Query{Table: table, SQL: query.String(), Options: Options{OptionNullHandling: "false"}})
+	rows, err := c.Select(ctx, Query{Table: table, SQL: query.String(), Options: options})
 	if err != nil || len(rows) == 0 {
 		return 0, err
 	}
