@@ -109,8 +109,8 @@ func (q *prepared) checkFiltered() error {
 			return reason.UnsupportedQuery.Errorf("Pinot may miscount a filtered aggregate under a NOT in WHERE")
 		case state.Kind == aggregate.Moments && state.Filter != nil && len(q.program.Query.Keys) > 0:
 			return reason.UnsupportedQuery.Errorf("Pinot may fail on a filtered variance of a group that the filter empties")
-		case !q.table.Settings.Release.AtLeast(1, 2) && q.reads(state.Filter, pinot.Float):
-			return reason.UnsupportedQuery.Errorf("old releases compare a FLOAT in another way in %v than in WHERE", state.Filter)
+		case !q.dialect.MultiStage && q.reads(state.Filter, pinot.Float):
+			return reason.UnsupportedQuery.Errorf("Pinot compares a FLOAT in another way in %v than in WHERE", state.Filter)
 		case !q.dialect.MultiStage && q.misfits(state.Filter):
 			return reason.UnsupportedQuery.Errorf("Pinot may fail on %v, which compares whole numbers with a value that they cannot hold", state.Filter)
 		}
