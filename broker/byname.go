@@ -21,7 +21,7 @@ import (
 	"decant/rewrite"
 )
 
-// viewsNamed finds the views, plain or not, that a query names, also by their storage tables.
+// viewsNamed finds the views, plain or not, that a query names.
 func (e *Endpoint) viewsNamed(req *request) []*catalog.Entry {
 	snapshot := e.Catalog.Snapshot()
 	if len(snapshot.Views)+len(snapshot.Plain) == 0 {
@@ -29,11 +29,7 @@ func (e *Endpoint) viewsNamed(req *request) []*catalog.Entry {
 	}
 	var views []*catalog.Entry
 	for _, name := range req.tables() {
-		view := snapshot.Object(name)
-		if catalog.NamesStorage(string(name)) {
-			view = storedIn(snapshot.Views, name)
-		}
-		if view != nil && !slices.Contains(views, view) {
+		if view := snapshot.Object(name); view != nil && !slices.Contains(views, view) {
 			views = append(views, view)
 		}
 	}
@@ -56,10 +52,6 @@ const byName = "VIEW_READ"
 func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, named []*catalog.Entry) {
 	w.Header().Set(ResultHeader, byName+"; view="+string(named[0].Name))
 	snapshot := e.Catalog.Snapshot()
-	if slices.ContainsFunc(req.tables(), func(name pinot.TableName) bool { return storedIn(snapshot.Views, name) != nil }) {
-		writeRefusal(w, http.StatusForbidden, errStorage)
-		return
-	}
 	views := rewrite.Stored(snapshot, named)
 	for _, view := range views {
 		if status, err := e.checkReadable(req, snapshot, view); err != nil {

@@ -44,6 +44,8 @@ func takesQuery(r *http.Request) bool {
 // forbidden says why a request's statement may not run on its route, or gives nil.
 func (e *Endpoint) forbidden(req *request) error {
 	switch {
+	case req.readsStorage():
+		return errStorage
 	case req.query != nil || sql.OnlyReads(req.sql):
 		return nil
 	case e.crossSite(req.Request):

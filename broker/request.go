@@ -6,10 +6,13 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"decant/catalog"
 	"decant/internal/access"
 	"decant/internal/pinot"
 	"decant/internal/reason"
@@ -120,6 +123,15 @@ func (r *request) tables() []pinot.TableName {
 		return []pinot.TableName{r.table}
 	}
 	return mentioned(r.sql, r.database())
+}
+
+// takesTableAsText finds the functions that name a table, or hold a query, in a string.
+var takesTableAsText = regexp.MustCompile(`(?i)sub_*query|look_*up`)
+
+// readsStorage reports whether the query names a storage table, of any view past or present.
+func (r *request) readsStorage() bool {
+	return catalog.NamesStorage(r.sql) && (takesTableAsText.MatchString(r.sql) ||
+		slices.ContainsFunc(r.tables(), func(name pinot.TableName) bool { return catalog.NamesStorage(string(name)) }))
 }
 
 func mentioned(text, database string) []pinot.TableName {

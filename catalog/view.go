@@ -10,6 +10,7 @@
 //	buckets/<id>/<start>  a Bucket
 //	storage/<id>          the view's storage table, until it is known to be deleted
 //	leases/<id>           held while an instance works on the view
+//	reports/<id>          a sink's lag and last error
 //
 // Whether a bucket is valid is never stored. It follows from comparing the
 // bucket's fingerprint with the base table, so no invalidation can be lost.

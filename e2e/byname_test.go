@@ -80,14 +80,16 @@ func TestReadingByName(t *testing.T) {
 
 	t.Run("refusals", func(t *testing.T) {
 		for query, want := range map[string]string{
-			"SELECT decant_marker FROM @":                     "no column decant_marker",
-			"SELECT n FROM @ ORDER BY DECANT_TIME":            "no column DECANT_TIME",
-			"SELECT $segmentName FROM @":                      "no column $segmentName",
-			"SELECT nothing FROM @":                           "olumn",
-			"SELECT n FROM (SELECT n FROM @)":                 "multi-stage",
-			"SELECT a.n FROM @ a JOIN @ b ON a.city = b.city": "multi-stage",
-			"SELECT * FROM ~":                                 "storage of a materialized view",
-			"SELECT COUNT(*) FROM ~_OFFLINE":                  "storage of a materialized view",
+			"SELECT decant_marker FROM @":                                               "no column decant_marker",
+			"SELECT n FROM @ ORDER BY DECANT_TIME":                                      "no column DECANT_TIME",
+			"SELECT $segmentName FROM @":                                                "no column $segmentName",
+			"SELECT nothing FROM @":                                                     "olumn",
+			"SELECT n FROM (SELECT n FROM @)":                                           "multi-stage",
+			"SELECT a.n FROM @ a JOIN @ b ON a.city = b.city":                           "multi-stage",
+			"SELECT * FROM decant_mv_gone_0123456789ab":                                 "storage of a materialized view",
+			"SELECT 1 FROM # WHERE IN_SUBQUERY(city, 'SELECT ID_SET(city) FROM ~') = 1": "storage of a materialized view",
+			"SELECT * FROM ~":                                                           "storage of a materialized view",
+			"SELECT COUNT(*) FROM ~_OFFLINE":                                            "storage of a materialized view",
 		} {
 			reply := d.query(t, answers.Query{SQL: fill(query)})
 			if !strings.Contains(fmt.Sprint(reply.Err()), want) || strings.Contains(string(reply.Body), storage) {

@@ -80,9 +80,9 @@ func TestGeneralViewOfAStream(t *testing.T) {
 	s := &shop{decant: c.startDecant(t), prefix: events.name + "_"}
 	daily := "SELECT DATETRUNC('DAY', ts) AS d, COUNT(DISTINCT id) AS ids FROM " + events.name + " GROUP BY d"
 	overall := "SELECT kind, COUNT(DISTINCT id) AS ids FROM " + events.name + " GROUP BY kind"
-	s.store(t, "#daily", "AS "+daily)
+	s.run(t, "CREATE MATERIALIZED VIEW #daily AS "+daily)
 	s.store(t, "#overall", "REFRESH EVERY 3 SECONDS AS "+overall)
-	s.equals(t, "#daily", daily)
+	s.follows(t, "#daily", daily) // the first build has the day that is still consuming
 
 	events.feed(t, streamRow(110, day0+hour), streamRow(111, day0+5*day))
 	s.follows(t, "#overall", overall)

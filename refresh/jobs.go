@@ -141,16 +141,8 @@ func forced(jobs []job, status *freshness.Status, force timerange.Range) []job {
 
 func newestFirst(a, b job) int { return cmp.Compare(b.Range.Start, a.Range.Start) }
 
-// ripe leaves out the jobs that are not for a view's schedule to do.
+// ripe leaves out the buckets that bufferTimePeriod still holds back.
 func ripe(jobs []job, view *catalog.View, now time.Time) []job {
-	if view.General != nil && view.Refresh.Every == 0 && len(view.Refresh.At) == 0 {
-		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return j.live })
-	}
-	return unbuffered(jobs, view, now)
-}
-
-// unbuffered leaves out the buckets that bufferTimePeriod still holds back.
-func unbuffered(jobs []job, view *catalog.View, now time.Time) []job {
 	if view.Policy.Buffer == 0 {
 		return jobs
 	}

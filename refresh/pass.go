@@ -50,7 +50,7 @@ func (w *worker) refreshNow(ctx context.Context, force timerange.Range) error {
 			}
 		}
 		w.list(status)
-		jobs := slices.DeleteFunc(forced(unbuffered(w.jobs, status.View, w.Now()), status, force), func(j job) bool { return tried && !behind[j.Range] })
+		jobs := slices.DeleteFunc(forced(ripe(w.jobs, status.View, w.Now()), status, force), func(j job) bool { return tried && !behind[j.Range] })
 		tried = true
 		return jobs
 	}

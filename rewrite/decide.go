@@ -66,7 +66,7 @@ func Decide(request Request, lookup func(pinot.TableName) *freshness.Table) *Dec
 		if status.Replaces != "" {
 			continue
 		} else if status.General != nil {
-			verdict.Miss = &reason.Miss{Code: reason.ByNameOnly, Detail: "view " + string(status.Name) + " holds finished rows, not states"}
+			verdict.Miss = &reason.Miss{Code: reason.ByNameOnly, Detail: "the view holds finished rows, not states"}
 		} else if c, err := q.match(status); err != nil {
 			verdict.Miss = reason.Of(err, reason.UnsupportedQuery)
 		} else {

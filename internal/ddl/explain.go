@@ -26,7 +26,13 @@ func (x *Executor) explain(ctx context.Context, request Request, options []sql.O
 			return nil, err
 		}
 	}
-	return explained("EXPLAIN_REWRITE", x.Decide(query).Explain()), nil
+	decision := x.Decide(query)
+	// A view may read other tables besides the query's.
+	decision.Verdicts = slices.DeleteFunc(decision.Verdicts, func(verdict rewrite.Verdict) bool {
+		view := x.Catalog.Snapshot().Named(verdict.View)
+		return view == nil || view.General != nil && x.maySeeView(ctx, request.Caller, view) != nil
+	})
+	return explained("EXPLAIN_REWRITE", decision.Explain()), nil
 }
 
 func explained(operation string, steps []rewrite.Step) *Result {

@@ -30,7 +30,16 @@ func (x *Executor) Readable(ctx context.Context, request Request, name sql.Table
 	if err != nil {
 		return nil, err
 	}
-	return view, x.forEachBase(ctx, request.Caller, view, x.mayRead)
+	return view, x.forEachBase(ctx, request.Caller, view, x.provenToRead)
+}
+
+// provenToRead is mayRead with no benefit of the doubt, for a right that outlasts the statement.
+func (x *Executor) provenToRead(ctx context.Context, caller pinot.Identity, table pinot.TableName) error {
+	err := x.Access.Check(ctx, caller, table)
+	if refusal := readVerdict(err); err == nil || refusal != nil {
+		return refusal
+	}
+	return invalid("the right to read all of table %s cannot be proven until it serves a segment: %v", table, err)
 }
 
 // Permit refuses a caller who may not see a view, or lacks a right over its name.

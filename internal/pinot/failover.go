@@ -111,7 +111,7 @@ var (
 // onlyReads reports whether a request can be sent twice, and does no harm if it is.
 func onlyReads(request *http.Request) bool {
 	if request.Method != http.MethodPost || request.GetBody == nil {
-		return request.Method == http.MethodGet && repeatable(request)
+		return request.Method == http.MethodGet && repeatable(request) && !insertion.MatchString(request.URL.Query().Get("sql"))
 	}
 	body, _ := request.GetBody() // bodies in memory cannot fail
 	text, _ := io.ReadAll(body)
