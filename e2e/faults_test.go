@@ -188,11 +188,12 @@ func (r trial) ifOld(old, current string) string {
 }
 
 var definitionFaults = map[string]func(trial){
-	"a view cannot drop groups or hold a row twice": func(r trial) {
-		r.refuses("HAVING", "AS SELECT k, SUM(x) AS total FROM $t GROUP BY k HAVING SUM(x) > 9")
-		r.refuses("multi-value", "AS SELECT tags, SUM(x) AS total FROM $t GROUP BY tags")
-		r.refuses("ROLLUP", "AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY ROLLUP(k, n)")
-		r.refuses("CUBE", "AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY CUBE(k, n)")
+	"a view that drops groups or holds a row twice answers no query": func(r trial) {
+		r.view("AS SELECT k, SUM(x) AS total FROM $t GROUP BY k HAVING SUM(x) > 9")
+		r.view("AS SELECT tags, SUM(x) AS total FROM $t GROUP BY tags")
+		r.gives("by_name_only", "SELECT SUM(x) FROM $t")
+		r.refuses("cannot run", "AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY ROLLUP(k, n)")
+		r.refuses("cannot run", "AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY CUBE(k, n)")
 	},
 	"a view's limit does not cut its groups": func(r trial) {
 		r.view("AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY k, n LIMIT 3")

@@ -242,7 +242,7 @@ SELECT DISTINCT orgid AS column_values FROM cdr LIMIT 10000
 
 -- virtual dataset, column probe
 -- expect: view=cdr_daily
--- before 1.2: query_failed
+-- before 1.2: unsupported_query
 -- cut: any groups will do
 SELECT DATETRUNC('day', ts) AS ts, orgid, net, SUM(dur) AS dur FROM cdr GROUP BY 1, 2, 3 LIMIT 1
 
