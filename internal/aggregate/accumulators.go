@@ -20,7 +20,12 @@ func number(v pinot.Value) (float64, error) {
 	return v.Float(), nil
 }
 
+// Total is an Accumulator of one number, which it can also take without a cell around it.
+type Total interface{ AddNumber(float64) }
+
 type count struct{ n int64 }
+
+func (c *count) AddNumber(f float64) { c.n += int64(f) }
 
 func (c *count) Add(cells []pinot.Value) error {
 	c.n += cells[0].Int()
@@ -30,17 +35,27 @@ func (c *count) Add(cells []pinot.Value) error {
 func (c *count) Cells() []pinot.Value { return []pinot.Value{pinot.Whole(c.n)} }
 
 // sum is NULL until it has met a value.
-type sum struct{ total pinot.Value }
+type sum struct {
+	total float64
+	seen  bool
+}
 
 func (s *sum) Add(cells []pinot.Value) error {
 	f, err := number(cells[0])
 	if !cells[0].IsNull() {
-		s.total = pinot.Real(s.total.Float() + f)
+		s.AddNumber(f)
 	}
 	return err
 }
 
-func (s *sum) Cells() []pinot.Value { return []pinot.Value{s.total} }
+func (s *sum) AddNumber(f float64) { s.total, s.seen = s.total+f, true }
+
+func (s *sum) Cells() []pinot.Value {
+	if !s.seen {
+		return []pinot.Value{{}}
+	}
+	return []pinot.Value{pinot.Real(s.total)}
+}
 
 // extremum keeps the least value if sign is negative, else the greatest.
 type extremum struct {

@@ -171,7 +171,7 @@ func (f *filter) candidates(part *Part) (rows [][]int32, count int, ok bool) {
 	// A search for each value of a long list costs more than a look at every row.
 	if f.equals != nil && len(f.equals) <= max(part.rows/16, 1) {
 		for _, v := range f.equals {
-			with := part.columns[f.column].rowsWith(v)
+			with := part.column(f.column).rowsWith(v)
 			rows, count = append(rows, with), count+len(with)
 		}
 		return rows, count, true
@@ -193,10 +193,13 @@ func (f *filter) on(part *Part, rows int) func(row int32) bool {
 	if f == nil {
 		return nil
 	}
-	if f.test != nil {
-		return f.testOn(part.columns[f.column], rows)
+	if f.op == sql.Not && f.terms[0].absent(part) {
+		return nil
 	}
-	var terms []func(int32) bool
+	if f.test != nil {
+		return f.testOn(part.column(f.column), rows)
+	}
+	terms := make([]func(int32) bool, 0, len(f.terms))
 	for _, term := range f.terms {
 		if bound := term.on(part, rows); bound != nil {
 			terms = append(terms, bound)
@@ -221,8 +224,27 @@ func (f *filter) on(part *Part, rows int) func(row int32) bool {
 	}
 }
 
+// shortList is the most values that are looked up one by one.
+const shortList = 4
+
+// absent reports whether the filter is a short list of values that the part lacks.
+func (f *filter) absent(part *Part) bool {
+	return f.equals != nil && len(f.equals) <= shortList &&
+		!slices.ContainsFunc(f.equals, func(v pinot.Value) bool { return part.column(f.column).code(v) >= 0 })
+}
+
 // testOn tests each distinct value once, unless there are more of those than rows to test.
 func (f *filter) testOn(c *column, rows int) func(int32) bool {
+	if f.equals != nil && len(f.equals) <= shortList {
+		codes := [shortList]int32{-1, -1, -1, -1}
+		for i, v := range f.equals {
+			codes[i] = c.code(v)
+		}
+		return func(row int32) bool { return slices.Contains(codes[:], c.codes[row]) }
+	}
+	if len(c.dictionary) == 1 && f.test(c.dictionary[0]) { // as is a part's time, if it has one grain
+		return nil
+	}
 	if len(c.dictionary) > rows {
 		return func(row int32) bool { return f.test(c.dictionary[c.codes[row]]) }
 	}

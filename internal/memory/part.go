@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"hash/maphash"
+	"math/bits"
 	"slices"
 	"time"
 	"unsafe"
@@ -20,14 +22,26 @@ import (
 type Part struct {
 	rows    int
 	bytes   int64
-	columns map[string]*column
+	columns []column
+}
+
+// column searches a list, which is quicker than a map that is not in the CPU's cache.
+func (p *Part) column(name string) *column {
+	i := 0
+	for p.columns[i].name != name {
+		i++
+	}
+	return &p.columns[i]
 }
 
 // column holds its values in one of three forms.
 type column struct {
-	// Keys, and states of other types: a sorted dictionary, each row's code in it,
-	// and for each code its rows, which are postings[starts[code]:starts[code+1]].
+	name string
+
+	// Keys, and states of other types: a dictionary, each row's code in it, and for
+	// each code its rows, which are postings[starts[code]:starts[code+1]].
 	dictionary       []pinot.Value
+	slots            []int32 // a hash table of each code plus one
 	codes            []int32
 	starts, postings []int32
 
@@ -47,10 +61,24 @@ func (c *column) value(row int32) pinot.Value {
 
 func (c *column) sketch(row int32) []byte { return c.blob[c.ends[row]:c.ends[row+1]] }
 
+var seed = maphash.MakeSeed()
+
+// slot is where v's code is, or would be.
+func (c *column) slot(v pinot.Value) *int32 {
+	for i := maphash.Comparable(seed, v); ; i++ {
+		if slot := &c.slots[i&uint64(len(c.slots)-1)]; *slot == 0 || c.dictionary[*slot-1] == v {
+			return slot
+		}
+	}
+}
+
+// code gives -1 for a value that no row holds.
+func (c *column) code(v pinot.Value) int32 { return *c.slot(v) - 1 }
+
 // rowsWith lists the rows that hold v.
 func (c *column) rowsWith(v pinot.Value) []int32 {
-	code, found := slices.BinarySearchFunc(c.dictionary, v, pinot.Value.Compare)
-	if !found {
+	code := c.code(v)
+	if code < 0 {
 		return nil
 	}
 	return c.postings[c.starts[code]:c.starts[code+1]]
@@ -143,13 +171,13 @@ type builder struct {
 	fields  []field
 	rows    int
 	columns []*column
-	codes   []map[pinot.Value]int32 // in order of appearance, until finish sorts them
+	codes   []map[pinot.Value]int32
 }
 
 func newBuilder(fields []field) *builder {
 	b := &builder{fields: fields}
-	for range fields {
-		b.columns, b.codes = append(b.columns, &column{}), append(b.codes, map[pinot.Value]int32{})
+	for _, f := range fields {
+		b.columns, b.codes = append(b.columns, &column{name: f.name}), append(b.codes, map[pinot.Value]int32{})
 	}
 	return b
 }
@@ -191,12 +219,12 @@ func (b *builder) addValue(i int, v pinot.Value) (err error) {
 }
 
 func (b *builder) finish() *Part {
-	part := &Part{rows: b.rows, columns: map[string]*column{}}
-	for i, c := range b.columns {
-		c.index(b.codes[i])
+	part := &Part{rows: b.rows}
+	for _, c := range b.columns {
+		c.index()
 		c.numbers, c.blob, c.ends = slices.Clone(c.numbers), slices.Clone(c.blob), slices.Clone(c.ends) // to their size
-		part.columns[b.fields[i].name] = c
-		part.bytes += int64(4*(len(c.codes)+len(c.starts)+len(c.postings)+len(c.ends)) + 8*len(c.numbers) + len(c.blob))
+		part.columns = append(part.columns, *c)
+		part.bytes += int64(4*(len(c.slots)+len(c.codes)+len(c.starts)+len(c.postings)+len(c.ends)) + 8*len(c.numbers) + len(c.blob))
 		for _, v := range c.dictionary {
 			part.bytes += int64(unsafe.Sizeof(v)) + int64(len(v.Text()))
 		}
@@ -204,20 +232,18 @@ func (b *builder) finish() *Part {
 	return part
 }
 
-// index sorts the dictionary and lists each value's rows.
-func (c *column) index(oldCodes map[pinot.Value]int32) {
+// index hashes the dictionary and lists each value's rows.
+func (c *column) index() {
 	if c.codes == nil {
 		return
 	}
-	c.dictionary = slices.SortedFunc(slices.Values(c.dictionary), pinot.Value.Compare)
-	renumber := make([]int32, len(c.dictionary))
-	for code, v := range c.dictionary {
-		renumber[oldCodes[v]] = int32(code)
-	}
 	c.dictionary, c.codes, c.starts = slices.Clone(c.dictionary), slices.Clone(c.codes), make([]int32, len(c.dictionary)+1)
-	for row, old := range c.codes {
-		c.codes[row] = renumber[old]
-		c.starts[renumber[old]+1]++
+	c.slots = make([]int32, 2<<bits.Len(uint(len(c.dictionary)))) // at most half full
+	for code, v := range c.dictionary {
+		*c.slot(v) = int32(code) + 1
+	}
+	for _, code := range c.codes {
+		c.starts[code+1]++
 	}
 	for code := range c.dictionary {
 		c.starts[code+1] += c.starts[code]

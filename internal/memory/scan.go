@@ -35,6 +35,7 @@ type read struct {
 	columns []string
 	rows    string // the column that counts the base rows behind them
 	where   *filter
+	total   bool
 }
 
 type compiler struct {
@@ -83,7 +84,9 @@ func (c *compiler) compile(program *merge.Program, source merge.Source) *Scan {
 			_, plain := r.Cells[0].(*sql.Column)
 			known = known && program.States[i].Kind == aggregate.Values && plain && c.keyTypes[columns[0]] != ""
 		}
-		scan.reads, ok = append(scan.reads, read{columns, query.Columns(r.Rows)[0], where}), ok && known
+		state, _ := program.States[i].New() // which fails again when a group is made
+		_, total := state.(aggregate.Total)
+		scan.reads, ok = append(scan.reads, read{columns, query.Columns(r.Rows)[0], where, total}), ok && known
 	}
 	if !ok {
 		return nil
@@ -139,6 +142,7 @@ type boundRead struct {
 	columns []*column
 	rows    []float64
 	passes  func(int32) bool
+	plain   bool // the state is a total of one column of numbers
 }
 
 func (c *cursor) scan(part *Part) error {
@@ -173,7 +177,7 @@ func (c *cursor) bind(part *Part, rows int) {
 	c.keyColumns = c.keyColumns[:0]
 	combinations := 1
 	for _, k := range c.keys {
-		column := part.columns[k.column]
+		column := part.column(k.column)
 		c.keyColumns, combinations = append(c.keyColumns, column), min(combinations*len(column.dictionary), rows+1)
 	}
 	if c.seen = c.seen[:0]; combinations <= rows {
@@ -181,10 +185,11 @@ func (c *cursor) bind(part *Part, rows int) {
 	}
 	for i, r := range c.reads {
 		b := &c.bound[i]
-		b.columns, b.rows, b.passes = b.columns[:0], part.columns[r.rows].numbers, r.where.on(part, rows)
+		b.columns, b.rows, b.passes = b.columns[:0], part.column(r.rows).numbers, r.where.on(part, rows)
 		for _, name := range r.columns {
-			b.columns = append(b.columns, part.columns[name])
+			b.columns = append(b.columns, part.column(name))
 		}
+		b.plain = r.total && b.columns[0].numbers != nil
 	}
 }
 
@@ -221,6 +226,8 @@ func (c *cursor) add(row int32) error {
 		b := &c.bound[i]
 		switch {
 		case b.rows[row] == 0 || b.passes != nil && !b.passes(row):
+		case b.plain:
+			group.States[i].(aggregate.Total).AddNumber(b.columns[0].numbers[row])
 		case b.columns[0].ends != nil:
 			err = group.States[i].(sketches.Sketch).Merge(b.columns[0].sketch(row))
 		default:

@@ -14,6 +14,8 @@ import (
 type Group struct {
 	Keys   []pinot.Value // then the derived ones
 	States []aggregate.Accumulator
+
+	next *Group // that was last looked for after this one
 }
 
 // Rows is the number of base rows in the group.
@@ -27,6 +29,7 @@ type Groups struct {
 
 	index map[string]*Group
 	key   []byte
+	last  *Group
 }
 
 // NewGroups makes an empty collection.
@@ -147,7 +150,20 @@ func (g *Groups) addRow(leg *Leg, row []pinot.Value, types []pinot.DataType) err
 }
 
 // Find gives the group with these keys, making it if need be.
-func (g *Groups) Find(keys []pinot.Value) (*Group, error) {
+func (g *Groups) Find(keys []pinot.Value) (group *Group, err error) {
+	previous := g.last
+	if previous == nil || g.program.Query.Selection {
+		previous = &Group{}
+	}
+	// Parts are sorted alike, so a group mostly follows the one that it followed before.
+	if group = previous.next; group == nil || !slices.Equal(group.Keys, keys) {
+		group, err = g.lookUp(keys)
+	}
+	previous.next, g.last = group, group
+	return group, err
+}
+
+func (g *Groups) lookUp(keys []pinot.Value) (*Group, error) {
 	g.key = g.key[:0]
 	for _, value := range keys[:len(g.program.Query.Keys)] {
 		g.key = value.AppendKey(g.key)
