@@ -24,7 +24,7 @@ type General struct {
 	Why string `json:"why,omitempty"`
 }
 
-// SplitProperty, when false, keeps a general view in one bucket.
+// SplitProperty set to false keeps a general view in one bucket.
 const SplitProperty = "splitByTime"
 
 // Index is a set of a view's columns that Pinot indexes.

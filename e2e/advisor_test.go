@@ -18,9 +18,9 @@ import (
 // suggestion is a row of SUGGEST MATERIALIZED VIEWS.
 type suggestion struct{ statement, view, estimate, shapes string }
 
-func (d *decant) suggest(t testing.TB, header http.Header) (rows []suggestion) {
+func (d *decant) suggest(t testing.TB) (rows []suggestion) {
 	t.Helper()
-	reply := d.query(t, answers.Query{SQL: "SUGGEST MATERIALIZED VIEWS", Header: header})
+	reply := d.query(t, answers.Query{SQL: "SUGGEST MATERIALIZED VIEWS"})
 	must(t, reply.Err())
 	for _, row := range reply.ResultTable.Rows {
 		rows = append(rows, suggestion{row[0].(string), row[1].(string), row[2].(string), row[3].(string)})
@@ -83,7 +83,7 @@ func TestAdvisorOnSuperset(t *testing.T) {
 	}
 	d.awaitCounted(t, len(script)-1) // SELECT 1 reads no table
 	d.restart(t)
-	proposals := d.suggest(t, nil)
+	proposals := d.suggest(t)
 	if len(proposals) == 0 || len(proposals) > 4 {
 		t.Fatalf("want one to four proposals, got %v", proposals)
 	}
@@ -117,7 +117,7 @@ func TestAdvisorOnSuperset(t *testing.T) {
 	for _, p := range proposals {
 		checkEstimate(t, d, p)
 	}
-	for _, again := range d.suggest(t, nil) {
+	for _, again := range d.suggest(t) {
 		if slices.ContainsFunc(proposals, func(p suggestion) bool { return again.statement != "" && p.shapes == again.shapes }) {
 			t.Errorf("a view is proposed for shapes that have one: %v", again)
 		}
@@ -159,13 +159,13 @@ func TestAdvisorsJudgement(t *testing.T) {
 
 	ask("no_view", "SELECT id, SUM(n) FROM @ WHERE k <> 'a secret' GROUP BY id ORDER BY id LIMIT 5")
 	d.awaitCounted(t, asked)
-	if got := d.suggest(t, nil); len(got) > 0 {
+	if got := d.suggest(t); len(got) > 0 {
 		t.Errorf("a view as large as the table is proposed: %v", got)
 	}
 
 	lastHours("no_view")
 	d.awaitCounted(t, asked)
-	got := d.suggest(t, nil)
+	got := d.suggest(t)
 	if len(got) != 1 || !strings.Contains(got[0].view, "_hourly_") {
 		t.Fatalf("want a view whose grain fits into eight hours, got %v", got)
 	}
@@ -175,7 +175,7 @@ func TestAdvisorsJudgement(t *testing.T) {
 		lastHours("view=" + got[0].view)
 	}
 	d.awaitCounted(t, asked)
-	if got = d.suggest(t, nil); len(got) != 1 || got[0].view != idle || got[0].statement != "" || !strings.HasPrefix(got[0].estimate, "Unused") {
+	if got = d.suggest(t); len(got) != 1 || got[0].view != idle || got[0].statement != "" || !strings.HasPrefix(got[0].estimate, "Unused") {
 		t.Errorf("want only %s, as unused; got %v", idle, got)
 	}
 
@@ -200,7 +200,7 @@ func TestAdvisorFollowsTheEngineAndNullHandling(t *testing.T) {
 		must(t, d.query(t, query).Err())
 	}
 	d.awaitCounted(t, len(queries))
-	for _, p := range d.suggest(t, nil) {
+	for _, p := range d.suggest(t) {
 		d.buildScript(t, []scripted{{sql: p.statement}})
 	}
 	for _, query := range queries {

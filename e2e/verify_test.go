@@ -42,8 +42,9 @@ func (j *journal) record(config *app.Config) {
 func verifyAll(config *app.Config) { config.Verify = 1 }
 
 // verdictOn sends a query that must come back with a result, and waits for the verdict on it.
-func (d *decant) verdictOn(t *testing.T, query answers.Query, result string) (verdict verify.Verdict, reply *answers.Reply) {
+func (d *decant) verdictOn(t *testing.T, query answers.Query, result string) (verdict verify.Verdict) {
 	t.Helper()
+	var reply *answers.Reply
 	before := d.scrape(t, d.header)
 	query.Options = cmp.Or(query.Options, "timeoutMs=120000") // a timeout would leave no verdict
 	eventually(t, func() error {                              // a cold engine may outlast a probe's own timeout
@@ -62,7 +63,7 @@ func (d *decant) verdictOn(t *testing.T, query answers.Query, result string) (ve
 		}
 		return fmt.Errorf("no verdict on %s", query.SQL)
 	})
-	return verdict, reply
+	return verdict
 }
 
 // corrupt uploads one of a view's parts again, with 1 added to a column of one row.
@@ -96,12 +97,12 @@ func TestAWrongViewIsQuarantinedOnEveryInstanceUntilItIsRebuilt(t *testing.T) {
 	view := d.build(t, shopDaily, shop.name)
 	// Neither the tie under the LIMIT nor the rounding may hide the fault.
 	query := answers.Query{SQL: "SELECT city, FLOOR(SUM(amount) * 2) FROM " + shop.name + " GROUP BY city ORDER BY COUNT(*) LIMIT 3"}
-	if verdict, _ := d.verdictOn(t, query, rewritten); verdict != verify.Same {
+	if verdict := d.verdictOn(t, query, rewritten); verdict != verify.Same {
 		t.Fatalf("a sound view is %s:\n%s", verdict, log)
 	}
 
 	d.corrupt(t, view, "total")
-	if verdict, _ := d.verdictOn(t, query, rewritten); verdict != verify.Wrong {
+	if verdict := d.verdictOn(t, query, rewritten); verdict != verify.Wrong {
 		t.Fatalf("a corrupt view is %s:\n%s", verdict, log)
 	}
 	wantPhrases(t, log.String(), "level=ERROR", "view="+view, "view_answer=\"[[", "broker_answer=\"[[", "Kyoto")
@@ -146,7 +147,7 @@ func TestRightAnswersThatDifferQuarantineNothing(t *testing.T) {
 				"SELECT account, FLOOR(SUM(amount)) FROM %s GROUP BY account HAVING SUM(amount) > 0 ORDER BY 1 LIMIT 1000": verify.Explained,
 			} {
 				// Where the broker has a choice, it may by chance make Decant's.
-				if got, _ := d.verdictOn(t, answers.Query{SQL: fmt.Sprintf(query, ledger.name), Options: options}, rewritten); got != want && got != verify.Same {
+				if got := d.verdictOn(t, answers.Query{SQL: fmt.Sprintf(query, ledger.name), Options: options}, rewritten); got != want && got != verify.Same {
 					t.Errorf("%s is %s, want %s:\n%s", query, got, want, log)
 				}
 			}
@@ -178,7 +179,7 @@ func TestShadowOnAStream(t *testing.T) {
 	view := s.hourlyView(t, d, "REFRESH MANUAL")
 	query := answers.Query{SQL: s.totals(), Header: http.Header{tapHeader: {"shadow"}}}
 
-	if verdict, _ := d.verdictOn(t, query, "shadow"); verdict != verify.Same {
+	if verdict := d.verdictOn(t, query, "shadow"); verdict != verify.Same {
 		t.Errorf("a sound view is %s:\n%s", verdict, log)
 	}
 	asked := 0
@@ -203,11 +204,11 @@ func TestShadowOnAStream(t *testing.T) {
 	d.restart(t)
 	d.settle(t, "shadow", "%s", query.SQL)
 	d.wantMetrics(t, map[string]float64{`decant_verifications_total{verdict="same"}`: 1})
-	if verdict, _ := d.verdictOn(t, query, "shadow"); verdict != verify.Explained {
+	if verdict := d.verdictOn(t, query, "shadow"); verdict != verify.Explained {
 		t.Errorf("a sound view on a moving stream is %s:\n%s", verdict, log)
 	}
 	d.corrupt(t, view, "total")
-	if verdict, _ := d.verdictOn(t, query, "shadow"); verdict != verify.Wrong {
+	if verdict := d.verdictOn(t, query, "shadow"); verdict != verify.Wrong {
 		t.Errorf("a corrupt view on a moving stream is %s:\n%s", verdict, log)
 	}
 	d.expect(t, "quarantined", "%s", query.SQL)

@@ -12,7 +12,7 @@ import (
 )
 
 // wireAdvisor logs the traffic, for the advisor and the UI.
-func (a *App) wireAdvisor(p *parts, controller *web.Config) error {
+func (a *App) wireAdvisor(p *parts, controller *web.Config) {
 	log, file := traffic.New(a.catalog.Snapshot, a.config.Now), filepath.Join(a.config.DataDir, "traffic.json")
 	if err := log.Load(file); err != nil {
 		a.config.Log.Warn("cannot read the shapes of earlier queries; starting without them", "error", err)
@@ -31,7 +31,6 @@ func (a *App) wireAdvisor(p *parts, controller *web.Config) error {
 	controller.Advisor = &advisor.Live{Advisor: advisor.New(a.client, a.config.Now), Traffic: log, Statements: p.statements}
 	controller.Traffic = log
 	p.statements.Extensions = append(p.statements.Extensions, controller.Advisor)
-	return nil
 }
 
 // Cluster is where the flags say that Pinot is, for a command that does not serve.

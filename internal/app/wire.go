@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -37,7 +36,8 @@ func (a *App) wire(ctx context.Context, settings *settings, events *freshness.Ev
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher,
 		Statements: p.statements, Queries: p.queries, Advertise: settings.advertise, Log: a.config.Log,
 	}
-	if err := errors.Join(a.wireAdvisor(p, &controller), a.wireSinks(p)); err != nil {
+	a.wireAdvisor(p, &controller)
+	if err := a.wireSinks(p); err != nil {
 		return nil, nil, err
 	}
 	for _, loop := range p.loops {

@@ -93,9 +93,10 @@ func funcName(text string) string { return (&Call{Name: text}).Func() }
 func (r run) untilClosed() run {
 	depth := 0
 	for i, t := range r {
-		if t.key == "(" {
+		switch t.key {
+		case "(":
 			depth++
-		} else if t.key == ")" {
+		case ")":
 			if depth--; depth < 0 {
 				return r[:i]
 			}
