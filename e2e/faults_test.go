@@ -191,9 +191,14 @@ var definitionFaults = map[string]func(trial){
 	"a view that drops groups or holds a row twice answers no query": func(r trial) {
 		r.view("AS SELECT k, SUM(x) AS total FROM $t GROUP BY k HAVING SUM(x) > 9")
 		r.view("AS SELECT tags, SUM(x) AS total FROM $t GROUP BY tags")
+		for _, totals := range []string{"ROLLUP", "CUBE"} {
+			if definition := "AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY " + totals + "(k, n)"; r.release.AtLeast(1, 2) {
+				r.view("%s", definition)
+			} else {
+				r.refuses("cannot run", definition)
+			}
+		}
 		r.gives("by_name_only", "SELECT SUM(x) FROM $t")
-		r.refuses("cannot run", "AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY ROLLUP(k, n)")
-		r.refuses("cannot run", "AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY CUBE(k, n)")
 	},
 	"a view's limit does not cut its groups": func(r trial) {
 		r.view("AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY k, n LIMIT 3")
