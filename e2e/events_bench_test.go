@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"strconv"
+	"fmt"
 	"testing"
 	"time"
 
@@ -21,7 +21,7 @@ func BenchmarkChangeIsNoticed(b *testing.B) {
 	d := c.startDecant(b, newCable(b, c.zooKeeper).asZooKeeper, func(config *app.Config) { config.PollInterval = 20 * time.Second })
 	view := d.build(b, "REFRESH MANUAL "+shopDaily, shop.name)
 	// The range ends before the newest bucket, which is checked with every query.
-	query := answers.Query{SQL: "SELECT COUNT(*) FROM " + shop.name + " WHERE ts < " + strconv.FormatInt(day0+day, 10)}
+	query := answers.Query{SQL: fmt.Sprintf("SELECT COUNT(*) FROM %s WHERE ts >= %d AND ts < %d", shop.name, day0, day0+day)}
 	var worst time.Duration
 	for b.Loop() {
 		d.settle(b, "FULL_REWRITE", "%s", query.SQL)
