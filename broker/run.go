@@ -150,7 +150,7 @@ func (x *execution) readBase(ctx context.Context) error {
 	for _, broker := range x.Client.EachBroker(x.plan.Table) {
 		var results []*pinot.Result
 		var dial *net.OpError
-		if results, err = x.askBase(ctx, broker); errors.As(err, &dial) && dial.Op == "dial" || pinot.HasCode(err, noRoute) {
+		if results, err = x.askBase(ctx, broker); errors.As(err, &dial) && dial.Op == "dial" || pinot.HasCode(err, pinot.CodeNoRoute) {
 			continue
 		}
 		for i := 0; i < len(results) && err == nil; i++ {
@@ -160,8 +160,6 @@ func (x *execution) readBase(ctx context.Context) error {
 	}
 	return err
 }
-
-const noRoute pinot.ErrorCode = 410
 
 // askBase runs the proofs last, so that they cover whatever the legs saw.
 func (x *execution) askBase(ctx context.Context, broker *pinot.Client) ([]*pinot.Result, error) {

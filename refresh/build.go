@@ -75,6 +75,14 @@ func (b *build) run(ctx context.Context) error {
 	return nil
 }
 
+// lastRows is how many rows the bucket had at its last build.
+func (b *build) lastRows() (rows int64) {
+	for _, last := range b.status.Overlapping(b.bucket.Range) {
+		rows += last.Rows()
+	}
+	return rows
+}
+
 type loadedKey struct {
 	segment   catalog.Hash
 	refreshed string

@@ -38,10 +38,7 @@ func (b *build) copyRows(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var lastRows int64
-	for _, last := range b.status.Overlapping(b.bucket.Range) {
-		lastRows += last.Rows()
-	}
+	lastRows := b.lastRows()
 	before, err := c.countStreams(ctx)
 	if err == nil {
 		err = c.copySlices(ctx, []slice{{b.bucket.Range, 0, allHashes}}, lastRows)

@@ -47,10 +47,7 @@ func (b *build) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var lastRows int64
-	for _, last := range b.status.Overlapping(b.bucket.Range) {
-		lastRows += last.Rows()
-	}
+	lastRows := b.lastRows()
 	patterns, err := r.findNulls(ctx)
 	if err != nil {
 		return err

@@ -130,7 +130,7 @@ func (p *profile) keysOf(d design) []sql.Expr {
 
 // statement writes a design as a person would.
 func (p *profile) statement(d design, name pinot.TableName) *sql.CreateView {
-	s := &sql.Select{From: &sql.Source{Table: plainName(p.table.Name)}}
+	s := &sql.Select{From: &sql.Source{Table: p.table.Name.AsWritten()}}
 	var groupBy []string
 	add := func(e sql.Expr, wish string) sql.Ident {
 		item := sql.SelectItem{Expr: unquoted(e)}
@@ -157,7 +157,7 @@ func (p *profile) statement(d design, name pinot.TableName) *sql.CreateView {
 	for _, m := range d.measures {
 		add(m.Call, words(append([]string{m.Call.Func()}, query.Columns(m.Call)...)...))
 	}
-	return &sql.CreateView{Name: plainName(name), Properties: p.properties(d), Query: s, QueryText: layOut(s, groupBy)}
+	return &sql.CreateView{Name: name.AsWritten(), Properties: p.properties(d), Query: s, QueryText: layOut(s, groupBy)}
 }
 
 func layOut(s *sql.Select, groupBy []string) string {
@@ -208,14 +208,6 @@ func unique(wish string, taken func(string) bool) string {
 		name = fmt.Sprint(wish, "_", n)
 	}
 	return name
-}
-
-func plainName(name pinot.TableName) sql.TableName {
-	plain := sql.TableName{Name: sql.Name(name.Bare())}
-	if database := name.Database(); database != "" {
-		plain.Database = sql.Name(database)
-	}
-	return plain
 }
 
 // unquoted drops the quotes that names do not need.

@@ -56,7 +56,7 @@ func statementsOf(view *catalog.View) []string {
 		statements = append(statements, IndexStatement(view, index))
 	}
 	if view.Policy.Paused {
-		statements = append(statements, (&sql.PauseView{Name: nameInSQL(view.Name)}).String()+";")
+		statements = append(statements, (&sql.PauseView{Name: view.Name.AsWritten()}).String()+";")
 	}
 	return statements
 }

@@ -185,7 +185,7 @@ func (x *Executor) showCreateIndex(ctx context.Context, request Request, s *sql.
 
 // IndexStatement is the CREATE statement that makes one of a view's indexes.
 func IndexStatement(view *catalog.View, index catalog.Index) string {
-	create := &sql.CreateIndex{Name: sql.Name(index.Name), View: nameInSQL(view.Name)}
+	create := &sql.CreateIndex{Name: sql.Name(index.Name), View: view.Name.AsWritten()}
 	for _, column := range index.Columns {
 		create.Columns = append(create.Columns, sql.Name(column))
 	}

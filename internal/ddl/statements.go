@@ -117,17 +117,9 @@ func (r *Result) withDDL(statement string) *Result {
 	return r
 }
 
-func nameInSQL(name pinot.TableName) sql.TableName {
-	written := sql.TableName{Name: sql.Name(name.Bare())}
-	if database := name.Database(); database != "" {
-		written.Database = sql.Name(database)
-	}
-	return written
-}
-
 // Statement is the CREATE statement that makes the view as it is now.
 func Statement(view *catalog.View) string {
-	create := &sql.CreateView{Plain: view.Plain, Name: nameInSQL(view.Name), Refresh: view.Refresh, QueryText: view.Query}
+	create := &sql.CreateView{Plain: view.Plain, Name: view.Name.AsWritten(), Refresh: view.Refresh, QueryText: view.Query}
 	for _, name := range view.NotNull {
 		create.NotNull = append(create.NotNull, sql.Name(name))
 	}

@@ -72,10 +72,15 @@ func (n TableName) SplitType() (TableName, TableType) {
 func (n TableName) Fold() TableName { return TableName(strings.ToLower(string(n))) }
 
 // SQL is the name, quoted.
-func (n TableName) SQL() sql.TableName {
-	name := sql.TableName{Name: sql.Quote(n.Bare())}
+func (n TableName) SQL() sql.TableName { return n.spelt(sql.Quote) }
+
+// AsWritten is the name as a person would write it, quoted only where it must be.
+func (n TableName) AsWritten() sql.TableName { return n.spelt(sql.Name) }
+
+func (n TableName) spelt(ident func(string) sql.Ident) sql.TableName {
+	name := sql.TableName{Name: ident(n.Bare())}
 	if database := n.Database(); database != "" {
-		name.Database = sql.Quote(database)
+		name.Database = ident(database)
 	}
 	return name
 }
