@@ -25,6 +25,9 @@ type Total interface{ AddNumber(float64) }
 
 type count struct{ n int64 }
 
+// Counted is the number in an Accumulator of Rows or Count.
+func Counted(a Accumulator) int64 { return a.(*count).n }
+
 func (c *count) AddNumber(f float64) { c.n += int64(f) }
 
 func (c *count) Add(cells []pinot.Value) error {

@@ -32,8 +32,10 @@ func BenchmarkScan(b *testing.B) {
 	}
 }
 
+var organisationFields = []field{{"org", pinot.String, true}, {"net", pinot.String, true}, {"n", pinot.Long, false}}
+
 func organisations(b *testing.B, count int) *Part {
-	builder := newBuilder([]field{{"org", pinot.String, true}, {"net", pinot.String, true}, {"n", pinot.Long, false}})
+	builder := newBuilder(organisationFields)
 	for i := range count {
 		if err := builder.add([][]pinot.Value{{pinot.Text(fmt.Sprint("org", i/2)), pinot.Text(fmt.Sprint("net", i%2)), pinot.Whole(3)}}); err != nil {
 			b.Fatal(err)
@@ -52,6 +54,6 @@ func countBy(b *testing.B, keys []sql.Expr) (*merge.Program, *Scan) {
 	if keys == nil {
 		source.Where, _ = sql.ParseExpr("net = 'net1' AND org IN ('org7', 'absent')") // it is well formed
 	}
-	c := &compiler{keyTypes: map[string]pinot.DataType{"org": pinot.String, "net": pinot.String}}
+	c := &compiler{fields: organisationFields}
 	return program, c.compile(program, source)
 }

@@ -1,43 +1,24 @@
 package memory
 
 import (
-	"context"
-	"encoding/hex"
-	"fmt"
 	"hash/maphash"
 	"math/bits"
 	"slices"
-	"time"
+	"strings"
 	"unsafe"
 
-	"decant/catalog"
-	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/sql"
-	"decant/internal/timerange"
 )
 
 // Part is the keys and states of one part's rows.
 type Part struct {
 	rows    int
 	bytes   int64
-	columns []column
-}
-
-// column searches a list, which is quicker than a map that is not in the CPU's cache.
-func (p *Part) column(name string) *column {
-	i := 0
-	for p.columns[i].name != name {
-		i++
-	}
-	return &p.columns[i]
+	columns []column // in the order of fieldsOf
 }
 
 // column holds its values in one of three forms.
 type column struct {
-	name string
-
 	// Keys, and states of other types: a dictionary, each row's code in it, and for
 	// each code its rows, which are postings[starts[code]:starts[code+1]].
 	dictionary       []pinot.Value
@@ -61,186 +42,64 @@ func (c *column) value(row int32) pinot.Value {
 
 func (c *column) sketch(row int32) []byte { return c.blob[c.ends[row]:c.ends[row+1]] }
 
+func (c *column) rowsWith(code int32) []int32 { return c.postings[c.starts[code]:c.starts[code+1]] }
+
+// hashed is a value that is ready to be looked up in any dictionary.
+type hashed struct {
+	value pinot.Value
+	hash  uint64
+}
+
 var seed = maphash.MakeSeed()
 
+func hash(v pinot.Value) hashed { return hashed{v, maphash.Comparable(seed, v)} }
+
 // slot is where v's code is, or would be.
-func (c *column) slot(v pinot.Value) *int32 {
-	for i := maphash.Comparable(seed, v); ; i++ {
-		if slot := &c.slots[i&uint64(len(c.slots)-1)]; *slot == 0 || c.dictionary[*slot-1] == v {
+func (c *column) slot(v hashed) *int32 {
+	for i := v.hash; ; i++ {
+		if slot := &c.slots[i&uint64(len(c.slots)-1)]; *slot == 0 || c.dictionary[*slot-1] == v.value {
 			return slot
 		}
 	}
 }
 
 // code gives -1 for a value that no row holds.
-func (c *column) code(v pinot.Value) int32 { return *c.slot(v) - 1 }
+func (c *column) code(v hashed) int32 { return *c.slot(v) - 1 }
 
-// rowsWith lists the rows that hold v.
-func (c *column) rowsWith(v pinot.Value) []int32 {
-	code := c.code(v)
-	if code < 0 {
-		return nil
-	}
-	return c.postings[c.starts[code]:c.starts[code+1]]
-}
-
-// servable leaves out the views that no plan reads, and those whose nulls would need
-// rules of their own here.
-func servable(view *catalog.View) bool {
-	return view.General == nil && !view.NullHandling && !view.Policy.RewriteDisabled
-}
-
-// field is a column to load.
-type field struct {
-	name string
-	t    pinot.DataType
-	key  bool
-}
-
-func fieldsOf(view *catalog.View) []field {
-	var fields []field
-	for i, key := range view.Keys {
-		// The time key is reached through the column of times.
-		if view.Time == nil || i != view.Time.Key {
-			fields = append(fields, field{key.Column, key.Type, true})
-		}
-	}
-	if view.Time != nil {
-		fields = append(fields, field{catalog.TimeColumn, view.Time.Column.Type, true})
-	}
-	for _, state := range view.States {
-		for i, cell := range state.Kind.Cells() {
-			fields = append(fields, field{state.Columns[i], cell.Type, false})
-		}
-	}
-	return fields
-}
-
-// leastSize is what a part will take at least. Dictionaries and sketches that grow
-// with their input add to it.
-func leastSize(view *catalog.View, part catalog.Part) int64 {
-	perRow := 8 * (len(view.Keys) + len(view.States))
-	for _, state := range view.States {
-		if state.Kind == aggregate.HLL || state.Kind == aggregate.HLLPlus {
-			perRow += 2 << state.Size / 3 // six registers to four bytes
-		}
-	}
-	return part.Rows * int64(perRow)
-}
-
-// LoadFrom gives a Config.Load that reads parts through a broker.
-func LoadFrom(client *pinot.Client) func(context.Context, *catalog.View, catalog.Part) (*Part, error) {
-	return func(ctx context.Context, view *catalog.View, part catalog.Part) (*Part, error) {
-		ctx, cancel := context.WithTimeout(ctx, time.Minute)
-		defer cancel()
-		builder := newBuilder(fieldsOf(view))
-		page := min(max(4<<20*part.Rows/leastSize(view, part), 1), 50_000)
-		for first := int64(0); first <= part.Rows; first += page {
-			rows, err := client.Select(ctx, pageQuery(view, part, builder.fields, first, int(page)))
-			if err == nil {
-				err = builder.add(rows)
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-		if int64(builder.rows) != part.Rows {
-			return nil, fmt.Errorf("the broker returned %d of the part's %d rows", builder.rows, part.Rows)
-		}
-		return builder.finish(), nil
-	}
-}
-
-func pageQuery(view *catalog.View, part catalog.Part, fields []field, first int64, size int) pinot.Query {
-	docID := sql.Col("$docId")
-	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &size, Where: sql.Apply(sql.And,
-		pinot.InSegments([]string{part.Name}), sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(0)),
-		sql.Apply(sql.Ge, docID, sql.Int(first)), sql.Apply(sql.Lt, docID, sql.Int(first+int64(size))))}
-	for i, f := range fields {
-		var e sql.Expr = sql.Col(f.name)
-		if f.t == pinot.Timestamp {
-			e = &sql.Cast{Value: e, Type: "LONG"}
-		}
-		page.Items = append(page.Items, merge.Aliased(e, i))
-	}
-	return pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: pinot.Options{pinot.OptionNullHandling: "false"}}
-}
-
-// builder collects a part's rows.
-type builder struct {
-	fields  []field
-	rows    int
-	columns []*column
-	codes   []map[pinot.Value]int32
-}
-
-func newBuilder(fields []field) *builder {
-	b := &builder{fields: fields}
-	for _, f := range fields {
-		b.columns, b.codes = append(b.columns, &column{name: f.name}), append(b.codes, map[pinot.Value]int32{})
-	}
-	return b
-}
-
-func (b *builder) add(rows [][]pinot.Value) error {
-	for _, row := range rows {
-		for i, v := range row {
-			if err := b.addValue(i, v); err != nil {
-				return err
-			}
-		}
-		b.rows++
-	}
-	return nil
-}
-
-func (b *builder) addValue(i int, v pinot.Value) (err error) {
-	switch f, c := b.fields[i], b.columns[i]; {
-	case !f.key && f.t.Numeric():
-		c.numbers = append(c.numbers, v.Float())
-	case !f.key && f.t == pinot.Bytes:
-		if c.ends == nil {
-			c.ends = []int32{0}
-		}
-		c.blob, err = hex.AppendDecode(c.blob, []byte(v.Text()))
-		c.ends = append(c.ends, int32(len(c.blob)))
-	default:
-		if f.t == pinot.Timestamp {
-			v = pinot.Time(timerange.Instant(v.Int()))
-		}
-		code, known := b.codes[i][v]
-		if !known {
-			code = int32(len(c.dictionary))
-			b.codes[i][v], c.dictionary = code, append(c.dictionary, v)
-		}
-		c.codes = append(c.codes, code)
-	}
-	return err
-}
-
-func (b *builder) finish() *Part {
-	part := &Part{rows: b.rows}
-	for _, c := range b.columns {
+// seal readies a filled column for reading, and gives its size.
+func (c *column) seal() (bytes int64) {
+	c.numbers, c.blob, c.ends = slices.Clone(c.numbers), slices.Clone(c.blob), slices.Clone(c.ends) // to their size
+	if c.codes != nil {
+		c.dictionary, c.codes = slices.Clone(c.dictionary), slices.Clone(c.codes)
+		bytes = int64(len(c.dictionary)*int(unsafe.Sizeof(pinot.Value{})) + c.packTexts())
 		c.index()
-		c.numbers, c.blob, c.ends = slices.Clone(c.numbers), slices.Clone(c.blob), slices.Clone(c.ends) // to their size
-		part.columns = append(part.columns, *c)
-		part.bytes += int64(4*(len(c.slots)+len(c.codes)+len(c.starts)+len(c.postings)+len(c.ends)) + 8*len(c.numbers) + len(c.blob))
-		for _, v := range c.dictionary {
-			part.bytes += int64(unsafe.Sizeof(v)) + int64(len(v.Text()))
-		}
 	}
-	return part
+	return bytes + int64(4*(len(c.slots)+len(c.codes)+len(c.starts)+len(c.postings)+len(c.ends))+8*len(c.numbers)+len(c.blob))
+}
+
+// packTexts puts the dictionary's strings side by side, where a scan finds them in
+// the CPU's cache, and gives their size.
+func (c *column) packTexts() int {
+	texts := make([]string, len(c.dictionary))
+	for code, v := range c.dictionary {
+		texts[code] = v.Text()
+	}
+	packed, at := strings.Join(texts, ""), 0
+	for code, text := range texts {
+		if c.dictionary[code].Kind() == pinot.TextKind {
+			c.dictionary[code] = pinot.Text(packed[at : at+len(text)])
+		}
+		at += len(text)
+	}
+	return at
 }
 
 // index hashes the dictionary and lists each value's rows.
 func (c *column) index() {
-	if c.codes == nil {
-		return
-	}
-	c.dictionary, c.codes, c.starts = slices.Clone(c.dictionary), slices.Clone(c.codes), make([]int32, len(c.dictionary)+1)
+	c.starts = make([]int32, len(c.dictionary)+1)
 	c.slots = make([]int32, 2<<bits.Len(uint(len(c.dictionary)))) // at most half full
 	for code, v := range c.dictionary {
-		*c.slot(v) = int32(code) + 1
+		*c.slot(hash(v)) = int32(code) + 1
 	}
 	for _, code := range c.codes {
 		c.starts[code+1]++

@@ -6,105 +6,33 @@ import (
 	"fmt"
 	"slices"
 
-	"decant/catalog"
 	"decant/internal/aggregate"
 	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
-	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/sketches"
 )
 
-// Scan is a read of a view that memory can answer.
+// Scan is a read of a view that memory can answer. It names columns by their
+// position, and is not safe for concurrent use.
 type Scan struct {
 	parts    []*held
 	where    *filter
 	keys     []key
 	keyTypes []pinot.DataType
-	reads    []read
+	reads    []read // one for each state
 }
 
 // key is a column, and what is computed from its values if anything is.
 type key struct {
-	column  string
+	column  int
 	compute func(pinot.Value) pinot.Value
 }
 
 type read struct {
-	columns []string
-	rows    string // the column that counts the base rows behind them
+	columns []int
+	rows    int // the column that counts the base rows behind them
 	where   *filter
-	total   bool
-}
-
-type compiler struct {
-	time     timeexpr.Column // as the storage table has it
-	dialect  timeexpr.Dialect
-	keyTypes map[string]pinot.DataType
-}
-
-// Prepare gives a Scan for a source over some of a view's parts, or nil if one of
-// them is not in memory or the source needs Pinot to evaluate it.
-func (s *Store) Prepare(view *catalog.View, parts []catalog.Part, program *merge.Program, source merge.Source, zone pinot.Zone) *Scan {
-	if s.Budget == 0 || !servable(view) || program.Query.Selection || len(source.Derived) > 0 {
-		return nil
-	}
-	c := &compiler{dialect: timeexpr.Dialect{MultiStage: program.Mode.MultiStage, Zone: zone}, keyTypes: map[string]pinot.DataType{}}
-	if view.Time != nil {
-		c.time = view.Time.Column
-		c.time.Name = catalog.TimeColumn
-	}
-	for _, f := range fieldsOf(view) {
-		if f.key {
-			c.keyTypes[f.name] = f.t
-		}
-	}
-	scan := c.compile(program, source)
-	if scan == nil {
-		return nil
-	}
-	if scan.parts = s.get(view, parts); scan.parts == nil {
-		return nil
-	}
-	return scan
-}
-
-func (c *compiler) compile(program *merge.Program, source merge.Source) *Scan {
-	where, ok := c.filter(source.Where)
-	scan := &Scan{where: where, keyTypes: []pinot.DataType{}}
-	for _, e := range source.Keys {
-		k, t := c.key(e)
-		scan.keys, scan.keyTypes, ok = append(scan.keys, k), append(scan.keyTypes, t), ok && t != ""
-	}
-	for i, r := range source.Reads {
-		where, known := c.filter(r.Where)
-		columns := query.Columns(r.Cells...)
-		if !r.Rollup { // computed from keys, which only their distinct values are here
-			_, plain := r.Cells[0].(*sql.Column)
-			known = known && program.States[i].Kind == aggregate.Values && plain && c.keyTypes[columns[0]] != ""
-		}
-		state, _ := program.States[i].New() // which fails again when a group is made
-		_, total := state.(aggregate.Total)
-		scan.reads, ok = append(scan.reads, read{columns, query.Columns(r.Rows)[0], where, total}), ok && known
-	}
-	if !ok {
-		return nil
-	}
-	return scan
-}
-
-// key gives no type for an expression that is left to Pinot.
-func (c *compiler) key(e sql.Expr) (key, pinot.DataType) {
-	if column, ok := e.(*sql.Column); ok {
-		return key{column: column.Name.Text}, c.keyTypes[column.Name.Text]
-	}
-	arithmetic := sql.Find(e, func(e sql.Expr) bool { _, ok := e.(*sql.Operation); return ok }) != nil // whose type depends on the engine
-	clock, ok := c.time.Clock(e, c.dialect)
-	if !ok || arithmetic {
-		return key{}, ""
-	}
-	return key{catalog.TimeColumn, func(v pinot.Value) pinot.Value { return clock.Value(c.instant(v)) }}, clock.Type()
+	total   bool // the state is an aggregate.Total
 }
 
 // Into merges the rows that match into groups, and counts them.
@@ -113,129 +41,157 @@ func (s *Scan) Into(ctx context.Context, groups *merge.Groups, maxGroups int) (m
 		return 0, fmt.Errorf("keys came back as %v and as %v", groups.KeyTypes, s.keyTypes)
 	}
 	groups.KeyTypes = s.keyTypes
-	cursor := &cursor{Scan: s, groups: groups, values: make([]pinot.Value, len(s.keys)), bound: make([]boundRead, len(s.reads))}
+	c := &cursor{Scan: s, groups: groups, values: make([]pinot.Value, len(s.keys)), totals: make([][]total, len(s.reads))}
 	for _, part := range s.parts {
-		if err := cmp.Or(ctx.Err(), cursor.scan(part.Part)); err != nil {
+		if err := cmp.Or(ctx.Err(), c.scan(part.Part)); err != nil {
 			return 0, err
 		}
-		if len(groups.All) > maxGroups {
+		if matched += int64(len(c.rows)); len(groups.All) > maxGroups {
 			return 0, pinot.ErrGroupsLost
 		}
 	}
-	return cursor.matched, nil
+	c.handOverTotals()
+	return matched, nil
 }
 
-// cursor is a Scan under way. Its slices are reused from part to part and from row to row.
+// selection is some of a part's rows, each with the position of its group.
+type selection struct {
+	rows    []int32
+	groupOf []int32
+}
+
+// cursor is a Scan under way. It goes through a part column by column, and reuses
+// its slices from part to part.
 type cursor struct {
 	*Scan
-	groups  *merge.Groups
-	matched int64
+	selection
+	groups *merge.Groups
+	totals [][]total // by state and group, until the scan ends
 
-	keyColumns []*column
-	bound      []boundRead
-	// seen finds a group by the codes of its keys, if there are few enough combinations.
-	seen          []*merge.Group
+	narrowed      selection
+	seen          []int32 // each group's position plus one, by the codes of its keys
 	values, cells []pinot.Value
 }
 
-type boundRead struct {
-	columns []*column
-	rows    []float64
-	passes  func(int32) bool
-	plain   bool // the state is a total of one column of numbers
+type total struct {
+	sum  float64
+	seen bool
 }
 
 func (c *cursor) scan(part *Part) error {
-	lists, count, indexed := c.where.candidates(part)
-	if count == 0 {
+	if c.rows = c.where.rowsOf(part, c.rows); len(c.rows) == 0 {
 		return nil
 	}
-	c.bind(part, count)
-	passes := c.where.on(part, count)
-	visit := func(row int32) error {
-		if passes != nil && !passes(row) {
-			return nil
-		}
-		return c.add(row)
-	}
-	for row := int32(0); !indexed && int(row) < part.rows; row++ {
-		if err := visit(row); err != nil {
-			return err
+	err := c.findGroups(part)
+	for state := 0; state < len(c.reads) && err == nil; state++ {
+		if r, selected := &c.reads[state], c.narrow(part, c.reads[state].where); r.total && part.columns[r.columns[0]].numbers != nil {
+			c.addTotals(part, state, selected)
+		} else {
+			err = c.addStates(part, state, selected)
 		}
 	}
-	for _, list := range lists {
-		for _, row := range list {
-			if err := visit(row); err != nil {
+	return err
+}
+
+// zeroed gives n zeros, in the space of old if they fit.
+func zeroed(old []int32, n int) []int32 { return append(old[:0], make([]int32, n)...) }
+
+// findGroups looks each combination of keys up once, unless there are more of those than rows.
+func (c *cursor) findGroups(part *Part) (err error) {
+	combinations := 1
+	for _, k := range c.keys {
+		combinations = min(combinations*len(part.columns[k.column].dictionary), len(c.rows)+1)
+	}
+	c.groupOf = zeroed(c.groupOf, len(c.rows))
+	if combinations > len(c.rows) {
+		for i := 0; i < len(c.rows) && err == nil; i++ {
+			c.groupOf[i], err = c.findGroup(part, c.rows[i])
+		}
+		return err
+	}
+	rows, groupOf := c.rows, c.groupOf // which first holds each row's combination
+	for _, k := range c.keys {
+		codes, size := part.columns[k.column].codes, int32(len(part.columns[k.column].dictionary))
+		for i, row := range rows {
+			groupOf[i] = groupOf[i]*size + codes[row]
+		}
+	}
+	c.seen = zeroed(c.seen, combinations)
+	for i, combination := range groupOf {
+		if c.seen[combination] == 0 {
+			group, err := c.findGroup(part, rows[i])
+			if err != nil {
 				return err
 			}
+			c.seen[combination] = group + 1
 		}
+		groupOf[i] = c.seen[combination] - 1
 	}
 	return nil
 }
 
-func (c *cursor) bind(part *Part, rows int) {
-	c.keyColumns = c.keyColumns[:0]
-	combinations := 1
-	for _, k := range c.keys {
-		column := part.column(k.column)
-		c.keyColumns, combinations = append(c.keyColumns, column), min(combinations*len(column.dictionary), rows+1)
-	}
-	if c.seen = c.seen[:0]; combinations <= rows {
-		c.seen = append(c.seen, make([]*merge.Group, combinations)...)
-	}
-	for i, r := range c.reads {
-		b := &c.bound[i]
-		b.columns, b.rows, b.passes = b.columns[:0], part.column(r.rows).numbers, r.where.on(part, rows)
-		for _, name := range r.columns {
-			b.columns = append(b.columns, part.column(name))
+func (c *cursor) findGroup(part *Part, row int32) (int32, error) {
+	for i, k := range c.keys {
+		if c.values[i] = part.columns[k.column].value(row); k.compute != nil {
+			c.values[i] = k.compute(c.values[i])
 		}
-		b.plain = r.total && b.columns[0].numbers != nil
+	}
+	position, err := c.groups.Find(c.values)
+	return int32(position), err
+}
+
+// narrow gives the selected rows that pass a state's own filter.
+func (c *cursor) narrow(part *Part, where *filter) selection {
+	if where == nil {
+		return c.selection
+	}
+	n := &c.narrowed
+	n.rows, n.groupOf = where.keep(part, append(n.rows[:0], c.rows...)), n.groupOf[:0]
+	for i, row := range c.rows {
+		if next := len(n.groupOf); next < len(n.rows) && n.rows[next] == row {
+			n.groupOf = append(n.groupOf, c.groupOf[i])
+		}
+	}
+	return *n
+}
+
+func (c *cursor) addTotals(part *Part, state int, selected selection) {
+	r := &c.reads[state]
+	totals := append(c.totals[state], make([]total, len(c.groups.All)-len(c.totals[state]))...)
+	behind, numbers := part.columns[r.rows].numbers, part.columns[r.columns[0]].numbers
+	for i, row := range selected.rows {
+		if behind[row] != 0 {
+			t := &totals[selected.groupOf[i]]
+			t.sum, t.seen = t.sum+numbers[row], true
+		}
+	}
+	c.totals[state] = totals
+}
+
+func (c *cursor) handOverTotals() {
+	for state, totals := range c.totals {
+		for group, t := range totals {
+			if t.seen {
+				c.groups.All[group].States[state].(aggregate.Total).AddNumber(t.sum)
+			}
+		}
 	}
 }
 
-func (c *cursor) group(row int32) (*merge.Group, error) {
-	slot := 0
-	if len(c.seen) > 0 {
-		for _, column := range c.keyColumns {
-			slot = slot*len(column.dictionary) + int(column.codes[row])
-		}
-		if group := c.seen[slot]; group != nil {
-			return group, nil
-		}
-	}
-	for i, column := range c.keyColumns {
-		if c.values[i] = column.value(row); c.keys[i].compute != nil {
-			c.values[i] = c.keys[i].compute(c.values[i])
-		}
-	}
-	before := len(c.groups.All)
-	group, err := c.groups.Find(c.values)
-	if len(c.groups.All) > before { // the new group keeps the slice
-		c.values = make([]pinot.Value, len(c.keys))
-	}
-	if len(c.seen) > 0 {
-		c.seen[slot] = group
-	}
-	return group, err
-}
-
-func (c *cursor) add(row int32) error {
-	c.matched++
-	group, err := c.group(row)
-	for i := 0; i < len(c.bound) && err == nil; i++ {
-		b := &c.bound[i]
-		switch {
-		case b.rows[row] == 0 || b.passes != nil && !b.passes(row):
-		case b.plain:
-			group.States[i].(aggregate.Total).AddNumber(b.columns[0].numbers[row])
-		case b.columns[0].ends != nil:
-			err = group.States[i].(sketches.Sketch).Merge(b.columns[0].sketch(row))
+func (c *cursor) addStates(part *Part, state int, selected selection) (err error) {
+	r := &c.reads[state]
+	behind, first := part.columns[r.rows].numbers, &part.columns[r.columns[0]]
+	for i := 0; i < len(selected.rows) && err == nil; i++ {
+		switch row, into := selected.rows[i], c.groups.All[selected.groupOf[i]].States[state]; {
+		case behind[row] == 0:
+		case first.ends != nil:
+			err = into.(sketches.Sketch).Merge(first.sketch(row))
 		default:
 			c.cells = c.cells[:0]
-			for _, column := range b.columns {
-				c.cells = append(c.cells, column.value(row))
+			for _, column := range r.columns {
+				c.cells = append(c.cells, part.columns[column].value(row))
 			}
-			err = group.States[i].Add(c.cells)
+			err = into.Add(c.cells)
 		}
 	}
 	return err

@@ -45,13 +45,14 @@ func (g *Groups) Finish(types []pinot.DataType) ([][]Cell, error) {
 		return nil, err
 	}
 	q := g.program.Query
-	if len(q.OrderBy) > 0 {
-		slices.SortStableFunc(kept, func(a, b ranked) int { return compareRows(q.OrderBy, a.by, b.by) })
-	}
-	kept = kept[min(q.Offset, len(kept)):]
+	skipped, end := min(q.Offset, len(kept)), len(kept)
 	if q.Limit != nil {
-		kept = kept[:min(*q.Limit, len(kept))]
+		end = skipped + min(*q.Limit, end-skipped)
 	}
+	if len(q.OrderBy) > 0 && end > 0 {
+		kept = first(kept, end, func(a, b ranked) int { return compareRows(q.OrderBy, a.by, b.by) })
+	}
+	kept = kept[skipped:end]
 	if len(kept) == 0 && q.Retyped {
 		return nil, errors.New("with no rows, Pinot may give an output the type of the column that it is named like")
 	}
@@ -105,6 +106,23 @@ func (g *Groups) keep(types []pinot.DataType) ([]ranked, error) {
 		kept = append(kept, ranked{at.group, by})
 	}
 	return kept, nil
+}
+
+// first gives the n items that a stable sort would put first, in place. It sorts
+// only those that may still be among them.
+func first[T any](items []T, n int, compare func(a, b T) int) []T {
+	best, full := items[:0], false
+	for _, item := range items {
+		if full && compare(item, best[n-1]) >= 0 {
+			continue
+		}
+		if best = append(best, item); len(best) == 2*n {
+			slices.SortStableFunc(best, compare)
+			best, full = best[:n], true
+		}
+	}
+	slices.SortStableFunc(best, compare)
+	return best[:n]
 }
 
 // compareRows sorts NULL as the largest value, unless told where to put it.

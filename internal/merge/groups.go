@@ -15,11 +15,11 @@ type Group struct {
 	Keys   []pinot.Value // then the derived ones
 	States []aggregate.Accumulator
 
-	next *Group // that was last looked for after this one
+	next int // the group that was last looked for after this one
 }
 
 // Rows is the number of base rows in the group.
-func (g *Group) Rows() int64 { return g.States[0].Cells()[0].Int() }
+func (g *Group) Rows() int64 { return aggregate.Counted(g.States[0]) }
 
 // Groups collects the replies to a Program's legs. It is not safe for concurrent use.
 type Groups struct {
@@ -27,13 +27,13 @@ type Groups struct {
 	All      []*Group
 	KeyTypes []pinot.DataType // nil until a reply has had a row
 
-	index map[string]*Group
+	index map[string]int
 	key   []byte
-	last  *Group
+	last  int
 }
 
 // NewGroups makes an empty collection.
-func (p *Program) NewGroups() *Groups { return &Groups{program: p, index: map[string]*Group{}} }
+func (p *Program) NewGroups() *Groups { return &Groups{program: p, index: map[string]int{}} }
 
 // HasNull reports whether any key or state is NULL.
 func (g *Groups) HasNull() bool {
@@ -133,7 +133,7 @@ func (g *Groups) addRow(leg *Leg, row []pinot.Value, types []pinot.DataType) err
 	} else if !slices.Equal(g.KeyTypes, keyTypes) {
 		return fmt.Errorf("keys came back as %v and as %v", g.KeyTypes, keyTypes)
 	}
-	group, err := g.Find(pick(row, leg.keys))
+	position, err := g.Find(pick(row, leg.keys))
 	for _, read := range leg.reads {
 		if err != nil || row[read.rows].Int() == 0 {
 			continue
@@ -143,44 +143,44 @@ func (g *Groups) addRow(leg *Leg, row []pinot.Value, types []pinot.DataType) err
 			cells, err = g.program.States[read.state].Adapt(cells)
 		}
 		if err == nil {
-			err = group.States[read.state].Add(cells)
+			err = g.All[position].States[read.state].Add(cells)
 		}
 	}
 	return err
 }
 
-// Find gives the group with these keys, making it if need be.
-func (g *Groups) Find(keys []pinot.Value) (group *Group, err error) {
-	previous := g.last
-	if previous == nil || g.program.Query.Selection {
-		previous = &Group{}
+// Find gives the position in All of the group with these keys, making it if need be.
+func (g *Groups) Find(keys []pinot.Value) (position int, err error) {
+	if len(g.All) == 0 || g.program.Query.Selection {
+		return g.lookUp(keys)
 	}
 	// Parts are sorted alike, so a group mostly follows the one that it followed before.
-	if group = previous.next; group == nil || !slices.Equal(group.Keys, keys) {
-		group, err = g.lookUp(keys)
+	previous := g.All[g.last]
+	if position = previous.next; !slices.Equal(g.All[position].Keys, keys) {
+		position, err = g.lookUp(keys)
 	}
-	previous.next, g.last = group, group
-	return group, err
+	previous.next, g.last = position, position
+	return position, err
 }
 
-func (g *Groups) lookUp(keys []pinot.Value) (*Group, error) {
+func (g *Groups) lookUp(keys []pinot.Value) (int, error) {
 	g.key = g.key[:0]
 	for _, value := range keys[:len(g.program.Query.Keys)] {
 		g.key = value.AppendKey(g.key)
 	}
-	if group := g.index[string(g.key)]; group != nil {
-		return group, nil
+	if position, known := g.index[string(g.key)]; known {
+		return position, nil
 	}
-	group := &Group{Keys: keys, States: make([]aggregate.Accumulator, len(g.program.States))}
+	group := &Group{Keys: slices.Clone(keys), States: make([]aggregate.Accumulator, len(g.program.States))}
 	for i, state := range g.program.States {
 		var err error
 		if group.States[i], err = state.New(); err != nil {
-			return nil, err
+			return 0, err
 		}
 	}
 	if !g.program.Query.Selection {
-		g.index[string(g.key)] = group
+		g.index[string(g.key)] = len(g.All)
 	}
 	g.All = append(g.All, group)
-	return group, nil
+	return len(g.All) - 1, nil
 }

@@ -1,0 +1,225 @@
+package memory
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"decant/catalog"
+	"decant/internal/aggregate"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/sql"
+	"decant/internal/timeexpr"
+	"decant/internal/timerange"
+)
+
+// compiler turns a read of a view into a Scan, if it has only forms that memory evaluates.
+type compiler struct {
+	fields  []field
+	time    timeexpr.Column // as the storage table has it
+	dialect timeexpr.Dialect
+}
+
+// Prepare gives a Scan for a source over some of a view's parts, or nil if one of
+// them is not in memory or the source needs Pinot to evaluate it.
+func (s *Store) Prepare(view *catalog.View, parts []catalog.Part, program *merge.Program, source merge.Source, zone pinot.Zone) *Scan {
+	if s.Budget == 0 || !servable(view) || program.Query.Selection || len(source.Derived) > 0 {
+		return nil
+	}
+	c := &compiler{fields: fieldsOf(view), dialect: timeexpr.Dialect{MultiStage: program.Mode.MultiStage, Zone: zone}}
+	if view.Time != nil {
+		c.time = view.Time.Column
+		c.time.Name = catalog.TimeColumn
+	}
+	scan := c.compile(program, source)
+	if scan == nil {
+		return nil
+	}
+	if scan.parts = s.get(view, parts); scan.parts == nil {
+		return nil
+	}
+	return scan
+}
+
+func (c *compiler) compile(program *merge.Program, source merge.Source) *Scan {
+	where, ok := c.filter(source.Where)
+	scan := &Scan{where: where, keyTypes: []pinot.DataType{}}
+	for _, e := range source.Keys {
+		k, t := c.key(e)
+		scan.keys, scan.keyTypes, ok = append(scan.keys, k), append(scan.keyTypes, t), ok && t != ""
+	}
+	for i, r := range source.Reads {
+		compiled, known := c.read(program.States[i], r)
+		scan.reads, ok = append(scan.reads, compiled), ok && known
+	}
+	if !ok {
+		return nil
+	}
+	return scan
+}
+
+// position gives -1 for a column that is not loaded.
+func (c *compiler) position(name string) int {
+	return slices.IndexFunc(c.fields, func(f field) bool { return f.name == name })
+}
+
+// keyColumn gives no type for anything but a column of keys.
+func (c *compiler) keyColumn(e sql.Expr) (int, pinot.DataType) {
+	if column, ok := e.(*sql.Column); ok {
+		if i := c.position(column.Name.Text); i >= 0 && c.fields[i].key {
+			return i, c.fields[i].t
+		}
+	}
+	return -1, ""
+}
+
+// key gives no type for an expression that is left to Pinot.
+func (c *compiler) key(e sql.Expr) (key, pinot.DataType) {
+	if _, plain := e.(*sql.Column); plain {
+		column, t := c.keyColumn(e)
+		return key{column: column}, t
+	}
+	arithmetic := sql.Find(e, func(e sql.Expr) bool { _, ok := e.(*sql.Operation); return ok }) != nil // whose type depends on the engine
+	clock, ok := c.time.Clock(e, c.dialect)
+	if !ok || arithmetic {
+		return key{}, ""
+	}
+	return key{c.position(catalog.TimeColumn), func(v pinot.Value) pinot.Value { return clock.Value(c.instant(v)) }}, clock.Type()
+}
+
+func (c *compiler) read(state aggregate.State, from merge.Read) (r read, ok bool) {
+	r.where, ok = c.filter(from.Where)
+	r.rows = c.position(query.Columns(from.Rows)[0])
+	for _, name := range query.Columns(from.Cells...) {
+		r.columns = append(r.columns, c.position(name))
+	}
+	if !from.Rollup { // computed from keys, which only their distinct values are here
+		_, t := c.keyColumn(from.Cells[0])
+		ok = ok && state.Kind == aggregate.Values && t != ""
+	}
+	accumulator, _ := state.New() // which fails again when a group is made
+	_, r.total = accumulator.(aggregate.Total)
+	return r, ok && r.rows >= 0 && !slices.Contains(r.columns, -1)
+}
+
+// filter compiles a condition. It is nil, and ok, for no condition.
+func (c *compiler) filter(e sql.Expr) (f *filter, ok bool) {
+	operation, isOperation := e.(*sql.Operation)
+	switch {
+	case e == nil:
+		return nil, true
+	case !isOperation:
+		return nil, false
+	case operation.Op.Compares():
+		return c.comparison(operation)
+	case operation.Op != sql.And && operation.Op != sql.Or && operation.Op != sql.Not:
+		return nil, false
+	}
+	terms := make([]*filter, len(operation.Args))
+	for i, arg := range operation.Args {
+		if terms[i], ok = c.filter(arg); !ok {
+			return nil, false
+		}
+	}
+	switch operation.Op {
+	case sql.Not:
+		return terms[0].not(), true
+	case sql.Or:
+		return anyOf(terms), true
+	}
+	return &filter{terms: terms}, true
+}
+
+func (c *compiler) comparison(e *sql.Operation) (*filter, bool) {
+	column, t := c.keyColumn(e.Args[0])
+	if t == "" {
+		return nil, false
+	}
+	if c.fields[column].name == catalog.TimeColumn {
+		return c.timeComparison(column, e)
+	}
+	values := make([]pinot.Value, len(e.Args)-1)
+	for i, arg := range e.Args[1:] {
+		if values[i] = literalOf(arg, t); values[i].IsNull() {
+			return nil, false
+		}
+	}
+	op, negated := e.Op.Positive()
+	if !negated {
+		op = e.Op
+	}
+	f := &filter{column: column, test: ordered(op, values)}
+	if op == sql.Eq || op == sql.In {
+		f = oneOf(column, values)
+	} else if t == pinot.String {
+		return nil, false // how strings are ordered depends on how they are stored
+	}
+	f.negated = negated
+	return f, true
+}
+
+func ordered(op sql.Operator, values []pinot.Value) func(pinot.Value) bool {
+	return func(v pinot.Value) bool {
+		switch order := v.Compare(values[0]); op {
+		case sql.Lt:
+			return order < 0
+		case sql.Le:
+			return order <= 0
+		case sql.Gt:
+			return order > 0
+		case sql.Between:
+			return order >= 0 && v.Compare(values[1]) <= 0
+		default:
+			return order >= 0
+		}
+	}
+}
+
+// literalOf reads a literal of the column's own type, or gives NULL.
+func literalOf(e sql.Expr, t pinot.DataType) pinot.Value {
+	literal, ok := e.(*sql.Literal)
+	switch {
+	case !ok:
+	case t == pinot.String && literal.Kind == sql.StringLiteral && !strings.Contains(literal.Text, "''") && !strings.ContainsRune(literal.Text, 0):
+		return pinot.Text(literal.Text)
+	case t.Integral() && literal.Kind == sql.NumberLiteral:
+		if n, err := strconv.ParseInt(literal.Text, 10, 64); err == nil && (t == pinot.Long || n == int64(int32(n))) {
+			return pinot.Whole(n)
+		}
+	}
+	return pinot.Value{}
+}
+
+// timeComparison takes only the constants that every release accepts for the
+// column, since the broker's answer to another may be an error.
+func (c *compiler) timeComparison(column int, e *sql.Operation) (*filter, bool) {
+	for _, arg := range e.Args[1:] {
+		literal, _ := arg.(*sql.Literal)
+		timestamp := c.time.Type == pinot.Timestamp
+		text := timestamp && literal != nil && literal.Kind == sql.StringLiteral && len(literal.Text) >= len(time.DateTime) && literal.Text[4] == '-'
+		if !text && literalOf(arg, c.time.Type).IsNull() && (!timestamp || literalOf(arg, pinot.Long).IsNull()) {
+			return nil, false
+		}
+	}
+	predicate, _ := c.time.Compare(e, c.dialect)
+	if predicate == nil {
+		return nil, false
+	}
+	// The plan reads no grain in which the answer changes or is in doubt.
+	return &filter{column: column, test: func(v pinot.Value) bool { return predicate.Surely.Has(c.instant(v)) }}, true
+}
+
+func (c *compiler) instant(v pinot.Value) timerange.Instant {
+	if c.time.Pattern == "" {
+		return c.time.Unit.Instant(v.Int())
+	}
+	text := v.Text()
+	if v.Kind() == pinot.WholeKind {
+		text = strconv.FormatInt(v.Int(), 10)
+	}
+	t, _ := c.time.Instant(text) // Decant wrote it
+	return t
+}
