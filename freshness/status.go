@@ -1,16 +1,11 @@
 package freshness
 
 import (
-	"encoding/json"
-	"maps"
 	"slices"
 	"sort"
-	"strings"
 
 	"decant/catalog"
 	"decant/internal/pinot"
-	"decant/internal/reason"
-	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
@@ -71,7 +66,8 @@ type Status struct {
 	// Problem, a reason, is set if the view can be neither read nor built.
 	Problem error
 
-	settings catalog.Hash
+	settings         catalog.Hash
+	followsTableTime bool
 }
 
 // Compare finds the state of each of a view's buckets. Those in distrusted were
@@ -113,127 +109,11 @@ func compare(entry *catalog.Entry, inv *Inventory, inputs *Inputs, distrusted ma
 
 func unusable(entry *catalog.Entry, inv *Inventory, cause Cause, problem error) *Status {
 	s := &Status{Entry: entry, Inventory: inv, Compared: make([]Bucket, len(entry.Buckets)), Problem: problem}
+	s.followsTableTime = recordsTime(inv.Table, entry.View)
 	for i, bucket := range entry.Buckets {
 		s.Compared[i] = Bucket{Bucket: bucket, Cause: cause}
 	}
 	return s
-}
-
-func checkBase(view *catalog.View, table *pinot.Table) error {
-	if table == nil {
-		return reason.BaseChanged.Errorf("table %s does not exist", view.Base)
-	}
-	for name, was := range view.Reads {
-		if field, _ := table.Schema.Field(name); field.Name != name || field.Type != was || field.MultiValue() {
-			return reason.BaseChanged.Errorf("table %s no longer has the %s column %s", view.Base, was, name)
-		}
-	}
-	if view.General != nil {
-		return nil
-	}
-	if !sameNullability(view, &table.Schema) {
-		return reason.BaseChanged.Errorf("table %s has changed which columns may be null", view.Base)
-	}
-	for _, config := range table.Configs {
-		for from := range config.Query.Overrides {
-			return reason.TableSettings.Errorf("table %s overrides expressions, such as %s", view.Base, from)
-		}
-	}
-	return nil
-}
-
-// sameNullability reports whether the storage table still treats nulls as the base
-// table does. It copied that when it was made, so no rebuild can mend a difference.
-func sameNullability(view *catalog.View, base *pinot.Schema) bool {
-	storage := &view.Storage.Schema
-	if !storage.ColumnBasedNulls || !base.ColumnBasedNulls {
-		return storage.ColumnBasedNulls == base.ColumnBasedNulls
-	}
-	return !slices.ContainsFunc(view.Keys, func(key catalog.Key) bool {
-		column, plain := key.Expr.Expr.(*sql.Column)
-		if !plain {
-			return false
-		}
-		original, _ := base.Field(column.Name.Text)
-		stored, _ := storage.Field(key.Column)
-		return original.NotNull != stored.NotNull
-	})
-}
-
-// hashSettings covers only what can change the view's rows, so that work on other
-// columns and on indexes leaves it alone.
-func hashSettings(view *catalog.View, table *pinot.Table) catalog.Hash {
-	if view.General != nil {
-		return hashMeaning(table)
-	}
-	var text strings.Builder
-	encode := json.NewEncoder(&text).Encode
-	for _, name := range slices.Sorted(maps.Keys(view.Reads)) {
-		field, _ := table.Schema.Field(name)
-		fallback, _ := table.Schema.Default(field)
-		_ = encode([]string{name, fallback.String(), field.Transform, field.Format})
-		if field.NotNull && table.Schema.ColumnBasedNulls {
-			_ = encode("not null")
-		}
-		for _, config := range table.Configs {
-			for _, transform := range config.Ingestion.Transforms {
-				if transform.Column == name {
-					_ = encode(transform.Function)
-				}
-			}
-		}
-	}
-	_ = encode([]bool{table.Upsert(), table.Hybrid()})
-	return hash(text.String())
-}
-
-// Reach is the part of the view's time that a segment may serve rows in.
-func (s *Status) Reach(segment *Segment) timerange.Range {
-	table := s.Inventory.Table
-	if !s.followsTableTime() {
-		return timerange.Always
-	}
-	reach := segment.Time
-	if s.Time.Column.Pattern != "" && reach != timerange.Always {
-		// Whoever built the segment read the dates in a zone of its own.
-		const margin = 14 * timerange.Instant(timerange.Hour)
-		reach = timerange.Range{Start: s.Time.Column.Resolution().Ceil(reach.Start - margin), End: reach.End + margin}
-	}
-	switch {
-	case !table.Hybrid() || s.General != nil: // whose query may name one half
-	case segment.Type == pinot.Offline:
-		reach.End = min(reach.End, s.Inventory.Boundary.End)
-	default:
-		reach.Start = max(reach.Start, s.Inventory.Boundary.Start)
-	}
-	return reach
-}
-
-// followsTableTime reports whether segments' recorded ranges are in the view's time.
-// Pinot overlooks the size in a format such as 5:MINUTES:EPOCH when it records them.
-func (s *Status) followsTableTime() bool {
-	return s.Time != nil && s.Time.Column.Name == s.Inventory.Table.TimeColumn() &&
-		(s.Time.Column.Pattern != "" || strings.HasPrefix(s.Time.Column.Unit.String(), "1:"))
-}
-
-func (s *Status) assignSegments() {
-	for i := range s.Compared {
-		s.Compared[i].Held = make([]string, 0, len(s.Compared[i].Fingerprint.Segments))
-	}
-	reaches := make([]timerange.Range, len(s.Inventory.Sealed))
-	for i := range s.Inventory.Sealed {
-		segment := &s.Inventory.Sealed[i]
-		reaches[i] = s.Reach(segment)
-		overlapped := s.Overlapping(reaches[i])
-		for j := range overlapped {
-			if bucket := &overlapped[j]; bucket.Fingerprint.Segments.Has(segment.Hash) {
-				bucket.Held = append(bucket.Held, segment.Name)
-			} else {
-				bucket.Added = append(bucket.Added, *segment)
-			}
-		}
-	}
-	s.Occupied = timerange.NewSet(reaches...)
 }
 
 // Overlapping is the run of Compared that overlaps r.
@@ -281,26 +161,12 @@ func (s *Status) boundaryIn(r, answers timerange.Range) (boundary timerange.Inst
 	if s.ignoresBase() || !s.Inventory.Table.Hybrid() {
 		return 0, true
 	}
-	if !s.followsTableTime() {
+	if !s.followsTableTime {
 		r = timerange.Always
 	}
 	clamp := func(t timerange.Instant) timerange.Instant { return min(max(t, r.Start), r.End) }
 	boundary = clamp(answers.Start)
 	return boundary, boundary == clamp(answers.End)
-}
-
-// Sources lists the sealed segments that may have rows in r.
-func (s *Status) Sources(r timerange.Range) []Segment {
-	if s.ignoresBase() {
-		return nil
-	}
-	var sources []Segment
-	for i := range s.Inventory.Sealed {
-		if segment := &s.Inventory.Sealed[i]; s.Reach(segment).Overlaps(r) {
-			sources = append(sources, *segment)
-		}
-	}
-	return sources
 }
 
 // Fingerprint describes a bucket for r that is built from sources. It is reloadable

@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"slices"
-	"strconv"
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
@@ -14,56 +13,6 @@ import (
 
 // The checks in this file refuse the queries whose answer in Pinot is not what the
 // values alone would give.
-
-func (q *prepared) checkEngine() error {
-	if !q.dialect.MultiStage {
-		return nil
-	}
-	if release := q.table.Settings.Release; !release.AtLeast(1, 2) {
-		return reason.UnsupportedQuery.Errorf("the multi-stage engine of Pinot %v is too limited", release)
-	}
-	for _, state := range q.program.States {
-		if sums := state.Kind == aggregate.Sum || state.Kind == aggregate.Moments; sums && q.computesWith(state.Arg, pinot.Float, pinot.BigDecimal) {
-			return reason.UnsupportedFunction.Errorf("the multi-stage engine does not add up %v in doubles", state.Arg)
-		}
-	}
-	return nil
-}
-
-// checkAliases refuses a column that old releases take for an alias: one in WHERE, or in
-// an output that GROUP BY or ORDER BY names by its position.
-func (q *prepared) checkAliases() error {
-	release := q.table.Settings.Release
-	if release.AtLeast(1, 2) {
-		return nil
-	}
-	exposed := append(q.byPosition(), q.Select.Where)
-	for _, item := range q.Select.Items {
-		isAlias := func(e sql.Expr) bool {
-			column, ok := e.(*sql.Column)
-			return ok && column.Name.Text == item.Alias.Text
-		}
-		if !isAlias(item.Expr) && slices.ContainsFunc(exposed, func(e sql.Expr) bool { return sql.Find(e, isAlias) != nil }) {
-			return reason.UnsupportedQuery.Errorf("Pinot %v reads %s as the alias, not the column; rename the alias", release, item.Alias.Text)
-		}
-	}
-	return nil
-}
-
-func (q *prepared) byPosition() (outputs []sql.Expr) {
-	terms := slices.Clone(q.Select.GroupBy)
-	for _, item := range q.Select.OrderBy {
-		terms = append(terms, item.Expr)
-	}
-	for _, term := range terms {
-		if literal, ok := term.(*sql.Literal); ok {
-			if n, err := strconv.Atoi(literal.Text); err == nil && n >= 1 && n <= len(q.Select.Items) {
-				outputs = append(outputs, q.Select.Items[n-1].Expr)
-			}
-		}
-	}
-	return outputs
-}
 
 // checkUnselected refuses what the single-stage engine gets wrong in HAVING and ORDER
 // BY. It ignores a FILTER there unless the select list has one, and sorts a number that
@@ -136,52 +85,6 @@ func (q *prepared) checkSortedMerge() error {
 	}
 	if computed > 1 && len(bound.OrderBy) == len(bound.Keys) && len(q.program.Measures) > 0 {
 		return reason.UnsupportedQuery.Errorf("Pinot mixes up groups that it sorts by several computed keys; use a LIMIT of %d or more", sortsBelow)
-	}
-	return nil
-}
-
-// checkSimplified refuses a column that is tested both inside an OR and beside it. The
-// multi-stage engine may then turn the inner test into IS NOT NULL, which sees nulls
-// even with null handling off.
-func (q *prepared) checkSimplified() error {
-	table := q.table.Inventory.Table
-	keepsNulls := table.Schema.ColumnBasedNulls || slices.ContainsFunc(table.Configs, func(c pinot.TableConfig) bool { return c.Index.NullHandling })
-	if !q.dialect.MultiStage || q.program.Mode.Nulls || !keepsNulls {
-		return nil
-	}
-	for _, state := range q.program.States {
-		terms := sql.Terms(sql.And, sql.Apply(sql.And, q.program.Query.Filter, state.Filter))
-		for i, term := range terms {
-			if len(sql.Terms(sql.Or, term)) < 2 {
-				continue
-			}
-			beside := query.Columns(slices.Concat(terms[:i], terms[i+1:])...)
-			for _, column := range query.Columns(term) {
-				if column != table.TimeColumn() && slices.Contains(beside, column) {
-					return reason.NullHandling.Errorf("the multi-stage engine may drop the nulls of %s, which is tested inside an OR and beside it", column)
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// checkNegations refuses a NOT over several terms with a computed one, on which old
-// releases fail for some data.
-func (q *prepared) checkNegations() error {
-	release := q.table.Settings.Release
-	computed := func(e sql.Expr) bool {
-		return !query.Predicate(e) && len(sql.Children(e)) > 0 && !query.Constant(e)
-	}
-	negation := sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
-		not, ok := e.(*sql.Operation)
-		if !ok || not.Op != sql.Not || sql.Find(e, computed) == nil {
-			return false
-		}
-		return len(sql.Terms(sql.And, not.Args[0])) > 1 || len(sql.Terms(sql.Or, not.Args[0])) > 1
-	})
-	if negation != nil && !release.AtLeast(1, 2) {
-		return reason.UnsupportedQuery.Errorf("Pinot %v may fail on %v", release, negation)
 	}
 	return nil
 }

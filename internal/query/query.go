@@ -172,12 +172,20 @@ func (b *binder) withoutAggregate(clause string, e sql.Expr) sql.Expr {
 	return e
 }
 
+// ByPosition gives the item that a term of GROUP BY or ORDER BY names by its number, or nil.
+func ByPosition(term sql.Expr, items []sql.SelectItem) sql.Expr {
+	if literal, ok := term.(*sql.Literal); ok && literal.Kind == sql.NumberLiteral {
+		if n, err := strconv.Atoi(literal.Text); err == nil && n >= 1 && n <= len(items) {
+			return items[n-1].Expr
+		}
+	}
+	return nil
+}
+
 // term resolves one term of GROUP BY or ORDER BY, which may be a position.
 func (b *binder) term(e sql.Expr, ordering bool) sql.Expr {
-	if literal, ok := e.(*sql.Literal); ok && literal.Kind == sql.NumberLiteral {
-		if n, err := strconv.Atoi(literal.Text); err == nil && n >= 1 && n <= len(b.items) {
-			e = b.items[n-1].Expr
-		}
+	if item := ByPosition(e, b.items); item != nil {
+		e = item
 	} else if column, ok := e.(*sql.Column); ok && ordering && b.aliased(column) != nil {
 		e = b.aliased(column)
 	} else {

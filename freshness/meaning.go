@@ -1,0 +1,82 @@
+package freshness
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/reason"
+	"decant/internal/sql"
+)
+
+// checkBase fails if a table has changed in a way that no rebuild of the view mends.
+func checkBase(view *catalog.View, table *pinot.Table) error {
+	if table == nil {
+		return reason.BaseChanged.Errorf("table %s does not exist", view.Base)
+	}
+	for name, was := range view.Reads {
+		if field, _ := table.Schema.Field(name); field.Name != name || field.Type != was || field.MultiValue() {
+			return reason.BaseChanged.Errorf("table %s no longer has the %s column %s", view.Base, was, name)
+		}
+	}
+	if view.General != nil {
+		return nil
+	}
+	if !sameNullability(view, &table.Schema) {
+		return reason.BaseChanged.Errorf("table %s has changed which columns may be null", view.Base)
+	}
+	for _, config := range table.Configs {
+		for from := range config.Query.Overrides {
+			return reason.TableSettings.Errorf("table %s overrides expressions, such as %s", view.Base, from)
+		}
+	}
+	return nil
+}
+
+// sameNullability reports whether the storage table still treats nulls as the base
+// table does. It copied that when it was made, so no rebuild can mend a difference.
+func sameNullability(view *catalog.View, base *pinot.Schema) bool {
+	storage := &view.Storage.Schema
+	if !storage.ColumnBasedNulls || !base.ColumnBasedNulls {
+		return storage.ColumnBasedNulls == base.ColumnBasedNulls
+	}
+	return !slices.ContainsFunc(view.Keys, func(key catalog.Key) bool {
+		column, plain := key.Expr.Expr.(*sql.Column)
+		if !plain {
+			return false
+		}
+		original, _ := base.Field(column.Name.Text)
+		stored, _ := storage.Field(key.Column)
+		return original.NotNull != stored.NotNull
+	})
+}
+
+// hashSettings covers only what can change the view's rows, so that work on other
+// columns and on indexes leaves it alone.
+func hashSettings(view *catalog.View, table *pinot.Table) catalog.Hash {
+	if view.General != nil {
+		return hashMeaning(table)
+	}
+	var text strings.Builder
+	encode := json.NewEncoder(&text).Encode
+	for _, name := range slices.Sorted(maps.Keys(view.Reads)) {
+		field, _ := table.Schema.Field(name)
+		fallback, _ := table.Schema.Default(field)
+		_ = encode([]string{name, fallback.String(), field.Transform, field.Format})
+		if field.NotNull && table.Schema.ColumnBasedNulls {
+			_ = encode("not null")
+		}
+		for _, config := range table.Configs {
+			for _, transform := range config.Ingestion.Transforms {
+				if transform.Column == name {
+					_ = encode(transform.Function)
+				}
+			}
+		}
+	}
+	_ = encode([]bool{table.Upsert(), table.Hybrid()})
+	return hash(text.String())
+}

@@ -1,0 +1,64 @@
+package rewrite
+
+import (
+	"slices"
+
+	"decant/internal/query"
+	"decant/internal/reason"
+	"decant/internal/sql"
+)
+
+// The checks in this file refuse what only releases before 1.2 answer oddly.
+
+// checkAliases refuses a column that old releases take for an alias: one in WHERE, or in
+// an output that GROUP BY or ORDER BY names by its position.
+func (q *prepared) checkAliases() error {
+	release := q.table.Settings.Release
+	if release.AtLeast(1, 2) {
+		return nil
+	}
+	exposed := append(q.byPosition(), q.Select.Where)
+	for _, item := range q.Select.Items {
+		isAlias := func(e sql.Expr) bool {
+			column, ok := e.(*sql.Column)
+			return ok && column.Name.Text == item.Alias.Text
+		}
+		if !isAlias(item.Expr) && slices.ContainsFunc(exposed, func(e sql.Expr) bool { return sql.Find(e, isAlias) != nil }) {
+			return reason.UnsupportedQuery.Errorf("Pinot %v reads %s as the alias, not the column; rename the alias", release, item.Alias.Text)
+		}
+	}
+	return nil
+}
+
+func (q *prepared) byPosition() (outputs []sql.Expr) {
+	terms := slices.Clone(q.Select.GroupBy)
+	for _, item := range q.Select.OrderBy {
+		terms = append(terms, item.Expr)
+	}
+	for _, term := range terms {
+		if output := query.ByPosition(term, q.Select.Items); output != nil {
+			outputs = append(outputs, output)
+		}
+	}
+	return outputs
+}
+
+// checkNegations refuses a NOT over several terms with a computed one, on which old
+// releases fail for some data.
+func (q *prepared) checkNegations() error {
+	release := q.table.Settings.Release
+	computed := func(e sql.Expr) bool {
+		return !query.Predicate(e) && len(sql.Children(e)) > 0 && !query.Constant(e)
+	}
+	negation := sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
+		not, ok := e.(*sql.Operation)
+		if !ok || not.Op != sql.Not || sql.Find(e, computed) == nil {
+			return false
+		}
+		return len(sql.Terms(sql.And, not.Args[0])) > 1 || len(sql.Terms(sql.Or, not.Args[0])) > 1
+	})
+	if negation != nil && !release.AtLeast(1, 2) {
+		return reason.UnsupportedQuery.Errorf("Pinot %v may fail on %v", release, negation)
+	}
+	return nil
+}
