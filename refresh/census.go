@@ -51,7 +51,7 @@ func (w *worker) takeCensus(ctx context.Context, status *freshness.Status, segme
 
 func censusQuery(status *freshness.Status, segments []string, limit int) *sql.Select {
 	query := &sql.Select{
-		Items: []sql.SelectItem{{Expr: pinot.SegmentName}, {Expr: sql.Fn("COUNT", &sql.Star{})}, {Expr: sql.Fn("SUM", sql.Col("$docId"))}},
+		Items: []sql.SelectItem{{Expr: pinot.SegmentName}, {Expr: sql.Fn("COUNT", &sql.Star{})}, {Expr: sql.Fn("SUM", pinot.DocID)}},
 		From:  status.Base.Source(), Where: pinot.InSegments(segments), GroupBy: []sql.Expr{pinot.SegmentName}, Limit: &limit,
 	}
 	if status.Time == nil {

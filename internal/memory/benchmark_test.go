@@ -15,8 +15,10 @@ import (
 func BenchmarkScan(b *testing.B) {
 	for _, size := range []struct{ parts, groups int }{{28, 5000}, {28, 50_000}, {280, 5000}} {
 		parts := make([]*held, size.parts)
+		var last *Part
 		for i := range parts {
-			parts[i] = &held{Part: organisations(b, size.groups)}
+			last = organisations(b, size.groups, last)
+			parts[i] = &held{Part: last}
 		}
 		for name, keys := range map[string][]sql.Expr{"one": nil, "each": {sql.Col("org")}} {
 			b.Run(fmt.Sprintf("%s/parts=%d/groups=%d", name, size.parts, size.groups), func(b *testing.B) {
@@ -34,14 +36,14 @@ func BenchmarkScan(b *testing.B) {
 
 var organisationFields = []field{{"org", pinot.String, true}, {"net", pinot.String, true}, {"n", pinot.Long, false}}
 
-func organisations(b *testing.B, count int) *Part {
+func organisations(b testing.TB, count int, like *Part) *Part {
 	builder := newBuilder(organisationFields)
 	for i := range count {
 		if err := builder.add([][]pinot.Value{{pinot.Text(fmt.Sprint("org", i/2)), pinot.Text(fmt.Sprint("net", i%2)), pinot.Whole(3)}}); err != nil {
 			b.Fatal(err)
 		}
 	}
-	return builder.finish()
+	return builder.finish(like)
 }
 
 func countBy(b *testing.B, keys []sql.Expr) (*merge.Program, *Scan) {

@@ -14,13 +14,13 @@ type filter struct {
 
 	column int
 	test   func(pinot.Value) bool
-	equals []hashed // if set, all the values that pass the test
+	equals []pinot.Value // if set, all the values that pass the test
 
 	// These are reused from part to part.
-	part     *Part
-	codes    []int32 // of equals, in part
-	passing  []bool
-	matching []int32
+	codes         []int32     // of equals
+	passing       []bool      // by code
+	coded, tested *dictionary // that those two are for
+	matching      []int32
 }
 
 func (f *filter) not() *filter {
@@ -33,7 +33,7 @@ func oneOf(column int, values []pinot.Value) *filter {
 	f := &filter{column: column, test: func(v pinot.Value) bool { return set[v] }}
 	for _, v := range values {
 		if !set[v] {
-			set[v], f.equals = true, append(f.equals, hash(v))
+			set[v], f.equals = true, append(f.equals, v)
 		}
 	}
 	return f
@@ -49,9 +49,7 @@ func anyOf(terms []*filter) *filter {
 	}
 	var values []pinot.Value
 	for _, term := range terms {
-		for _, v := range term.equals {
-			values = append(values, v.value)
-		}
+		values = append(values, term.equals...)
 	}
 	return oneOf(terms[0].column, values)
 }
@@ -60,12 +58,10 @@ func anyOf(terms []*filter) *filter {
 func (f *filter) rowsOf(part *Part, rows []int32) []int32 {
 	list, count := f.bestList(part)
 	if rows = slices.Grow(rows[:0], count); list == nil {
-		for row := range int32(part.rows) {
-			rows = append(rows, row)
-		}
+		rows = span{0, int32(part.rows)}.appendRows(rows)
 	} else {
 		for _, code := range list.codes {
-			rows = append(rows, part.columns[list.column].rowsWith(code)...)
+			rows = part.columns[list.column].appendRows(rows, code)
 		}
 	}
 	return f.keep(part, rows)
@@ -79,7 +75,7 @@ func (f *filter) bestList(part *Part) (list *filter, count int) {
 		return nil, part.rows
 	case f.equals != nil && len(f.equals) <= max(part.rows/16, shortList): // past that, a look at every row costs less
 		for _, code := range f.codesIn(part) {
-			count += len(part.columns[f.column].rowsWith(code))
+			count += part.columns[f.column].count(code)
 		}
 		return f, count
 	}
@@ -95,15 +91,10 @@ func (f *filter) bestList(part *Part) (list *filter, count int) {
 // shortList is the most values that a row's is compared with one by one.
 const shortList = 4
 
-// codesIn gives the codes of those of the filter's values that a part has.
+// codesIn gives the codes of those of the filter's values that a part may have.
 func (f *filter) codesIn(part *Part) []int32 {
-	if f.part != part {
-		f.part, f.codes = part, f.codes[:0]
-		for _, v := range f.equals {
-			if code := part.columns[f.column].code(v); code >= 0 {
-				f.codes = append(f.codes, code)
-			}
-		}
+	if d := part.columns[f.column].dictionary; f.coded != d {
+		f.coded, f.codes = d, d.find(f.equals, f.codes[:0])
 	}
 	return f.codes
 }
@@ -146,14 +137,16 @@ func (f *filter) match(part *Part, rows []int32) []int32 {
 			return rows[:0]
 		}
 		return retain(rows, func(row int32) bool { return slices.Contains(codes, c.codes[row]) })
-	case len(c.dictionary) > len(rows):
+	case f.tested == c.dictionary:
+	case len(c.dictionary.all()) > slack*len(rows):
 		return retain(rows, func(row int32) bool { return f.test(c.value(row)) })
+	default:
+		f.tested, f.passing = c.dictionary, f.passing[:0]
+		for _, v := range c.dictionary.all() {
+			f.passing = append(f.passing, f.test(v))
+		}
 	}
-	f.passing = f.passing[:0]
-	for _, v := range c.dictionary {
-		f.passing = append(f.passing, f.test(v))
-	}
-	if !slices.Contains(f.passing, false) { // as with the time of a part inside the range
+	if !slices.Contains(f.passing, false) { // as with the times of parts inside the range
 		return rows
 	}
 	return retain(rows, func(row int32) bool { return f.passing[c.codes[row]] })

@@ -58,9 +58,13 @@ func leastSize(view *catalog.View, part catalog.Part) int64 {
 	return part.Rows * int64(perRow)
 }
 
-// LoadFrom gives a Config.Load that reads parts through a broker.
-func LoadFrom(client *pinot.Client) func(context.Context, *catalog.View, catalog.Part) (*Part, error) {
-	return func(ctx context.Context, view *catalog.View, part catalog.Part) (*Part, error) {
+// Loader reads a part from the view's table. It is also given another part of the
+// view, or nil, to share dictionaries with.
+type Loader func(ctx context.Context, view *catalog.View, part catalog.Part, like *Part) (*Part, error)
+
+// LoadFrom gives a Loader that reads through a broker.
+func LoadFrom(client *pinot.Client) Loader {
+	return func(ctx context.Context, view *catalog.View, part catalog.Part, like *Part) (*Part, error) {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
 		builder := newBuilder(fieldsOf(view))
@@ -77,15 +81,14 @@ func LoadFrom(client *pinot.Client) func(context.Context, *catalog.View, catalog
 		if int64(builder.rows) != part.Rows {
 			return nil, fmt.Errorf("the broker returned %d of the part's %d rows", builder.rows, part.Rows)
 		}
-		return builder.finish(), nil
+		return builder.finish(like), nil
 	}
 }
 
 func pageQuery(view *catalog.View, part catalog.Part, fields []field, first int64, size int) pinot.Query {
-	docID := sql.Col("$docId")
 	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &size, Where: sql.Apply(sql.And,
 		pinot.InSegments([]string{part.Name}), sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(0)),
-		sql.Apply(sql.Ge, docID, sql.Int(first)), sql.Apply(sql.Lt, docID, sql.Int(first+int64(size))))}
+		sql.Apply(sql.Ge, pinot.DocID, sql.Int(first)), sql.Apply(sql.Lt, pinot.DocID, sql.Int(first+int64(size))))}
 	for i, f := range fields {
 		var e sql.Expr = sql.Col(f.name)
 		if f.t == pinot.Timestamp {
@@ -101,7 +104,7 @@ type builder struct {
 	fields  []field
 	rows    int
 	columns []column
-	codes   []map[pinot.Value]int32
+	codes   []map[pinot.Value]int32 // by column, in the order in which they were met
 }
 
 func newBuilder(fields []field) *builder {
@@ -140,18 +143,29 @@ func (b *builder) addValue(i int, v pinot.Value) (err error) {
 		}
 		code, known := b.codes[i][v]
 		if !known {
-			code = int32(len(c.dictionary))
-			b.codes[i][v], c.dictionary = code, append(c.dictionary, v)
+			code = int32(len(b.codes[i]))
+			b.codes[i][v] = code
 		}
 		c.codes = append(c.codes, code)
 	}
 	return err
 }
 
-func (b *builder) finish() *Part {
+func (b *builder) finish(like *Part) *Part {
 	part := &Part{rows: b.rows, columns: b.columns}
 	for i := range part.columns {
-		part.bytes += part.columns[i].seal()
+		values := make([]pinot.Value, len(b.codes[i]))
+		for v, code := range b.codes[i] {
+			values[code] = v
+		}
+		var shared *dictionary
+		if like != nil {
+			shared = like.columns[i].dictionary
+		}
+		if len(values) > 0 {
+			part.grown += part.columns[i].encode(values, shared)
+		}
+		part.bytes += part.columns[i].trim()
 	}
 	return part
 }

@@ -1,11 +1,7 @@
 package memory
 
 import (
-	"hash/maphash"
-	"math/bits"
 	"slices"
-	"strings"
-	"unsafe"
 
 	"decant/internal/pinot"
 )
@@ -13,104 +9,64 @@ import (
 // Part is the keys and states of one part's rows.
 type Part struct {
 	rows    int
-	bytes   int64
+	bytes   int64    // without the dictionaries
+	grown   int64    // the bytes that it added to those
 	columns []column // in the order of fieldsOf
 }
 
-// column holds its values in one of three forms.
+// column holds its values in one of three forms. A scan of a few rows in each of many
+// parts mostly waits for memory, so each form takes as few steps to a value as it can.
 type column struct {
-	// Keys, and states of other types: a dictionary, each row's code in it, and for
-	// each code its rows, which are postings[starts[code]:starts[code+1]].
-	dictionary       []pinot.Value
-	slots            []int32 // a hash table of each code plus one
-	codes            []int32
-	starts, postings []int32
+	// Keys, and states of other types: each row's code in a dictionary, and an index.
+	dictionary *dictionary
+	codes      []int32
+	index
 
 	numbers []float64
 
-	// Sketches: row i is blob[ends[i]:ends[i+1]].
-	blob []byte
-	ends []int32
+	// Sketches: row i is blob[ends[i]:ends[i+1]]. With no ends, all have one width.
+	blob  []byte
+	ends  []int32
+	width int32
 }
 
 func (c *column) value(row int32) pinot.Value {
 	if c.numbers != nil {
 		return pinot.Real(c.numbers[row])
 	}
-	return c.dictionary[c.codes[row]]
+	return c.dictionary.all()[c.codes[row]]
 }
 
-func (c *column) sketch(row int32) []byte { return c.blob[c.ends[row]:c.ends[row+1]] }
+func (c *column) holdsSketches() bool { return c.dictionary == nil && c.numbers == nil }
 
-func (c *column) rowsWith(code int32) []int32 { return c.postings[c.starts[code]:c.starts[code+1]] }
-
-// hashed is a value that is ready to be looked up in any dictionary.
-type hashed struct {
-	value pinot.Value
-	hash  uint64
+func (c *column) sketch(row int32) []byte {
+	if c.ends == nil {
+		return c.blob[row*c.width:][:c.width]
+	}
+	return c.blob[c.ends[row]:c.ends[row+1]]
 }
 
-var seed = maphash.MakeSeed()
-
-func hash(v pinot.Value) hashed { return hashed{v, maphash.Comparable(seed, v)} }
-
-// slot is where v's code is, or would be.
-func (c *column) slot(v hashed) *int32 {
-	for i := v.hash; ; i++ {
-		if slot := &c.slots[i&uint64(len(c.slots)-1)]; *slot == 0 || c.dictionary[*slot-1] == v.value {
-			return slot
-		}
+// encode gives a column, whose codes are positions in values, its dictionary and its
+// index. It reports the bytes that this added to the dictionary.
+func (c *column) encode(values []pinot.Value, like *dictionary) int64 {
+	c.dictionary = dictionaryFor(values, like)
+	codes, grown := c.dictionary.add(values)
+	for row, position := range c.codes {
+		c.codes[row] = codes[position]
 	}
+	c.index = newIndex(c.codes)
+	return grown
 }
 
-// code gives -1 for a value that no row holds.
-func (c *column) code(v hashed) int32 { return *c.slot(v) - 1 }
-
-// seal readies a filled column for reading, and gives its size.
-func (c *column) seal() (bytes int64) {
-	c.numbers, c.blob, c.ends = slices.Clone(c.numbers), slices.Clone(c.blob), slices.Clone(c.ends) // to their size
-	if c.codes != nil {
-		c.dictionary, c.codes = slices.Clone(c.dictionary), slices.Clone(c.codes)
-		bytes = int64(len(c.dictionary)*int(unsafe.Sizeof(pinot.Value{})) + c.packTexts())
-		c.index()
+// trim frees what a filled column does not need, and gives its size.
+func (c *column) trim() (bytes int64) {
+	even := len(c.ends) > 1
+	for row, end := range c.ends {
+		even = even && int(end) == row*int(c.ends[1])
 	}
-	return bytes + int64(4*(len(c.slots)+len(c.codes)+len(c.starts)+len(c.postings)+len(c.ends))+8*len(c.numbers)+len(c.blob))
-}
-
-// packTexts puts the dictionary's strings side by side, where a scan finds them in
-// the CPU's cache, and gives their size.
-func (c *column) packTexts() int {
-	texts := make([]string, len(c.dictionary))
-	for code, v := range c.dictionary {
-		texts[code] = v.Text()
+	if even {
+		c.width, c.ends = c.ends[1], nil
 	}
-	packed, at := strings.Join(texts, ""), 0
-	for code, text := range texts {
-		if c.dictionary[code].Kind() == pinot.TextKind {
-			c.dictionary[code] = pinot.Text(packed[at : at+len(text)])
-		}
-		at += len(text)
-	}
-	return at
-}
-
-// index hashes the dictionary and lists each value's rows.
-func (c *column) index() {
-	c.starts = make([]int32, len(c.dictionary)+1)
-	c.slots = make([]int32, 2<<bits.Len(uint(len(c.dictionary)))) // at most half full
-	for code, v := range c.dictionary {
-		*c.slot(hash(v)) = int32(code) + 1
-	}
-	for _, code := range c.codes {
-		c.starts[code+1]++
-	}
-	for code := range c.dictionary {
-		c.starts[code+1] += c.starts[code]
-	}
-	next := slices.Clone(c.starts)
-	c.postings = make([]int32, len(c.codes))
-	for row, code := range c.codes {
-		c.postings[next[code]] = int32(row)
-		next[code]++
-	}
+	c.codes, c.numbers, c.blob, c.ends = slices.Clone(c.codes), slices.Clone(c.numbers), slices.Clone(c.blob), slices.Clone(c.ends)
+	return int64(4*(len(c.codes)+len(c.postings)+len(c.ends)) + 8*(len(c.spans)+len(c.numbers)) + len(c.blob))
 }

@@ -70,6 +70,8 @@ type cursor struct {
 
 	narrowed      selection
 	seen          []int32 // each group's position plus one, by the codes of its keys
+	seenIn        *Part   // whose dictionaries those codes are from
+	radixes       []int32 // the sizes of those
 	values, cells []pinot.Value
 }
 
@@ -93,41 +95,55 @@ func (c *cursor) scan(part *Part) error {
 	return err
 }
 
-// zeroed gives n zeros, in the space of old if they fit.
-func zeroed(old []int32, n int) []int32 { return append(old[:0], make([]int32, n)...) }
-
-// findGroups looks each combination of keys up once, unless there are more of those than rows.
+// findGroups looks each combination of keys up once, unless those far outnumber the rows.
 func (c *cursor) findGroups(part *Part) (err error) {
-	combinations := 1
-	for _, k := range c.keys {
-		combinations = min(combinations*len(part.columns[k.column].dictionary), len(c.rows)+1)
-	}
-	c.groupOf = zeroed(c.groupOf, len(c.rows))
-	if combinations > len(c.rows) {
-		for i := 0; i < len(c.rows) && err == nil; i++ {
-			c.groupOf[i], err = c.findGroup(part, c.rows[i])
+	c.groupOf = append(c.groupOf[:0], make([]int32, len(c.rows))...)
+	rows, groupOf := c.rows, c.groupOf
+	if !c.readySeen(part) {
+		for i := 0; i < len(rows) && err == nil; i++ {
+			groupOf[i], err = c.findGroup(part, rows[i])
 		}
 		return err
 	}
-	rows, groupOf := c.rows, c.groupOf // which first holds each row's combination
-	for _, k := range c.keys {
-		codes, size := part.columns[k.column].codes, int32(len(part.columns[k.column].dictionary))
+	for k, key := range c.keys { // which leaves each row's combination in groupOf
+		codes, size := part.columns[key.column].codes, c.radixes[k]
 		for i, row := range rows {
 			groupOf[i] = groupOf[i]*size + codes[row]
 		}
 	}
-	c.seen = zeroed(c.seen, combinations)
+	seen := c.seen
 	for i, combination := range groupOf {
-		if c.seen[combination] == 0 {
+		if seen[combination] == 0 {
 			group, err := c.findGroup(part, rows[i])
 			if err != nil {
 				return err
 			}
-			c.seen[combination] = group + 1
+			seen[combination] = group + 1
 		}
-		groupOf[i] = c.seen[combination] - 1
+		groupOf[i] = seen[combination] - 1
 	}
 	return nil
+}
+
+// readySeen makes seen fit a part's dictionaries, if that is worth its while. They
+// may grow meanwhile, but not by any value of the scan's parts.
+func (c *cursor) readySeen(part *Part) bool {
+	if c.seenIn != nil && !slices.ContainsFunc(c.keys, func(k key) bool {
+		return part.columns[k.column].dictionary != c.seenIn.columns[k.column].dictionary
+	}) {
+		return true
+	}
+	c.seenIn, c.radixes = nil, c.radixes[:0]
+	combinations := 1
+	for _, k := range c.keys {
+		size := len(part.columns[k.column].dictionary.all())
+		if c.radixes, combinations = append(c.radixes, int32(size)), combinations*size; combinations > slack*len(c.rows) {
+			return false
+		}
+	}
+	c.seen, c.seenIn = append(c.seen[:0], make([]int32, combinations)...), part
+	c.groups.Expect(min(combinations, len(c.rows)))
+	return true
 }
 
 func (c *cursor) findGroup(part *Part, row int32) (int32, error) {
@@ -184,7 +200,7 @@ func (c *cursor) addStates(part *Part, state int, selected selection) (err error
 	for i := 0; i < len(selected.rows) && err == nil; i++ {
 		switch row, into := selected.rows[i], c.groups.All[selected.groupOf[i]].States[state]; {
 		case behind[row] == 0:
-		case first.ends != nil:
+		case first.holdsSketches():
 			err = into.(sketches.Sketch).Merge(first.sketch(row))
 		default:
 			c.cells = c.cells[:0]

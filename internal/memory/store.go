@@ -22,8 +22,7 @@ import (
 // Config is what a Store needs.
 type Config struct {
 	Budget int64 // in bytes
-	// Load reads a part from the view's table.
-	Load func(context.Context, *catalog.View, catalog.Part) (*Part, error)
+	Load   Loader
 	// Views lists the catalog's views.
 	Views func() []*catalog.Entry
 	Now   func() time.Time
@@ -138,15 +137,16 @@ type candidate struct {
 // fill loads the parts of indexed views and those that queries asked for, making room
 // if it can. With the room that is left it loads the newest parts, before they are asked for.
 func (s *Store) fill(ctx context.Context) {
-	for _, c := range s.survey() {
+	missing, latest := s.survey()
+	for _, c := range missing {
 		if ctx.Err() != nil || c.claim == guessed && len(s.asked) > 0 {
 			return
 		}
 		if !s.makeRoom(leastSize(c.view, c.part), c) {
 			continue
 		}
-		part, err := s.Load(ctx, c.view, c.part)
-		if err != nil || !s.makeRoom(part.bytes, c) {
+		part, err := s.Load(ctx, c.view, c.part, latest[c.view.ID])
+		if err != nil || !s.makeRoom(part.bytes+part.grown, c) {
 			s.Log.Debug("a part was not loaded", "view", c.view.Name, "part", c.part.Name, "error", err)
 			s.failed[c.part.Name] = s.Now()
 			if err == nil && c.claim == guessed {
@@ -155,6 +155,7 @@ func (s *Store) fill(ctx context.Context) {
 			continue
 		}
 		s.add(c, part)
+		latest[c.view.ID] = part
 	}
 }
 
@@ -165,11 +166,12 @@ func (s *Store) add(c candidate, part *Part) {
 	if c.asked {
 		h.used = s.Now()
 	}
-	s.parts[c.part.Name], s.bytes = h, s.bytes+part.bytes
+	s.parts[c.part.Name], s.bytes = h, s.bytes+part.bytes+part.grown
 }
 
 // survey drops the parts that the catalog no longer names, and lists the missing ones.
-func (s *Store) survey() []candidate {
+// It also gives each view's newest part that is held.
+func (s *Store) survey() (missing []candidate, latest map[catalog.ID]*Part) {
 	views, now := s.Views(), s.Now()
 	maps.DeleteFunc(s.failed, func(_ string, at time.Time) bool { return now.Sub(at) >= retryAfter })
 	full := len(s.failed) > 0 // so that guesses are not tried one after another
@@ -185,8 +187,8 @@ func (s *Store) survey() []candidate {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	kept, missing := make(map[string]*held, len(s.parts)), all[:0]
-	s.bytes = 0
+	kept := make(map[string]*held, len(s.parts))
+	missing, latest = all[:0], map[catalog.ID]*Part{}
 	for _, c := range all {
 		if c.asked = s.wanted[c.part.Name]; len(c.view.Indexes) > 0 {
 			c.claim = indexed
@@ -195,16 +197,30 @@ func (s *Store) survey() []candidate {
 		}
 		_, failed := s.failed[c.part.Name]
 		if h := s.parts[c.part.Name]; h != nil {
-			kept[c.part.Name], s.bytes, h.indexed = h, s.bytes+h.bytes, c.claim == indexed
+			kept[c.part.Name], latest[c.view.ID], h.indexed = h, h.Part, c.claim == indexed
 		} else if !failed && (c.claim > guessed || !full) {
 			missing = append(missing, c)
 		}
 	}
-	s.parts, s.wanted = kept, map[string]bool{}
+	s.parts, s.bytes, s.wanted = kept, sizeOf(kept), map[string]bool{}
 	slices.SortStableFunc(missing, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(b.claim, a.claim), cmp.Compare(b.bucket.Range.Start, a.bucket.Range.Start))
 	})
-	return missing
+	return missing, latest
+}
+
+// sizeOf counts each dictionary once. Between surveys, those of evicted parts still count.
+func sizeOf(parts map[string]*held) (bytes int64) {
+	counted := map[*dictionary]bool{nil: true}
+	for _, h := range parts {
+		bytes += h.bytes
+		for i := range h.columns {
+			if d := h.columns[i].dictionary; !counted[d] {
+				counted[d], bytes = true, bytes+d.bytes.Load()
+			}
+		}
+	}
+	return bytes
 }
 
 // displaces reports whether a part may be evicted for c.

@@ -30,7 +30,7 @@ func newFixture() *fixture {
 	f.Store = NewStore(Config{
 		Budget: 2400, Now: func() time.Time { return f.now }, Log: slog.New(slog.DiscardHandler),
 		Views: func() []*catalog.Entry { return []*catalog.Entry{f.view} },
-		Load: func(_ context.Context, _ *catalog.View, part catalog.Part) (*Part, error) {
+		Load: func(_ context.Context, _ *catalog.View, part catalog.Part, _ *Part) (*Part, error) {
 			f.loads = append(f.loads, part.Name)
 			return &Part{bytes: 800}, nil
 		},

@@ -89,6 +89,7 @@ type ranked struct {
 func (g *Groups) keep(types []pinot.DataType) ([]ranked, error) {
 	kept := make([]ranked, 0, len(g.All))
 	at := &frame{keyTypes: g.KeyTypes, types: types}
+	var spare []operand
 	for _, at.group = range g.All {
 		if g.program.having != nil {
 			verdict, err := g.program.having(at)
@@ -99,8 +100,8 @@ func (g *Groups) keep(types []pinot.DataType) ([]ranked, error) {
 				continue
 			}
 		}
-		by, err := evaluateAll(g.program.order, at)
-		if err != nil {
+		by := take(&spare, len(g.program.order), len(kept))
+		if err := evaluateInto(by, g.program.order, at); err != nil {
 			return nil, err
 		}
 		kept = append(kept, ranked{at.group, by})

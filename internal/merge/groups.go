@@ -30,10 +30,21 @@ type Groups struct {
 	index map[string]int
 	key   []byte
 	last  int
+
+	spareGroups []Group
+	spareKeys   []pinot.Value
+	spareStates []aggregate.Accumulator
 }
 
 // NewGroups makes an empty collection.
 func (p *Program) NewGroups() *Groups { return &Groups{program: p, index: map[string]int{}} }
+
+// Expect makes room for about n groups, if there are none yet.
+func (g *Groups) Expect(n int) {
+	if len(g.All) == 0 {
+		g.All, g.index = make([]*Group, 0, n), make(map[string]int, n)
+	}
+}
 
 // HasNull reports whether any key or state is NULL.
 func (g *Groups) HasNull() bool {
@@ -171,7 +182,9 @@ func (g *Groups) lookUp(keys []pinot.Value) (int, error) {
 	if position, known := g.index[string(g.key)]; known {
 		return position, nil
 	}
-	group := &Group{Keys: slices.Clone(keys), States: make([]aggregate.Accumulator, len(g.program.States))}
+	group := &take(&g.spareGroups, 1, len(g.All))[0]
+	group.Keys, group.States = take(&g.spareKeys, len(keys), len(g.All)), take(&g.spareStates, len(g.program.States), len(g.All))
+	copy(group.Keys, keys)
 	for i, state := range g.program.States {
 		var err error
 		if group.States[i], err = state.New(); err != nil {
@@ -183,4 +196,15 @@ func (g *Groups) lookUp(keys []pinot.Value) (int, error) {
 	}
 	g.All = append(g.All, group)
 	return len(g.All) - 1, nil
+}
+
+// take cuts n items off spare. When that runs out, it allocates enough for as many
+// groups again as there are, up to a point.
+func take[T any](spare *[]T, n, groups int) []T {
+	if len(*spare) < n {
+		*spare = make([]T, n*min(groups+1, 256))
+	}
+	taken := (*spare)[:n:n]
+	*spare = (*spare)[n:]
+	return taken
 }

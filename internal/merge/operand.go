@@ -20,6 +20,7 @@ type operand Cell
 type frame struct {
 	group           *Group
 	keyTypes, types []pinot.DataType
+	states          []aggregate.Accumulator // room for one measure's
 }
 
 func (f *frame) typeOf(index int) pinot.DataType {
@@ -33,13 +34,14 @@ type evaluator func(*frame) (operand, error)
 
 func evaluateAll(evaluators []evaluator, at *frame) ([]operand, error) {
 	values := make([]operand, len(evaluators))
-	for i, evaluate := range evaluators {
-		var err error
-		if values[i], err = evaluate(at); err != nil {
-			return nil, err
-		}
+	return values, evaluateInto(values, evaluators, at)
+}
+
+func evaluateInto(values []operand, evaluators []evaluator, at *frame) (err error) {
+	for i := 0; i < len(evaluators) && err == nil; i++ {
+		values[i], err = evaluators[i](at)
 	}
-	return values, nil
+	return err
 }
 
 func keyAt(i int) evaluator {

@@ -138,11 +138,11 @@ func (p *Program) measure(call *sql.Call) (evaluator, error) {
 		indexes[i] = p.addState(state)
 	}
 	return func(at *frame) (operand, error) {
-		states := make([]aggregate.Accumulator, len(indexes))
-		for i, index := range indexes {
-			states[i] = at.group.States[index]
+		at.states = at.states[:0]
+		for _, index := range indexes {
+			at.states = append(at.states, at.group.States[index])
 		}
-		value, err := m.Finish(states)
+		value, err := m.Finish(at.states)
 		return operand{value, m.Type()}, err
 	}, nil
 }

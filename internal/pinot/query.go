@@ -54,12 +54,13 @@ type Query struct {
 
 // NoRows is a filter that matches nothing, yet reaches the servers and leaves a
 // reply's column types right, which 1 = 0 does not.
-var NoRows = sql.Apply(sql.Lt, docID, sql.Int(0))
+var NoRows = sql.Apply(sql.Lt, DocID, sql.Int(0))
 
 // FirstRows is a filter that matches at most one row of each segment.
-var FirstRows = sql.Apply(sql.Eq, docID, sql.Int(0))
+var FirstRows = sql.Apply(sql.Eq, DocID, sql.Int(0))
 
-var docID = &sql.Column{Name: sql.Ident{Text: "$docId"}}
+// DocID is the virtual column that numbers a segment's rows.
+var DocID = &sql.Column{Name: sql.Ident{Text: "$docId"}}
 
 // SegmentName is the virtual column that names a row's segment.
 var SegmentName = &sql.Column{Name: sql.Ident{Text: "$segmentName"}}

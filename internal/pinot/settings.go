@@ -101,7 +101,7 @@ func (c *Client) probeBroker(ctx context.Context, table *Table) (*Settings, erro
 }
 
 func (c *Client) probeAggregates(ctx context.Context, table TableName, settings *Settings) error {
-	text := fmt.Sprintf("SELECT DISTINCTCOUNTRAWHLL(%[1]v), SUM(%[1]v), DISTINCTCOUNT(%[1]v) FROM %v WHERE %v", docID, table.SQL(), NoRows)
+	text := fmt.Sprintf("SELECT DISTINCTCOUNTRAWHLL(%[1]v), SUM(%[1]v), DISTINCTCOUNT(%[1]v) FROM %v WHERE %v", DocID, table.SQL(), NoRows)
 	result, err := c.Query(ctx, Query{Table: table, SQL: text})
 	if err != nil {
 		return err
@@ -127,7 +127,7 @@ var explainedLimit = regexp.MustCompile(`^BROKER_REDUCE\(.*limit:(\d+)`)
 // probeLimits reads the limit in force from query plans.
 func (c *Client) probeLimits(ctx context.Context, table TableName, settings *Settings) (err error) {
 	explain := func(clause string) (int, error) {
-		text := fmt.Sprintf("EXPLAIN PLAN FOR SELECT %v FROM %v WHERE %v%s", docID, table.SQL(), NoRows, clause)
+		text := fmt.Sprintf("EXPLAIN PLAN FOR SELECT %v FROM %v WHERE %v%s", DocID, table.SQL(), NoRows, clause)
 		rows, err := c.Select(ctx, Query{Table: table, SQL: text})
 		for _, row := range rows {
 			if match := explainedLimit.FindStringSubmatch(row[0].Text()); match != nil {

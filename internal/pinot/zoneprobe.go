@@ -102,9 +102,9 @@ func (c *Client) serversShare(ctx context.Context, table TableName, zone Zone) (
 		if err != nil {
 			return false, err
 		}
-		differs = append(differs, fmt.Sprintf("CAST(%v + %d AS TIMESTAMP) <> '%s'", docID, int64(t), text))
+		differs = append(differs, fmt.Sprintf("CAST(%v + %d AS TIMESTAMP) <> '%s'", DocID, int64(t), text))
 	}
-	text := fmt.Sprintf("SELECT %[1]v FROM %v WHERE %[1]v = 0 AND (%[3]s) LIMIT 1", docID, table.SQL(), strings.Join(differs, " OR "))
+	text := fmt.Sprintf("SELECT %[1]v FROM %v WHERE %[1]v = 0 AND (%[3]s) LIMIT 1", DocID, table.SQL(), strings.Join(differs, " OR "))
 	rows, err := c.Select(ctx, Query{Table: table, SQL: text})
 	return err == nil && len(rows) == 0, err
 }

@@ -116,7 +116,7 @@ func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, pa
 	}
 	options := pinot.Options{pinot.OptionNullHandling: fmt.Sprint(view.HoldsNulls())}
 	var seen int64
-	for first, position := int64(0), sql.Col("$docId"); first <= part.Rows; first += int64(size) {
+	for first, position := int64(0), pinot.DocID; first <= part.Rows; first += int64(size) {
 		page.Where = sql.Apply(sql.And, pinot.InSegments([]string{part.Name}), sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(0)),
 			sql.Apply(sql.Ge, position, sql.Int(first)), sql.Apply(sql.Lt, position, sql.Int(first+int64(size))))
 		rows, err := s.Client.Select(ctx, pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: options})
