@@ -87,6 +87,27 @@ func TestDamagedViewIsNeverShortAndHeals(t *testing.T) {
 	}
 }
 
+func TestStorageTableWithNoRouteGetsOne(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	shop, d, view := c.newShop(t, "", 1), c.startDecant(t), unique("v")
+	d.exec(t, "CREATE MATERIALIZED VIEW %s REFRESH MANUAL "+shopDaily, view, shop.name)
+	storage := d.storageOf(t, view)
+	ask := func() error { _, err := c.client.Query(t.Context(), pinot.EmptyQuery(storage)); return err }
+	route := func(method, path string) bool {
+		status, _ := send(t, method, c.broker+path+string(storage.With(pinot.Offline)), c.header, nil)
+		return status == http.StatusOK
+	}
+	eventually(t, func() error {
+		return unless(route(http.MethodGet, "/debug/routingTable/"), "the table has no route yet")
+	})
+	if !route(http.MethodDelete, "/routing/") || !pinot.HasCode(ask(), pinot.CodeNoRoute) {
+		t.Fatalf("the table kept its route: %v", ask())
+	}
+	d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
+	d.expect(t, rewritten, shopTotals, shop.name)
+}
+
 // pass sends an intercepted request on, whether or not its sender stays.
 func (c *cluster) pass(r *http.Request) *httptest.ResponseRecorder {
 	server := c.controller

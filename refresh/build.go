@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"decant/catalog"
@@ -81,86 +79,6 @@ func (b *build) lastRows() (rows int64) {
 		rows += last.Rows()
 	}
 	return rows
-}
-
-type loadedKey struct {
-	segment   catalog.Hash
-	refreshed string
-}
-
-// forgetUnlisted drops what is known of segments that the view's tables no longer have.
-func (w *worker) forgetUnlisted(status *freshness.Status) {
-	listed := loadedKeys(status.Inventory)
-	if status.Inputs != nil {
-		for _, inventory := range status.Inputs.Tables {
-			maps.Copy(listed, loadedKeys(inventory))
-		}
-	}
-	for key := range w.loaded.Range {
-		if !listed[key.(loadedKey)] {
-			w.loaded.Delete(key)
-		}
-	}
-}
-
-func loadedKeys(inventory *freshness.Inventory) map[loadedKey]bool {
-	keys := make(map[loadedKey]bool, len(inventory.Sealed))
-	for _, segment := range inventory.Sealed {
-		keys[loadedKey{segment.Hash, segment.Refreshed}] = true
-	}
-	return keys
-}
-
-// awaitLoaded checks that servers hold the segments as the controller records
-// them, which they do only some time after an upload. It reports whether a reload
-// could change what the view reads from them.
-func (w *worker) awaitLoaded(ctx context.Context, status *freshness.Status, segments []freshness.Segment) (reloadable bool, err error) {
-	columns := slices.Collect(maps.Keys(status.Reads))
-	if status.General != nil && status.Time != nil {
-		columns = columnNames(status.Inventory.Table)
-	}
-	return w.awaitSegments(ctx, status.Inventory, columns, segments)
-}
-
-func (w *worker) awaitSegments(ctx context.Context, inventory *freshness.Inventory, columns []string, segments []freshness.Segment) (reloadable bool, err error) {
-	unknown := map[pinot.TableType][]string{}
-	for _, segment := range segments {
-		if _, ok := w.loaded.Load(loadedKey{segment.Hash, segment.Refreshed}); !ok {
-			unknown[segment.Type] = append(unknown[segment.Type], segment.Name)
-		}
-	}
-	for half, names := range unknown {
-		if err := w.askServers(ctx, inventory, columns, half, names); err != nil {
-			return false, err
-		}
-	}
-	for _, segment := range segments {
-		original, ok := w.loaded.Load(loadedKey{segment.Hash, segment.Refreshed})
-		if !ok {
-			return false, unsettled("the servers have not loaded segment %s yet", segment.Name)
-		}
-		reloadable = reloadable || !original.(bool)
-	}
-	// A reload that has not finished in an hour never will.
-	if job := inventory.LastReload; reloadable && job != nil && w.Now().Sub(job.Submitted.Time()) < time.Hour {
-		if finished, err := w.Client.ReloadFinished(ctx, *job); err != nil || !finished {
-			return false, unsettled("reload %s has not finished", job.ID)
-		}
-	}
-	return reloadable, nil
-}
-
-func (w *worker) askServers(ctx context.Context, inventory *freshness.Inventory, columns []string, half pinot.TableType, names []string) error {
-	copies, err := w.loadedEverywhere(ctx, inventory, half, names)
-	if err != nil {
-		return unsettled("the servers did not describe their segments: %v", err)
-	}
-	for _, segment := range inventory.Sealed {
-		if loaded, ok := copies[segment.Name]; ok && segment.Type == half && loaded.Matches(segment.Segment) {
-			w.loaded.Store(loadedKey{segment.Hash, segment.Refreshed}, loaded.Original(columns))
-		}
-	}
-	return nil
 }
 
 // checkServed checks that the broker returns every recorded row of the segments.
@@ -239,67 +157,4 @@ func checkBoundary(ctx context.Context, broker *pinot.Client, inventory *freshne
 		return unsettled("the time boundary is moving")
 	}
 	return err
-}
-
-// confirm waits until the brokers return the new parts whole, and checks that the
-// bucket is not stale before it is published.
-func (b *build) confirm(ctx context.Context) error {
-	if err := b.awaitParts(ctx); err != nil {
-		return err
-	}
-	if err := b.checkBoundary(ctx); err != nil {
-		return err
-	}
-	return b.checkUnchanged(ctx)
-}
-
-// checkUnchanged needs a scan that began after the last read. Otherwise rows of a
-// new upload could be published under the old CRC, and count as valid if that returns.
-func (b *build) checkUnchanged(ctx context.Context) error {
-	table, err := b.Monitor.CheckAfter(ctx, b.status.Base, b.lastRead)
-	if err != nil {
-		return unsettled("cannot check it after the build: %v", err)
-	}
-	if table.Inventory == b.status.Inventory {
-		return nil
-	}
-	if cause := b.status.Recompare(b.bucket, table.Inventory); cause != "" && cause != freshness.NullFound {
-		return unsettled("%s during the build", cause)
-	}
-	listed := loadedKeys(table.Inventory)
-	for _, segment := range b.read {
-		if !listed[loadedKey{segment.Hash, segment.Refreshed}] {
-			return unsettled("segment %s was uploaded again during the build", segment.Name)
-		}
-	}
-	return nil
-}
-
-func (b *build) awaitParts(ctx context.Context) error {
-	if len(b.bucket.Parts) == 0 || slices.Equal(b.bucket.Parts, b.old.Parts) {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, settleTime) // the wait holds a slot that other buckets need
-	defer cancel()
-	table, parts := b.status.Storage.Table, pinot.InSegments(catalog.PartNames(b.bucket))
-	want := b.bucket.Rows() + int64(len(b.bucket.Parts))
-	for pause := 10 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
-		var whole, short bool
-		var failure error
-		for _, broker := range b.Client.EachBroker(table) {
-			// One that fails is down or serves other tenants.
-			rows, err := broker.Count(ctx, table, parts)
-			whole, short, failure = whole || err == nil && rows == want, short || err == nil && rows != want, err
-			if whole && !short && b.hasMultiStage(ctx) { // which may be turned off, and then fails
-				rows, err := broker.MultiStage().Count(ctx, table, parts)
-				short = err == nil && rows != want
-			}
-		}
-		if whole && !short {
-			return nil
-		}
-		if err := sleep(ctx, pause); err != nil {
-			return fmt.Errorf("the brokers do not serve the new parts of %s (%v): %w", table, failure, err) //nolint:errorlint // failure may be nil
-		}
-	}
 }

@@ -1,0 +1,100 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/pinot"
+)
+
+// confirm waits until the brokers return the new parts whole, and checks that the
+// bucket is not stale before it is published.
+func (b *build) confirm(ctx context.Context) error {
+	if err := b.awaitParts(ctx); err != nil {
+		return err
+	}
+	if err := b.checkBoundary(ctx); err != nil {
+		return err
+	}
+	return b.checkUnchanged(ctx)
+}
+
+// checkUnchanged needs a scan that began after the last read. Otherwise rows of a
+// new upload could be published under the old CRC, and count as valid if that returns.
+func (b *build) checkUnchanged(ctx context.Context) error {
+	table, err := b.Monitor.CheckAfter(ctx, b.status.Base, b.lastRead)
+	if err != nil {
+		return unsettled("cannot check it after the build: %v", err)
+	}
+	if table.Inventory == b.status.Inventory {
+		return nil
+	}
+	if cause := b.status.Recompare(b.bucket, table.Inventory); cause != "" && cause != freshness.NullFound {
+		return unsettled("%s during the build", cause)
+	}
+	listed := loadedKeys(table.Inventory)
+	for _, segment := range b.read {
+		if !listed[loadedKey{segment.Hash, segment.Refreshed}] {
+			return unsettled("segment %s was uploaded again during the build", segment.Name)
+		}
+	}
+	return nil
+}
+
+// routePatience is how long brokers get to route a storage table before one is asked to.
+const routePatience = 5 * time.Second
+
+var errShort = errors.New("some rows are missing")
+
+func (b *build) awaitParts(ctx context.Context) error {
+	if len(b.bucket.Parts) == 0 || slices.Equal(b.bucket.Parts, b.old.Parts) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, settleTime) // the wait holds a slot that other buckets need
+	defer cancel()
+	table, unrouted := b.status.Storage.Table, b.Now().Add(routePatience)
+	for pause := 10 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
+		failure := b.checkParts(ctx)
+		if failure == nil {
+			return nil
+		}
+		if pinot.HasCode(failure, pinot.CodeNoRoute) && b.Now().After(unrouted) {
+			// A broker tries only once to route a new table. This one serves the base table's tenant.
+			b.Log.Warn("no broker routes the view's table; asking one to", "table", table, "error", b.broker.BuildRoute(ctx, table))
+			unrouted = b.Now().Add(settleTime / 4)
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return fmt.Errorf("the brokers do not serve the new parts of %s (%v): %w", table, failure, err) //nolint:errorlint // the wait failed, whatever the last check did
+		}
+	}
+}
+
+// checkParts fails unless a broker returns the new parts whole, and none returns them short.
+func (b *build) checkParts(ctx context.Context) error {
+	table, parts := b.status.Storage.Table, pinot.InSegments(catalog.PartNames(b.bucket))
+	want := b.bucket.Rows() + int64(len(b.bucket.Parts))
+	whole, failure := false, errors.New("no broker is known")
+	for _, broker := range b.Client.EachBroker(table) {
+		rows, err := broker.Count(ctx, table, parts)
+		if err != nil { // it is down or serves other tenants
+			failure = err
+			continue
+		}
+		if whole = rows == want; whole && b.hasMultiStage(ctx) { // which may be turned off, and then fails
+			rows, err = broker.MultiStage().Count(ctx, table, parts)
+			whole = err != nil || rows == want
+		}
+		if !whole {
+			return errShort
+		}
+	}
+	if whole {
+		return nil
+	}
+	return failure
+}
