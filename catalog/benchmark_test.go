@@ -2,11 +2,11 @@ package catalog
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"decant/internal/kv"
 	"decant/internal/pinot"
-	"decant/internal/timerange"
 )
 
 // BenchmarkOpen reads a whole catalog, as a restart does. Each view has 400 buckets
@@ -34,9 +34,12 @@ func fill(b *testing.B, store kv.Store, views int) (largest int) {
 	for i := range views {
 		view := newView(pinot.TableName(fmt.Sprint("v", i)))
 		want(b, c.Create(b.Context(), view), nil)
-		writes := []kv.Write{put(headKey(view.ID), head{})}
-		for start := range timerange.Instant(400) {
-			writes = append(writes, put(bucketKey(view.ID, start), newBucket(start, 50)))
+		entry, writes := &Entry{View: view}, []kv.Write{put(headKey(view.ID), head{})}
+		for n := range 400 {
+			entry.Buckets = append(entry.Buckets, newBucket(1+n, 50))
+		}
+		for buckets := range slices.Chunk(entry.Buckets, pageBuckets) {
+			writes = append(writes, entry.writePage(buckets[0].Range.Start))
 			largest = max(largest, len(writes[len(writes)-1].Value))
 		}
 		_, err := store.Commit(b.Context(), writes...)

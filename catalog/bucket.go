@@ -109,6 +109,7 @@ func (list *Hashes) UnmarshalText(text []byte) error {
 	if err != nil || len(packed)%8 != 0 {
 		return errors.New("damaged list of segment hashes")
 	}
+	*list = slices.Grow(*list, len(packed)/8)
 	for word := range slices.Chunk(packed, 8) {
 		*list = append(*list, Hash(binary.BigEndian.Uint64(word)))
 	}

@@ -101,8 +101,12 @@ func leased(t *testing.T, c *Catalog) (*View, *Lease) {
 	return view, lease
 }
 
-func newBucket(start timerange.Instant, segments int) *Bucket {
-	bucket := &Bucket{ID: NewID(), Range: timerange.Range{Start: start, End: start + 1}, Parts: []Part{{"part", 7}}, SourceRows: 1 << 60}
+func week(n int) timerange.Range {
+	return timerange.Weekly.Step(timerange.Instant(n) * timerange.Instant(timerange.Week))
+}
+
+func newBucket(n, segments int) *Bucket {
+	bucket := &Bucket{ID: NewID(), Range: week(n), Parts: []Part{{"part", 7}}, SourceRows: 1 << 60}
 	for i := range segments {
 		bucket.Fingerprint.Segments = append(bucket.Fingerprint.Segments, Hash(1<<63+uint64(i)*0x9e3779b97f))
 	}
@@ -121,12 +125,16 @@ func TestReopenedCatalogHoldsEverything(t *testing.T) {
 	onBothStores(t, func(t *testing.T, store kv.Store) {
 		ctx, first := t.Context(), open(t, store)
 		view, lease := leased(t, first)
-		// Their keys sort in another order than their times, and one exceeds a znode.
-		buckets := []*Bucket{newBucket(-5, 1), newBucket(9, 150_000), newBucket(10, 2)}
-		for _, bucket := range []*Bucket{newBucket(10, 1), newBucket(11, 1), buckets[2], buckets[0], buckets[1]} {
+		// Their pages sort in another order than their times, two share one, and one exceeds a znode.
+		buckets := []*Bucket{newBucket(-5, 1), newBucket(150, 150_000), newBucket(165, 2), newBucket(167, 1)}
+		for _, bucket := range []*Bucket{newBucket(165, 1), newBucket(166, 1), newBucket(200, 1), buckets[2], buckets[0], buckets[3], buckets[1]} {
 			want(t, lease.Publish(ctx, bucket), nil)
 		}
-		want(t, lease.Withdraw(ctx, timerange.Range{Start: 11, End: 12}), nil)
+		want(t, lease.Withdraw(ctx, week(166)), nil)
+		want(t, lease.Withdraw(ctx, week(200)), nil)
+		if pages, err := store.List(ctx, bucketsKey(view.ID)); len(pages) != 3 {
+			t.Errorf("the buckets are in %d pages (%v), want 3", len(pages), err)
+		}
 		want(t, lease.RecordPass(ctx, 42), nil)
 
 		for _, c := range []*Catalog{first, open(t, store)} {
@@ -173,7 +181,7 @@ func TestTwoCatalogsOnOneStore(t *testing.T) {
 		const rounds = 5
 		var group errgroup.Group
 		var buckets []*Bucket
-		for i := range timerange.Instant(rounds) {
+		for i := range rounds {
 			bucket := newBucket(i, 1)
 			buckets = append(buckets, bucket)
 			group.Go(func() error { return lease.Publish(ctx, bucket) })

@@ -161,15 +161,18 @@ func (l *Lease) change(ctx context.Context, edit func(Entry) (*Entry, []kv.Write
 
 // Publish makes a bucket the one that queries read for its range.
 func (l *Lease) Publish(ctx context.Context, bucket *Bucket) error {
-	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
-		return e.withBucket(bucket.Range.Start, bucket), []kv.Write{put(bucketKey(l.view, bucket.Range.Start), bucket)}
-	})
+	return l.setBucket(ctx, bucket.Range.Start, bucket)
 }
 
 // Withdraw leaves a bucket's range unbuilt.
 func (l *Lease) Withdraw(ctx context.Context, r timerange.Range) error {
+	return l.setBucket(ctx, r.Start, nil)
+}
+
+func (l *Lease) setBucket(ctx context.Context, start timerange.Instant, bucket *Bucket) error {
 	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
-		return e.withBucket(r.Start, nil), []kv.Write{remove(bucketKey(l.view, r.Start))}
+		next := e.withBucket(start, bucket)
+		return next, []kv.Write{next.writePage(start)}
 	})
 }
 

@@ -8,7 +8,8 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
+
+	"golang.org/x/sync/errgroup"
 
 	"decant/internal/kv"
 	"decant/internal/pinot"
@@ -36,10 +37,6 @@ func leaseKey(id ID) string   { return "leases/" + string(id) }
 func bucketsKey(id ID) string { return "buckets/" + string(id) }
 func idOf(entry kv.Entry) ID  { return ID(path.Base(entry.Key)) }
 
-func bucketKey(id ID, start timerange.Instant) string {
-	return bucketsKey(id) + "/" + strconv.FormatInt(int64(start), 10)
-}
-
 type header struct {
 	Format int `json:"format"`
 	ID     ID  `json:"id"`
@@ -53,14 +50,14 @@ type storageNote struct {
 	Table pinot.TableName `json:"table"`
 }
 
-func put[T *View | *Bucket | head | header | storageNote](key string, record T) kv.Write {
+func put[T *View | page | head | header | storageNote](key string, record T) kv.Write {
 	value, _ := json.Marshal(record) // none of these holds anything that fails
 	return kv.Write{Key: key, Value: value, Expect: kv.Any}
 }
 
 func remove(key string) kv.Write { return kv.Write{Key: key, Op: kv.Delete, Expect: kv.Any} }
 
-func decode[T View | Bucket | head | header | storageNote](entry kv.Entry) (*T, error) {
+func decode[T View | page | head | header | storageNote](entry kv.Entry) (*T, error) {
 	record := new(T)
 	if err := json.Unmarshal(entry.Value, record); err != nil {
 		return nil, fmt.Errorf("catalog record %s is damaged: %w", entry.Key, err)
@@ -108,17 +105,37 @@ func (c *Catalog) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := c.loadHeads(ctx, byID); err != nil {
+		return err
+	}
+	c.snapshot.Store(newSnapshot(revision.Version, byID))
+	c.id.Store(&id)
+	return nil
+}
+
+// loadHeads replaces the entries whose buckets have changed, a few at a time.
+func (c *Catalog) loadHeads(ctx context.Context, byID map[ID]*Entry) error {
 	heads, err := c.store.List(ctx, headsDir)
-	for _, head := range heads {
-		if entry := byID[idOf(head)]; err == nil && entry != nil && entry.headVersion != head.Version {
-			byID[entry.ID], err = c.loadBuckets(ctx, *entry, head)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for _, record := range heads {
+		if old := byID[idOf(record)]; old != nil && old.headVersion != record.Version {
+			entry := new(*old)
+			byID[entry.ID] = entry
+			group.Go(func() error {
+				h, err := decode[head](record)
+				if err == nil {
+					entry.LastPass, entry.headVersion = h.LastPass, record.Version
+					entry.Buckets, err = c.loadBuckets(ctx, entry.ID)
+				}
+				return err
+			})
 		}
 	}
-	if err == nil {
-		c.snapshot.Store(newSnapshot(revision.Version, byID))
-		c.id.Store(&id)
-	}
-	return err
+	return group.Wait()
 }
 
 func (c *Catalog) loadViews(ctx context.Context, old *Snapshot) (map[ID]*Entry, error) {
@@ -142,23 +159,4 @@ func (c *Catalog) loadViews(ctx context.Context, old *Snapshot) (map[ID]*Entry, 
 		byID[entry.ID] = entry
 	}
 	return byID, nil
-}
-
-func (c *Catalog) loadBuckets(ctx context.Context, entry Entry, record kv.Entry) (*Entry, error) {
-	h, err := decode[head](record)
-	if err != nil {
-		return nil, err
-	}
-	records, err := c.store.List(ctx, bucketsKey(entry.ID))
-	if err != nil {
-		return nil, err
-	}
-	entry.LastPass, entry.headVersion, entry.Buckets = h.LastPass, record.Version, make([]*Bucket, len(records))
-	for i, record := range records {
-		if entry.Buckets[i], err = decode[Bucket](record); err != nil {
-			return nil, err
-		}
-	}
-	slices.SortFunc(entry.Buckets, func(a, b *Bucket) int { return cmp.Compare(a.Range.Start, b.Range.Start) })
-	return &entry, nil
 }

@@ -7,7 +7,7 @@
 //	revision              rewritten by every change, which orders them all
 //	views/<id>            a View
 //	heads/<id>            when the view's last pass ended; rewritten with its buckets
-//	buckets/<id>/<start>  a Bucket
+//	buckets/<id>/<page>   a list of neighbouring Buckets
 //	storage/<id>          the view's storage table, until it is known to be deleted
 //	leases/<id>           held while an instance works on the view
 //	reports/<id>          a sink's lag and last error
