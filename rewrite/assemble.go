@@ -31,8 +31,7 @@ func (q *prepared) plan(chosen []*candidate) *Plan {
 	}
 	fromBase = append(fromBase, p.addRest(chosen[0], covered)...)
 	if len(fromBase) > 0 {
-		where := sql.Apply(sql.And, program.Query.Filter, sql.Apply(sql.Or, fromBase...))
-		source := program.FromRows(q.name, where, settings.Release.AtLeast(1, 2))
+		source := program.FromRows(q.name, p.baseFilter(fromBase), settings.Release.AtLeast(1, 2))
 		p.BaseLegs = program.Legs(source, min(p.MaxGroups, settings.MaxLimit-1))
 	}
 	slices.SortFunc(p.Pieces, func(a, b Piece) int { return cmp.Compare(a.Range.Start, b.Range.Start) })
@@ -114,18 +113,21 @@ func (p *Plan) addRest(main *candidate, covered timerange.Set) (fromBase []sql.E
 		covered = covered.Union(main.Time.Grain.Widen(main.Occupied.Within(history)...).Complement().Within(history))
 	}
 	var gaps timerange.Set
+	ragged := false
 	for _, gap := range covered.Complement() {
 		asked := main.asked.Within(gap)
 		for _, r := range asked {
 			p.addPiece(Piece{Range: r})
 		}
 		if len(asked) > 0 {
-			gaps = append(gaps, gap) // the query's own filter trims it exactly
+			edge, ok := main.edge(gap, asked)
+			gaps, ragged = append(gaps, edge), ragged || ok // the query's own filter trims it exactly
 		}
 	}
 	if len(gaps) == 0 {
 		return nil
 	}
+	p.edgesApart = ragged && apart(gaps)
 	if p.Program.Mode.Nulls {
 		timeless := sql.Apply(sql.IsNull, sql.Col(main.Time.Column.Name))
 		fromBase = append(fromBase, timeless)

@@ -55,6 +55,8 @@ type Plan struct {
 	Inventory *freshness.Inventory
 	Settings  *pinot.Settings
 	Checked   time.Time
+
+	edgesApart bool // the base table is read for an edge, and for other time far from it
 }
 
 // ViewRead is what a plan reads from one view.
