@@ -12,23 +12,25 @@ import (
 	"decant/internal/pinot"
 )
 
-// measureBuild times the daily view against its queries and uploads done by hand.
-// Those run twice and the second time counts, so that neither side meets a cold JVM.
+// measureBuild times the daily view against its queries and uploads done by hand. Both
+// are done twice, since the first time also has the JVM load and compile what they use.
 func (r *rig) measureBuild(ctx context.Context) error {
-	var byHand time.Duration
-	for i := range 2 {
+	fmt.Print("\n| Building the daily view | By hand | Decant | Ratio |\n|---|---|---|---|\n")
+	for i, label := range []string{"First time", "Second time"} {
+		if _, err := r.ask(ctx, r.decantURL, "DROP MATERIALIZED VIEW IF EXISTS daily"); err != nil {
+			return err
+		}
 		began := time.Now()
 		if err := r.buildByHand(ctx, pinot.TableName(fmt.Sprint("by_hand_", began.Unix(), "_", i))); err != nil {
 			return err
 		}
-		byHand = time.Since(began)
+		byHand, began := time.Since(began), time.Now()
+		if err := r.createView(ctx, "daily", "day", baseTable); err != nil {
+			return err
+		}
+		took := time.Since(began)
+		fmt.Printf("| %s | %.1f s | %.1f s | %.2f× |\n", label, byHand.Seconds(), took.Seconds(), ratio(took, byHand))
 	}
-	began := time.Now()
-	if err := r.createView(ctx, "daily", "day", baseTable); err != nil {
-		return err
-	}
-	took := time.Since(began)
-	fmt.Printf("\nBuilding the daily view: %.1f s, against %.1f s by hand (%.2f×).\n", took.Seconds(), byHand.Seconds(), ratio(took, byHand))
 	return nil
 }
 

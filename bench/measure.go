@@ -54,30 +54,47 @@ func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisec
 
 func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
 
-// take sends each side the same new queries, one side after another, and checks
-// every answer against the first side's.
+// take sends each side the same new queries, and checks every answer against the first side's.
 func (r *rig) take(ctx context.Context, k kind, sides []side, count int) ([]sample, error) {
+	turn := count
+	if k.forwarded {
+		// The sides differ by less than Pinot drifts, so they alternate, and for longer.
+		turn, count = 1, 10*count
+	}
 	first := int(serial.Add(int64(count))) - count + 1
 	samples := make([]sample, len(sides))
-	for i, s := range sides {
-		before := cpuTime(r.cluster.PID())
-		for j := range count {
-			text := k.text(s.table, first+j)
-			reply, err := r.ask(ctx, s.server, text)
-			if err == nil && i > 0 {
-				err = answers.Diff(reply, samples[0].replies[j], answers.Tolerance{})
+	for round := range count / turn {
+		for i := range sides {
+			i = (i + round) % len(sides)
+			if err := r.takeTurn(ctx, k, sides[i], first+round*turn, turn, &samples[i]); err != nil {
+				return nil, fmt.Errorf("%s: %w", sides[i].name, err)
 			}
-			if err == nil && s.server == r.decantURL && reply.Rewritten() == k.forwarded {
-				err = fmt.Errorf("the result is %s", reply.Result())
-			}
-			if err != nil {
-				return nil, fmt.Errorf("%s: %s: %w", s.name, text, err)
-			}
-			samples[i].replies = append(samples[i].replies, reply)
 		}
-		samples[i].pinotCPU = cpuTime(r.cluster.PID()) - before
+	}
+	for i, s := range samples {
+		for j, reply := range s.replies {
+			if err := answers.Diff(reply, samples[0].replies[j], answers.Tolerance{}); err != nil {
+				return nil, fmt.Errorf("%s: %s: %w", sides[i].name, k.text(sides[i].table, first+j), err)
+			}
+		}
 	}
 	return samples, nil
+}
+
+func (r *rig) takeTurn(ctx context.Context, k kind, s side, first, count int, into *sample) error {
+	before := cpuTime(r.cluster.PID())
+	for n := first; n < first+count; n++ {
+		reply, err := r.ask(ctx, s.server, k.text(s.table, n))
+		if err != nil {
+			return err
+		}
+		if s.server == r.decantURL && reply.Rewritten() == k.forwarded {
+			return fmt.Errorf("%s: the result is %s", k.text(s.table, n), reply.Result())
+		}
+		into.replies = append(into.replies, reply)
+	}
+	into.pinotCPU += cpuTime(r.cluster.PID()) - before
+	return nil
 }
 
 func (r *rig) measureLatency(ctx context.Context) error {

@@ -152,7 +152,7 @@ func (r *rig) stopDecant() {
 		return
 	}
 	for _, view := range r.views {
-		_, _ = r.ask(context.Background(), r.decantURL, "DROP MATERIALIZED VIEW "+view)
+		_, _ = r.ask(context.Background(), r.decantURL, "DROP MATERIALIZED VIEW IF EXISTS "+view)
 	}
 	_ = r.decant.Process.Signal(os.Interrupt)
 	_ = r.decant.Wait()
