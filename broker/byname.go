@@ -113,7 +113,7 @@ func (e *Endpoint) checkReadable(req *request, snapshot *catalog.Snapshot, view 
 			return status, err
 		}
 	}
-	if err := view.Broken(); err != nil {
+	if err := cmp.Or(view.Broken(), snapshot.CheckQuarantine(view)); err != nil {
 		return http.StatusBadRequest, err
 	}
 	if view.LastPass == 0 {

@@ -22,6 +22,16 @@ func (s *Snapshot) Upstream(view *View) []*Entry {
 	return s.inOrder(view.Inputs())
 }
 
+// CheckQuarantine fails if verification found a view wrong, or one that it reads.
+func (s *Snapshot) CheckQuarantine(view *Entry) error {
+	for _, read := range append(s.Upstream(view.View), view) {
+		if read.Quarantined != 0 {
+			return fmt.Errorf("verification found view %[1]s wrong; REFRESH MATERIALIZED VIEW %[1]s rebuilds it", read.Name)
+		}
+	}
+	return nil
+}
+
 // InOrder lists every view that has a name, each after those that it reads.
 func (s *Snapshot) InOrder() []*Entry {
 	var names []pinot.TableName

@@ -95,6 +95,7 @@ func TestAWrongViewIsQuarantinedOnEveryInstanceUntilItIsRebuilt(t *testing.T) {
 	shop, catalog := c.newShop(t, "", 1), newCable(t, c.zooKeeper).asZooKeeper
 	d, other := c.startDecant(t, catalog, verifyAll, log.record), c.startDecant(t, catalog)
 	view := d.build(t, shopDaily, shop.name)
+	stacked := d.build(t, "AS SELECT city, MAX(total) AS best FROM %s GROUP BY city", view)
 	// Neither the tie under the LIMIT nor the rounding may hide the fault.
 	query := answers.Query{SQL: "SELECT city, FLOOR(SUM(amount) * 2) FROM " + shop.name + " GROUP BY city ORDER BY COUNT(*) LIMIT 3"}
 	if verdict := d.verdictOn(t, query, rewritten); verdict != verify.Same {
@@ -110,11 +111,15 @@ func TestAWrongViewIsQuarantinedOnEveryInstanceUntilItIsRebuilt(t *testing.T) {
 	d.expect(t, "quarantined", "%s", totals)
 	other.settle(t, "quarantined", "%s", totals)
 	other.wantMetrics(t, map[string]float64{"decant_quarantined_views": 1})
+	for _, name := range []string{view, stacked} {
+		wantPhrases(t, fmt.Sprint(other.try(t, "SELECT * FROM %s", name)), "verification found view "+view+" wrong")
+	}
 
 	other.exec(t, "REFRESH MATERIALIZED VIEW %s FROM '2020-01-01' TO '2020-01-02'", view)
 	other.expect(t, "quarantined", "%s", totals)
 	other.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
 	other.expect(t, rewritten, "%s", totals)
+	other.exec(t, "SELECT * FROM %s", view)
 	d.settle(t, rewritten, "%s", totals)
 }
 

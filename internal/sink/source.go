@@ -45,7 +45,8 @@ type source struct {
 }
 
 func (s *source) list(ctx context.Context) (*listing, error) {
-	view := s.Catalog.Snapshot().ViewOf(s.sink.ID)
+	snapshot := s.Catalog.Snapshot()
+	view := snapshot.ViewOf(s.sink.ID)
 	if view == nil {
 		return nil, catalog.ErrNotFound
 	}
@@ -57,8 +58,9 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 		return nil, err
 	case s.sink.Topic != "" && view.General == nil && !view.Projection:
 		return s.listLive(ctx, view)
-	case view.Quarantined != 0:
-		return nil, fmt.Errorf("verification found view %s wrong; the sink waits until it is rebuilt", view.Name)
+	}
+	if err := snapshot.CheckQuarantine(view); err != nil {
+		return nil, err
 	}
 	return s.listStored(view), nil
 }
