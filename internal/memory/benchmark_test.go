@@ -36,14 +36,16 @@ func BenchmarkScan(b *testing.B) {
 
 var organisationFields = []field{{"org", pinot.String, true}, {"net", pinot.String, true}, {"n", pinot.Long, false}}
 
-func organisations(b testing.TB, count int, like *Part) *Part {
+func organisations(b *testing.B, count int, like *Part) *Part {
 	builder := newBuilder(organisationFields)
 	for i := range count {
 		if err := builder.add([][]pinot.Value{{pinot.Text(fmt.Sprint("org", i/2)), pinot.Text(fmt.Sprint("net", i%2)), pinot.Whole(3)}}); err != nil {
 			b.Fatal(err)
 		}
 	}
-	return builder.finish(like)
+	part := builder.finish(like)
+	part.admit()
+	return part
 }
 
 func countBy(b *testing.B, keys []sql.Expr) (*merge.Program, *Scan) {

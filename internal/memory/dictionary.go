@@ -9,47 +9,66 @@ import (
 )
 
 // dictionary numbers the distinct values of a column. Neighbouring parts share one,
-// so that a scan looks each value up once for all of them. It only grows.
+// so that a scan looks each value up once for all of them. It only grows, and only
+// the goroutine that loads parts makes it grow.
 type dictionary struct {
 	values atomic.Pointer[[]pinot.Value] // by code
-	bytes  atomic.Int64
+	bytes  int64
 
 	mu    sync.RWMutex
 	codes map[pinot.Value]int32
 }
 
-// slack is how many times as many values as a part has its dictionary may hold. The
-// part's index has a slot for each.
-const slack = 8
+const (
+	// slack is how many times as many values as a part has its dictionary may hold.
+	// The part's index has a slot for each.
+	slack = 8
+	// fewValues is how many values are worth sharing even if all are new, as times are.
+	fewValues = 32
+)
 
-// dictionaryFor gives like if it has room for some distinct values, and else a new one.
+// dictionaryFor gives like if it suits some distinct values, and else a new one.
 func dictionaryFor(values []pinot.Value, like *dictionary) *dictionary {
-	if like != nil && len(like.all())+len(values)-len(like.find(values, nil)) <= slack*len(values) {
-		return like
+	if like != nil {
+		known := len(like.find(values, nil))
+		if alike := len(values) <= fewValues || 4*known >= len(values); alike && len(like.all())+len(values)-known <= slack*len(values) {
+			return like
+		}
 	}
 	d := &dictionary{codes: make(map[pinot.Value]int32, len(values))}
 	d.values.Store(new(make([]pinot.Value, 0, len(values))))
 	return d
 }
 
-// add gives the codes of values, and the bytes by which the dictionary grew.
-func (d *dictionary) add(values []pinot.Value) (codes []int32, grown int64) {
-	// A value is in the map and in the list, each of which has room to spare.
-	const entryBytes = 3 * int64(unsafe.Sizeof(pinot.Value{}))
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	all := d.all()
+// foresee gives the codes that distinct values will have once the missing ones are added.
+func (d *dictionary) foresee(values []pinot.Value) (codes []int32, missing []pinot.Value) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
 	for _, v := range values {
 		code, known := d.codes[v]
 		if !known {
-			code = int32(len(all))
-			d.codes[v], all, grown = code, append(all, v), grown+entryBytes+int64(len(v.Text()))
+			code, missing = int32(len(d.codes)+len(missing)), append(missing, v)
 		}
 		codes = append(codes, code)
 	}
-	d.values.Store(&all)
-	d.bytes.Add(grown)
-	return codes, grown
+	return codes, missing
+}
+
+func (d *dictionary) add(missing []pinot.Value) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, v := range missing {
+		d.codes[v] = int32(len(d.codes))
+	}
+	d.values.Store(new(append(d.all(), missing...)))
+	d.bytes += entriesSize(missing)
+}
+
+func entriesSize(values []pinot.Value) (bytes int64) {
+	for _, v := range values { // each is in the map and in the list, which both have room to spare
+		bytes += 3*int64(unsafe.Sizeof(v)) + int64(len(v.Text()))
+	}
+	return bytes
 }
 
 // find appends the codes of those of values that the dictionary has.

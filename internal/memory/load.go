@@ -152,7 +152,7 @@ func (b *builder) addValue(i int, v pinot.Value) (err error) {
 }
 
 func (b *builder) finish(like *Part) *Part {
-	part := &Part{rows: b.rows, columns: b.columns}
+	part := &Part{rows: b.rows, columns: b.columns, missing: make([][]pinot.Value, len(b.columns))}
 	for i := range part.columns {
 		values := make([]pinot.Value, len(b.codes[i]))
 		for v, code := range b.codes[i] {
@@ -163,9 +163,9 @@ func (b *builder) finish(like *Part) *Part {
 			shared = like.columns[i].dictionary
 		}
 		if len(values) > 0 {
-			part.grown += part.columns[i].encode(values, shared)
+			part.missing[i] = part.columns[i].encode(values, shared)
 		}
-		part.bytes += part.columns[i].trim()
+		part.bytes, part.growth = part.bytes+part.columns[i].trim(), part.growth+entriesSize(part.missing[i])
 	}
 	return part
 }

@@ -9,9 +9,32 @@ import (
 // Part is the keys and states of one part's rows.
 type Part struct {
 	rows    int
-	bytes   int64    // without the dictionaries
-	grown   int64    // the bytes that it added to those
-	columns []column // in the order of fieldsOf
+	bytes   int64           // without the dictionaries
+	growth  int64           // the bytes that it adds to those
+	columns []column        // in the order of fieldsOf
+	missing [][]pinot.Value // from each column's dictionary, until the part is admitted
+}
+
+// shares reports whether two parts of a view have a dictionary in common.
+func (p *Part) shares(other *Part) bool {
+	for i := 0; other != nil && i < len(p.columns); i++ {
+		if d := p.columns[i].dictionary; d != nil && d == other.columns[i].dictionary {
+			return true
+		}
+	}
+	return false
+}
+
+// admit makes a part readable. Until then it leaves shared dictionaries alone, so that
+// one which turns out not to fit leaves nothing behind. No other part of its view may
+// be admitted between its loading and this.
+func (p *Part) admit() {
+	for i, missing := range p.missing {
+		if len(missing) > 0 {
+			p.columns[i].dictionary.add(missing)
+		}
+	}
+	p.missing = nil
 }
 
 // column holds its values in one of three forms. A scan of a few rows in each of many
@@ -47,15 +70,15 @@ func (c *column) sketch(row int32) []byte {
 }
 
 // encode gives a column, whose codes are positions in values, its dictionary and its
-// index. It reports the bytes that this added to the dictionary.
-func (c *column) encode(values []pinot.Value, like *dictionary) int64 {
+// index. It gives the values that the dictionary has yet to get.
+func (c *column) encode(values []pinot.Value, like *dictionary) []pinot.Value {
 	c.dictionary = dictionaryFor(values, like)
-	codes, grown := c.dictionary.add(values)
+	codes, missing := c.dictionary.foresee(values)
 	for row, position := range c.codes {
 		c.codes[row] = codes[position]
 	}
 	c.index = newIndex(c.codes)
-	return grown
+	return missing
 }
 
 // trim frees what a filled column does not need, and gives its size.

@@ -41,6 +41,7 @@ func randomParts(t *testing.T, random *rand.Rand) (parts []*held, all []countRow
 			}
 		}
 		last = b.finish(last)
+		last.admit()
 		parts, all = append(parts, &held{Part: last}), append(all, rows...)
 	}
 	random.Shuffle(len(parts), func(i, j int) { parts[i], parts[j] = parts[j], parts[i] })
@@ -104,15 +105,5 @@ func TestScanCountsAsALoopOverAllRowsDoes(t *testing.T) {
 		if err != nil || len(groups.All) != len(want) || !maps.Equal(got, want) {
 			t.Fatalf("FILTER (%v) WHERE %v GROUP BY %v: got %v (%v), want %v", narrower, where, keys, got, err, want)
 		}
-	}
-}
-
-func TestASharedDictionaryCountsOnce(t *testing.T) {
-	first := organisations(t, 100, nil)
-	second := organisations(t, 100, first)
-	alone := sizeOf(map[string]*held{"second": {Part: second}})
-	both := sizeOf(map[string]*held{"first": {Part: first}, "second": {Part: second}})
-	if first.grown == 0 || second.grown != 0 || alone != second.bytes+first.grown || both != alone+first.bytes {
-		t.Errorf("parts of %d bytes added %d and %d to dictionaries; one takes %d, and both %d", first.bytes, first.grown, second.grown, alone, both)
 	}
 }

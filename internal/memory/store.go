@@ -10,6 +10,7 @@ package memory
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -36,7 +37,7 @@ type Store struct {
 
 	mu     sync.Mutex
 	parts  map[string]*held // part names are unique across views
-	bytes  int64
+	size   ledger
 	wanted map[string]bool
 
 	failed map[string]time.Time // when a load last failed or did not fit
@@ -66,14 +67,17 @@ const (
 
 // NewStore makes a Store, which loads parts only while Run runs.
 func NewStore(config Config) *Store {
-	return &Store{Config: config, asked: make(chan struct{}, 1), parts: map[string]*held{}, wanted: map[string]bool{}, failed: map[string]time.Time{}}
+	return &Store{
+		Config: config, asked: make(chan struct{}, 1), parts: map[string]*held{}, size: ledger{users: map[*dictionary]int{}},
+		wanted: map[string]bool{}, failed: map[string]time.Time{},
+	}
 }
 
 // Bytes is the size of the parts held.
 func (s *Store) Bytes() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.bytes
+	return s.size.bytes
 }
 
 // get gives all of the parts or none. It asks for those that are missing, unless
@@ -86,7 +90,7 @@ func (s *Store) get(view *catalog.View, parts []catalog.Part) []*held {
 	var size int64
 	for _, part := range parts {
 		if h := s.parts[part.Name]; h != nil {
-			found, size = append(found, h), size+h.bytes
+			found, size = append(found, h), size+h.bytes+h.growth
 		} else {
 			missing, size = append(missing, part), size+leastSize(view, part)
 		}
@@ -142,14 +146,14 @@ func (s *Store) fill(ctx context.Context) {
 		if ctx.Err() != nil || c.claim == guessed && len(s.asked) > 0 {
 			return
 		}
-		if !s.makeRoom(leastSize(c.view, c.part), c) {
+		if !s.makeRoom(&Part{bytes: leastSize(c.view, c.part)}, c) {
 			continue
 		}
-		part, err := s.Load(ctx, c.view, c.part, latest[c.view.ID])
-		if err != nil || !s.makeRoom(part.bytes+part.grown, c) {
+		part, err := s.load(ctx, c, latest[c.view.ID])
+		if err != nil {
 			s.Log.Debug("a part was not loaded", "view", c.view.Name, "part", c.part.Name, "error", err)
 			s.failed[c.part.Name] = s.Now()
-			if err == nil && c.claim == guessed {
+			if errors.Is(err, errNoRoom) && c.claim == guessed {
 				return // the budget is as good as full
 			}
 			continue
@@ -159,14 +163,31 @@ func (s *Store) fill(ctx context.Context) {
 	}
 }
 
+var errNoRoom = errors.New("it does not fit")
+
+// load reads a part and makes room for it.
+func (s *Store) load(ctx context.Context, c candidate, like *Part) (*Part, error) {
+	part, err := s.Load(ctx, c.view, c.part, like)
+	switch {
+	case err != nil || s.makeRoom(part, c):
+		return part, err
+	case c.claim > guessed && part.shares(like): // its neighbours' values may be what is too much
+		return s.load(ctx, c, nil)
+	}
+	return nil, errNoRoom
+}
+
 func (s *Store) add(c candidate, part *Part) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.size.enter(part)
+	s.size.bytes += part.growth
+	part.admit()
 	h := &held{Part: part, indexed: c.claim == indexed}
 	if c.asked {
 		h.used = s.Now()
 	}
-	s.parts[c.part.Name], s.bytes = h, s.bytes+part.bytes+part.grown
+	s.parts[c.part.Name] = h
 }
 
 // survey drops the parts that the catalog no longer names, and lists the missing ones.
@@ -202,25 +223,16 @@ func (s *Store) survey() (missing []candidate, latest map[catalog.ID]*Part) {
 			missing = append(missing, c)
 		}
 	}
-	s.parts, s.bytes, s.wanted = kept, sizeOf(kept), map[string]bool{}
+	for name, h := range s.parts {
+		if kept[name] == nil {
+			s.size.strike(h.Part)
+		}
+	}
+	s.parts, s.wanted = kept, map[string]bool{}
 	slices.SortStableFunc(missing, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(b.claim, a.claim), cmp.Compare(b.bucket.Range.Start, a.bucket.Range.Start))
 	})
 	return missing, latest
-}
-
-// sizeOf counts each dictionary once. Between surveys, those of evicted parts still count.
-func sizeOf(parts map[string]*held) (bytes int64) {
-	counted := map[*dictionary]bool{nil: true}
-	for _, h := range parts {
-		bytes += h.bytes
-		for i := range h.columns {
-			if d := h.columns[i].dictionary; !counted[d] {
-				counted[d], bytes = true, bytes+d.bytes.Load()
-			}
-		}
-	}
-	return bytes
 }
 
 // displaces reports whether a part may be evicted for c.
@@ -231,30 +243,40 @@ func (c candidate) displaces(h *held, now time.Time) bool {
 	return c.asked && now.Sub(h.used) >= protection
 }
 
-// makeRoom reports whether size more bytes fit, after evicting the least recently
-// used parts that c displaces. It evicts nothing in vain.
-func (s *Store) makeRoom(size int64, c candidate) bool {
+// makeRoom reports whether a part fits, after evicting the least recently used parts
+// that c displaces. It evicts nothing in vain.
+func (s *Store) makeRoom(part *Part, c candidate) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	excess, now := s.bytes+size-s.Budget, s.Now()
-	if excess <= 0 || c.claim == guessed {
-		return excess <= 0
+	s.size.enter(part)
+	defer s.size.strike(part)
+	fits := func() bool { return s.size.bytes+part.growth <= s.Budget }
+	if fits() || c.claim == guessed {
+		return fits()
 	}
-	var names []string
+	names := s.displacedBy(c)
+	for i, name := range names {
+		if s.size.strike(s.parts[name].Part); fits() {
+			for _, evicted := range names[:i+1] {
+				delete(s.parts, evicted)
+			}
+			return true
+		}
+	}
+	for _, name := range names {
+		s.size.enter(s.parts[name].Part)
+	}
+	return false
+}
+
+// displacedBy lists the parts that may be evicted for c, least recently used first.
+func (s *Store) displacedBy(c candidate) (names []string) {
+	now := s.Now()
 	for name, h := range s.parts {
 		if c.displaces(h, now) {
 			names = append(names, name)
 		}
 	}
 	slices.SortFunc(names, func(a, b string) int { return s.parts[a].used.Compare(s.parts[b].used) })
-	for i, name := range names {
-		if excess -= s.parts[name].bytes; excess <= 0 {
-			for _, evicted := range names[:i+1] {
-				s.bytes -= s.parts[evicted].bytes
-				delete(s.parts, evicted)
-			}
-			return true
-		}
-	}
-	return false
+	return names
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"decant/catalog"
+	"decant/internal/pinot"
 	"decant/internal/timerange"
 )
 
@@ -123,5 +124,58 @@ func TestAnIndexedViewGoesAheadOfOthers(t *testing.T) {
 	f.now = f.now.Add(2 * protection)
 	if f.read(t, 0, 1, 2); f.get(favoured.View, favoured.Buckets[0].Parts) == nil {
 		t.Error("an unused part of the indexed view made room for another view's")
+	}
+}
+
+// withKeys has each part hold 100 keys, of which some are new against its neighbour.
+func (f *fixture) withKeys(fresh int64) {
+	f.Load = func(_ context.Context, _ *catalog.View, part catalog.Part, like *Part) (*Part, error) {
+		f.loads = append(f.loads, part.Name)
+		b := newBuilder([]field{{"k", pinot.Long, true}})
+		for key := range int64(100) {
+			_ = b.add([][]pinot.Value{{pinot.Whole(key + fresh*int64(part.Name[1]))}}) // only a sketch can fail
+		}
+		return b.finish(like), nil
+	}
+}
+
+// measure adds up what the held parts really keep.
+func (f *fixture) measure() (bytes int64) {
+	counted := map[*dictionary]bool{}
+	for _, h := range f.parts {
+		if d := h.columns[0].dictionary; !counted[d] {
+			counted[d], bytes = true, bytes+entriesSize(d.all())
+		}
+		bytes += h.bytes
+	}
+	return bytes
+}
+
+func TestDictionariesCountOnceAndGoWithTheirLastPart(t *testing.T) {
+	const room = 20_000 // for under two parts with dictionaries of their own
+	for fresh, fitting := range map[int64]int{0: 5, 50: 2, 100: 1} {
+		f := newFixture()
+		f.Budget = room
+		f.withKeys(fresh)
+		check := func() {
+			t.Helper()
+			if f.Bytes() != f.measure() || f.Bytes() > room {
+				t.Fatalf("%d new keys a part: %d bytes are counted and %d kept, with room for %d", fresh, f.Bytes(), f.measure(), room)
+			}
+		}
+		f.fill(t.Context())
+		if check(); len(f.parts) != fitting {
+			t.Errorf("%d new keys a part: %d parts are held, want %d", fresh, len(f.parts), fitting)
+		}
+		for _, bucket := range []int{0, 4, 1, 3} {
+			f.now = f.now.Add(time.Hour)
+			if f.read(t, bucket); !f.read(t, bucket) {
+				t.Errorf("%d new keys a part: idle parts keep part %d out", fresh, bucket)
+			}
+			check()
+		}
+		f.view.Buckets = nil
+		f.fill(t.Context())
+		check()
 	}
 }
