@@ -82,7 +82,9 @@ func (b *build) checkParts(ctx context.Context) error {
 	for _, broker := range b.Client.EachBroker(table) {
 		rows, err := broker.Count(ctx, table, parts)
 		if err != nil { // it is down or serves other tenants
-			failure = err
+			if !pinot.HasCode(failure, pinot.CodeNoRoute) { // which can be mended
+				failure = err
+			}
 			continue
 		}
 		if whole = rows == want; whole && b.hasMultiStage(ctx) { // which may be turned off, and then fails
