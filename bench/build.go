@@ -12,25 +12,29 @@ import (
 	"decant/internal/pinot"
 )
 
-// measureBuild times the daily view against its queries and uploads done by hand. Both
-// are done twice, since the first time also has the JVM load and compile what they use.
+// measureBuild times the daily view against its queries and uploads done by hand. Each is done
+// twice and the second time counts, since the first has the JVM load and compile what it uses.
 func (r *rig) measureBuild(ctx context.Context) error {
-	fmt.Print("\n| Building the daily view | By hand | Decant | Ratio |\n|---|---|---|---|\n")
-	for i, label := range []string{"First time", "Second time"} {
-		if _, err := r.ask(ctx, r.decantURL, "DROP MATERIALIZED VIEW IF EXISTS daily"); err != nil {
-			return err
-		}
+	var byHand, took [2]time.Duration
+	for i := range byHand {
 		began := time.Now()
 		if err := r.buildByHand(ctx, pinot.TableName(fmt.Sprint("by_hand_", began.Unix(), "_", i))); err != nil {
 			return err
 		}
-		byHand, began := time.Since(began), time.Now()
+		byHand[i] = time.Since(began)
+	}
+	for i := range took {
+		if _, err := r.ask(ctx, r.decantURL, "DROP MATERIALIZED VIEW IF EXISTS daily"); err != nil {
+			return err
+		}
+		began := time.Now()
 		if err := r.createView(ctx, "daily", "day", baseTable); err != nil {
 			return err
 		}
-		took := time.Since(began)
-		fmt.Printf("| %s | %.1f s | %.1f s | %.2f× |\n", label, byHand.Seconds(), took.Seconds(), ratio(took, byHand))
+		took[i] = time.Since(began)
 	}
+	fmt.Printf("\nBuilding the daily view: %.1f s, against %.1f s by hand (%.2f×). The first times were %.1f s and %.1f s.\n",
+		took[1].Seconds(), byHand[1].Seconds(), ratio(took[1], byHand[1]), took[0].Seconds(), byHand[0].Seconds())
 	return nil
 }
 

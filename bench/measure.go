@@ -65,7 +65,9 @@ func (r *rig) take(ctx context.Context, k kind, sides []side, count int) ([]samp
 	samples := make([]sample, len(sides))
 	for round := range count / turn {
 		for i := range sides {
-			i = (i + round) % len(sides)
+			if round%2 == 1 {
+				i = len(sides) - 1 - i
+			}
 			if err := r.takeTurn(ctx, k, sides[i], first+round*turn, turn, &samples[i]); err != nil {
 				return nil, fmt.Errorf("%s: %w", sides[i].name, err)
 			}
