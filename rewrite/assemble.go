@@ -120,7 +120,7 @@ func (p *Plan) addRest(main *candidate, covered timerange.Set) (fromBase []sql.E
 			p.addPiece(Piece{Range: r})
 		}
 		if len(asked) > 0 {
-			edge, ok := main.edge(gap, asked)
+			edge, ok := p.edge(main, gap, asked)
 			gaps, ragged = append(gaps, edge), ragged || ok // the query's own filter trims it exactly
 		}
 	}

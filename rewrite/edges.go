@@ -11,10 +11,11 @@ import (
 // segments' rows, so the filter is written to drop the others first.
 
 // edge narrows a gap between views' ranges to the time that is asked for in it, if that is an edge.
-func (c *candidate) edge(gap timerange.Range, asked timerange.Set) (_ timerange.Range, ok bool) {
+// It leaves the multi-stage engine alone, which may cut the query's constants to the second.
+func (p *Plan) edge(c *candidate, gap timerange.Range, asked timerange.Set) (_ timerange.Range, ok bool) {
 	hull := asked.Hull()
 	touches := hull.Start == gap.Start || hull.End == gap.End
-	if c.Time == nil || !touches || !hull.Start.Finite() || !hull.End.Finite() || hull.Length() >= float64(timerange.Day) {
+	if p.Program.Mode.MultiStage || c.Time == nil || !touches || !hull.Start.Finite() || !hull.End.Finite() || hull.Length() >= float64(timerange.Day) {
 		return gap, false
 	}
 	return c.Time.Column.Resolution().Widen(hull).Hull().Intersect(gap), true
@@ -35,7 +36,7 @@ var everyRow = sql.Apply(sql.Or, pinot.FirstRows, sql.Apply(sql.Gt, pinot.DocID,
 // only where no segment grows, and where no LIMIT could end the scan early.
 func (p *Plan) baseFilter(fromBase []sql.Expr) sql.Expr {
 	program, rest := p.Program, sql.Apply(sql.Or, fromBase...)
-	if !p.edgesApart || program.Mode.MultiStage || program.Mode.Nulls || program.Query.Selection || p.Inventory.Table.Has(pinot.Realtime) {
+	if !p.edgesApart || program.Mode.Nulls || program.Query.Selection || p.Inventory.Table.Has(pinot.Realtime) {
 		return sql.Apply(sql.And, program.Query.Filter, rest)
 	}
 	return sql.Apply(sql.And, rest, program.Query.Filter, everyRow)
