@@ -36,20 +36,30 @@ func (c *cluster) partsOf(t testing.TB, storage pinot.TableName) []string {
 	return slices.Sorted(slices.Values(names))
 }
 
-// strand assigns a segment to a server that is gone, so that it is listed but not served.
-func (c *cluster) strand(t testing.TB, table pinot.TableName, segment string) {
+// editIdealState changes what a Helix resource assigns to which instance.
+func (c *cluster) editIdealState(t testing.TB, resource string, edit func(assigned object)) {
 	t.Helper()
-	path := fmt.Sprintf("/%s/IDEALSTATES/%s_OFFLINE", localpinot.ClusterName, table)
-	var state object
-	must(t, json.Unmarshal(c.call(t, http.MethodGet, "/zk/get?path="+path, nil), &state))
-	state["mapFields"].(object)[segment] = object{"Server_127.0.0.1_1": "ONLINE"}
-	data, err := json.Marshal(state)
-	must(t, err)
+	path := fmt.Sprintf("/%s/IDEALSTATES/%s", localpinot.ClusterName, resource)
 	conn, _, _, err := zookeeper.Connect(c.zooKeeper, slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer conn.Close()
-	_, err = conn.Set(path, data, -1)
-	must(t, err)
+	eventually(t, func() error { // since the controller may write it meanwhile
+		_, stat, err := conn.Exists(path)
+		must(t, err)
+		var state object
+		must(t, json.Unmarshal(c.call(t, http.MethodGet, "/zk/get?path="+path, nil), &state))
+		edit(state["mapFields"].(object))
+		data, err := json.Marshal(state)
+		must(t, err)
+		_, err = conn.Set(path, data, stat.Version)
+		return err
+	})
+}
+
+// strand assigns a segment to a server that is gone, so that it is listed but not served.
+func (c *cluster) strand(t testing.TB, table pinot.TableName, segment string) {
+	t.Helper()
+	c.editIdealState(t, string(table.With(pinot.Offline)), func(assigned object) { assigned[segment] = object{"Server_127.0.0.1_1": "ONLINE"} })
 }
 
 func TestDamagedViewIsNeverShortAndHeals(t *testing.T) {
@@ -93,17 +103,15 @@ func TestStorageTableWithNoRouteGetsOne(t *testing.T) {
 	shop, d, view := c.newShop(t, "", 1), c.startDecant(t), unique("v")
 	d.exec(t, "CREATE MATERIALIZED VIEW %s REFRESH MANUAL "+shopDaily, view, shop.name)
 	storage := d.storageOf(t, view)
-	ask := func() error { _, err := c.client.Query(t.Context(), pinot.EmptyQuery(storage)); return err }
-	route := func(method, path string) bool {
-		status, _ := send(t, method, c.broker+path+string(storage.With(pinot.Offline)), c.header, nil)
-		return status == http.StatusOK
+	awaitRouted := func(want bool) {
+		eventually(t, func() error {
+			_, err := c.client.Query(t.Context(), pinot.EmptyQuery(storage))
+			return unless(want && err == nil || !want && pinot.HasCode(err, pinot.CodeNoRoute), "the table answers with %v", err)
+		})
 	}
-	eventually(t, func() error {
-		return unless(route(http.MethodGet, "/debug/routingTable/"), "the table has no route yet")
-	})
-	if !route(http.MethodDelete, "/routing/") || !pinot.HasCode(ask(), pinot.CodeNoRoute) {
-		t.Fatalf("the table kept its route: %v", ask())
-	}
+	awaitRouted(true)
+	c.editIdealState(t, "brokerResource", func(assigned object) { delete(assigned, string(storage.With(pinot.Offline))) })
+	awaitRouted(false)
 	d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
 	d.expect(t, rewritten, shopTotals, shop.name)
 }

@@ -47,7 +47,7 @@ func (c *cluster) newStream(t testing.TB, spec streamSpec) *stream {
 		}
 	}))
 	if spec.hybrid {
-		tb.call(t, http.MethodPost, "/tables", offline)
+		tb.create(t, offline)
 	}
 	return &stream{tb, topic}
 }

@@ -77,15 +77,28 @@ func (c *cluster) newTable(t testing.TB, spec tableSpec) *table {
 	}
 	t.Cleanup(func() { tb.delete(t) })
 	tb.call(t, http.MethodPost, "/schemas", tb.schema)
+	tb.create(t, tb.config)
+	return tb
+}
+
+// create sends one of the table's configs until Pinot takes it. Pinot refuses a name while it clears away an earlier table.
+// A busy controller also fails one of two tables that are created at once: it undoes it, or leaves it with no broker.
+func (tb *table) create(t testing.TB, config object) {
+	t.Helper()
+	header, failed := tb.inDatabase().header, false
 	eventually(t, func() error {
-		// A busy controller fails one of two tables that are created at once, and undoes it.
-		status, reply := send(t, http.MethodPost, tb.controller+"/tables", tb.inDatabase().header, tb.config)
-		if status == http.StatusBadRequest {
+		status, reply := send(t, http.MethodPost, tb.controller+"/tables", header, config)
+		switch {
+		case status == http.StatusBadRequest:
 			t.Fatalf("create table %s: %s", tb.name, reply)
+		case status == http.StatusInternalServerError:
+			failed = true
+		case status == http.StatusConflict && failed:
+			path := fmt.Sprintf("/tables/%s_%s/rebuildBrokerResourceFromHelixTags", config["tableName"], config["tableType"])
+			status, reply = send(t, http.MethodPost, tb.controller+path, header, nil)
 		}
 		return unless(status == http.StatusOK, "create table %s: HTTP %d: %s", tb.name, status, reply)
 	})
-	return tb
 }
 
 // call sends a request about the table to the controller, in the table's database.

@@ -205,11 +205,8 @@ func TestBaseTableDroppedAndCreatedAgain(t *testing.T) {
 	view := d.build(t, "%s", tb.dailyView(""))
 	createAgain := func() {
 		t.Helper()
-		eventually(t, func() error { // Pinot refuses until the old one is cleared away
-			send(t, http.MethodPost, c.controller+"/schemas", c.header, tb.schema)
-			status, body := send(t, http.MethodPost, c.controller+"/tables", c.header, tb.config)
-			return unless(status == http.StatusOK, "create the table: %s", body)
-		})
+		tb.call(t, http.MethodPost, "/schemas", tb.schema)
+		tb.create(t, tb.config)
 	}
 
 	tb.delete(t)

@@ -46,7 +46,7 @@ func (b *build) checkUnchanged(ctx context.Context) error {
 	return nil
 }
 
-// routePatience is how long brokers get to route a storage table before one is asked to.
+// routePatience is how long brokers get to route a storage table before Decant checks that it has any.
 const routePatience = 5 * time.Second
 
 var errShort = errors.New("some rows are missing")
@@ -64,8 +64,7 @@ func (b *build) awaitParts(ctx context.Context) error {
 			return nil
 		}
 		if pinot.HasCode(failure, pinot.CodeNoRoute) && b.Now().After(unrouted) {
-			// A broker tries only once to route a new table. This one serves the base table's tenant.
-			b.Log.Warn("no broker routes the view's table; asking one to", "table", table, "error", b.broker.BuildRoute(ctx, table))
+			b.Log.Info("no broker routes the view's table yet; assigning them again", "table", table, "error", b.Client.AssignBrokers(ctx, table))
 			unrouted = b.Now().Add(settleTime / 4)
 		}
 		if err := sleep(ctx, pause); err != nil {

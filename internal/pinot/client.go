@@ -143,19 +143,6 @@ func (c *Client) call(ctx context.Context, method string, to route, contentType 
 	return nil
 }
 
-func (c *Client) callBroker(ctx context.Context, method string, table TableName, to route, reply any) error {
-	request, err := c.newRequest(ctx, method, to, "", nil)
-	if err != nil {
-		return err
-	}
-	response, err := c.ToBroker(request, table)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	return readReply(response, reply)
-}
-
 func (c *Client) newRequest(ctx context.Context, method string, to route, contentType string, body io.Reader) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, method, to.path, body)
 	if err != nil {

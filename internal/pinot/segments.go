@@ -192,15 +192,18 @@ func (c *Client) LastServerStart(ctx context.Context, cluster Cluster) (timerang
 // TimeBoundary asks a broker for the last value of a hybrid table's time column
 // that its OFFLINE half serves. It is empty while REALTIME serves everything.
 func (c *Client) TimeBoundary(ctx context.Context, table TableName) (string, error) {
+	request, err := c.newRequest(ctx, http.MethodGet, table.route("/debug/timeBoundary/", "", nil), "", nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := c.ToBroker(request, table)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = response.Body.Close() }()
 	var boundary struct{ TimeValue string }
-	err := c.callBroker(ctx, http.MethodGet, table, table.route("/debug/timeBoundary/", "", nil), &boundary)
-	if err != nil && !HasStatus(err, http.StatusNotFound) {
+	if err := readReply(response, &boundary); err != nil && !HasStatus(err, http.StatusNotFound) {
 		return "", fmt.Errorf("read the time boundary of %s: %w", table, err)
 	}
 	return boundary.TimeValue, nil
-}
-
-// BuildRoute has a broker work out anew which servers hold an OFFLINE table's segments.
-func (c *Client) BuildRoute(ctx context.Context, table TableName) error {
-	return c.callBroker(ctx, http.MethodPut, table, table.With(Offline).route("/routing/", "", nil), nil)
 }

@@ -221,12 +221,18 @@ func (c *Client) CreateTable(ctx context.Context, schema Schema, config TableCon
 	if err := c.post(ctx, route{path: "/schemas", database: database}, schema); err != nil {
 		return err
 	}
-	// Tables that are created at once contend for one znode, and the loser is undone with a 500.
+	// Tables that are created at once contend for znodes, and the loser gets a 500. It is
+	// undone, or else it exists and lacks only what AssignBrokers does.
 	for attempts := 3; ; attempts-- {
 		if err := c.post(ctx, route{path: "/tables", database: database}, config); attempts == 1 || !HasStatus(err, http.StatusInternalServerError) {
 			return err
 		}
 	}
+}
+
+// AssignBrokers gives an OFFLINE table its tenant's brokers, unless it has them.
+func (c *Client) AssignBrokers(ctx context.Context, name TableName) error {
+	return c.call(ctx, http.MethodPost, name.With(Offline).route("/tables/", "/rebuildBrokerResourceFromHelixTags", nil), "", nil, nil)
 }
 
 // DeleteTable removes an OFFLINE table and its schema, if they exist.
