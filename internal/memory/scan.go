@@ -173,7 +173,8 @@ func (c *cursor) narrow(part *Part, where *filter) selection {
 
 func (c *cursor) addTotals(part *Part, state int, selected selection) {
 	r := &c.reads[state]
-	totals := append(c.totals[state], make([]total, len(c.groups.All)-len(c.totals[state]))...)
+	totals := c.totals[state]
+	totals = append(totals, make([]total, len(c.groups.All)-len(totals))...)
 	behind, numbers := part.columns[r.rows].numbers, part.columns[r.columns[0]].numbers
 	for i, row := range selected.rows {
 		if behind[row] != 0 {

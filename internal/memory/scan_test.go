@@ -67,9 +67,10 @@ func randomFilter(random *rand.Rand, depth int) (sql.Expr, func(countRow) bool) 
 	default:
 		x, inX := randomFilter(random, depth-1)
 		y, inY := randomFilter(random, depth-1)
-		if kind == 3 {
+		switch kind {
+		case 3:
 			return sql.Apply(sql.And, x, y), func(row countRow) bool { return inX(row) && inY(row) }
-		} else if kind == 4 {
+		case 4:
 			return sql.Apply(sql.Or, x, y), func(row countRow) bool { return inX(row) || inY(row) }
 		}
 		return sql.Apply(sql.Not, x), func(row countRow) bool { return !inX(row) }
