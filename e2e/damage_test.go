@@ -103,6 +103,7 @@ func TestStorageTableWithNoRouteGetsOne(t *testing.T) {
 	shop, d, view := c.newShop(t, "", 1), c.startDecant(t), unique("v")
 	d.exec(t, "CREATE MATERIALIZED VIEW %s REFRESH MANUAL "+shopDaily, view, shop.name)
 	storage := d.storageOf(t, view)
+	must(t, c.client.DiscoverBrokers(t.Context()))
 	awaitRouted := func(want bool) {
 		eventually(t, func() error {
 			_, err := c.client.Query(t.Context(), pinot.EmptyQuery(storage))
