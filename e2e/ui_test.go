@@ -8,6 +8,9 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"decant/internal/answers"
 )
@@ -142,6 +145,23 @@ func checkComparison(b browser) {
 			b.t.Errorf("%s is %s (%v), want %s", rows, got, err, want)
 		}
 	}
+}
+
+func TestWebUIShowsSinks(t *testing.T) {
+	t.Parallel()
+	c, o := realPinot(t), newOutlets(t)
+	shop, d, b := c.newShop(t, "", 1), c.startDecant(t, o.allow), newBrowser(t)
+	view := d.build(t, shopDaily, shop.name)
+	outage := o.kafka.Cluster().Fault(kfake.Fault{Topic: "totals", Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.TopicAuthorizationFailed, Count: -1})
+	d.exec(t, "%s", o.toTopic("totals", view))
+
+	b.do(chromedp.Navigate(d.AdminURL + "/decant/"))
+	b.see(".notice.bad", "Sink totals")
+	b.see("td .error", "TOPIC_AUTHORIZATION_FAILED")
+	outage.Remove()
+	b.see("main", "Running")
+	b.see("main", o.broker)
+	b.await("false", "document.body.innerText.includes(%s)", "TOPIC_AUTHORIZATION_FAILED")
 }
 
 func TestWebUIShowsOnlyWhatOneMayRead(t *testing.T) {
