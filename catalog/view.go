@@ -78,7 +78,7 @@ type View struct {
 	Sinks   []Sink  `json:"sinks,omitempty"`
 	// Replaces is the view that keeps the name until this one has been built.
 	Replaces ID `json:"replaces,omitempty"`
-	// Quarantined is when verification found the view wrong. It is zero for a sound one.
+	// Quarantined is when the view was found wrong, or built from a wrong one. It is zero for a sound one.
 	Quarantined timerange.Instant `json:"quarantined,omitempty"`
 }
 

@@ -95,14 +95,21 @@ func TestAWrongViewIsQuarantinedOnEveryInstanceUntilItIsRebuilt(t *testing.T) {
 	shop, catalog := c.newShop(t, "", 1), newCable(t, c.zooKeeper).asZooKeeper
 	d, other := c.startDecant(t, catalog, verifyAll, log.record), c.startDecant(t, catalog)
 	view := d.build(t, shopDaily, shop.name)
-	stacked := d.build(t, "AS SELECT city, MAX(total) AS best FROM %s GROUP BY city", view)
+	stacked := d.build(t, "REFRESH MANUAL AS SELECT city, SUM(total) AS overall FROM %s GROUP BY city", view)
 	// Neither the tie under the LIMIT nor the rounding may hide the fault.
 	query := answers.Query{SQL: "SELECT city, FLOOR(SUM(amount) * 2) FROM " + shop.name + " GROUP BY city ORDER BY COUNT(*) LIMIT 3"}
 	if verdict := d.verdictOn(t, query, rewritten); verdict != verify.Same {
 		t.Fatalf("a sound view is %s:\n%s", verdict, log)
 	}
 
+	overall := answers.Query{SQL: "SELECT * FROM " + stacked + " ORDER BY city"}
+	sound := d.query(t, overall)
+
 	d.corrupt(t, view, "total")
+	d.exec(t, "REFRESH MATERIALIZED VIEW %s FROM '2000-01-01' TO '2100-01-01'", stacked)
+	if answers.Diff(d.query(t, overall), sound, answers.Tolerance{}) == nil {
+		t.Fatal("the stacked view did not take up the wrong rows")
+	}
 	if verdict := d.verdictOn(t, query, rewritten); verdict != verify.Wrong {
 		t.Fatalf("a corrupt view is %s:\n%s", verdict, log)
 	}
@@ -121,6 +128,10 @@ func TestAWrongViewIsQuarantinedOnEveryInstanceUntilItIsRebuilt(t *testing.T) {
 	other.expect(t, rewritten, "%s", totals)
 	other.exec(t, "SELECT * FROM %s", view)
 	d.settle(t, rewritten, "%s", totals)
+
+	wantPhrases(t, fmt.Sprint(other.try(t, "%s", overall.SQL)), "verification found view "+stacked+" wrong")
+	other.exec(t, "REFRESH MATERIALIZED VIEW %s", stacked)
+	must(t, answers.Diff(other.query(t, overall), sound, answers.Tolerance{}))
 }
 
 func TestRightAnswersThatDifferQuarantineNothing(t *testing.T) {
