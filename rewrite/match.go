@@ -29,15 +29,15 @@ func (q *prepared) match(status *freshness.Status) (*candidate, error) {
 		return nil, err
 	}
 	c := &candidate{Status: status, asked: timerange.Set{timerange.Always}}
-	var cuts []timerange.Range
+	uncut := c.asked
 	if status.Time != nil {
 		t := q.timing(status.Time.Column)
 		if t.err != nil {
 			return nil, t.err
 		}
-		c.asked, cuts = t.asked, t.cuts
+		c.asked, uncut = t.asked, t.uncutGrains(status.Time.Grain)
 	}
-	c.ranges = q.usable(c, cuts) // 5
+	c.ranges = q.readable(c).Intersect(uncut) // 5
 	var err error
 	if c.source, err = q.translator(c).source(); err != nil { // 2, 3 and 4
 		return nil, err
@@ -76,21 +76,15 @@ func (q *prepared) checkView(view *freshness.Status) error {
 	return nil
 }
 
-// usable is the whole grains that the query touches, lie in readable buckets and
-// hold no cut.
-func (q *prepared) usable(c *candidate, cuts []timerange.Range) timerange.Set {
-	var readable timerange.Set
+// readable is the time of the buckets that the query touches and may read.
+func (q *prepared) readable(c *candidate) (readable timerange.Set) {
 	buckets := c.Overlapping(c.asked.Hull())
 	for i := range buckets {
 		if bucket := &buckets[i]; bucket.State() == freshness.Valid || q.mayBeStale(c, bucket) {
 			readable = readable.Append(bucket.Range)
 		}
 	}
-	if c.Time == nil {
-		return readable
-	}
-	grain := c.Time.Grain
-	return readable.Intersect(grain.Widen(c.asked...)).Minus(grain.Widen(cuts...))
+	return readable
 }
 
 // mayBeStale reports whether maxStaleness still covers a stale bucket. It is then

@@ -183,6 +183,18 @@ type timing struct {
 	// comparisons says of each operation whether it compares the column with constants.
 	comparisons map[*sql.Operation]bool
 	err         error
+
+	uncut map[timerange.Grain]timerange.Set // since most views of a table share a grain
+}
+
+// uncutGrains is the whole grains that the query touches and that hold no cut.
+func (t *timing) uncutGrains(grain timerange.Grain) timerange.Set {
+	set, known := t.uncut[grain]
+	if !known {
+		set = grain.Widen(t.asked...).Minus(grain.Widen(t.cuts...))
+		t.uncut[grain] = set
+	}
+	return set
 }
 
 func (q *prepared) timing(column timeexpr.Column) *timing {
@@ -190,7 +202,7 @@ func (q *prepared) timing(column timeexpr.Column) *timing {
 		return t
 	}
 	bound := q.program.Query
-	t := &timing{asked: column.Bounds(bound.Filter, q.dialect), comparisons: map[*sql.Operation]bool{}}
+	t := &timing{asked: column.Bounds(bound.Filter, q.dialect), comparisons: map[*sql.Operation]bool{}, uncut: map[timerange.Grain]timerange.Set{}}
 	exprs := append([]sql.Expr{bound.Filter}, bound.Keys...)
 	for _, state := range q.program.States {
 		exprs = append(exprs, state.Arg, state.Filter)

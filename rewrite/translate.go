@@ -81,11 +81,10 @@ func (t *translator) filter() (sql.Expr, error) {
 func (t *translator) value(e sql.Expr) (sql.Expr, error) {
 	var failure error
 	translated := sql.Replace(e, func(e sql.Expr) sql.Expr {
-		replacement, err := t.node(e)
 		if failure == nil {
-			failure = err
+			e, failure = t.node(e)
 		}
-		return replacement
+		return e
 	})
 	return translated, failure
 }

@@ -7,7 +7,6 @@ package aggregate
 import (
 	"encoding/base64"
 	"encoding/hex"
-	"fmt"
 	"strconv"
 
 	"decant/internal/pinot"
@@ -47,7 +46,7 @@ type State struct {
 
 // Key is equal for states that hold the same thing.
 func (s State) Key() string {
-	return fmt.Sprintf("%s/%d(%s) %s", s.Kind, s.Size, sql.Canonical(s.Arg), sql.Canonical(s.Filter))
+	return string(s.Kind) + "/" + strconv.Itoa(s.Size) + "(" + sql.Canonical(s.Arg) + ") " + sql.Canonical(s.Filter)
 }
 
 // Cell is one of the columns in which a state is stored.

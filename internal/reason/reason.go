@@ -86,8 +86,7 @@ func (m *Miss) Error() string { return m.Detail }
 
 // Of finds the Miss in err, or else describes err under the code given.
 func Of(err error, otherwise Code) *Miss {
-	var miss *Miss
-	if errors.As(err, &miss) {
+	if miss, ok := errors.AsType[*Miss](err); ok {
 		return miss
 	}
 	return &Miss{Code: otherwise, Detail: err.Error()}
