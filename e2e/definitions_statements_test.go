@@ -21,7 +21,7 @@ const (
 // TestGeneralStatements changes no table, so its parts share them.
 func TestGeneralStatements(t *testing.T) {
 	t.Parallel()
-	broker := newCheckpoint(t, realPinot(t).broker)
+	broker := newCheckpoint(t, realPinot(t).joinBroker(t))
 	s := openShopWith(t, broker.asBroker, "orders", "customers", "promos")
 	t.Run("HAVING answers no query", s.testHavingIsNotRewritten)
 	for name, test := range map[string]func(*testing.T){

@@ -56,7 +56,8 @@ func openShop(t *testing.T, names ...string) *shop {
 
 func openShopWith(t *testing.T, configure func(*app.Config), names ...string) *shop {
 	t.Helper()
-	c := realPinot(t)
+	c := *realPinot(t)
+	c.broker = c.joinBroker(t)
 	s := &shop{prefix: unique("shop") + "_", tables: map[string]*table{}}
 	for _, name := range names {
 		s.tables[name] = c.newTable(t, tableSpec{name: s.prefix + name, dimensions: shopTables[name].dimensions, edit: func(schema, config object) {
@@ -71,7 +72,11 @@ func openShopWith(t *testing.T, configure func(*app.Config), names ...string) *s
 			s.load(t, name, d, d)
 		}
 	}
-	s.decant = c.startDecant(t, configure)
+	s.decant = c.startDecant(t, func(config *app.Config) {
+		if c.release.SharesPlanner() {
+			config.Broker = []string{c.broker}
+		}
+	}, configure)
 	return s
 }
 

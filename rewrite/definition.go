@@ -147,7 +147,7 @@ func (d *Definition) query(text string, options pinot.Options) pinot.Query {
 	if options[pinot.OptionMultiStage] = strconv.FormatBool(d.single == nil); d.single != nil && d.view.NullHandling {
 		options[pinot.OptionServerFinal] = "false" // or a lone server's nulls arrive as zeros
 	}
-	return pinot.Query{Table: d.tables[0], SQL: text, Options: options}
+	return pinot.Query{Table: d.tables[0], SQL: text, Options: options, Alone: d.single == nil && d.release.SharesPlanner()}
 }
 
 // stored restates a single-stage query for the view's storage, if it reads a view.

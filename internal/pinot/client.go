@@ -17,6 +17,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Config says where a cluster is.
@@ -34,6 +36,7 @@ type Client struct {
 	transport   *http.Transport
 	brokers     *brokers
 	probedZones *sync.Map
+	alone       *semaphore.Weighted
 }
 
 // Identity is the request headers that say who is asking.
@@ -45,6 +48,7 @@ func NewClient(config Config) *Client {
 		controller:  config.Controller,
 		own:         Identity{},
 		probedZones: &sync.Map{},
+		alone:       semaphore.NewWeighted(1),
 		brokers:     &brokers{fixed: config.Brokers},
 		transport: &http.Transport{
 			DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,

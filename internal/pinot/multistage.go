@@ -10,6 +10,10 @@ import (
 // rows, and has nulls, outer joins and LIMIT. Earlier ones run only simple joins.
 func (r Release) SoundMultiStage() bool { return r.AtLeast(1, 2) }
 
+// SharesPlanner reports whether the release's brokers plan all multi-stage queries with
+// one planner and no lock. Two at once then fail, or one is run with the other's plan.
+func (r Release) SharesPlanner() bool { return !r.AtLeast(0, 12) }
+
 // Counter counts a table's rows that satisfy a filter, as one engine sees them.
 type Counter interface {
 	Count(ctx context.Context, table TableName, where sql.Expr) (int64, error)

@@ -1,0 +1,44 @@
+package pinot
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"testing"
+	"time"
+)
+
+func TestQueriesThatRunAloneTakeTurns(t *testing.T) {
+	arrived, release := make(chan struct{}), make(chan struct{})
+	broker := &fakeBroker{}
+	broker.serve = func(w http.ResponseWriter, _ *http.Request) {
+		if broker.requests.Load() == 1 {
+			close(arrived)
+			<-release
+		}
+		_, _ = io.WriteString(w, "{}")
+	}
+	client, alone, first := clientOf(t, broker), Query{Alone: true}, make(chan error)
+	go func() {
+		_, err := client.Query(t.Context(), alone)
+		first <- err
+	}()
+	<-arrived
+
+	if _, err := client.Query(t.Context(), Query{}); err != nil {
+		t.Errorf("an ordinary query: %v", err)
+	}
+	impatient, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if _, err := client.As(Identity{}).Query(impatient, alone); !errors.Is(err, context.DeadlineExceeded) || broker.requests.Load() != 2 {
+		t.Errorf("a second query gave %v after %d requests, want it kept back", err, broker.requests.Load())
+	}
+	close(release)
+	if err := <-first; err != nil {
+		t.Fatal(err)
+	}
+	if _, err := client.Query(t.Context(), alone); err != nil {
+		t.Errorf("after the first has ended: %v", err)
+	}
+}
