@@ -153,6 +153,12 @@ func testGeneralRights(t *testing.T, d *decant) {
 		s.store(t, "#joined", "AS "+join)
 		s.run(t, "CREATE VIEW #plain AS SELECT * FROM #joined")
 		refused = append(refused, "SELECT * FROM #joined", "SELECT * FROM #plain", "SHOW CREATE MATERIALIZED VIEW #joined", "SHOW CREATE VIEW #plain")
+		for user, want := range map[string]bool{"admin": true, "denied": false} {
+			reply := d.query(t, answers.Query{SQL: "EXPLAIN REWRITE SELECT city, SUM(amount) FROM " + otherTable + " GROUP BY city", Header: loginAs(user)})
+			if reply.Err() != nil || strings.Contains(string(reply.Body), s.sql("#joined")) != want {
+				t.Errorf("the plan for %s should name the join (%v): %s", user, want, reply.Body)
+			}
+		}
 	}
 	for _, statement := range refused {
 		if reply := d.query(t, answers.Query{SQL: s.sql(statement), Header: loginAs("denied")}); reply.Status != http.StatusForbidden {

@@ -136,7 +136,7 @@ func Expand(text, database string, snapshot *catalog.Snapshot) (string, error) {
 			return "", err
 		}
 		for _, inner := range sql.Mentions(subquery) {
-			if slices.Contains(mention.Hidden, strings.ToLower(inner.Table.Name.Text)) {
+			if mention.Hides(inner.Table) {
 				return "", fmt.Errorf("view %s reads %v, which WITH hides here; give the WITH query another name", view.Name, inner.Table)
 			}
 		}

@@ -28,6 +28,7 @@ type Definition struct {
 	single *sql.Select // the query, if it is for the single-stage engine
 	// grouped says that the query, or a plain view in it, aggregates.
 	grouped bool
+	recased string // see sql.Recased
 }
 
 // Define reads a general view's query against the views of a snapshot.
@@ -47,6 +48,7 @@ func Define(view *catalog.View, snapshot *catalog.Snapshot, release pinot.Releas
 	if what := sql.Unsteady(text); what != "" && !view.Plain {
 		return nil, fmt.Errorf("%s gives another result each time, so it cannot be stored; leave it to the queries on the view, or to a plain view over it", what)
 	}
+	d.recased = sql.Recased(text)
 	if d.grouped = sql.Uses(text, "GROUP", "OVER", "LIMIT"); !view.General.MultiStage {
 		d.single, err = sql.ParseDefinition(d.outline.Filtered(nil))
 		return d, err
@@ -221,9 +223,12 @@ func (d *Definition) Positions(schema pinot.DataSchema) ([]int, error) {
 	return positions, nil
 }
 
-// CheckTables fails if Pinot says that it read a table which Decant did not find in
-// the query, since neither rights nor freshness would cover that one.
+// CheckTables fails if Pinot may have read a table which Decant did not find in the
+// query, since neither rights nor freshness would cover that one.
 func (d *Definition) CheckTables(result *pinot.Result) error {
+	if len(result.Tables) == 0 && d.recased != "" {
+		return fmt.Errorf("%s may be a table, since WITH defines that name in another case; spell both alike", d.recased)
+	}
 	for _, read := range result.Tables {
 		bare, _ := read.SplitType()
 		if !slices.ContainsFunc(d.tables, func(known pinot.TableName) bool { return strings.EqualFold(known.Bare(), bare.Bare()) }) {

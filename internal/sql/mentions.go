@@ -8,10 +8,14 @@ import (
 // Mention is a place where a text reads a table.
 type Mention struct {
 	Table      TableName
-	Start, End int   // the name's bytes in the text
-	Alias      Ident // no Text unless the text gives the table another name
-	// Hidden lists the names that WITH has defined there, in lower case.
-	Hidden []string
+	Start, End int      // the name's bytes in the text
+	Alias      Ident    // no Text unless the text gives the table another name
+	defined    []string // by WITH, at that place
+}
+
+// Hides reports whether WITH has defined a name at the mention's place, in any case.
+func (m Mention) Hides(table TableName) bool {
+	return table.Database.Text == "" && slices.ContainsFunc(m.defined, func(name string) bool { return strings.EqualFold(name, table.Name.Text) })
 }
 
 // name is what qualifies the table's columns.
@@ -40,6 +44,21 @@ type nesting struct {
 // also works on joins and whatever else Parse refuses. It leaves out the names
 // that WITH defines.
 func Mentions(text string) []Mention {
+	return slices.DeleteFunc(allMentions(text), func(m Mention) bool { return m.Hides(m.Table) })
+}
+
+// Recased gives a name that a query reads and that WITH defines only in another case,
+// or "". Where case counts, that is a table which Mentions leaves out.
+func Recased(text string) string {
+	for _, m := range allMentions(text) {
+		if m.Hides(m.Table) && !slices.Contains(m.defined, m.Table.Name.Text) {
+			return m.Table.Name.Text
+		}
+	}
+	return ""
+}
+
+func allMentions(text string) []Mention {
 	tokens := tokenize(text)
 	levels := []nesting{{}}
 	var mentions []Mention
@@ -59,9 +78,8 @@ func Mentions(text string) []Mention {
 		case t.key == "FROM" && top.query && tokens.at(i-1).key != "DISTINCT", t.key == "JOIN", t.key == "," && top.inFrom:
 			top.inFrom, wanted = true, true
 		case here:
-			mention, ok := mentionAt(tokens[i:])
-			if ok && (mention.Table.Database.Text != "" || !slices.Contains(top.defined, strings.ToLower(mention.Table.Name.Text))) {
-				mention.Hidden = top.defined
+			if mention, ok := mentionAt(tokens[i:]); ok {
+				mention.defined = top.defined
 				mentions = append(mentions, mention)
 			}
 		}
@@ -72,7 +90,7 @@ func Mentions(text string) []Mention {
 // define ends one name of a WITH clause and begins the next, if there is one.
 func (n *nesting) define(name string) {
 	if n.inWith {
-		n.defined = append(n.defined, strings.ToLower(n.defining))
+		n.defined = append(n.defined, n.defining)
 	}
 	n.defining, n.inWith, n.inFrom = name, name != "", false
 }

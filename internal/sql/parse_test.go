@@ -119,6 +119,7 @@ func showOutline(_ *testing.T, text string) string {
 		return "error " + err.Error()
 	}
 	shown += when(Unsteady(text) != "", "; unsteady: "+Unsteady(text))
+	shown += when(Recased(text) != "", "; recased: "+Recased(text))
 	o := OutlineOf(text)
 	if o.Compound {
 		return shown + "; compound"
