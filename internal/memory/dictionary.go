@@ -66,7 +66,7 @@ func (d *dictionary) add(missing []pinot.Value) {
 
 func entriesSize(values []pinot.Value) (bytes int64) {
 	for _, v := range values { // each is in the map and in the list, which both have room to spare
-		bytes += 3*int64(unsafe.Sizeof(v)) + int64(len(v.Text()))
+		bytes += 9*int64(unsafe.Sizeof(v))/2 + int64(len(v.Text()))
 	}
 	return bytes
 }

@@ -53,6 +53,9 @@ type column struct {
 	width int32
 }
 
+// columnBytes is what a column takes besides its rows, which counts in small parts.
+const columnBytes = 256
+
 func (c *column) value(row int32) pinot.Value {
 	if c.numbers != nil {
 		return pinot.Real(c.numbers[row])
@@ -91,5 +94,5 @@ func (c *column) trim() (bytes int64) {
 		c.width, c.ends = c.ends[1], nil
 	}
 	c.codes, c.numbers, c.blob, c.ends = slices.Clone(c.codes), slices.Clone(c.numbers), slices.Clone(c.blob), slices.Clone(c.ends)
-	return int64(4*(len(c.codes)+len(c.postings)+len(c.ends)) + 8*(len(c.spans)+len(c.numbers)) + len(c.blob))
+	return columnBytes + int64(4*(len(c.codes)+len(c.postings)+len(c.ends))+8*(len(c.spans)+len(c.numbers))+len(c.blob))
 }

@@ -152,7 +152,7 @@ func (f *fixture) measure() (bytes int64) {
 }
 
 func TestDictionariesCountOnceAndGoWithTheirLastPart(t *testing.T) {
-	const room = 20_000 // for under two parts with dictionaries of their own
+	const room = 29_000 // for under two parts with dictionaries of their own
 	for fresh, fitting := range map[int64]int{0: 5, 50: 2, 100: 1} {
 		f := newFixture()
 		f.Budget = room
