@@ -223,8 +223,13 @@ func (c *Client) CreateTable(ctx context.Context, schema Schema, config TableCon
 	}
 	// Tables that are created at once contend for znodes, and the loser gets a 500. It is
 	// undone, or else it exists and lacks only what AssignBrokers does.
-	for attempts := 3; ; attempts-- {
-		if err := c.post(ctx, route{path: "/tables", database: database}, config); attempts == 1 || !HasStatus(err, http.StatusInternalServerError) {
+	for attempt := 1; ; attempt++ {
+		err := c.post(ctx, route{path: "/tables", database: database}, config)
+		if attempt > 1 && HasStatus(err, http.StatusConflict) {
+			name, _ := config.Name.SplitType()
+			_ = c.AssignBrokers(ctx, name) // a build that finds no route tries again
+		}
+		if attempt == 3 || !HasStatus(err, http.StatusInternalServerError) {
 			return err
 		}
 	}
