@@ -139,6 +139,11 @@ func (e *Endpoint) readStorage(req *request, read rewrite.Read, views []*catalog
 	if len(tables) == 0 {
 		return nil, nil, errors.New("the view has just been dropped")
 	}
+	done, err := e.awaitTurn(req, read)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer done()
 	route := tables[0]
 	forbidden := func(table pinot.TableName) bool {
 		return storedIn(views, table) == nil && e.Access.Check(req.Context(), req.caller(), table) != nil
@@ -158,6 +163,16 @@ func (e *Endpoint) readStorage(req *request, read rewrite.Read, views []*catalog
 		return response, fields, nil
 	}
 	return lent, lentFields, nil
+}
+
+// awaitTurn keeps a read apart from builds and other reads, if the broker would mix them up.
+func (e *Endpoint) awaitTurn(req *request, read rewrite.Read) (done func(), err error) {
+	if read.MultiStage {
+		if cluster, err := e.Monitor.Cluster(req.Context()); err == nil && cluster.Release.SharesPlanner() {
+			return e.Client.AwaitTurn(req.Context())
+		}
+	}
+	return func() {}, nil
 }
 
 func denied(response *http.Response, fields map[string]json.RawMessage) bool {

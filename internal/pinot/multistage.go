@@ -14,6 +14,11 @@ func (r Release) SoundMultiStage() bool { return r.AtLeast(1, 2) }
 // one planner and no lock. Two at once then fail, or one is run with the other's plan.
 func (r Release) SharesPlanner() bool { return !r.AtLeast(0, 12) }
 
+// AwaitTurn lets the client's users send such a release one multi-stage query at a time.
+func (c *Client) AwaitTurn(ctx context.Context) (done func(), err error) {
+	return func() { c.alone.Release(1) }, c.alone.Acquire(ctx, 1)
+}
+
 // Counter counts a table's rows that satisfy a filter, as one engine sees them.
 type Counter interface {
 	Count(ctx context.Context, table TableName, where sql.Expr) (int64, error)

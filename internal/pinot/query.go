@@ -50,7 +50,7 @@ type Query struct {
 	Table   TableName // picks the broker and the database
 	SQL     string
 	Options Options
-	Alone   bool // waits for the client's other such queries; see Release.SharesPlanner
+	Alone   bool // see AwaitTurn
 }
 
 // NoRows is a filter that matches nothing, yet reaches the servers and leaves a
@@ -210,10 +210,11 @@ func (c *Client) Ask(ctx context.Context, table TableName, path string, paramete
 // Query runs a query, and fails unless the reply is whole.
 func (c *Client) Query(ctx context.Context, query Query) (*Result, error) {
 	if query.Alone {
-		if err := c.alone.Acquire(ctx, 1); err != nil {
+		done, err := c.AwaitTurn(ctx)
+		if err != nil {
 			return nil, err
 		}
-		defer c.alone.Release(1)
+		defer done()
 	}
 	fields := map[string]json.RawMessage{"sql": Text(query.SQL).AppendJSON(nil, String)}
 	if len(query.Options) > 0 {
