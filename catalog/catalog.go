@@ -114,6 +114,11 @@ func (c *Catalog) apply(id ID, entry *Entry, writes []kv.Write, versions []kv.Ve
 
 // Create adds a view. A plain view that Replaces another takes its place at once.
 func (c *Catalog) Create(ctx context.Context, view *View) error {
+	if view.Plain && view.Replaces != "" {
+		if err := c.passOnQuarantine(ctx, view.Replaces); err != nil {
+			return err
+		}
+	}
 	return c.change(ctx, view.ID, func(s *Snapshot) (*Entry, []kv.Write, error) {
 		switch named := s.Object(view.Name); {
 		case named == nil && view.Replaces != "":

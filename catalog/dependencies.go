@@ -22,16 +22,6 @@ func (s *Snapshot) Upstream(view *View) []*Entry {
 	return s.inOrder(view.Inputs())
 }
 
-// CheckQuarantine fails if verification found a view wrong, or one that it reads.
-func (s *Snapshot) CheckQuarantine(view *Entry) error {
-	for _, read := range append(s.Upstream(view.View), view) {
-		if read.Quarantined != 0 {
-			return fmt.Errorf("verification found view %[1]s wrong; REFRESH MATERIALIZED VIEW %[1]s rebuilds it", read.Name)
-		}
-	}
-	return nil
-}
-
 // InOrder lists every view that has a name, each after those that it reads.
 func (s *Snapshot) InOrder() []*Entry {
 	var names []pinot.TableName
@@ -143,6 +133,11 @@ func (s *Snapshot) Replacement(id ID) *Entry {
 
 // Swap gives a replacement its name, and removes the view that had it. Sinks move over.
 func (c *Catalog) Swap(ctx context.Context, id ID) error {
+	if replacement := c.Snapshot().View(id); replacement != nil {
+		if err := c.passOnQuarantine(ctx, replacement.Replaces); err != nil {
+			return err
+		}
+	}
 	return c.change(ctx, id, func(s *Snapshot) (*Entry, []kv.Write, error) {
 		if s.View(id) == nil {
 			return nil, nil, ErrNotFound

@@ -119,17 +119,19 @@ func TestAWrongViewIsQuarantinedOnEveryInstanceUntilItIsRebuilt(t *testing.T) {
 	other.settle(t, "quarantined", "%s", totals)
 	other.wantMetrics(t, map[string]float64{"decant_quarantined_views": 1})
 	for _, name := range []string{view, stacked} {
-		wantPhrases(t, fmt.Sprint(other.try(t, "SELECT * FROM %s", name)), "verification found view "+view+" wrong")
+		wantPhrases(t, fmt.Sprint(other.try(t, "SELECT * FROM %s", name)), "view "+view+" is quarantined")
 	}
 
-	other.exec(t, "REFRESH MATERIALIZED VIEW %s FROM '2020-01-01' TO '2020-01-02'", view)
-	other.expect(t, "quarantined", "%s", totals)
+	for _, name := range []string{view, stacked} {
+		other.exec(t, "REFRESH MATERIALIZED VIEW %s FROM '2020-01-01' TO '2020-01-02'", name)
+		other.expect(t, "quarantined", "%s", totals)
+	}
 	other.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
 	other.expect(t, rewritten, "%s", totals)
 	other.exec(t, "SELECT * FROM %s", view)
 	d.settle(t, rewritten, "%s", totals)
 
-	wantPhrases(t, fmt.Sprint(other.try(t, "%s", overall.SQL)), "verification found view "+stacked+" wrong")
+	wantPhrases(t, fmt.Sprint(other.try(t, "%s", overall.SQL)), "view "+stacked+" is quarantined")
 	other.exec(t, "REFRESH MATERIALIZED VIEW %s", stacked)
 	must(t, answers.Diff(other.query(t, overall), sound, answers.Tolerance{}))
 }

@@ -126,36 +126,14 @@ func (r *Refresher) Refresh(ctx context.Context, view catalog.ID, force timerang
 		return err
 	}
 	defer w.busy.Release(1)
-	if entry := r.Catalog.Snapshot().View(view); entry != nil && entry.Quarantined != 0 && force.Empty() {
-		return w.rebuildQuarantined(ctx, entry)
+	entry := r.Catalog.Snapshot().View(view)
+	if entry == nil || entry.Quarantined == 0 || !force.Empty() {
+		return w.refreshNow(ctx, force)
 	}
-	return w.refreshNow(ctx, force)
-}
-
-// rebuildQuarantined passes the quarantine on to the views that are stacked on this one
-// before it lifts it, since they hold the wrong rows until they are refreshed too.
-func (w *worker) rebuildQuarantined(ctx context.Context, entry *catalog.Entry) error {
 	if err := w.refreshNow(ctx, timerange.Always); err != nil {
 		return err
 	}
-	for _, reader := range w.Catalog.Snapshot().Readers(entry) {
-		if reader.Plain {
-			continue
-		}
-		err := w.Catalog.Alter(ctx, reader.ID, func(view *catalog.View) error {
-			view.Quarantined = timerange.At(w.Now()) // a new time, which a rebuild under way does not lift
-			return nil
-		})
-		if err != nil && !errors.Is(err, catalog.ErrNotFound) {
-			return err
-		}
-	}
-	return w.Catalog.Alter(ctx, w.id, func(view *catalog.View) error {
-		if view.Quarantined == entry.Quarantined { // and not again meanwhile
-			view.Quarantined = 0
-		}
-		return nil
-	})
+	return r.Catalog.LiftQuarantine(ctx, entry)
 }
 
 // Drop removes a view from the catalog, stops its builds and deletes its storage.

@@ -111,7 +111,7 @@ func (e *endpoint) summarize(status *freshness.Status) summary {
 // problemOf says why a view cannot be used, whatever the state of its buckets.
 func problemOf(status *freshness.Status) error {
 	if status.Quarantined != 0 {
-		return fmt.Errorf("verification found a wrong answer at %v, so the view is not used; report it with Decant's log, and refresh the view",
+		return fmt.Errorf("verification found a wrong answer at %v, from this view or one that it was built from, so it is not used; report it with Decant's log, and refresh the view",
 			status.Quarantined.Time().Format(time.RFC3339))
 	}
 	return cmp.Or(status.Problem, status.Broken())

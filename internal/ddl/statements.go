@@ -161,7 +161,7 @@ func (x *Executor) refresh(ctx context.Context, request Request, s *sql.RefreshV
 	if request.DryRun {
 		return about(operation, view.Name, "Would refresh materialized view %s.", view.Name), nil
 	}
-	if err := x.refreshUpstream(ctx, request, view.View); err != nil {
+	if err := x.refreshUpstream(ctx, request, view.View, force); err != nil {
 		return nil, err
 	}
 	if err := x.refreshOne(ctx, view.View, force); err != nil {
@@ -172,10 +172,12 @@ func (x *Executor) refresh(ctx context.Context, request Request, s *sql.RefreshV
 }
 
 // refreshUpstream refreshes the views that a view reads, in dependency order. It leaves
-// those that are paused, or that the caller may not refresh, as they are.
-func (x *Executor) refreshUpstream(ctx context.Context, request Request, view *catalog.View) error {
+// those that are paused, or that the caller may not refresh, as they are. So it does
+// with quarantined ones if a range is forced, which never lifts a quarantine.
+func (x *Executor) refreshUpstream(ctx context.Context, request Request, view *catalog.View, force timerange.Range) error {
 	for _, read := range x.Catalog.Snapshot().Upstream(view) {
-		if read.Plain || read.Policy.Paused || x.may(ctx, request.Caller, pinot.MayUpdate, read.Name) != nil {
+		held := read.Policy.Paused || read.Quarantined != 0 && !force.Empty()
+		if read.Plain || held || x.may(ctx, request.Caller, pinot.MayUpdate, read.Name) != nil {
 			continue
 		}
 		if err := x.refreshOne(ctx, read.View, timerange.Range{}); err != nil {
