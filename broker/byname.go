@@ -65,7 +65,8 @@ func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, named []*cat
 		return
 	}
 	response, fields, err := e.readStorage(req, read, views) //nolint:bodyclose // send has read and closed it
-	if err == nil && fields["resultTable"] != nil {
+	// An old broker that finds no segment gives neither a table nor an exception.
+	if err == nil && (fields["resultTable"] != nil || response.StatusCode == http.StatusOK && len(exceptionsOf(fields)) == 0) {
 		err = e.checkParts(req.Context(), views)
 	}
 	if err != nil {
@@ -175,9 +176,13 @@ func (e *Endpoint) awaitTurn(req *request, read rewrite.Read) (done func(), err 
 	return func() {}, nil
 }
 
-func denied(response *http.Response, fields map[string]json.RawMessage) bool {
-	var exceptions []pinot.QueryError
+func exceptionsOf(fields map[string]json.RawMessage) (exceptions []pinot.QueryError) {
 	_ = json.Unmarshal(fields["exceptions"], &exceptions) // a refusal may have none
+	return exceptions
+}
+
+func denied(response *http.Response, fields map[string]json.RawMessage) bool {
+	exceptions := exceptionsOf(fields)
 	return response.StatusCode == http.StatusForbidden || len(exceptions) > 0 && exceptions[0].Code == pinot.CodeDenied
 }
 

@@ -85,6 +85,10 @@ func TestDamagedViewIsNeverShortAndHeals(t *testing.T) {
 			defer release()
 			test.harm()
 			d.awaitBuckets(t, view, 2-test.lost, test.lost)
+			eventually(t, func() error { // a table that is back but empty gives no error of its own
+				_, err := r.client.Query(t.Context(), pinot.EmptyQuery(storage))
+				return unless(!pinot.HasCode(err, pinot.CodeNoTable) && !pinot.HasCode(err, pinot.CodeNoRoute), "%v", err)
+			})
 			if got := d.query(t, byName); got.Err() == nil {
 				must(t, answers.Diff(got, whole, answers.Tolerance{}))
 			}
