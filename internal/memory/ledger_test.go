@@ -22,7 +22,9 @@ func TestTheLedgerFollowsTheHeap(t *testing.T) {
 		for p := range shape.parts {
 			b := newBuilder([]field{{"k", pinot.String, true}, {"n", pinot.Long, false}})
 			for i := range shape.rows {
-				b.add([][]pinot.Value{{pinot.Text(fmt.Sprint("org", p*shape.newKeys+i)), pinot.Whole(1)}})
+				if err := b.add([][]pinot.Value{{pinot.Text(fmt.Sprint("org", p*shape.newKeys+i)), pinot.Whole(1)}}); err != nil {
+					t.Fatal(err)
+				}
 			}
 			part := b.finish(parts[p])
 			part.admit()
