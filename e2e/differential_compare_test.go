@@ -61,6 +61,17 @@ func (q randomQuery) judgeSorted(t *testing.T, c *cluster, got, want *answers.Re
 	return answers.Diff(got, all, tolerance)
 }
 
+// wavers reports whether the broker, asked again, contradicts its own answer.
+func (q randomQuery) wavers(t *testing.T, c *cluster, first *answers.Reply) bool {
+	t.Helper()
+	for range 50 {
+		if q.judge(t, c, q.evenFloats(c.ask(t, q.Query)), first) != nil {
+			return true
+		}
+	}
+	return false
+}
+
 // evenFloats respells FLOATs, which Java before 19 may print with a digit too many.
 func (q randomQuery) evenFloats(reply *answers.Reply) *answers.Reply {
 	for _, row := range reply.ResultTable.Rows {

@@ -134,6 +134,10 @@ func (w *world) awaitNoticed(t *testing.T, d *decant) {
 func (run *differential) ask(t *testing.T, d *decant, q randomQuery, whole bool) {
 	got, want := q.evenFloats(d.query(t, q.Query)), q.evenFloats(d.ask(t, q.Query))
 	err := q.judge(t, d.cluster, got, want)
+	if err != nil && !got.Rewritten() && q.wavers(t, d.cluster, want) {
+		t.Logf("forwarded, and the broker's own answers differ: %v: %s [%s]", err, q.SQL, q.Options)
+		err = nil
+	}
 	refusable := slices.Contains(q.features, multiValue)
 	if err == nil && refusable && got.Rewritten() {
 		err = fmt.Errorf("a view answered for a %s", multiValue)
