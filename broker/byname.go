@@ -2,14 +2,10 @@ package broker
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,7 +13,6 @@ import (
 	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/pinot"
-	"decant/internal/sql"
 	"decant/rewrite"
 )
 
@@ -64,26 +59,23 @@ func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, named []*cat
 		writeRefusal(w, http.StatusBadRequest, err)
 		return
 	}
-	response, fields, err := e.readStorage(req, read, views) //nolint:bodyclose // send has read and closed it
-	// An old broker that finds no segment gives neither a table nor an exception.
-	if err == nil && (fields["resultTable"] != nil || response.StatusCode == http.StatusOK && len(exceptionsOf(fields)) == 0) {
-		err = e.checkParts(req.Context(), views)
-	}
+	reply, err := e.readStorage(req, read, views)
 	if err != nil {
 		writeRefusal(w, http.StatusServiceUnavailable, err)
 		return
 	}
+	fields := reply.fields
 	hideStorage(fields, views)
-	if response.StatusCode == http.StatusOK && len(views) > 0 {
+	if reply.status == http.StatusOK && len(views) > 0 {
 		oldest := slices.MinFunc(views, func(a, b *catalog.Entry) int { return cmp.Compare(a.LastPass, b.LastPass) })
 		fields["materializedViewQueried"], _ = json.Marshal(views[0].Name.With(pinot.Offline))
 		fields["materializedView"], _ = json.Marshal(viewReport{Mode: byName, View: views[0].Name, Refreshed: oldest.LastPass})
 	}
 	body, _ := json.Marshal(fields) // all parsed or marshalled already
-	if code := response.Header.Get(errorCodeHeader); code != "" {
-		w.Header().Set(errorCodeHeader, code)
+	if reply.errorCode != "" {
+		w.Header().Set(errorCodeHeader, reply.errorCode)
 	}
-	writeBody(w, response.StatusCode, body)
+	writeBody(w, reply.status, body)
 }
 
 // checkAccess checks the caller's right to one of a view's base tables.
@@ -129,87 +121,6 @@ func (e *Endpoint) checkReadable(req *request, snapshot *catalog.Snapshot, view 
 	return 0, nil
 }
 
-// readsElsewhere matches the functions that reach tables which a query's FROM does not name.
-var readsElsewhere = regexp.MustCompile(`(?i)(l_*o_*o_*k_*u_*p|s_*u_*b_*q_*u_*e_*r_*y|g_*r_*o_*o_*v_*y)[_"]*\s*(\(|/\*|--|//)`)
-
-// readStorage sends the query as the caller. A caller whose rights do not name the
-// storage tables is lent Decant's, but only for the views that they may read and
-// the tables that they may read themselves.
-func (e *Endpoint) readStorage(req *request, read rewrite.Read, views []*catalog.Entry) (*http.Response, map[string]json.RawMessage, error) {
-	text, tables := read.SQL, mentioned(read.SQL, req.database())
-	if len(tables) == 0 {
-		return nil, nil, errors.New("the view has just been dropped")
-	}
-	done, err := e.awaitTurn(req, read)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer done()
-	route := tables[0]
-	forbidden := func(table pinot.TableName) bool {
-		return storedIn(views, table) == nil && e.Access.Check(req.Context(), req.caller(), table) != nil
-	}
-	response, fields, err := e.send(req, e.Client.As(req.caller()), text, route)
-	if err != nil || !denied(response, fields) || len(views) == 0 || readsElsewhere.MatchString(text) || slices.ContainsFunc(tables, forbidden) {
-		return response, fields, err
-	}
-	lent, lentFields, err := e.send(req, e.Client, text, route)
-	if err != nil || !read.MultiStage { // the text was printed from a query of one table
-		return lent, lentFields, err
-	}
-	// Only Pinot knows for certain which tables a text with joins or WITH reads.
-	tables = nil
-	_ = json.Unmarshal(lentFields["tablesQueried"], &tables) // none is refused below
-	if len(tables) == 0 || slices.ContainsFunc(tables, forbidden) {
-		return response, fields, nil
-	}
-	return lent, lentFields, nil
-}
-
-// awaitTurn keeps a read apart from builds and other reads, if the broker would mix them up.
-func (e *Endpoint) awaitTurn(req *request, read rewrite.Read) (done func(), err error) {
-	if read.MultiStage {
-		if cluster, err := e.Monitor.Cluster(req.Context()); err == nil && cluster.Release.SharesPlanner() {
-			return e.Client.AwaitTurn(req.Context())
-		}
-	}
-	return func() {}, nil
-}
-
-func exceptionsOf(fields map[string]json.RawMessage) (exceptions []pinot.QueryError) {
-	_ = json.Unmarshal(fields["exceptions"], &exceptions) // a refusal may have none
-	return exceptions
-}
-
-func denied(response *http.Response, fields map[string]json.RawMessage) bool {
-	exceptions := exceptionsOf(fields)
-	return response.StatusCode == http.StatusForbidden || len(exceptions) > 0 && exceptions[0].Code == pinot.CodeDenied
-}
-
-// send repeats the request with other SQL.
-func (e *Endpoint) send(req *request, client *pinot.Client, text string, table pinot.TableName) (*http.Response, map[string]json.RawMessage, error) {
-	document := map[string]json.RawMessage{}
-	maps.Copy(document, req.fields)
-	document["sql"], _ = json.Marshal(text)
-	path, parameters := "/query/sql", req.URL.Query()
-	if req.route.MultiStage {
-		path = "/query"
-	}
-	parameters.Del("sql")
-	response, err := client.Ask(req.Context(), table, path, parameters, document)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(body, &fields) != nil || fields == nil {
-		message, _ := json.Marshal(string(body))
-		fields = map[string]json.RawMessage{"error": message}
-	}
-	return response, fields, err
-}
-
 // hideStorage has a reply's errors and statistics name views, not their storage.
 func hideStorage(fields map[string]json.RawMessage, views []*catalog.Entry) {
 	var pairs []string
@@ -222,22 +133,4 @@ func hideStorage(fields map[string]json.RawMessage, views []*catalog.Entry) {
 			fields[name] = []byte(rename.Replace(string(value)))
 		}
 	}
-}
-
-// checkParts fails unless the broker reads every part, since it skips a missing one silently.
-func (e *Endpoint) checkParts(ctx context.Context, views []*catalog.Entry) error {
-	for _, view := range views {
-		parts := catalog.PartNames(view.Buckets...)
-		marked := sql.Apply(sql.And, pinot.InSegments(parts), sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(1)))
-		found, err := e.Client.Count(ctx, view.Storage.Table, marked)
-		if err == nil && found == int64(len(parts)) {
-			continue
-		}
-		e.Refresher.Suspect(view.ID)
-		if err != nil {
-			return fmt.Errorf("cannot check that the broker serves all of view %s: %w", view.Name, err)
-		}
-		return fmt.Errorf("the broker serves %d of the %d parts of view %s; the others are being rebuilt", found, len(parts), view.Name)
-	}
-	return nil
 }
