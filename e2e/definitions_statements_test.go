@@ -91,6 +91,7 @@ func (s *shop) testRefusals(t *testing.T) {
 	}
 	if !s.release.SoundMultiStage() { // which would run it as an inner join
 		s.refuses(t, create+"AS SELECT o.id, m.campaign FROM @orders o LEFT JOIN @promos m ON o.promo = m.id", "outer joins", "1.2")
+		s.refuses(t, create+"AS SELECT toUtf8(campaign) AS raw, COUNT(*) AS n FROM #promos GROUP BY raw HAVING COUNT(*) > 0", "BYTES", "1.2")
 	}
 	s.wantTraces(t, s.sql("#refused"), 0)
 }

@@ -120,6 +120,9 @@ func (g *generalCompiler) addColumn(name string, t pinot.DataType) error {
 	if err := g.checkColumnName(name); err != nil {
 		return err
 	}
+	if t == pinot.Bytes && !g.Settings.Release.AtLeast(1, 2) && sql.Uses(g.view.Query, "GROUP") {
+		return invalid("column %s is of type BYTES, and Pinot %v drops some such groups with no sign; use Pinot 1.2 or later", name, g.Settings.Release)
+	}
 	if !slices.Contains(keyTypes, t) {
 		return invalid("column %s is of type %s, which a view cannot store; CAST it to a single value such as a STRING", name, t)
 	}
