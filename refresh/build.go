@@ -81,32 +81,6 @@ func (b *build) lastRows() (rows int64) {
 	return rows
 }
 
-// checkServed checks that the broker returns every recorded row of the segments.
-// It leaves out, with no error, those that it has no route to yet.
-func checkServed(ctx context.Context, broker pinot.Counter, table *pinot.Table, segments []freshness.Segment) error {
-	for _, config := range table.Configs {
-		var names []string
-		var recorded int64
-		for _, segment := range segments {
-			if segment.Type == config.Type {
-				names, recorded = append(names, segment.Name), recorded+segment.Rows
-			}
-		}
-		if len(names) == 0 || table.Upsert() && (config.Type == pinot.Realtime || !table.Hybrid()) {
-			continue // superseded rows do not count; the bucket's proof stands in
-		}
-		name := table.Name
-		if table.Hybrid() {
-			name = name.With(config.Type) // which no time boundary cuts
-		}
-		served, err := broker.Count(ctx, name, pinot.InSegments(names))
-		if err != nil || served != recorded {
-			return unsettled("the broker returns %d of the %d rows in %d segments (%v)", served, recorded, len(names), err)
-		}
-	}
-	return nil
-}
-
 // sourceFilter keeps the rows that the build reads.
 func (b *build) sourceFilter(r timerange.Range) sql.Expr {
 	return sql.Apply(sql.And, b.status.TimeFilter(timerange.Set{r}), pinot.InSegments(freshness.Names(b.read)))
@@ -127,7 +101,10 @@ func (b *build) count(ctx context.Context) error {
 		matched, err = b.countWhere(ctx, sql.Apply(sql.And, where, b.status.Filter.Expr), b.status.NullHandling)
 	}
 	b.bucket.SourceRows, b.bucket.MatchedRows = b.old.SourceRows+source, b.old.MatchedRows+matched
-	return err
+	if err != nil {
+		return err
+	}
+	return checkStillRouted(ctx, b.broker, b.status.Inventory.Table, b.read)
 }
 
 func (b *build) countWhere(ctx context.Context, where sql.Expr, nulls bool) (int64, error) {

@@ -2,14 +2,11 @@ package refresh
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/pinot"
-	"decant/internal/sql"
 	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
@@ -26,38 +23,6 @@ type job struct {
 	// consuming segments. Those change all the time, so they wait for a timer or REFRESH.
 	live bool
 	pass timerange.Instant // when the pass that took the job began
-}
-
-// survey is what a worker knows of where a table's rows lie.
-type survey struct {
-	// wide are the segments whose recorded range says too little, and found is the
-	// time that they were seen to have rows in.
-	wide  catalog.Hashes
-	found timerange.Set
-	// live is the time that consuming segments had rows in, if the view is general.
-	live timerange.Set
-}
-
-// maxSpan is the most buckets that are built for a segment without looking whether
-// it has rows in them. One stray timestamp must not give decades of empty buckets.
-const maxSpan = 100
-
-// divide gives the time that the segments with a useful range occupy, and the others.
-func divide(status *freshness.Status) (occupied timerange.Set, wide []freshness.Segment) {
-	if status.Time == nil {
-		return status.Occupied, nil
-	}
-	longest := maxSpan * status.Bucket.Step(timeexpr.Storable.Start).Length()
-	var ranges []timerange.Range
-	for i := range status.Inventory.Sealed {
-		segment := &status.Inventory.Sealed[i]
-		if reach := status.Reach(segment); reach.Length() > longest {
-			wide = append(wide, *segment)
-		} else {
-			ranges = append(ranges, reach)
-		}
-	}
-	return timerange.NewSet(ranges...), wide
 }
 
 func hashes(segments []freshness.Segment) catalog.Hashes {
@@ -148,57 +113,4 @@ func ripe(jobs []job, view *catalog.View, now time.Time) []job {
 	}
 	limit := timerange.At(now.Add(-view.Policy.Buffer))
 	return slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return j.Range.End > limit })
-}
-
-// update asks the broker which days the wide and the consuming segments have rows in.
-func (s *survey) update(ctx context.Context, client *pinot.Client, status *freshness.Status, options pinot.Options) error {
-	if err := s.updateWide(ctx, client, status, options); err != nil {
-		return err
-	}
-	var err error
-	if s.live = nil; status.General != nil && status.Time != nil && len(status.Inventory.Consuming) > 0 {
-		s.live, err = daysOf(ctx, client, status, status.Inventory.Consuming, options)
-	}
-	return err
-}
-
-func (s *survey) updateWide(ctx context.Context, client *pinot.Client, status *freshness.Status, options pinot.Options) error {
-	_, wide := divide(status)
-	var fresh []freshness.Segment
-	for _, segment := range wide {
-		if !s.wide.Has(segment.Hash) {
-			fresh = append(fresh, segment)
-		}
-	}
-	if len(wide) == 0 {
-		*s = survey{}
-	}
-	if len(fresh) == 0 {
-		s.wide = hashes(wide)
-		return nil
-	}
-	if err := checkServed(ctx, client, status.Inventory.Table, fresh); err != nil {
-		return err
-	}
-	found, err := daysOf(ctx, client, status, freshness.Names(fresh), options)
-	if err == nil {
-		s.wide, s.found = hashes(wide), s.found.Union(found)
-	}
-	return err
-}
-
-func daysOf(ctx context.Context, client *pinot.Client, status *freshness.Status, segments []string, options pinot.Options) (timerange.Set, error) {
-	millis, limit := status.Time.Column.Millis(status.Time.Column.Name), int(timeexpr.Storable.Length()/float64(timerange.Day))+1
-	days := &sql.Select{
-		Items: []sql.SelectItem{{Expr: sql.Fn("MIN", millis)}, {Expr: sql.Fn("MAX", millis)}},
-		From:  status.Base.Source(), Where: pinot.InSegments(segments),
-		GroupBy: []sql.Expr{sql.Fn("DATETRUNC", sql.Str("day"), millis)}, Limit: &limit,
-	}
-	days.Where = sql.Apply(sql.And, days.Where, status.TimeFilter(timerange.Set{timeexpr.Storable}))
-	rows, err := client.Select(ctx, pinot.Query{Table: status.Base, SQL: days.String(), Options: options})
-	var found []timerange.Range
-	for _, row := range rows {
-		found = append(found, timerange.Range{Start: timerange.Instant(row[0].Int()), End: timerange.Instant(row[1].Int()) + 1})
-	}
-	return timerange.NewSet(found...), err
 }

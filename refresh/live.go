@@ -50,12 +50,7 @@ func (l *Live) Buckets(ctx context.Context, view *catalog.Entry) ([]*LiveBucket,
 	if status.Problem != nil {
 		return nil, status.Problem
 	}
-	if _, wide := divide(status); len(wide) > 0 {
-		if _, err := w.awaitLoaded(ctx, status, wide); err != nil {
-			return nil, err
-		}
-	}
-	if err := l.survey.update(ctx, w.Client, status, w.queryOptions().With(pinot.OptionNullHandling, "false")); err != nil {
+	if err := l.survey.update(ctx, w, status); err != nil {
 		return nil, err
 	}
 	consuming, err := w.takeCensus(ctx, status, status.Inventory.Consuming)

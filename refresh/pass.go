@@ -130,12 +130,7 @@ func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) 
 	if err := w.checkGeneral(ctx, status, audit); err != nil {
 		return nil, err
 	}
-	if _, wide := divide(status); len(wide) > 0 {
-		if _, err := w.awaitLoaded(ctx, status, wide); err != nil {
-			return nil, err
-		}
-	}
-	return status, w.survey.update(ctx, w.Client, status, w.queryOptions().With(pinot.OptionNullHandling, "false"))
+	return status, w.survey.update(ctx, w, status)
 }
 
 func (w *worker) queryOptions() pinot.Options {

@@ -22,6 +22,7 @@ func (c *Client) AwaitTurn(ctx context.Context) (done func(), err error) {
 // Counter counts a table's rows that satisfy a filter, as one engine sees them.
 type Counter interface {
 	Count(ctx context.Context, table TableName, where sql.Expr) (int64, error)
+	CountSegments(ctx context.Context, table TableName, names []string) (int64, error)
 }
 
 // MultiStage counts on the multi-stage engine. That sees a new segment only when the
@@ -32,4 +33,8 @@ type multiStageCounter struct{ client *Client }
 
 func (m multiStageCounter) Count(ctx context.Context, table TableName, where sql.Expr) (int64, error) {
 	return m.client.count(ctx, table, where, Options{OptionNullHandling: "false", OptionMultiStage: "true"})
+}
+
+func (m multiStageCounter) CountSegments(ctx context.Context, table TableName, names []string) (int64, error) {
+	return m.client.countSegments(ctx, table, names, Options{OptionNullHandling: "false", OptionMultiStage: "true"})
 }

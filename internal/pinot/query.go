@@ -253,6 +253,16 @@ func (c *Client) Count(ctx context.Context, table TableName, where sql.Expr) (in
 	return c.count(ctx, table, where, Options{OptionNullHandling: "false"})
 }
 
+// CountSegments counts those of some segments that the broker reads, and that have a
+// row, be it one that an upsert has superseded.
+func (c *Client) CountSegments(ctx context.Context, table TableName, names []string) (int64, error) {
+	return c.countSegments(ctx, table, names, Options{OptionNullHandling: "false"})
+}
+
+func (c *Client) countSegments(ctx context.Context, table TableName, names []string, options Options) (int64, error) {
+	return c.count(ctx, table, sql.Apply(sql.And, InSegments(names), FirstRows), options.With("skipUpsert", "true"))
+}
+
 func (c *Client) count(ctx context.Context, table TableName, where sql.Expr, options Options) (int64, error) {
 	query := &sql.Select{Items: []sql.SelectItem{{Expr: sql.Fn("COUNT", &sql.Star{})}}, From: table.Source(), Where: where}
 	rows, err := c.Select(ctx, Query{Table: table, SQL: query.String(), Options: options})
