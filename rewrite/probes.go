@@ -22,9 +22,10 @@ func (q *prepared) typedWhenEmpty() bool {
 }
 
 // foldsFilter reports whether an old broker may find the filter false by itself, and
-// then reply with no columns.
+// then reply with no columns. It does when a column's type cannot hold a literal exactly.
 func (q *prepared) foldsFilter() bool {
-	return !q.table.Settings.Release.AtLeast(1, 2) && q.misfits(q.program.Query.Filter)
+	filter := q.program.Query.Filter
+	return !q.table.Settings.Release.AtLeast(1, 2) && (q.misfits(filter) || q.reads(filter, pinot.Float, pinot.Double))
 }
 
 // mayContradict reports whether the filter tests a column twice. The multi-stage
