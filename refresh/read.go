@@ -246,7 +246,11 @@ func (r *reader) fetch(ctx context.Context, s slice) (*merge.Groups, error) {
 		legs = slices.Concat(r.program.Legs(r.oldParts(s), r.limit), legs)
 	}
 	groups := r.program.NewGroups()
+	binary := slices.ContainsFunc(r.status.Keys, func(key catalog.Key) bool { return key.Type == pinot.Bytes })
 	for _, leg := range legs {
+		if binary && !r.release.AtLeast(1, 2) {
+			leg.Pad()
+		}
 		result, err := r.broker.Query(ctx, pinot.Query{Table: leg.Table, SQL: leg.Select.String(), Options: r.program.Options(r.queryOptions())})
 		if err == nil {
 			err = groups.Add(leg, result, pinot.Zone{})

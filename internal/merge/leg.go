@@ -152,6 +152,10 @@ func (p *Program) selectionLeg(source Source, limit int) *Leg {
 	return leg
 }
 
+// Pad selects a state that is never read. It keeps an old broker from dropping the reply
+// of a server whose only values of varying size are empty BYTES.
+func (l *Leg) Pad() { l.add(sql.Fn("MINMAXRANGE", pinot.DocID)) }
+
 // add selects expressions, each once, and gives their positions. The aliases keep
 // Pinot from restructuring an aggregate of arithmetic.
 func (l *Leg) add(exprs ...sql.Expr) []int {
