@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +23,9 @@ var fixedFaults = []struct {
 	{name: "HAVING on a value of no type", sql: "SELECT color FROM @ GROUP BY color HAVING CAST(SUM(x) AS DOUBLE) > 9 ORDER BY SUM(x)"},
 	{name: "DISTINCT of a number", sql: "SELECT DISTINCT num FROM @ WHERE color = 'red' ORDER BY num", result: rewritten},
 	{name: "a filter that the broker knows to be false", sql: "SELECT SUM(x) FROM @ WHERE num = 2.5"},
+	{name: "that with a FLOAT", sql: "SELECT SUM(x) FROM @ WHERE flt = 0.1"},
+	{name: "that with a DOUBLE", sql: "SELECT SUM(x) FROM @ WHERE dbl = 9007199254740993"},
+	{name: "an alias's name in a sorted aggregate", sql: "SELECT num AS x, color, SUM(x / 4) FROM @ GROUP BY x, color ORDER BY SUM(x / 4), x, color LIMIT 99"},
 	{name: "a FILTER that is only sorted on", sql: "SELECT num, COUNT(*) FROM @ GROUP BY num ORDER BY SUM(x) FILTER (WHERE num > 4), num"},
 	{name: "a FILTER that is only tested", sql: "SELECT num, COUNT(*) FROM @ GROUP BY num HAVING SUM(x) FILTER (WHERE num > 4) > 0 ORDER BY num"},
 	{name: "sorting on the numbers in a CASE", sql: "SELECT num, COUNT(*) FROM @ GROUP BY num ORDER BY CASE WHEN MAX(num) > 3 THEN 10 ELSE 9 END, num"},
@@ -71,4 +75,14 @@ func TestFixedFaults(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEmptyBytesAreAKey(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	tb, d := c.newTable(t, tableSpec{dimensions: "raw BYTES", metrics: "x LONG"}), c.startDecant(t)
+	tb.upload(t, "rows", slices.Repeat([]object{{"raw": "", "x": 1, "ts": day0}, {"raw": "01", "x": 2, "ts": day0 + day}}, 10))
+	d.build(t, "AS SELECT DATETRUNC('DAY', ts) AS d, raw, SUM(x) AS total FROM %s GROUP BY d, raw", tb.name)
+	d.expect(t, rewritten, "SELECT SUM(x) FROM %s", tb.name)
+	d.expect(t, "", "SELECT raw, SUM(x) FROM %s GROUP BY raw ORDER BY SUM(x)", tb.name)
 }

@@ -255,11 +255,14 @@ func (g *generator) orderBy(selection bool) string {
 			terms[len(terms)-1] += anyOf(g.dice, " NULLS FIRST", " NULLS LAST")
 		}
 	}
-	last := g.outputs[len(g.outputs)-1]
+	// An alias that hides a column may change what a term sorts by.
+	last, shadowed := g.outputs[len(g.outputs)-1], slices.Contains(g.features, "shadowing alias")
 	if !last.key && last.precision == exactNumber && g.chance(50) {
 		g.note("ORDER BY an aggregate")
 		if add(last.term(g)); g.chance(20) {
-			g.sortedBy = []int{last.position - 1}
+			if !shadowed {
+				g.sortedBy = []int{last.position - 1}
+			}
 			return " ORDER BY " + terms[0]
 		}
 	} else if !last.key && !selection && g.chance(25) {
@@ -271,8 +274,7 @@ func (g *generator) orderBy(selection bool) string {
 	for _, key := range keys {
 		add(key.term(g))
 	}
-	// An alias that hides a column may change what a term sorts by.
-	g.total = !slices.Contains(g.features, "shadowing alias")
+	g.total = !shadowed
 	if selection && !g.modern() && slices.Contains(g.features, "LONG key") {
 		g.total = false // old releases sort rows by doubles, in which large numbers tie
 	}

@@ -23,12 +23,11 @@ func noSegments(w http.ResponseWriter, _ *http.Request) bool {
 // words until Decant next scans the table. It gives whether that has begun.
 func (x *interceptor) unroute(t *testing.T, table string, words ...string) *atomic.Bool {
 	var began, ended atomic.Bool
-	from := `FROM "` + table + `"`
-	t.Cleanup(x.on(func(http.ResponseWriter, *http.Request) bool { began.Store(true); return true }, append(words, from)...))
+	t.Cleanup(x.on(func(http.ResponseWriter, *http.Request) bool { began.Store(true); return true }, append(words, "POST /query", table)...))
 	t.Cleanup(x.on(func(http.ResponseWriter, *http.Request) bool { ended.Store(began.Load()); return true }, "GET /tables/"+table+"/schema"))
 	t.Cleanup(x.on(func(w http.ResponseWriter, r *http.Request) bool {
 		return !began.Load() || ended.Load() || noSegments(w, r)
-	}, from))
+	}, "POST /query", table))
 	return &began
 }
 
@@ -55,8 +54,8 @@ func TestBuildsStoreNoReplyThatLacksSegments(t *testing.T) {
 		{name: "the survey of a wide segment", table: wide.name, query: daily, from: []string{"SELECT MIN("}},
 		{name: "the count of a bucket", table: wide.name, query: daily, from: []string{"SELECT COUNT(*) FROM", fmt.Sprint(day0 + day)}},
 		{name: "an upsert table", table: upserts.name, query: daily, from: []string{"$segmentName"}},
-		{name: "a general view of it", table: upserts.name, query: daily + having, from: []string{"$segmentName"}},
-		{name: "a subquery on it", table: upserts.name, query: "SELECT SUM(total) AS total FROM (" + daily + ") AS days", from: []string{"$segmentName"}, multiStage: true},
+		{name: "a general view of it", table: upserts.name, query: daily + having, from: []string{"$segmentName NOT IN"}},
+		{name: "a subquery on it", table: upserts.name, query: "SELECT SUM(total) AS total FROM (" + daily + ") AS days", from: []string{"$segmentName NOT IN"}, multiStage: true},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			direct := answers.Query{SQL: fmt.Sprintf(test.query, test.table)}
@@ -66,8 +65,16 @@ func TestBuildsStoreNoReplyThatLacksSegments(t *testing.T) {
 			}
 			x := c.newInterceptor(t)
 			d := c.startDecant(t, x.attach, func(config *app.Config) { config.PollInterval, config.RefreshConcurrency = 20*time.Second, 1 })
+			var view string
+			if test.table == upserts.name { // a second pass would mend a general view of a stream
+				view = d.build(t, "REFRESH MANUAL AS %s", direct.SQL)
+			}
 			began := x.unroute(t, test.table, test.from...)
-			view := d.build(t, "REFRESH MANUAL AS %s", direct.SQL)
+			if view == "" {
+				view = d.build(t, "REFRESH MANUAL AS %s", direct.SQL)
+			} else {
+				d.exec(t, "REFRESH MATERIALIZED VIEW %s FROM '2000-01-01' TO '2070-01-01'", view)
+			}
 			if !began.Load() {
 				t.Fatalf("no query had %q: %q", test.from, x.requests("/query"))
 			}
