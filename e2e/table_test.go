@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"strings"
@@ -13,7 +14,9 @@ import (
 
 	"decant/catalog"
 	"decant/internal/answers"
+	"decant/internal/localpinot"
 	"decant/internal/pinot"
+	"decant/internal/zookeeper"
 )
 
 // Times in tests count from day0, a Monday.
@@ -120,6 +123,30 @@ func (tb *table) delete(t testing.TB) {
 	t.Helper()
 	for _, path := range []string{"/tables/" + tb.name + "?retention=0d", "/schemas/" + tb.name} {
 		send(t, http.MethodDelete, tb.controller+path, tb.inDatabase().header, nil) // it may be gone
+	}
+}
+
+// awaitForgotten waits until the servers have acted on the table's deletion. One that is
+// late would drop the next table of that name.
+func (tb *table) awaitForgotten(t testing.TB) {
+	t.Helper()
+	conn, _, _, err := zookeeper.Connect(tb.zooKeeper, slog.New(slog.DiscardHandler))
+	must(t, err)
+	defer conn.Close()
+	root := "/" + localpinot.ClusterName + "/INSTANCES"
+	instances, _, err := conn.Children(root)
+	must(t, err)
+	for _, instance := range instances {
+		inbox := root + "/" + instance + "/MESSAGES"
+		eventually(t, func() error {
+			messages, _, err := conn.Children(inbox)
+			for _, message := range messages {
+				if data, _, _ := conn.Get(inbox + "/" + message); bytes.Contains(data, []byte(tb.name)) { // it may be gone
+					return fmt.Errorf("%s has yet to handle %s", instance, data)
+				}
+			}
+			return err
+		})
 	}
 }
 

@@ -205,6 +205,7 @@ func TestBaseTableDroppedAndCreatedAgain(t *testing.T) {
 	view := d.build(t, "%s", tb.dailyView(""))
 	createAgain := func() {
 		t.Helper()
+		tb.awaitForgotten(t)
 		tb.call(t, http.MethodPost, "/schemas", tb.schema)
 		tb.create(t, tb.config)
 	}
