@@ -28,5 +28,9 @@ func (c *Client) SetIndexes(ctx context.Context, config TableConfig) error {
 	if segments, err := c.SegmentNames(ctx, config.Name, Offline); err != nil || len(segments) == 0 {
 		return err
 	}
-	return c.call(ctx, http.MethodPost, config.Name.route("/segments/", "/reload", ofType(Offline)), "", nil, nil)
+	err := c.call(ctx, http.MethodPost, config.Name.route("/segments/", "/reload", ofType(Offline)), "", nil, nil)
+	if HasStatus(err, http.StatusNotFound) {
+		return nil // no server has a segment yet, so each will be loaded with the new indexes
+	}
+	return err
 }
