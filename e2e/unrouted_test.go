@@ -11,6 +11,7 @@ import (
 
 	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/pinot"
 )
 
 // noSegments answers as Pinot 0.11 does when it has a route to none of a table's segments.
@@ -112,4 +113,19 @@ func TestAWideSegmentIsBuiltBeyondTheTimeBoundary(t *testing.T) {
 	s.awaitCount(t, 10, "%s", s.name)
 	d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
 	d.wantSameRows(t, answers.Query{SQL: "SELECT SUM(total) FROM " + view}, "SELECT SUM(amount) FROM "+s.name)
+}
+
+func TestADeletedSegmentIsNotListed(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	tb := c.newTable(t, shopSpec)
+	tb.upload(t, "kept", shopRows(1))
+	tb.upload(t, "deleted", shopRows(1))
+	about, err := c.client.Cluster(t.Context())
+	must(t, err)
+	must(t, c.client.DeleteSegment(t.Context(), pinot.TableName(tb.name), "deleted"))
+	segments, err := c.client.Segments(t.Context(), about, pinot.TableName(tb.name), pinot.Offline)
+	if err != nil || len(segments) != 1 || segments[0].Name != "kept" {
+		t.Errorf("got %v (%v), want only the segment that was kept", segments, err)
+	}
 }

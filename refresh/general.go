@@ -165,26 +165,6 @@ func (w *worker) checkInputs(ctx context.Context, view *catalog.Entry) error {
 	return nil
 }
 
-// checkGeneral readies a pass over a general view. Its buckets have no proofs, so an
-// audit waits until the broker serves all that is listed: old controllers go on listing
-// a deleted segment for some seconds.
-func (w *worker) checkGeneral(ctx context.Context, status *freshness.Status, audit bool) error {
-	if status.General == nil {
-		return nil
-	}
-	if audit {
-		for _, inventory := range tablesOf(status) {
-			if err := checkServed(ctx, w.Client, inventory.Table, inventory.Sealed); err != nil {
-				return err
-			}
-		}
-	}
-	if status.Time == nil {
-		return nil
-	}
-	return w.checkDivisible(ctx, status)
-}
-
 // tablesOf lists the tables that a general view's query reads.
 func tablesOf(status *freshness.Status) []*freshness.Inventory {
 	if status.Time == nil {

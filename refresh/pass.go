@@ -127,8 +127,10 @@ func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) 
 	}
 	w.listed = nil // the survey may change
 	w.forgetUnlisted(status)
-	if err := w.checkGeneral(ctx, status, audit); err != nil {
-		return nil, err
+	if status.General != nil && status.Time != nil {
+		if err := w.checkDivisible(ctx, status); err != nil {
+			return nil, err
+		}
 	}
 	return status, w.survey.update(ctx, w, status)
 }

@@ -26,7 +26,7 @@ type Segment struct {
 }
 
 // SegmentNames lists the segments of one half of a table, leaving out those that
-// are deleted or that lineage hides.
+// lineage hides. Before release 0.12, a deleted one stays listed for seconds or minutes.
 func (c *Client) SegmentNames(ctx context.Context, table TableName, t TableType) ([]string, error) {
 	query := ofType(t)
 	query.Set("excludeReplacedSegments", "true")
@@ -37,9 +37,12 @@ func (c *Client) SegmentNames(ctx context.Context, table TableName, t TableType)
 	return halves[0][t], nil
 }
 
-// Segments lists SegmentNames with their records, in name order.
+// Segments lists the SegmentNames that are not deleted, with their records, in name order.
 func (c *Client) Segments(ctx context.Context, cluster Cluster, table TableName, t TableType) ([]Segment, error) {
 	names, err := c.SegmentNames(ctx, table, t)
+	if err == nil && len(names) > 0 && !cluster.Release.AtLeast(0, 12) {
+		names, err = c.keepAssigned(ctx, table, t, names)
+	}
 	if err != nil || len(names) == 0 {
 		return nil, err
 	}
@@ -54,6 +57,13 @@ func (c *Client) Segments(ctx context.Context, cluster Cluster, table TableName,
 		segments[i] = readSegment(name, t, records[name])
 	}
 	return segments, nil
+}
+
+// keepAssigned keeps the segments that are in the ideal state, which a deletion changes at once.
+func (c *Client) keepAssigned(ctx context.Context, table TableName, t TableType, names []string) ([]string, error) {
+	var halves map[TableType]map[string]json.RawMessage
+	err := c.get(ctx, table.route("/tables/", "/idealstate", url.Values{"tableType": {string(t)}}), &halves)
+	return slices.DeleteFunc(names, func(name string) bool { return halves[t][name] == nil }), err
 }
 
 type segmentRecord map[string]string
