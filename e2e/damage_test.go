@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -119,6 +120,28 @@ func TestStorageTableWithNoRouteGetsOne(t *testing.T) {
 	awaitRouted(false)
 	d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
 	d.expect(t, rewritten, shopTotals, shop.name)
+}
+
+func TestABuildDoesNotWaitForPartsThatWereDeleted(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	shop, x := c.newShop(t, "", 1), c.newInterceptor(t)
+	d := c.startDecant(t, x.attach)
+	view := d.build(t, "REFRESH MANUAL "+shopDaily, shop.name)
+	storage := d.storageOf(t, view)
+	var deleted sync.Once
+	x.on(func(w http.ResponseWriter, r *http.Request) (forward bool) {
+		forward = true
+		deleted.Do(func() {
+			w.WriteHeader(c.pass(r).Code)
+			if forward = false; c.client.DeleteTable(t.Context(), storage) != nil {
+				t.Error("cannot delete the view's table")
+			}
+		})
+		return forward
+	}, partUpload)
+	d.exec(t, "REFRESH MATERIALIZED VIEW %s FROM '2000-01-01' TO '2070-01-01'", view) // which fails if a wait runs out
+	d.settle(t, rewritten, shopTotals, shop.name)
 }
 
 // pass sends an intercepted request on, whether or not its sender stays.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -46,7 +47,7 @@ func (b *build) checkUnchanged(ctx context.Context) error {
 	return nil
 }
 
-// routePatience is how long brokers get to route a storage table before Decant checks that it has any.
+// routePatience is how long brokers get to serve new parts before Decant asks the controller why they do not.
 const routePatience = 5 * time.Second
 
 var errShort = errors.New("some rows are missing")
@@ -57,20 +58,36 @@ func (b *build) awaitParts(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, settleTime) // the wait holds a slot that other buckets need
 	defer cancel()
-	table, unrouted := b.status.Storage.Table, b.Now().Add(routePatience)
+	table, inquiry := b.status.Storage.Table, b.Now().Add(routePatience)
 	for pause := 10 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
 		failure := b.checkParts(ctx)
 		if failure == nil {
 			return nil
 		}
-		if pinot.HasCode(failure, pinot.CodeNoRoute) && b.Now().After(unrouted) {
-			b.Log.Info("no broker routes the view's table yet; assigning them again", "table", table, "error", b.Client.AssignBrokers(ctx, table))
-			unrouted = b.Now().Add(settleTime / 4)
+		if b.Now().After(inquiry) {
+			if err := b.inquire(ctx, failure); err != nil {
+				return err
+			}
+			inquiry = b.Now().Add(2 * routePatience)
 		}
 		if err := sleep(ctx, pause); err != nil {
 			return fmt.Errorf("the brokers do not serve the new parts of %s (%v): %w", table, failure, err) //nolint:errorlint // the wait failed, whatever the last check did
 		}
 	}
+}
+
+// inquire mends a missing route, and fails if the parts have been deleted, so that waiting is futile.
+func (b *build) inquire(ctx context.Context, failure error) error {
+	table := b.status.Storage.Table
+	present, err := b.Client.SegmentNames(ctx, table, pinot.Offline)
+	gone := func(name string) bool { return !slices.Contains(present, name) }
+	if pinot.HasStatus(err, http.StatusNotFound) || err == nil && slices.ContainsFunc(catalog.PartNames(b.bucket), gone) {
+		return unsettled("a new part was deleted before it was served")
+	}
+	if pinot.HasCode(failure, pinot.CodeNoRoute) {
+		b.Log.Info("no broker routes the view's table yet; assigning them again", "table", table, "error", b.Client.AssignBrokers(ctx, table))
+	}
+	return nil
 }
 
 // checkParts fails unless a broker returns the new parts whole, and none returns them short.
