@@ -28,12 +28,15 @@ func (q *prepared) foldsFilter() bool {
 	return !q.table.Settings.Release.AtLeast(1, 2) && (q.misfits(filter) || q.reads(filter, pinot.Float, pinot.Double))
 }
 
-// mayContradict reports whether the filter tests a column twice. The multi-stage
-// planner may find it false by itself, and then gives other values for no rows.
+// mayContradict reports whether the filter tests a column twice, or a BOOLEAN. The
+// multi-stage planner may find it false by itself, and then gives other values for no rows.
 func (q *prepared) mayContradict() bool {
 	var tested []string
 	for _, term := range sql.Terms(sql.And, q.program.Query.Filter) {
 		columns := query.Columns(term)
+		if q.maybeExhausted(term) != "" || q.reads(term, pinot.Boolean) {
+			return true
+		}
 		if slices.ContainsFunc(columns, func(c string) bool { return c != q.table.Inventory.Table.TimeColumn() && slices.Contains(tested, c) }) {
 			return true
 		}
