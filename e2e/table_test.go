@@ -126,10 +126,14 @@ func (tb *table) delete(t testing.TB) {
 	}
 }
 
-// awaitForgotten waits until the servers have acted on the table's deletion. One that is
-// late would drop the next table of that name.
+// awaitForgotten waits until the brokers and servers have acted on the table's deletion.
+// One that is late would drop the next table of that name.
 func (tb *table) awaitForgotten(t testing.TB) {
 	t.Helper()
+	eventually(t, func() error {
+		routes := tb.cluster.call(t, http.MethodGet, "/zk/get?path=/"+localpinot.ClusterName+"/EXTERNALVIEW/brokerResource", nil)
+		return unless(!bytes.Contains(routes, []byte(tb.name)), "a broker still has table %s", tb.name)
+	})
 	conn, _, _, err := zookeeper.Connect(tb.zooKeeper, slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer conn.Close()

@@ -208,6 +208,7 @@ func TestBaseTableDroppedAndCreatedAgain(t *testing.T) {
 		tb.awaitForgotten(t)
 		tb.call(t, http.MethodPost, "/schemas", tb.schema)
 		tb.create(t, tb.config)
+		tb.awaitRows(t, "again", 0) // a broker that is still adding the route would miss the next deletion
 	}
 
 	tb.delete(t)
