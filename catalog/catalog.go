@@ -47,6 +47,14 @@ func (c *Catalog) ID() ID {
 	return ""
 }
 
+// Unread gives an error until Sync has succeeded: till then an empty Snapshot proves nothing.
+func (c *Catalog) Unread() error {
+	if c.ID() == "" {
+		return errors.New("the catalog has not been read yet")
+	}
+	return nil
+}
+
 func (c *Catalog) locked(ctx context.Context, f func() error) error {
 	select {
 	case c.writing <- struct{}{}:

@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: A view gave a wrong answer and is no longer used. The log has both answers.
 
+      - alert: DecantCatalogUnreachable
+        expr: decant_catalog_age_seconds > 30
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read the catalog, so it builds nothing and refuses statements."
+
       - alert: DecantFreshnessUnknown
         expr: decant_freshness_check_age_seconds > 30
         for: 2m

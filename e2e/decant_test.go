@@ -174,7 +174,12 @@ type viewDetail struct {
 
 func (d *decant) describe(t testing.TB, view string) viewDetail {
 	t.Helper()
-	status, body := send(t, http.MethodGet, d.AdminURL+"/materializedViews/"+view+"_OFFLINE", d.header, nil)
+	var status int
+	var body []byte
+	eventually(t, func() error { // Decant may have yet to get over a fault
+		status, body = send(t, http.MethodGet, d.AdminURL+"/materializedViews/"+view+"_OFFLINE", d.header, nil)
+		return unless(status != http.StatusServiceUnavailable, "describe %s: %s", view, body)
+	})
 	if status != http.StatusOK {
 		t.Fatalf("describe %s: HTTP %d: %s", view, status, body)
 	}

@@ -127,6 +127,18 @@ func TestPartOutlivesAnotherInstancesPlan(t *testing.T) {
 	sweeper.awaitNoOrphans(t, view)
 }
 
+func TestAViewIsFoundAtOnceOnEveryInstance(t *testing.T) {
+	t.Parallel()
+	r := twinPinot(t).newReplicated(t, 1)
+	zooKeeper := newCable(t, r.zooKeeper)
+	maker, other := r.startDecant(t, zooKeeper.asZooKeeper), r.startDecant(t, zooKeeper.asZooKeeper)
+	view := unique("v")
+	maker.exec(t, "CREATE MATERIALIZED VIEW %s REFRESH MANUAL %s", view, r.hourlyDefinition())
+	if got, want := other.storageOf(t, view), maker.storageOf(t, view); got != want {
+		t.Errorf("one instance stores the view in %s, and the other in %s", got, want)
+	}
+}
+
 // lostRace matches what a statement may say when another got in first.
 var lostRace = regexp.MustCompile(`already exists|does not exist|no such view`)
 

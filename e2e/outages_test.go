@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -147,14 +148,28 @@ func checkControllerOutages(t *testing.T, r replicated) {
 func checkStartDuringOutages(t *testing.T, r replicated) {
 	controller, zooKeeper := newHTTPCable(t, r.controller), newCable(t, r.zooKeeper)
 	d := r.startDecant(t, zooKeeper.asZooKeeper, func(config *app.Config) { config.Controller, config.Broker = controller.url(), r.twins.brokers })
-	d.build(t, "%s", r.hourlyDefinition())
+	view := d.build(t, "%s", r.hourlyDefinition())
 	for _, harm := range []func() func(){controller.sever, zooKeeper.freeze} {
 		mend := harm()
 		defer mend()
 		d.restart(t)
 		d.expect(t, "freshness_unknown", "%s", r.totals())
+		d.wantCatalogUnknown(t, view)
 		mend()
 		d.settle(t, rewritten, "%s", r.totals())
+	}
+}
+
+// wantCatalogUnknown checks that an instance which could not read its catalog does not pass it off as empty.
+func (d *decant) wantCatalogUnknown(t *testing.T, view string) {
+	t.Helper()
+	for _, path := range []string{"/materializedViews", "/materializedViews/" + view + "_OFFLINE", "/decant/api/views"} {
+		if status, body := send(t, http.MethodGet, d.AdminURL+path, d.header, nil); status != http.StatusServiceUnavailable || !bytes.Contains(body, []byte("catalog")) {
+			t.Errorf("%s: HTTP %d: %s", path, status, body)
+		}
+	}
+	if d.scrape(t, d.header)["decant_catalog_age_seconds"] == 0 {
+		t.Error("the metrics say that the catalog is current")
 	}
 }
 

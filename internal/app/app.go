@@ -34,6 +34,7 @@ type App struct {
 	monitor *freshness.Monitor
 
 	started time.Time
+	synced  atomic.Pointer[time.Time] // when ZooKeeper's catalog was last read
 	healthy atomic.Bool
 	servers []*http.Server
 	cancel  context.CancelFunc
@@ -91,11 +92,11 @@ func (a *App) start(ctx context.Context) error {
 }
 
 func (a *App) decide(request rewrite.Request) *rewrite.Decision {
-	switch {
-	case !a.config.Rewrite:
+	if !a.config.Rewrite {
 		return rewrite.Refuse(reason.RewriteDisabled.Errorf("Decant runs with --rewrite=false"))
-	case a.catalog.ID() == "":
-		return rewrite.Refuse(reason.FreshnessUnknown.Errorf("the catalog has not been read yet"))
+	}
+	if err := a.catalog.Unread(); err != nil {
+		return rewrite.Refuse(reason.FreshnessUnknown.Errorf("%v", err))
 	}
 	return rewrite.Decide(request, a.monitor.Table)
 }

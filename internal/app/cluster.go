@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,9 +75,24 @@ func (a *App) discoverBrokers(ctx context.Context) {
 }
 
 func (a *App) followCatalog(ctx context.Context) {
-	if a.config.ZK != "" {
-		a.repeat(ctx, 500*time.Millisecond, "read the catalog", a.catalog.Sync)
+	if a.config.ZK == "" {
+		return
 	}
+	a.repeat(ctx, 500*time.Millisecond, "read the catalog", func(ctx context.Context) error {
+		err := a.catalog.Sync(ctx)
+		if err == nil {
+			a.synced.Store(new(a.config.Now()))
+		}
+		return err
+	})
+}
+
+// catalogAge is how long other instances' changes may have gone unseen.
+func (a *App) catalogAge() time.Duration {
+	if a.config.ZK == "" {
+		return 0
+	}
+	return a.config.Now().Sub(*cmp.Or(a.synced.Load(), &a.started))
 }
 
 // warmUp is how long after its start Decant waits for its views before it calls
@@ -91,8 +107,8 @@ func (a *App) unready() error {
 	if a.config.Now().Sub(a.started) >= warmUp {
 		return nil
 	}
-	if a.catalog.ID() == "" {
-		return errors.New("the catalog has not been read yet")
+	if err := a.catalog.Unread(); err != nil {
+		return err
 	}
 	for _, view := range a.catalog.Snapshot().Views {
 		if table := a.monitor.Table(view.Base); table != nil && table.Settings == nil && table.Err == nil {

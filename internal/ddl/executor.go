@@ -132,10 +132,18 @@ func (x *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 	case len(script.Options) > 0:
 		return nil, invalid("query options such as %s do not apply to this statement; use PROPERTIES", script.Options[0].Name)
 	}
-	if err := x.Catalog.Sync(ctx); err != nil {
-		return nil, refuse(http.StatusServiceUnavailable, "cannot read the catalog: %v", err)
+	if err := x.sync(ctx); err != nil {
+		return nil, err
 	}
 	return x.dispatch(ctx, request, script.Statement)
+}
+
+// sync takes in what other instances have done.
+func (x *Executor) sync(ctx context.Context) error {
+	if err := x.Catalog.Sync(ctx); err != nil {
+		return refuse(http.StatusServiceUnavailable, "cannot read the catalog: %v", err)
+	}
+	return nil
 }
 
 func (x *Executor) dispatch(ctx context.Context, request Request, statement sql.Statement) (*Result, error) {

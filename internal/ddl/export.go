@@ -19,8 +19,8 @@ type Definitions struct {
 
 // Export gives the statements that make what the caller may see, in every database.
 func (x *Executor) Export(ctx context.Context, caller pinot.Identity) (*Definitions, error) {
-	if err := x.Catalog.Sync(ctx); err != nil {
-		return nil, refuse(http.StatusServiceUnavailable, "cannot read the catalog: %v", err)
+	if err := x.sync(ctx); err != nil {
+		return nil, err
 	}
 	definitions, snapshot := &Definitions{Statements: []string{}}, x.Catalog.Snapshot()
 	for _, view := range snapshot.InOrder() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"decant/catalog"
 	"decant/internal/access"
@@ -67,8 +68,12 @@ func (x *Executor) maySeeView(ctx context.Context, caller pinot.Identity, view *
 	return x.forEachBase(ctx, caller, view, x.maySee)
 }
 
-// Visible lists the materialized views whose base tables the caller may read.
+// Visible lists the materialized views whose base tables the caller may read. It
+// never waits for the catalog, since clients list tables and brokers through it.
 func (x *Executor) Visible(ctx context.Context, caller pinot.Identity) ([]*catalog.Entry, error) {
+	if err := x.Catalog.Unread(); err != nil {
+		return nil, refuse(http.StatusServiceUnavailable, "%v", err)
+	}
 	return x.visible(ctx, caller, x.Catalog.Snapshot().Views)
 }
 
@@ -91,8 +96,19 @@ func (x *Executor) visible(ctx context.Context, caller pinot.Identity, views []*
 	return visible, nil
 }
 
-// Find gives a materialized view that the caller may see.
+// lookupTimeout keeps a page from waiting out a silent ZooKeeper.
+const lookupTimeout = 3 * time.Second
+
+// Find gives a materialized view that the caller may see. Only the store can say that
+// there is none: another instance may have just made it, or this one just started.
 func (x *Executor) Find(ctx context.Context, caller pinot.Identity, name pinot.TableName) (*catalog.Entry, error) {
+	if x.Catalog.Snapshot().Object(name) == nil {
+		bounded, cancel := context.WithTimeout(ctx, lookupTimeout)
+		defer cancel()
+		if err := x.sync(bounded); err != nil {
+			return nil, err
+		}
+	}
 	return x.findNamed(ctx, caller, name, false)
 }
 

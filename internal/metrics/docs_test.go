@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
@@ -19,8 +20,9 @@ func scrape() string {
 	view := &catalog.Entry{View: &catalog.View{ID: "id", Name: "v"}}
 	reply := httptest.NewRecorder()
 	New().Handler(Source{
-		Views:   func() []View { return []View{{Status: &freshness.Status{Entry: view}}} },
-		Visible: func(context.Context, pinot.Identity) ([]*catalog.Entry, error) { return []*catalog.Entry{view}, nil },
+		CatalogAge: func() time.Duration { return 0 },
+		Views:      func() []View { return []View{{Status: &freshness.Status{Entry: view}}} },
+		Visible:    func(context.Context, pinot.Identity) ([]*catalog.Entry, error) { return []*catalog.Entry{view}, nil },
 	})(reply, httptest.NewRequest("GET", "/metrics", nil))
 	return reply.Body.String()
 }

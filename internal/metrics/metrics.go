@@ -124,7 +124,8 @@ func (m *Metrics) Verified(verdict verify.Verdict) {
 
 // Source is how a scrape learns the state of the views.
 type Source struct {
-	Views func() []View
+	CatalogAge func() time.Duration
+	Views      func() []View
 	// Visible lists the views that a caller may see.
 	Visible func(context.Context, pinot.Identity) ([]*catalog.Entry, error)
 }
@@ -140,6 +141,9 @@ func (m *Metrics) Handler(source Source) http.HandlerFunc {
 		visible, _ := source.Visible(ctx, access.Caller(r.Header)) // none, if Pinot cannot say
 		current := prometheus.NewRegistry()
 		current.MustRegister(prometheus.CollectorFunc(m.collectViews(source.Views(), visible)))
+		current.MustRegister(prometheus.NewGaugeFunc(
+			prometheus.GaugeOpts{Name: "decant_catalog_age_seconds", Help: "Time since the catalog was read from ZooKeeper, or since the start."},
+			func() float64 { return source.CatalogAge().Seconds() }))
 		promhttp.HandlerFor(prometheus.Gatherers{m.registry, current}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 	}
 }
