@@ -8,7 +8,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -19,6 +18,7 @@ import (
 	"decant/internal/access"
 	"decant/internal/ddl"
 	"decant/internal/memory"
+	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/internal/sql"
@@ -100,6 +100,7 @@ type Route struct {
 func (e *Endpoint) Query(route Route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		req := readRequest(r, route, e.Now())
+		req.refuse(e.guard(req.parse))
 		if err := e.forbidden(req); err != nil {
 			writeRefusal(w, http.StatusForbidden, err)
 			return
@@ -172,14 +173,12 @@ func (e *Endpoint) answer(w http.ResponseWriter, req *request) (miss *reason.Mis
 }
 
 // guard turns a panic into a reason to forward.
-func (e *Endpoint) guard(f func() error) (err error) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			e.Log.Error("a fault in Decant; forwarding the query", "panic", fault, "stack", string(debug.Stack()))
-			err = reason.InternalError.Errorf("%v", fault)
-		}
-	}()
-	return f()
+func (e *Endpoint) guard(f func() error) error {
+	err := panics.Contain(e.Log, "answering a query", f)
+	if errors.Is(err, panics.ErrPanic) {
+		return reason.InternalError.Errorf("%v", err)
+	}
+	return err
 }
 
 func (e *Endpoint) servePlan(w http.ResponseWriter, req *request, plan *rewrite.Plan) error {

@@ -56,9 +56,6 @@ func readRequest(r *http.Request, route Route, now time.Time) *request {
 	if strings.ContainsRune(req.sql, utf8.RuneError) {
 		req.refuse(reason.NotParsed.Errorf("the SQL may not be valid UTF-8"))
 	}
-	if !sql.IsOwn(req.sql) {
-		req.parse()
-	}
 	return req
 }
 
@@ -103,18 +100,22 @@ func setBody(r *http.Request, body []byte) {
 	r.ContentLength, r.TransferEncoding = int64(len(body)), nil
 }
 
-func (r *request) parse() {
+// parse reads a query, or says why it cannot. It leaves Decant's own statements alone.
+func (r *request) parse() error {
+	if sql.IsOwn(r.sql) {
+		return nil
+	}
 	script, err := sql.Parse(r.sql)
 	if err != nil {
 		r.options = rewrite.ReadOptions(sql.Settings(r.sql), r.queryOptions, r.route.MultiStage)
-		r.refuse(rewrite.Unparsed(r.sql, err))
 		if tables := r.tables(); len(tables) > 0 {
 			r.table = tables[0]
 		}
-		return
+		return rewrite.Unparsed(r.sql, err)
 	}
 	r.query, r.options = script.Statement.(*sql.Select), rewrite.ReadOptions(script.Options, r.queryOptions, r.route.MultiStage)
 	r.table, _ = r.forPlanning().Table()
+	return nil
 }
 
 // tables lists the tables that the query reads.

@@ -128,7 +128,12 @@ func (x *execution) readView(ctx context.Context, view rewrite.ViewRead, leg *me
 		deadline, _ := ctx.Deadline()
 		ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline) // others may be waiting
 		defer cancel()
-		return x.Client.Query(ctx, query)
+		var result *pinot.Result
+		err := x.guard(func() (err error) {
+			result, err = x.Client.Query(ctx, query)
+			return err
+		})
+		return result, err
 	})
 	var err error
 	select {
@@ -214,7 +219,7 @@ func (x *execution) finish() (*answer, error) {
 	case !plan.Settings.Release.AtLeast(1, 2) && groups.MayBeBlank():
 		return nil, reason.ResultUnsure.Errorf("old releases drop a result whose BYTES keys are all empty")
 	case plan.NullsUnsound && groups.HasNull():
-		return nil, reason.NullHandling.Errorf("the broker may turn this result's nulls into zeros; set %s=false", pinot.OptionServerFinal)
+		return nil, reason.NullHandling.Errorf("the broker may take this result's nulls for values; on the single-stage engine, set %s=false", pinot.OptionServerFinal)
 	}
 	var err error
 	if a.rows, err = groups.Finish(types); err != nil {

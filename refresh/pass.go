@@ -13,6 +13,7 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/merge"
+	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/timerange"
 )
@@ -174,7 +175,7 @@ func (w *worker) attempt(ctx context.Context, lease *catalog.Lease, status *fres
 	bounded, cancel := context.WithTimeout(ctx, w.BuildTimeout)
 	defer cancel()
 	began := w.Now()
-	err := w.buildBucket(bounded, lease, status, j)
+	err := panics.Contain(w.Log, "building "+string(status.Name), func() error { return w.buildBucket(bounded, lease, status, j) })
 	if ctx.Err() != nil {
 		return
 	}

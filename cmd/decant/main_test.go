@@ -1,6 +1,7 @@
 package main
 
 import (
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -30,5 +31,16 @@ func TestEveryFlagHasItsVariable(t *testing.T) {
 				t.Errorf("%s --%s is read from %v, want %s", command.Name, flag.Name, flag.Envs, want)
 			}
 		}
+	}
+}
+
+func TestVersion(t *testing.T) {
+	var out strings.Builder
+	command, err := newParser(kong.Writers(&out, &out)).Parse([]string{"version"})
+	if err == nil {
+		err = command.Run()
+	}
+	if err != nil || !strings.HasPrefix(out.String(), "decant ") || !strings.Contains(out.String(), runtime.Version()) {
+		t.Errorf("printed %q (%v)", out.String(), err)
 	}
 }

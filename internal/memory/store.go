@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"decant/catalog"
+	"decant/internal/panics"
 )
 
 // Config is what a Store needs.
@@ -149,7 +150,11 @@ func (s *Store) fill(ctx context.Context) {
 		if !s.makeRoom(&Part{bytes: leastSize(c.view, c.part)}, c) {
 			continue
 		}
-		part, err := s.load(ctx, c, latest[c.view.ID])
+		var part *Part
+		err := panics.Contain(s.Log, "loading a part of "+string(c.view.Name), func() (err error) {
+			part, err = s.load(ctx, c, latest[c.view.ID])
+			return err
+		})
 		if err != nil {
 			s.Log.Debug("a part was not loaded", "view", c.view.Name, "part", c.part.Name, "error", err)
 			s.failed[c.part.Name] = s.Now()

@@ -179,3 +179,17 @@ func TestDictionariesCountOnceAndGoWithTheirLastPart(t *testing.T) {
 		check()
 	}
 }
+
+func TestAPanicSkipsThePart(t *testing.T) {
+	f := newFixture()
+	sound := f.Load
+	f.Load = func(ctx context.Context, view *catalog.View, part catalog.Part, like *Part) (*Part, error) {
+		if part.Name == "p1" {
+			panic("a fault")
+		}
+		return sound(ctx, view, part, like)
+	}
+	if f.read(t, 0, 1); !f.read(t, 0) || f.read(t, 1) {
+		t.Errorf("want p0 in memory and p1 not; loaded %v", f.loads)
+	}
+}

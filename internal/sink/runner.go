@@ -3,12 +3,11 @@ package sink
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"decant/catalog"
+	"decant/internal/panics"
 	"decant/internal/reason"
 	"decant/internal/timerange"
 	"decant/refresh"
@@ -69,18 +68,12 @@ func (r *runner) underLease(ctx context.Context) error {
 				_ = r.Catalog.ReportSink(ctx, r.sink.ID, report) // the others see the report grow old
 			}
 		})
-		return r.follow(ctx)
+		return panics.Contain(r.Log, "writing sink "+r.sink.Name, func() error { return r.follow(ctx) })
 	})
 }
 
 // follow makes rounds until ctx ends.
-func (r *runner) follow(ctx context.Context) (err error) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			r.Log.Error("a fault in Decant; starting the sink again", "sink", r.sink.Name, "panic", fault, "stack", string(debug.Stack()))
-			err = fmt.Errorf("a fault in Decant: %v", fault)
-		}
-	}()
+func (r *runner) follow(ctx context.Context) error {
 	view := r.Catalog.Snapshot().ViewOf(r.sink.ID)
 	if view == nil {
 		return nil

@@ -31,6 +31,28 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
+// FuzzScan covers what reads the text that the parser refuses.
+func FuzzScan(f *testing.F) {
+	for _, seed := range caseInputs(f) {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		end := 0
+		for _, mention := range Mentions(text) { // which are replaced from the last to the first
+			if mention.Start < end || mention.End <= mention.Start || mention.End > len(text) {
+				t.Fatalf("%+v is out of place", mention)
+			}
+			end = mention.End
+		}
+		_, _ = Lookups(text)
+		_, _, _, _ = Settings(text), OnlyReads(text), Recased(text), Unsteady(text)
+		_, _, _ = Blanked(text), Queries(text), JoinsOuter(text)
+		if outline := OutlineOf(text); outline.Limited {
+			_ = OutlineOf(outline.Unlimited()).Filtered(nil)
+		}
+	})
+}
+
 // caseInputs returns the lines of input of the case files.
 func caseInputs(f *testing.F) []string {
 	paths, _ := filepath.Glob("testdata/*") // only a malformed pattern fails

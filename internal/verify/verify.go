@@ -12,13 +12,13 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"decant/broker"
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/timerange"
 	"decant/rewrite"
@@ -103,16 +103,14 @@ func (v *Verifier) Run(ctx context.Context) {
 // longest bounds the work on one sample.
 const longest = 5 * time.Minute
 
-func (v *Verifier) judge(ctx context.Context, sample broker.Sample) (verdict Verdict) {
+func (v *Verifier) judge(ctx context.Context, sample broker.Sample) Verdict {
 	ctx, cancel := context.WithTimeout(ctx, longest)
 	defer cancel()
-	defer func() {
-		if fault := recover(); fault != nil {
-			v.Log.Error("a fault in verification", "panic", fault, "stack", string(debug.Stack()))
-			verdict = Inconclusive
-		}
-	}()
-	verdict, err := v.compare(ctx, sample)
+	verdict := Inconclusive
+	err := panics.Contain(v.Log, "verifying a query", func() (err error) {
+		verdict, err = v.compare(ctx, sample)
+		return err
+	})
 	if err != nil {
 		v.Log.Debug("cannot verify a query", "view", sample.Plan.Views[0].Name, "error", err)
 	}
