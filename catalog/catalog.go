@@ -120,8 +120,9 @@ func (c *Catalog) apply(id ID, entry *Entry, writes []kv.Write, versions []kv.Ve
 	c.snapshot.Store(newSnapshot(versions[len(versions)-1], byID))
 }
 
-// Create adds a view. A plain view that Replaces another takes its place at once.
-func (c *Catalog) Create(ctx context.Context, view *View) error {
+// Create adds a view, if the views that it was compiled to read are still there. A plain
+// view that Replaces another takes its place at once.
+func (c *Catalog) Create(ctx context.Context, view *View, reads ...*Entry) error {
 	if view.Plain && view.Replaces != "" {
 		if err := c.passOnQuarantine(ctx, view.Replaces); err != nil {
 			return err
@@ -129,6 +130,8 @@ func (c *Catalog) Create(ctx context.Context, view *View) error {
 	}
 	return c.change(ctx, view.ID, func(s *Snapshot) (*Entry, []kv.Write, error) {
 		switch named := s.Object(view.Name); {
+		case slices.ContainsFunc(reads, func(read *Entry) bool { return s.View(read.ID) == nil }):
+			return nil, nil, ErrInputGone
 		case named == nil && view.Replaces != "":
 			return nil, nil, ErrNotFound
 		case named != nil && (named.ID != view.Replaces || s.Replacement(named.ID) != nil):
@@ -136,7 +139,7 @@ func (c *Catalog) Create(ctx context.Context, view *View) error {
 		case named != nil && view.Plain:
 			swapped := *view
 			swapped.Replaces = ""
-			return &Entry{View: &swapped}, []kv.Write{put(viewKey(view.ID), &swapped), remove(viewKey(named.ID))}, s.CheckCycle(view)
+			return &Entry{View: &swapped}, []kv.Write{put(viewKey(view.ID), &swapped), remove(viewKey(named.ID))}, s.CheckSuccessor(named, view)
 		}
 		return &Entry{View: view}, []kv.Write{put(viewKey(view.ID), view)}, s.CheckCycle(view)
 	})

@@ -1,19 +1,18 @@
 package catalog
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"decant/internal/kv"
 	"decant/internal/pinot"
 )
 
 // The ways in which a change would break the views that read others.
 var (
-	ErrCycle = errors.New("a view cannot read itself")
-	ErrRead  = errors.New("other views read the view")
+	ErrCycle     = errors.New("a view cannot read itself")
+	ErrRead      = errors.New("other views read the view")
+	ErrInputGone = errors.New("a view that it reads was dropped or replaced meanwhile; send the statement again")
 )
 
 // Upstream lists the views, plain or not, that a view reads directly or through
@@ -121,33 +120,4 @@ func (s *Snapshot) CheckCycle(view *View) error {
 		}
 	}
 	return nil
-}
-
-// Replacement finds the view that is being built to take another's place, or gives nil.
-func (s *Snapshot) Replacement(id ID) *Entry {
-	if i := slices.IndexFunc(s.Views, func(entry *Entry) bool { return entry.Replaces == id }); i >= 0 {
-		return s.Views[i]
-	}
-	return nil
-}
-
-// Swap gives a replacement its name, and removes the view that had it. Sinks move over.
-func (c *Catalog) Swap(ctx context.Context, id ID) error {
-	if replacement := c.Snapshot().View(id); replacement != nil {
-		if err := c.passOnQuarantine(ctx, replacement.Replaces); err != nil {
-			return err
-		}
-	}
-	return c.change(ctx, id, func(s *Snapshot) (*Entry, []kv.Write, error) {
-		if s.View(id) == nil {
-			return nil, nil, ErrNotFound
-		}
-		entry, view := *s.View(id), *s.View(id).View
-		old := s.View(view.Replaces)
-		if old == nil {
-			return &entry, nil, nil // another instance was quicker
-		}
-		entry.View, view.Replaces, view.Sinks = &view, "", old.Sinks
-		return &entry, []kv.Write{put(viewKey(id), &view), remove(viewKey(old.ID)), remove(leaseKey(old.ID))}, s.CheckCycle(&view)
-	})
 }

@@ -18,6 +18,8 @@ type General struct {
 	MultiStage bool              `json:"multiStage,omitempty"`
 	// Nulls says that the rows may hold nulls, which only null handling reads back.
 	Nulls bool `json:"nulls,omitempty"`
+	// Outputs are the names and types that a plain view had when it was made.
+	Outputs []Column `json:"outputs,omitempty"`
 	// Alias qualifies the columns of the table that Time divides.
 	Alias string `json:"alias,omitempty"`
 	// Why explains how the view is divided into buckets.

@@ -107,6 +107,12 @@ func (s *shop) testDependencies(t *testing.T) {
 	s.refuses(t, "CREATE OR REPLACE MATERIALIZED VIEW #lower AS SELECT promos AS promo, most AS spent FROM #upper", "cycle")
 	s.refuses(t, "CREATE OR REPLACE VIEW #named AS SELECT id, id AS promo FROM #renamed", "cycle")
 	s.refuses(t, "CREATE OR REPLACE MATERIALIZED VIEW #lower AS "+spenders, "must keep the INT column promo")
+	s.refuses(t, "CREATE OR REPLACE VIEW #named AS SELECT promo FROM @orders", "must keep the INT column id")
+	s.run(t, "CREATE OR REPLACE VIEW #named AS SELECT id, promo, amount FROM @orders")
+	if s.release.SoundMultiStage() {
+		s.refuses(t, "CREATE OR REPLACE MATERIALIZED VIEW #lower AS SELECT m.id AS promo, SUM(o.amount) AS spent "+
+			"FROM @promos m LEFT JOIN @orders o ON o.promo = m.id GROUP BY 1", "may hold nulls")
+	}
 	s.refuses(t, "DROP MATERIALIZED VIEW #lower", "view #upper", "CASCADE")
 	s.refuses(t, "DROP VIEW #named", "view #renamed", "CASCADE")
 	s.refuses(t, "DROP VIEW #lower", "is a materialized view")

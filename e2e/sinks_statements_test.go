@@ -71,7 +71,9 @@ func TestSinkStatements(t *testing.T) {
 
 	t.Run("refusals", func(t *testing.T) {
 		another := newOutlets(t)
-		overEmpty := d.build(t, "AS "+totals, c.newTable(t, shopSpec).name) // a row filter would not show yet
+		empty := c.newTable(t, shopSpec).name // a row filter would not show yet
+		overEmpty := d.build(t, "AS "+totals, empty)
+		ontoEmpty := fmt.Sprintf("CREATE OR REPLACE MATERIALIZED VIEW %s AS "+totals, view, empty)
 		must(t, os.Symlink(another.folder, filepath.Join(o.folder, "link")))
 		into := func(format string, args ...any) string {
 			return "CREATE SINK s FROM " + view + " INTO " + fmt.Sprintf(format, args...)
@@ -81,6 +83,7 @@ func TestSinkStatements(t *testing.T) {
 			o.toTopic("s", "nowhere"):                                       "does not exist",
 			o.toTopic("s", shop.name):                                       "is a table",
 			o.toTopic("s", overEmpty):                                       "cannot be proven",
+			ontoEmpty:                                                       "cannot be proven",
 			another.toTopic("s", view):                                      "--sink-broker",
 			another.toFolder("s", view):                                     "--sink-folder",
 			o.toFolder("link", view):                                        "no link leads out",

@@ -34,6 +34,7 @@ func (x *Executor) authorize(ctx context.Context, request Request, s *sql.Create
 }
 
 func (x *Executor) create(ctx context.Context, request Request, s *sql.CreateView) (*Result, error) {
+	before := x.Catalog.Snapshot()
 	name, inputs, err := x.authorize(ctx, request, s)
 	if err != nil {
 		return nil, err
@@ -53,7 +54,7 @@ func (x *Executor) create(ctx context.Context, request Request, s *sql.CreateVie
 		verb, store, err = tense(request, "Replaced", "Would replace"), x.replace, x.succeed(ctx, request, view, old)
 	}
 	if err == nil && !request.DryRun {
-		err = store(ctx, view)
+		err = store(ctx, view, before.Upstream(view))
 	}
 	if errors.Is(err, catalog.ErrExists) {
 		return x.existing(ctx, request, s, name)
@@ -166,10 +167,10 @@ func (x *Executor) settings(ctx context.Context, cluster pinot.Cluster, base *pi
 
 // store writes the catalog first, so that a crash leaves a view whose table is made
 // later, and never a table that no view owns.
-func (x *Executor) store(ctx context.Context, view *catalog.View) error {
+func (x *Executor) store(ctx context.Context, view *catalog.View, reads []*catalog.Entry) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	if err := x.Catalog.Create(ctx, view); err != nil || view.Plain {
+	if err := x.Catalog.Create(ctx, view, reads...); err != nil || view.Plain {
 		return err
 	}
 	err := x.Refresher.CreateStorage(ctx, view)

@@ -106,7 +106,7 @@ func StatusOf(err error) int {
 		return refused.Status
 	case errors.Is(err, catalog.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, catalog.ErrExists), errors.Is(err, catalog.ErrRead):
+	case errors.Is(err, catalog.ErrExists), errors.Is(err, catalog.ErrRead), errors.Is(err, catalog.ErrInputGone):
 		return http.StatusConflict
 	case errors.Is(err, catalog.ErrCycle):
 		return http.StatusBadRequest

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -44,8 +45,8 @@ func (x *Executor) compileGeneral(ctx context.Context, s *sql.CreateView, name p
 	if s.Plain {
 		return g.view, nil, g.compilePlain(ctx)
 	}
-	_, views := snapshot.Sources(draft.Inputs()...)
-	g.view.NullHandling = g.view.NullHandling || slices.ContainsFunc(views, func(view *catalog.Entry) bool { return view.HoldsNulls() })
+	g.view.NullHandling = g.view.NullHandling || snapshot.ReadsNulls(draft)
+	g.warnOfStreams()
 	for _, step := range []func() error{
 		g.readProperties, g.checkSchedule, func() error { return g.findColumns(ctx) }, g.findRowKeys,
 		func() error { return g.split(ctx) }, g.applyColumnList, g.readAssertions, g.layOut,
@@ -55,6 +56,16 @@ func (x *Executor) compileGeneral(ctx context.Context, s *sql.CreateView, name p
 		}
 	}
 	return g.view, g.warnings, nil
+}
+
+// warnOfStreams names the inputs that will trail their table, however often they are refreshed.
+func (g *generalCompiler) warnOfStreams() {
+	_, views := g.snapshot.Sources(g.view.Inputs()...)
+	for _, read := range views {
+		if table := g.Monitor.Table(read.Base); read.General == nil && table != nil && table.Inventory != nil && len(table.Inventory.Consuming) > 0 {
+			g.warnings = append(g.warnings, fmt.Sprintf("view %s holds only the sealed segments of its table, so this view will lack the rows that are still consuming", read.Name))
+		}
+	}
 }
 
 func (g *generalCompiler) compilePlain(ctx context.Context) error {
@@ -71,6 +82,12 @@ func (g *generalCompiler) compilePlain(ctx context.Context) error {
 			return invalid("duplicate column name %s in the column list; keep one", def.Name.Text)
 		}
 		g.view.Columns = append(g.view.Columns, catalog.Column{Name: def.Name.Text, Expr: catalog.Expr{Expr: sql.Col(def.Name.Text)}})
+	}
+	for i, name := range schema.Names {
+		if g.view.Columns != nil {
+			name = g.view.Columns[i].Name
+		}
+		g.view.General.Outputs = append(g.view.General.Outputs, catalog.Column{Name: name, Type: schema.Types[i], Expr: catalog.Expr{Expr: sql.Col(name)}})
 	}
 	return nil
 }

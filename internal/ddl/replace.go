@@ -19,14 +19,20 @@ func (x *Executor) succeed(ctx context.Context, request Request, view *catalog.V
 	if err := errors.Join(x.maySeeView(ctx, request.Caller, old), x.may(ctx, request.Caller, pinot.MayDelete, old.Name)); err != nil {
 		return err
 	}
-	if readers := x.Catalog.Snapshot().Readers(old); len(readers) > 0 && !old.Plain {
-		for _, was := range old.Columns {
-			if !slices.ContainsFunc(view.Columns, func(c catalog.Column) bool { return c.Name == was.Name && c.Type == was.Type }) {
-				return invalid("other views read %s, so it must keep the %s column %s; keep it, or drop them first", old.Name, was.Type, was.Name)
-			}
+	view.Name, view.Replaces = old.Name, old.ID
+	snapshot := x.Catalog.Snapshot()
+	if err := snapshot.CheckSuccessor(old, view); err != nil {
+		return err
+	}
+	// The sinks on this view and above it will publish the rows of a new table too.
+	for _, table := range snapshot.BaseTables(&catalog.Entry{View: view}) {
+		if slices.Contains(snapshot.BaseTables(old), table) {
+			continue
+		}
+		if err := x.provenToRead(ctx, request.Caller, table); err != nil {
+			return err
 		}
 	}
-	view.Name, view.Replaces = old.Name, old.ID
 	for _, index := range old.Indexes {
 		if !slices.ContainsFunc(index.Columns, func(name string) bool { _, err := indexable(view, name); return err != nil }) {
 			view.Indexes = append(view.Indexes, index)
@@ -38,13 +44,13 @@ func (x *Executor) succeed(ctx context.Context, request Request, view *catalog.V
 
 // replace stores a view, builds it while the old one serves, and swaps them. If the
 // caller leaves meanwhile, the refresher does the rest.
-func (x *Executor) replace(ctx context.Context, view *catalog.View) error {
+func (x *Executor) replace(ctx context.Context, view *catalog.View, reads []*catalog.Entry) error {
 	if earlier := x.Catalog.Snapshot().Replacement(view.Replaces); earlier != nil {
 		if err := x.Refresher.Drop(ctx, earlier.View); err != nil && !errors.Is(err, catalog.ErrNotFound) {
 			return err
 		}
 	}
-	if err := x.store(ctx, view); err != nil || view.Plain {
+	if err := x.store(ctx, view, reads); err != nil || view.Plain {
 		return err
 	}
 	err := x.refreshOne(ctx, view, timerange.Range{})

@@ -188,8 +188,11 @@ func (x *Executor) refreshUpstream(ctx context.Context, request Request, view *c
 }
 
 func (x *Executor) refreshOne(ctx context.Context, view *catalog.View, force timerange.Range) error {
-	var miss *reason.Miss
-	if err := x.Refresher.Refresh(ctx, view.ID, force); errors.As(err, &miss) {
+	err := x.Refresher.Refresh(ctx, view.ID, force)
+	if err != nil && x.Catalog.Sync(ctx) == nil && x.Catalog.Snapshot().View(view.ID) == nil {
+		err = catalog.ErrNotFound // a DROP, whatever it made fail
+	}
+	if miss := (*reason.Miss)(nil); errors.As(err, &miss) {
 		return invalid("cannot refresh %s: %v", view.Name, err)
 	} else if err != nil {
 		return refuse(StatusOf(err), "cannot refresh %s: %v", view.Name, err)

@@ -1,0 +1,79 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"decant/internal/kv"
+)
+
+// Replacement finds the view that is being built to take another's place, or gives nil.
+func (s *Snapshot) Replacement(id ID) *Entry {
+	if i := slices.IndexFunc(s.Views, func(entry *Entry) bool { return entry.Replaces == id }); i >= 0 {
+		return s.Views[i]
+	}
+	return nil
+}
+
+// CheckSuccessor fails if a view in old's place would break those that read it. They
+// were compiled for its columns, and with null handling only if it held nulls.
+func (s *Snapshot) CheckSuccessor(old *Entry, next *View) error {
+	if err := s.CheckCycle(next); err != nil {
+		return err
+	}
+	readers := s.Readers(old)
+	for _, was := range old.outputs() {
+		kept := slices.ContainsFunc(next.outputs(), func(c Column) bool { return c.Name == was.Name && c.Type == was.Type })
+		if !kept && len(readers) > 0 {
+			return fmt.Errorf("%w, so %s must keep the %s column %s; keep it, or drop them first", ErrRead, old.Name, was.Type, was.Name)
+		}
+	}
+	blind := slices.ContainsFunc(readers, func(reader *Entry) bool { return !reader.Plain && !reader.NullHandling })
+	if blind && s.givesNulls(next) && !s.givesNulls(old.View) {
+		return fmt.Errorf("%w without null handling, and the new %s may hold nulls; drop them first, "+
+			"or replace them from the top down with 'nullHandlingEnabled' = 'true'", ErrRead, old.Name)
+	}
+	return nil
+}
+
+func (v *View) outputs() []Column {
+	if v.Plain {
+		return v.General.Outputs
+	}
+	return v.Columns
+}
+
+func (s *Snapshot) givesNulls(view *View) bool {
+	if view.Plain {
+		return s.ReadsNulls(view)
+	}
+	return view.HoldsNulls()
+}
+
+// ReadsNulls reports whether a view's query reads a materialized view that holds nulls.
+func (s *Snapshot) ReadsNulls(view *View) bool {
+	_, views := s.Sources(view.Inputs()...)
+	return slices.ContainsFunc(views, func(read *Entry) bool { return read.HoldsNulls() })
+}
+
+// Swap gives a replacement its name, and removes the view that had it. Sinks move over.
+func (c *Catalog) Swap(ctx context.Context, id ID) error {
+	if replacement := c.Snapshot().View(id); replacement != nil {
+		if err := c.passOnQuarantine(ctx, replacement.Replaces); err != nil {
+			return err
+		}
+	}
+	return c.change(ctx, id, func(s *Snapshot) (*Entry, []kv.Write, error) {
+		if s.View(id) == nil {
+			return nil, nil, ErrNotFound
+		}
+		entry, view := *s.View(id), *s.View(id).View
+		old := s.View(view.Replaces)
+		if old == nil {
+			return &entry, nil, nil // another instance was quicker
+		}
+		entry.View, view.Replaces, view.Sinks = &view, "", old.Sinks
+		return &entry, []kv.Write{put(viewKey(id), &view), remove(viewKey(old.ID)), remove(leaseKey(old.ID))}, s.CheckSuccessor(old, &view)
+	})
+}
