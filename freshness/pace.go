@@ -91,11 +91,11 @@ func (w *watch) boundaryStays(ctx context.Context, inventory *Inventory) bool {
 
 // vouch records that the last inventory still held at a time.
 func (w *watch) vouch(at time.Time) {
-	w.update(func(t *Table) bool {
+	w.update(func(t *Table) comparisons {
 		if at.After(t.Checked) {
 			t.Checked = at
 		}
-		return false
+		return nil
 	})
 }
 

@@ -39,7 +39,7 @@ const (
 type Bucket struct {
 	*catalog.Bucket
 	Cause Cause // empty while it is valid
-	// StaleSince is the last time that a stale bucket is known to have been valid.
+	// StaleSince is the last time that a stale bucket is known to have been valid and whole.
 	StaleSince timerange.Instant
 	// Held names the served segments that the bucket was built from. Added are the
 	// others that have rows in its range.
@@ -212,7 +212,7 @@ func (s *Status) dateStaleness(previous *Status, checked, audited timerange.Inst
 		for _, was := range previous.Overlapping(bucket.Range) {
 			switch {
 			case was.ID != bucket.ID:
-			case was.State() == Stale:
+			case was.State() == Stale, len(was.Added) > 0: // whose rows it lacks when it is read as built
 				bucket.StaleSince = was.StaleSince
 			case upsert || bucket.Cause == RowsChanged: // which no scan shows
 				bucket.StaleSince = max(min(checked, audited), bucket.Built)

@@ -201,12 +201,17 @@ func TestStaleSince(t *testing.T) {
 			}
 			valid := Compare(entry, test.table(), nil)
 			first := after(valid, checked, audited)
+			grown := test.table()
+			adding(Segment{Hash: 99, Segment: pinot.Segment{Name: "late", Rows: 1, Time: entry.Buckets[0].Range}})(grown)
+			lacking := Compare(entry, grown, nil)
+			lacking.dateStaleness(valid, 150, 150)
 			for when, got := range map[string]struct {
 				*Status
 				want timerange.Instant
 			}{
 				"at first":                 {first, test.want},
 				"at a later scan":          {after(first, 900, 900), test.want},
+				"a segment was unmerged":   {after(lacking, checked, audited), 150},
 				"after a restart":          {after(nil, checked, audited), built},
 				"built since it was known": {after(valid, 50, 50), built},
 			} {

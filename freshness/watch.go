@@ -2,6 +2,7 @@ package freshness
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"reflect"
 	"sync"
@@ -33,11 +34,11 @@ type watch struct {
 
 	mu         sync.Mutex
 	table      *Table
-	snapshot   *catalog.Snapshot // that table.Views are from
-	changes    uint64            // the Monitor's, when table.Views were compared
-	distrusted map[catalog.ID]bool
-	audited    time.Time        // when the last whole audit began
-	costs      [2]time.Duration // of the last inventories
+	snapshot   *catalog.Snapshot   // that table.Views are from
+	changes    uint64              // the Monitor's, when table.Views were compared
+	distrusted map[catalog.ID]bool // only a scan writes it, and so reads it without the lock
+	audited    time.Time           // when the last whole audit began
+	costs      [2]time.Duration    // of the last inventories
 }
 
 func newWatch(m *Monitor, name pinot.TableName) *watch {
@@ -81,14 +82,28 @@ func (w *watch) scan(ctx context.Context, audit bool) error {
 	if slow || w.current().Settings == nil {
 		w.probe(ctx, cluster, inventory.Table)
 	}
-	if audit || (slow || changed) && inventory.Table.Upsert() || slow && w.anyDistrusted() {
+	if audit || (slow || changed) && inventory.Table.Upsert() || slow && len(w.distrusted) > 0 {
 		return w.audit(ctx)
 	}
 	return nil
 }
 
-// update changes a copy of the table, and compares the views again if need be.
-func (w *watch) update(edit func(*Table) (recompare bool)) *Table {
+// comparisons are views compared before the lock is taken, so that no query waits for it.
+type comparisons map[*catalog.Entry]*Status
+
+func (w *watch) compareAhead(inventory *Inventory, distrusted map[catalog.ID]bool) comparisons {
+	snapshot, ahead := w.Catalog.Snapshot(), comparisons{}
+	for _, entry := range snapshot.On(w.name) {
+		if entry.Base == w.name {
+			ahead[entry] = compare(entry, inventory, w.Inputs(snapshot, entry.View), distrusted)
+		}
+	}
+	return ahead
+}
+
+// update changes a copy of the table, and compares the views again if need be. An
+// edit that changes the inventory or what is distrusted returns comparisons with them.
+func (w *watch) update(edit func(*Table) comparisons) *Table {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	snapshot, changes := w.Catalog.Snapshot(), w.Monitor.changes.Load()
@@ -96,7 +111,10 @@ func (w *watch) update(edit func(*Table) (recompare bool)) *Table {
 		return w.table
 	}
 	table := *w.table
-	recompare := edit != nil && edit(&table)
+	var ahead comparisons
+	if edit != nil {
+		ahead = edit(&table)
+	}
 	table.Views = nil
 	for _, entry := range snapshot.On(w.name) {
 		status := w.table.View(entry.ID)
@@ -108,9 +126,11 @@ func (w *watch) update(edit func(*Table) (recompare bool)) *Table {
 		if moved {
 			table.Changed = w.Now()
 		}
-		if recompare || moved || status == nil || status.Entry != entry {
+		if ahead != nil || moved || status == nil || status.Entry != entry {
 			previous := status
-			status = compare(entry, table.Inventory, inputs, w.distrusted)
+			if status = ahead[entry]; status == nil || !inputs.Same(status.Inputs) {
+				status = compare(entry, table.Inventory, inputs, w.distrusted)
+			}
 			status.dateStaleness(previous, timerange.At(w.table.Checked), timerange.At(w.audited))
 		}
 		table.Views = append(table.Views, status)
@@ -123,15 +143,18 @@ func (w *watch) current() *Table { return w.update(nil) }
 
 func (w *watch) record(inventory *Inventory, began time.Time) (changed bool) {
 	cost := w.Now().Sub(began)
-	changed = !reflect.DeepEqual(inventory, w.current().Inventory)
-	w.update(func(t *Table) bool {
+	var ahead comparisons
+	if changed = !reflect.DeepEqual(inventory, w.current().Inventory); changed {
+		ahead = w.compareAhead(inventory, w.distrusted)
+	}
+	w.update(func(t *Table) comparisons {
 		w.costs = [2]time.Duration{cost, w.costs[0]}
 		if t.Checked = began; changed {
 			t.Inventory, t.Changed = inventory, w.Now()
 			w.latest.Store(inventory)
 			w.Monitor.changes.Add(1)
 		}
-		return changed
+		return ahead
 	})
 	return changed
 }
@@ -141,17 +164,15 @@ func (w *watch) probe(ctx context.Context, cluster pinot.Cluster, table *pinot.T
 	if ctx.Err() != nil {
 		return // the caller left, which says nothing about the brokers
 	}
+	unanswered := err != nil && !errors.Is(err, pinot.ErrNoData) && !errors.Is(err, pinot.ErrBrokersDiffer)
+	if unanswered && w.current().Settings != nil && w.Now().Sub(w.probed) <= MaxAge {
+		return // the last answer holds as long as any other check, and the next scan asks again
+	}
 	w.probed = w.Now()
-	w.update(func(t *Table) bool {
+	w.update(func(t *Table) comparisons {
 		t.Settings, t.Err = settings, err
-		return false
+		return nil
 	})
-}
-
-func (w *watch) anyDistrusted() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return len(w.distrusted) > 0
 }
 
 // audit runs the proof of every bucket whose fingerprint still holds.
@@ -168,15 +189,18 @@ func (w *watch) audit(ctx context.Context) error {
 			return err
 		}
 	}
-	w.update(func(t *Table) bool {
+	var ahead comparisons
+	if !maps.Equal(failed, w.distrusted) {
+		ahead = w.compareAhead(w.current().Inventory, failed)
+	}
+	w.update(func(t *Table) comparisons {
 		for id := range failed {
 			if !w.distrusted[id] {
 				t.Changed = w.Now() // so that a bucket under steady updates is not rebuilt without a pause
 			}
 		}
-		changed := !maps.Equal(failed, w.distrusted)
 		w.distrusted = failed
-		return changed
+		return ahead
 	})
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -57,11 +57,13 @@ func (p *Plan) addView(c *candidate) (fromBase []sql.Expr) {
 		} else {
 			added = c.Inventory.Consuming
 		}
-		if !stale && len(added) > 0 {
+		// An upsert's new rows may replace those of a bucket that is read as it was built.
+		live := len(added) > 0 && (!stale || !c.Inventory.Table.Upsert())
+		if live {
 			fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(c.ranges.Within(bucket.Range)), pinot.InSegments(added)))
 		}
 		for r := range c.ranges.Inside(bucket.Range) {
-			p.addPiece(Piece{Range: r, View: c.Name, Live: isOpen || !stale && len(added) > 0, Stale: stale})
+			p.addPiece(Piece{Range: r, View: c.Name, Live: isOpen || live, Stale: stale})
 		}
 	}
 	if len(open) > 0 {

@@ -38,6 +38,18 @@ func TestPlans(t *testing.T) {
 	})
 }
 
+func TestAPlanForAStreamNamesABoundedNumberOfSegments(t *testing.T) {
+	w := newWorld(10, 300)
+	w.inventory.Table.Configs[0].Type, w.inventory.Consuming = pinot.Realtime, []string{"consuming"}
+	w.addView(t, "CREATE MATERIALIZED VIEW daily AS SELECT DATETRUNC('day', ts) AS d, SUM(x) AS total FROM t GROUP BY d", 10)
+	for end, want := range map[string]string{"@7": "NOT $segmentName IN ('d1'", "@8": "$segmentName IN ('consuming')"} {
+		plan := w.decide(t, w.table(), fromDays.Replace("SELECT SUM(x) FROM t WHERE ts >= @1 AND ts < "+end)).String()
+		if !strings.Contains(plan, want) {
+			t.Errorf("the plan up to %s lacks %s: %.600s", end, want, plan)
+		}
+	}
+}
+
 var day1 = timerange.At(time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
 
 func midnight(day int) timerange.Instant {
@@ -132,7 +144,11 @@ func typesOf(keys []sql.Expr) (types []pinot.DataType, _ error) {
 func (w *world) table() *freshness.Table {
 	table := &freshness.Table{Inventory: &w.inventory, Settings: &w.settings, Checked: w.checked}
 	for _, view := range w.views {
-		table.Views = append(table.Views, freshness.Compare(view, &w.inventory, nil))
+		status := freshness.Compare(view, &w.inventory, nil)
+		for i := range status.Compared {
+			status.Compared[i].StaleSince = timerange.At(w.checked)
+		}
+		table.Views = append(table.Views, status)
 	}
 	return table
 }

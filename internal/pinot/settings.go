@@ -67,6 +67,9 @@ type Settings struct {
 // ErrNoData says that a probe found no segment to run on.
 var ErrNoData = errors.New("the table has no rows yet")
 
+// ErrBrokersDiffer says that no one set of settings holds for a table.
+var ErrBrokersDiffer = errors.New("the brokers differ in time zone, limits, null handling or sketch size")
+
 // ProbeSettings learns the settings by asking each broker that answers for the
 // table, and fails if they disagree.
 func (c *Client) ProbeSettings(ctx context.Context, cluster Cluster, table *Table) (*Settings, error) {
@@ -78,7 +81,7 @@ func (c *Client) ProbeSettings(ctx context.Context, cluster Cluster, table *Tabl
 		case err != nil:
 			failure = err
 		case agreed != nil && !reflect.DeepEqual(agreed, settings):
-			return nil, errors.New("the brokers differ in time zone, limits, null handling or sketch size")
+			return nil, ErrBrokersDiffer
 		default:
 			agreed = settings
 		}
