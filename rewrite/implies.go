@@ -10,6 +10,7 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/query"
 	"decant/internal/sql"
+	"decant/internal/timeexpr"
 )
 
 // implies reports whether it can show that every row passing a passes b.
@@ -43,6 +44,10 @@ func (q *prepared) impliesByValues(a, b sql.Expr) bool {
 		return false
 	}
 	field, _ := q.schema().Field(columns[0])
+	if field.Type == pinot.Timestamp {
+		column, err := timeexpr.ColumnOf(field)
+		return err == nil && !q.program.Mode.Nulls && column.Implies(a, b, q.dialect)
+	}
 	line := &numberLine{field: field}
 	for _, e := range []sql.Expr{a, b} {
 		sql.Find(e, func(e sql.Expr) bool {
@@ -67,6 +72,10 @@ type numberLine struct {
 
 func (l *numberLine) odd() int { return 2*len(l.points) + 1 }
 
+func (l *numberLine) hasNaN() bool {
+	return l.field.Type == pinot.Float || l.field.Type == pinot.Double
+}
+
 // below is the regions under bit n.
 func below(n int) *big.Int {
 	one := big.NewInt(1)
@@ -82,7 +91,7 @@ func (l *numberLine) regions(e sql.Expr, generous bool) *big.Int {
 		set = l.compare(op, values)
 	case operation != nil && operation.Op == sql.Not:
 		set.AndNot(below(l.odd()+1), l.regions(operation.Args[0], !generous))
-		if l.field.Type != pinot.Double && l.onlyCompares(e) {
+		if !l.hasNaN() && l.onlyCompares(e) {
 			set.SetBit(set, l.odd(), 0)
 		}
 	case operation != nil && operation.Op == sql.Or:
@@ -121,7 +130,7 @@ func (l *numberLine) compare(op sql.Operator, values []pinot.Value) *big.Int {
 	switch {
 	case negated:
 		set.AndNot(below(l.odd()), l.compare(positive, values))
-		if l.field.Type == pinot.Double {
+		if l.hasNaN() {
 			set.SetBit(set, l.odd(), 1)
 		}
 	case op == sql.Lt:
@@ -189,8 +198,10 @@ func (l *numberLine) value(e sql.Expr) pinot.Value {
 		if n, err := strconv.ParseInt(literal.Text, 10, 64); err == nil {
 			return pinot.Whole(n)
 		}
-	case t == pinot.Double && (literal.Kind == sql.NumberLiteral || literal.Kind == sql.StringLiteral):
-		if f, err := strconv.ParseFloat(literal.Text, 64); err == nil && !math.IsNaN(f) && (f != 0 || !math.Signbit(f)) {
+	case l.hasNaN() && (literal.Kind == sql.NumberLiteral || literal.Kind == sql.StringLiteral):
+		f, err := strconv.ParseFloat(literal.Text, 64)
+		unrounded := t == pinot.Double || float64(float32(f)) == f
+		if err == nil && unrounded && !math.IsNaN(f) && (f != 0 || !math.Signbit(f)) {
 			return pinot.Real(f)
 		}
 	}

@@ -40,6 +40,11 @@ func (c Column) Bounds(filter sql.Expr, dialect Dialect) timerange.Set {
 	return c.bounds(filter, dialect).Maybe
 }
 
+// Implies reports whether b surely holds at every time at which a may hold.
+func (c Column) Implies(a, b sql.Expr, dialect Dialect) bool {
+	return len(c.Bounds(a, dialect).Intersect(c.bounds(b, dialect).not().Maybe)) == 0
+}
+
 func (c Column) bounds(filter sql.Expr, dialect Dialect) Predicate {
 	operation, ok := filter.(*sql.Operation)
 	if !ok {
