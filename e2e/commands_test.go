@@ -81,6 +81,7 @@ func (c *cluster) awaitTableGone(t *testing.T, name string) {
 		status, view := send(t, http.MethodGet, c.controller+"/tables/"+name+"/externalview", c.header, nil)
 		return unless(status == http.StatusNotFound, "table %s is still served: %s", name, view)
 	})
+	c.awaitForgotten(t, name)
 }
 
 func checkQuickstart(t *testing.T, c *cluster, b binary, arguments []string) {

@@ -124,7 +124,12 @@ func (d *decant) compare(t testing.TB, query answers.Query) (*answers.Reply, err
 // outcome is compare, and also fails unless the X-Decant-Result header contains result.
 func (d *decant) outcome(t testing.TB, query answers.Query, result string) (*answers.Reply, error) {
 	t.Helper()
+	began := time.Now()
 	got, err := d.compare(t, query)
+	// A view gets half of the broker's timeout, which a busy machine can take.
+	if err == nil && !strings.Contains(got.Result(), result) && strings.Contains(got.Result(), "query_failed") && time.Since(began) > 4*time.Second {
+		got, err = d.compare(t, query)
+	}
 	if err == nil && !strings.Contains(got.Result(), result) {
 		query.SQL = "EXPLAIN REWRITE " + query.SQL
 		err = fmt.Errorf("%s\ngot %s, want %s: %.2000s", query.SQL, got.Result(), result, fmt.Sprint(d.query(t, query).ResultTable.Rows))

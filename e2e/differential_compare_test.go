@@ -102,7 +102,7 @@ func onlyColumns(reply *answers.Reply, columns []int) *answers.Reply {
 type score struct {
 	sync.Mutex
 	queries, rewritten, differences, refused int
-	severalViews, withAdded                  int
+	severalViews, withAdded, fromMemory      int
 	aimed, hit                               map[string]int // by feature, of the queries that a built view should answer
 	reasons                                  map[string]int // of those that it did not
 }
@@ -123,6 +123,7 @@ func (s *score) add(q randomQuery, got *answers.Reply, aimed, differs bool) {
 	count(&s.refused, got.Err() != nil)
 	count(&s.severalViews, len(viewsRead(got)) > 1)
 	count(&s.withAdded, addedSegments.Match(got.Body))
+	count(&s.fromMemory, fromMemory(got))
 	if !aimed {
 		return
 	}
@@ -158,8 +159,8 @@ func (s *score) check(t *testing.T) {
 	if s.rewritten*100 < s.queries*45 || s.hit[anyFeature]*100 < s.aimed[anyFeature]*65 {
 		t.Errorf("too few queries were rewritten: %d of %d, and %d of the %d aimed at a view", s.rewritten, s.queries, s.hit[anyFeature], s.aimed[anyFeature])
 	}
-	if s.severalViews == 0 || s.withAdded == 0 {
-		t.Errorf("%d plans read several views and %d read added segments; want some of each", s.severalViews, s.withAdded)
+	if s.severalViews == 0 || s.withAdded == 0 || s.fromMemory == 0 {
+		t.Errorf("%d plans read several views, %d added segments and %d memory; want some of each", s.severalViews, s.withAdded, s.fromMemory)
 	}
 	for feature, aimed := range s.aimed {
 		const luck = 4 // a rare feature may miss by chance
@@ -171,8 +172,8 @@ func (s *score) check(t *testing.T) {
 
 func (s *score) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d queries: %d rewritten, %d differences, %d refused by Pinot, %d from several views, %d with added segments\nmisses: %v\n",
-		s.queries, s.rewritten, s.differences, s.refused, s.severalViews, s.withAdded, s.reasons)
+	fmt.Fprintf(&text, "%d queries: %d rewritten, %d differences, %d refused by Pinot, %d from several views, %d with added segments, %d from memory\nmisses: %v\n",
+		s.queries, s.rewritten, s.differences, s.refused, s.severalViews, s.withAdded, s.fromMemory, s.reasons)
 	for _, feature := range slices.Sorted(maps.Keys(s.aimed)) {
 		fmt.Fprintf(&text, "%s %d/%d; ", feature, s.hit[feature], s.aimed[feature])
 	}

@@ -224,16 +224,9 @@ func TestQueryRoutes(t *testing.T) {
 	})
 }
 
-// closedURL is an address on which nothing listens.
-func closedURL() string {
-	server := httptest.NewServer(http.NotFoundHandler())
-	server.Close()
-	return server.URL
-}
-
 func TestWithoutPinot(t *testing.T) {
 	t.Parallel()
-	config := app.Defaults(closedURL())
+	config := app.Defaults(closedURL(t))
 	config.DataDir, config.Listen, config.AdminListen = t.TempDir(), "127.0.0.1:0", "127.0.0.1:0"
 	config.Log = slog.New(slog.DiscardHandler)
 	d, err := app.Start(config)
@@ -287,7 +280,7 @@ func TestAnotherBrokerIsTried(t *testing.T) {
 		r.URL.Path = strings.Replace(r.URL.Path, "/responseStore/", "/responseStore/0", 1)
 		return false
 	})
-	d := c.startDecant(t, func(config *app.Config) { config.Broker = []string{closedURL(), stranger.URL, c.broker} })
+	d := c.startDecant(t, func(config *app.Config) { config.Broker = []string{closedURL(t), stranger.URL, c.broker} })
 	totals := fmt.Sprintf(shopTotals, shop.name)
 
 	for range 3 { // the brokers take turns

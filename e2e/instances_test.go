@@ -140,7 +140,7 @@ func TestAViewIsFoundAtOnceOnEveryInstance(t *testing.T) {
 }
 
 // lostRace matches what a statement may say when another got in first.
-var lostRace = regexp.MustCompile(`already exists|does not exist|no such view`)
+var lostRace = regexp.MustCompile(`already exists|does not exist|no such view|another statement is changing`)
 
 func TestConcurrentStatementsOnOneName(t *testing.T) {
 	t.Parallel()

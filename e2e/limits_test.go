@@ -45,7 +45,7 @@ func TestLargeAndPastedSQL(t *testing.T) {
 
 func TestAStalledClientIsToldSo(t *testing.T) {
 	t.Parallel()
-	silent := newWiretap(t, closedURL(), nil)
+	silent := newWiretap(t, closedURL(t), nil)
 	config := app.Defaults(silent.URL)
 	config.DataDir, config.Listen, config.AdminListen, config.Broker = t.TempDir(), "127.0.0.1:0", "127.0.0.1:0", []string{silent.URL}
 	config.ClientTimeout = time.Second

@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"sync"
 	"testing"
 
 	"decant/internal/answers"
 	"decant/internal/app"
 )
+
+func withMemory(config *app.Config) { config.Memory = 64 << 20 }
 
 func fromMemory(reply *answers.Reply) bool {
 	return bytes.Contains(reply.Body, []byte(`"fromMemory":true`))
@@ -27,7 +30,7 @@ func TestMemoryAnswersWhatItCanEvaluate(t *testing.T) {
 		}
 		events.upload(t, fmt.Sprint("s", i), rows)
 	}
-	d := c.startDecant(t, func(config *app.Config) { config.Memory = 64 << 20 })
+	d := c.startDecant(t, withMemory)
 	d.build(t, `AS SELECT DATETRUNC('hour', ts) AS h, k, n, SUM(x) AS s, MIN(x) AS lo, DISTINCTCOUNTHLL(u) AS users, SUMPRECISION(x) AS exact,
 		MAX(x) FILTER (WHERE x > 700) AS high FROM %s GROUP BY h, k, n`, events.name)
 	everything := answers.Query{SQL: "SELECT SUM(x) FROM " + events.name}
@@ -58,4 +61,33 @@ func TestMemoryAnswersWhatItCanEvaluate(t *testing.T) {
 		reply, err := d.compare(t, everything)
 		return errors.Join(err, unless(fromMemory(reply), "the rebuilt part is not loaded"))
 	})
+}
+
+func TestOnlyReadsOfAViewAreShared(t *testing.T) {
+	t.Parallel()
+	const askers = 6
+	c := realPinot(t)
+	tb, x := c.newKeptTable(t, 3), c.newInterceptor(t)
+	d := c.startDecant(t, x.attach)
+	view := d.build(t, "%s", tb.dailyView(""))
+	query := answers.Query{SQL: tile(tb.name, fmt.Sprintf("@ > %d AND @ < %d", day0+hour, day0+2*day)), Options: "timeoutMs=60000"}
+	d.settle(t, "SPLIT_REWRITE", "%s", query.SQL)
+	viewRead, baseRead := []string{"decant_0", string(d.storageOf(t, view))}, []string{"decant_0", `FROM "` + tb.name + `"`}
+	x.forget()
+	release := x.hold(viewRead...)
+	defer release()
+	var asking sync.WaitGroup
+	for range askers {
+		asking.Go(func() {
+			if _, err := d.outcome(t, query, "SPLIT_REWRITE"); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	x.awaitRequests(t, askers, baseRead...)
+	release()
+	asking.Wait()
+	if sent := len(x.requests(viewRead...)); sent == 0 || sent >= askers {
+		t.Errorf("%d equal queries read the view %d times", askers, sent)
+	}
 }

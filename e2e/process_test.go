@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -44,21 +43,6 @@ type process struct {
 	arguments []string
 	log       *os.File
 	command   *exec.Cmd
-}
-
-// unusedAddress is below the ports of localpinot and of outgoing connections, so
-// that nothing takes it between two starts.
-func unusedAddress(t testing.TB) (address string) {
-	t.Helper()
-	eventually(t, func() error {
-		address = fmt.Sprint("127.0.0.1:", 10_000+rand.IntN(5000))
-		listener, err := net.Listen("tcp", address)
-		if err != nil {
-			return err
-		}
-		return listener.Close()
-	})
-	return address
 }
 
 func (c *cluster) startProcess(t testing.TB, flags ...string) *process {

@@ -61,7 +61,7 @@ func (s *soak) run(t *testing.T, length time.Duration) {
 	s.awaitConsumed(t)
 	if s.spec.hybrid {
 		s.uploadDay(t, 0)
-		s.decant = s.startDecant(t, newCable(t, s.zooKeeper).asZooKeeper)
+		s.decant = s.startDecant(t, newCable(t, s.zooKeeper).asZooKeeper, withMemory)
 	} else {
 		s.decant = s.startDecant(t)
 	}

@@ -126,15 +126,15 @@ func (tb *table) delete(t testing.TB) {
 	}
 }
 
-// awaitForgotten waits until the brokers and servers have acted on the table's deletion.
+// awaitForgotten waits until the brokers and servers have acted on a table's deletion.
 // One that is late would drop the next table of that name.
-func (tb *table) awaitForgotten(t testing.TB) {
+func (c *cluster) awaitForgotten(t testing.TB, table string) {
 	t.Helper()
 	eventually(t, func() error {
-		routes := tb.cluster.call(t, http.MethodGet, "/zk/get?path=/"+localpinot.ClusterName+"/EXTERNALVIEW/brokerResource", nil)
-		return unless(!bytes.Contains(routes, []byte(tb.name)), "a broker still has table %s", tb.name)
+		routes := c.call(t, http.MethodGet, "/zk/get?path=/"+localpinot.ClusterName+"/EXTERNALVIEW/brokerResource", nil)
+		return unless(!bytes.Contains(routes, []byte(table)), "a broker still has table %s", table)
 	})
-	conn, _, _, err := zookeeper.Connect(tb.zooKeeper, slog.New(slog.DiscardHandler))
+	conn, _, _, err := zookeeper.Connect(c.zooKeeper, slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer conn.Close()
 	root := "/" + localpinot.ClusterName + "/INSTANCES"
@@ -145,7 +145,7 @@ func (tb *table) awaitForgotten(t testing.TB) {
 		eventually(t, func() error {
 			messages, _, err := conn.Children(inbox)
 			for _, message := range messages {
-				if data, _, _ := conn.Get(inbox + "/" + message); bytes.Contains(data, []byte(tb.name)) { // it may be gone
+				if data, _, _ := conn.Get(inbox + "/" + message); bytes.Contains(data, []byte(table)) { // it may be gone
 					return fmt.Errorf("%s has yet to handle %s", instance, data)
 				}
 			}

@@ -77,7 +77,7 @@ func TestBrokerDefaultsAreFollowed(t *testing.T) {
 	t.Parallel()
 	c := tokyoPinot(t)
 	c.newShop(t, "", 1) // the settings can be probed here while the view's table is empty
-	shop, d := c.newTable(t, shopSpec), c.startDecant(t)
+	shop, d := c.newTable(t, shopSpec), c.startDecant(t, withMemory)
 	view := d.build(t, "AS SELECT DATETRUNC('HOUR', ts) AS h, DISTINCTCOUNTRAWHLL(buyer) AS buyers FROM %s GROUP BY h", shop.name)
 	shop.upload(t, "rows", shopRows(2))
 	d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)

@@ -35,6 +35,7 @@ var startTwins = sync.OnceValues(func() (*twins, error) {
 		return c.serverLink.address
 	}}
 	options.Settings = map[string]string{"pinot.broker.timeoutMs": "60000"} // a busy machine is not the fault under test
+	options.JavaFlags = []string{"-Dzk.session.timeout=120000"}
 	var err error
 	if c.cluster, err = launch(options, ""); err != nil {
 		return nil, err
@@ -54,7 +55,7 @@ func twinPinot(t testing.TB) *twins {
 }
 
 // lag keeps the second server from hearing of changes, while it goes on answering
-// queries. Its session ends if that takes 20 s.
+// queries. Its session ends if that takes 80 s.
 func (c *twins) lag() (catchUp func()) {
 	c.lagging.Lock()
 	thaw := c.serverLink.freeze()

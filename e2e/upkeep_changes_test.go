@@ -205,7 +205,7 @@ func TestBaseTableDroppedAndCreatedAgain(t *testing.T) {
 	view := d.build(t, "%s", tb.dailyView(""))
 	createAgain := func() {
 		t.Helper()
-		tb.awaitForgotten(t)
+		tb.awaitForgotten(t, tb.name)
 		tb.call(t, http.MethodPost, "/schemas", tb.schema)
 		tb.create(t, tb.config)
 		tb.awaitRows(t, "again", 0) // a broker that is still adding the route would miss the next deletion
@@ -285,6 +285,7 @@ func TestChangeDuringABuild(t *testing.T) {
 			tb.overwriteDay0(t, last)
 			upload()
 			d.awaitBucketMap(t, view, "0:VALID")
+			d.settle(t, rewritten, "%s", tb.countByOrg())
 			tb.expectTiles(t, d, rewritten)
 		})
 	}

@@ -44,6 +44,7 @@ func zooKeeperSettings(dir string, p ports) settings {
 		"dataDir":           filepath.Join(dir, "zookeeper"),
 		"tickTime":          "2000",
 		"maxClientCnxns":    "0",
+		"maxSessionTimeout": "120000",
 		"forceSync":         "no",
 		// Its HTTP server would take port 8080.
 		"admin.enableServer": "false",
