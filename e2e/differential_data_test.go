@@ -145,6 +145,21 @@ func (w *world) load(t testing.TB) {
 	for i := range worldSegments {
 		w.upload(t, fmt.Sprint("s", i), w.rows(i, 60))
 	}
+	w.upload(t, "sparse", w.sparseRows())
+}
+
+// sparseRows lack half of their keys and share the rest. Pinot settles a test of such
+// a segment from its dictionaries, by other code than scans the rows.
+func (w *world) sparseRows() []object {
+	rows := w.rows(worldSegments/2, 1)
+	for _, dim := range dimensions {
+		if w.random.chance(50) {
+			for _, row := range rows {
+				delete(row, dim.name)
+			}
+		}
+	}
+	return rows
 }
 
 // modern reports whether Pinot has the later aggregates, a usable multi-stage

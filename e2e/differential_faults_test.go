@@ -43,7 +43,17 @@ var fixedFaults = []struct {
 		sql: "SELECT num AS color, SUM(CASE WHEN color < 'none' THEN 0 ELSE x END) FROM @ GROUP BY num ORDER BY 2, 1"},
 	{name: "a filter that the planner knows to be false", options: multiStageOption, modern: true, result: "result_unsure",
 		sql: "SELECT SUM(x) FROM @ WHERE color IN ('red', 'green') AND color = 'grey'"},
+	{name: "that with a constant", options: multiStageOption, modern: true, sql: "SELECT MAX(num) FROM @ WHERE num = 1 AND 1 = 0"},
+	{name: "that with an empty range", options: multiStageOption, modern: true, sql: "SELECT MAX(num) FROM @ WHERE num BETWEEN 5 AND 3"},
+	{name: "that with a column on both sides", options: multiStageOption, modern: true, sql: "SELECT MAX(num) FROM @ WHERE num < num"},
+	{name: "that with a pattern", options: multiStageOption, modern: true, sql: "SELECT MAX(num) FROM @ WHERE color NOT LIKE '%'"},
 	{name: "that with a BOOLEAN", options: multiStageOption, modern: true, sql: "SELECT MAX(num) FROM @ WHERE flag NOT IN (true, false)"},
+	{name: "NULLIF in a FILTER", options: multiStageOption, modern: true, sql: "SELECT SUM(x) FILTER (WHERE NULLIF(num, 1) < 5), COUNT(*) FROM @"},
+	{name: "a distinct count of a literal", sql: "SELECT COUNT(DISTINCT 1), SUM(x) FROM @"},
+	{name: "a number cast to BOOLEAN", sql: "SELECT CAST(num AS BOOLEAN), SUM(x) FROM @ GROUP BY 1"},
+	{name: "a sum of text", sql: "SELECT SUM(CAST(num AS VARCHAR)), SUM(x) FROM @"},
+	{name: "a mean whose sum is no LONG", options: multiStageOption, modern: true, sql: "SELECT AVG(num * 3000000000) FROM @"},
+	{name: "distinct zeros of both signs", options: multiStageOption, modern: true, sql: "SELECT COUNT(DISTINCT num * 0), SUM(x) FROM @"},
 	{name: "a fraction in a FILTER on whole numbers", sql: "SELECT AVG(x), SUM(x) FILTER (WHERE num != 2.5) FROM @"},
 	{name: "a midnight that comes twice", result: rewritten,
 		sql: "SELECT DATETRUNC('day', ts, 'MILLISECONDS', 'America/Havana'), SUM(x) FROM @ GROUP BY 1 ORDER BY 1 LIMIT 99"},
@@ -86,20 +96,4 @@ func TestEmptyBytesAreAKey(t *testing.T) {
 	d.build(t, "AS SELECT DATETRUNC('DAY', ts) AS d, raw, SUM(x) AS total FROM %s GROUP BY d, raw", tb.name)
 	d.expect(t, rewritten, "SELECT SUM(x) FROM %s", tb.name)
 	d.expect(t, "", "SELECT raw, SUM(x) FROM %s GROUP BY raw ORDER BY SUM(x)", tb.name)
-}
-
-func TestAlternativesThatCoverAllButNulls(t *testing.T) {
-	t.Parallel()
-	c := realPinot(t)
-	c.needs(t, 1, 2, "a usable multi-stage engine")
-	tb, d := c.newTable(t, tableSpec{dimensions: "flt FLOAT", metrics: "x LONG", edit: func(_, config object) {
-		config["tableIndexConfig"] = object{"nullHandlingEnabled": true}
-	}}), c.startDecant(t)
-	tb.upload(t, "rows", slices.Repeat([]object{{"flt": 0, "x": 1, "ts": day0}, {"flt": 1.5, "x": 2, "ts": day0}, {"x": 4, "ts": day0}}, 20))
-	d.build(t, "AS SELECT DATETRUNC('DAY', ts) AS d, flt, SUM(x) AS total FROM %s GROUP BY d, flt", tb.name)
-	for where, result := range map[string]string{"flt <= 0.1 OR (flt = 0 OR flt NOT IN (0, 0))": "null_handling", "flt = 0 OR flt = 1.5": rewritten} {
-		if _, err := d.outcome(t, answers.Query{SQL: "SELECT SUM(x) FROM " + tb.name + " WHERE " + where, Options: multiStageOption}, result); err != nil {
-			t.Error(err)
-		}
-	}
 }

@@ -40,16 +40,13 @@ func (q *prepared) checkUnselected() error {
 	return nil
 }
 
-// viaNot are the operators that Pinot runs as a NOT over another filter.
-var viaNot = []sql.Operator{sql.Not, sql.NotLike, sql.NotBetween}
-
 // checkFiltered refuses the filtered aggregates that Pinot fails on or miscounts: those
 // under a NOT in WHERE, and those with a number that it adapts to a column only in WHERE.
 // The multi-stage engine makes a FILTER of a CASE, and a NOT of a test of a BOOLEAN.
 func (q *prepared) checkFiltered() error {
-	negated := sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
-		operation, ok := e.(*sql.Operation)
-		return ok && (slices.Contains(viaNot, operation.Op) || q.dialect.MultiStage && operation.Op.Compares() && q.reads(e, pinot.Boolean))
+	where := sql.Apply(sql.And, q.program.Query.Filter, q.pushedDown())
+	negated := negates(where) || q.dialect.MultiStage && sql.Find(where, func(e sql.Expr) bool {
+		return operatorOf(e).Compares() && q.reads(e, pinot.Boolean)
 	}) != nil
 	for _, state := range q.program.States {
 		_, isCase := state.Arg.(*sql.Case)
@@ -58,6 +55,8 @@ func (q *prepared) checkFiltered() error {
 			return reason.UnsupportedQuery.Errorf("Pinot may miscount a filtered aggregate under a NOT in WHERE")
 		case state.Kind == aggregate.Moments && state.Filter != nil && len(q.program.Query.Keys) > 0:
 			return reason.UnsupportedQuery.Errorf("Pinot may fail on a filtered variance of a group that the filter empties")
+		case q.dialect.MultiStage && sql.Find(state.Filter, chooses) != nil:
+			return reason.UnsupportedQuery.Errorf("the multi-stage engine restates %v as a test that takes nulls in another way", state.Filter)
 		case !q.dialect.MultiStage && q.reads(state.Filter, pinot.Float):
 			return reason.UnsupportedQuery.Errorf("Pinot compares a FLOAT in another way in %v than in WHERE", state.Filter)
 		case !q.dialect.MultiStage && q.misfits(state.Filter):

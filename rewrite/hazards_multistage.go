@@ -23,59 +23,53 @@ func (q *prepared) checkEngine() error {
 		if sums := state.Kind == aggregate.Sum || state.Kind == aggregate.Moments; sums && q.computesWith(state.Arg, pinot.Float, pinot.BigDecimal) {
 			return reason.UnsupportedFunction.Errorf("the multi-stage engine does not add up %v in doubles", state.Arg)
 		}
-	}
-	return nil
-}
-
-// checkSimplified refuses a column that is tested both inside an OR and beside it, or
-// by a term that may let all its values through. The multi-stage engine may then turn a
-// test into IS NOT NULL, which sees nulls even with null handling off.
-func (q *prepared) checkSimplified() error {
-	table := q.table.Inventory.Table
-	keepsNulls := table.Schema.ColumnBasedNulls || slices.ContainsFunc(table.Configs, func(c pinot.TableConfig) bool { return c.Index.NullHandling })
-	if !q.dialect.MultiStage || q.program.Mode.Nulls || !keepsNulls {
-		return nil
-	}
-	for _, state := range q.program.States {
-		terms := sql.Terms(sql.And, sql.Apply(sql.And, q.program.Query.Filter, state.Filter))
-		for i, term := range terms {
-			if column := q.maybeExhausted(term); column != "" {
-				return reason.NullHandling.Errorf("the multi-stage engine may drop the nulls of %s, if %v holds for all its values", column, term)
-			}
-			if len(sql.Terms(sql.Or, term)) < 2 {
-				continue
-			}
-			beside := query.Columns(slices.Concat(terms[:i], terms[i+1:])...)
-			for _, column := range query.Columns(term) {
-				if column != table.TimeColumn() && slices.Contains(beside, column) {
-					return reason.NullHandling.Errorf("the multi-stage engine may drop the nulls of %s, which is tested inside an OR and beside it", column)
-				}
-			}
+		if state.Kind == aggregate.Values && sql.Find(state.Arg, calculates) != nil {
+			return reason.UnsupportedFunction.Errorf("the multi-stage engine types %v in another way when it counts its values than when it groups", state.Arg)
 		}
 	}
 	return nil
 }
 
-// maybeExhausted names a column whose tests in a term may hold for all its values or for
-// none, or gives "". A list of values can do that only for a BOOLEAN.
-func (q *prepared) maybeExhausted(term sql.Expr) string {
+func calculates(e sql.Expr) bool {
+	return slices.Contains([]sql.Operator{sql.Add, sql.Sub, sql.Mul, sql.Div, sql.Mod, sql.Negate}, operatorOf(e))
+}
+
+// maybeFolded names a column whose tests in a term the planner may merge into one that
+// holds for all its values or for none, or gives "". A list of values can do that only
+// for a BOOLEAN.
+func (q *prepared) maybeFolded(term sql.Expr) string {
 	tests, open := map[string]int{}, map[string]bool{}
-	sql.Find(term, func(e sql.Expr) bool {
-		if test, ok := e.(*sql.Operation); ok && test.Op != sql.And && test.Op != sql.Or && test.Op != sql.Not {
-			if column, ok := test.Args[0].(*sql.Column); ok {
-				name, lists, boolean := column.Name.Text, test.Op == sql.In || test.Op == sql.NotIn, q.reads(column, pinot.Boolean)
-				if tests[name]++; boolean && lists && len(test.Args) > 2 {
-					tests[name]++
-				}
-				open[name] = open[name] || boolean || test.Op != sql.Eq && test.Op != sql.In
+	for _, test := range leaves(term) {
+		op, boolean := operatorOf(test), q.reads(test, pinot.Boolean)
+		lists := op == sql.In || op == sql.NotIn
+		twice := q.tangled(test) || op == sql.NotBetween || op == sql.Between && negates(term) || boolean && lists && len(sql.Children(test)) > 2
+		for _, column := range query.Columns(test) {
+			if tests[column]++; twice {
+				tests[column]++
 			}
+			open[column] = open[column] || twice || boolean || op != sql.Eq && op != sql.In
 		}
-		return false
-	})
+	}
 	for _, column := range query.Columns(term) {
-		if tests[column] > 1 && open[column] && column != q.table.Inventory.Table.TimeColumn() {
+		if tests[column] > 1 && open[column] && column != q.timeColumn() {
 			return column
 		}
 	}
 	return ""
+}
+
+// mayContradict reports whether the planner may find the filter false by itself. It
+// then gives other values for no rows.
+func (q *prepared) mayContradict() bool {
+	var tested []string
+	for _, term := range sql.Terms(sql.And, q.program.Query.Filter) {
+		columns := slices.DeleteFunc(query.Columns(term), func(column string) bool { return column == q.timeColumn() })
+		ranged := len(columns) > 0 && (negates(term) || sql.Find(term, func(e sql.Expr) bool { return operatorOf(e) == sql.Between }) != nil)
+		again := slices.ContainsFunc(columns, func(column string) bool { return slices.Contains(tested, column) })
+		if ranged || again || query.Constant(term) || q.maybeFolded(term) != "" || q.reads(term, pinot.Boolean) {
+			return true
+		}
+		tested = append(tested, columns...)
+	}
+	return false
 }

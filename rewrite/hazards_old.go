@@ -3,6 +3,8 @@ package rewrite
 import (
 	"slices"
 
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
 	"decant/internal/query"
 	"decant/internal/reason"
 	"decant/internal/sql"
@@ -59,6 +61,32 @@ func (q *prepared) checkNegations() error {
 	})
 	if negation != nil && !release.AtLeast(1, 2) {
 		return reason.UnsupportedQuery.Errorf("Pinot %v may fail on %v", release, negation)
+	}
+	return nil
+}
+
+// checkOldValues refuses the values that old releases cannot tell apart: a literal,
+// whose distinct count fails, and a number cast to BOOLEAN, which stays that number.
+func (q *prepared) checkOldValues() error {
+	release := q.table.Settings.Release
+	if release.AtLeast(1, 2) {
+		return nil
+	}
+	toBoolean := func(e sql.Expr) bool {
+		cast, ok := e.(*sql.Cast)
+		return ok && pinot.DataType(cast.Target()) == pinot.Boolean
+	}
+	values := slices.Clone(q.program.Query.Keys)
+	for _, state := range q.program.States {
+		if state.Kind == aggregate.Values && query.Constant(state.Arg) {
+			return reason.UnsupportedQuery.Errorf("Pinot %v fails to count the distinct values of %v", release, state.Arg)
+		}
+		values = append(values, state.Arg)
+	}
+	for _, value := range values {
+		if cast := sql.Find(value, toBoolean); cast != nil {
+			return reason.UnsupportedQuery.Errorf("Pinot %v keeps the number behind %v", release, cast)
+		}
 	}
 	return nil
 }

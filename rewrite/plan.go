@@ -47,7 +47,7 @@ type Plan struct {
 	Trial pinot.Query
 	// NamesEmpty says that the reply to Names is also the answer for no rows.
 	NamesEmpty bool
-	// NullsUnsound says that the broker may turn this query's nulls into zeros.
+	// NullsUnsound says that the broker may take this query's nulls for values.
 	NullsUnsound bool
 	// EmptyUnsound says that the broker's answer for no rows depends on what it prunes.
 	EmptyUnsound bool

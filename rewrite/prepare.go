@@ -48,8 +48,8 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 		return nil, err
 	}
 	for _, check := range []func() error{
-		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkSortedMerge, q.checkSimplified, q.checkNegations,
-		q.checkHaving, q.checkFilters, q.checkNulls, q.checkDistinct, q.checkMetadata,
+		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkSortedMerge, q.checkNegations, q.checkOldValues,
+		q.checkHaving, q.checkFilters, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkMetadata,
 	} {
 		if err := check(); err != nil {
 			return nil, err
@@ -119,19 +119,6 @@ func (q *prepared) computesWith(e sql.Expr, types ...pinot.DataType) bool {
 		return q.reads(e, types...)
 	}
 	return q.computesWith(c.Else, types...) || slices.ContainsFunc(c.Whens, func(when sql.When) bool { return q.computesWith(when.Then, types...) })
-}
-
-func (q *prepared) checkNulls() error {
-	bound, release := q.program.Query, q.table.Settings.Release
-	onlyCounts := len(bound.Keys) == 0 && !slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind != aggregate.Rows })
-	switch {
-	case !q.program.Mode.Nulls:
-	case !release.AtLeast(1, 2):
-		return reason.NullHandling.Errorf("null handling in Pinot %v is unsound", release)
-	case onlyCounts && (bound.Filter != nil || len(q.program.States) > 1):
-		return reason.NullHandling.Errorf("Pinot lets nulls through some filters of a lone COUNT(*)")
-	}
-	return nil
 }
 
 func (q *prepared) checkDistinct() error {

@@ -28,23 +28,6 @@ func (q *prepared) foldsFilter() bool {
 	return !q.table.Settings.Release.AtLeast(1, 2) && (q.misfits(filter) || q.reads(filter, pinot.Float, pinot.Double))
 }
 
-// mayContradict reports whether the filter tests a column twice, or a BOOLEAN. The
-// multi-stage planner may find it false by itself, and then gives other values for no rows.
-func (q *prepared) mayContradict() bool {
-	var tested []string
-	for _, term := range sql.Terms(sql.And, q.program.Query.Filter) {
-		columns := query.Columns(term)
-		if q.maybeExhausted(term) != "" || q.reads(term, pinot.Boolean) {
-			return true
-		}
-		if slices.ContainsFunc(columns, func(c string) bool { return c != q.table.Inventory.Table.TimeColumn() && slices.Contains(tested, c) }) {
-			return true
-		}
-		tested = append(tested, columns...)
-	}
-	return false
-}
-
 // misfits reports whether a filter compares whole numbers with one that they cannot hold.
 func (q *prepared) misfits(filter sql.Expr) bool {
 	return sql.Find(filter, func(e sql.Expr) bool {
@@ -88,6 +71,7 @@ func (q *prepared) addProbes(p *Plan) {
 	}
 	if program.Mode.MultiStage {
 		p.EmptyUnsound = len(bound.Keys) == 0 && q.mayContradict()
+		p.NullsUnsound = program.Mode.Nulls && q.mayFoldAfterGrouping()
 	} else {
 		groups := len(bound.Keys) > 0 && len(program.Measures) > 0
 		p.NullsUnsound = program.Mode.Nulls && groups && !q.Options.is(pinot.OptionServerFinal, "false")
@@ -103,8 +87,23 @@ func (q *prepared) addProbes(p *Plan) {
 func (q *prepared) trial() *sql.Select {
 	bound := q.program.Query
 	computed := slices.ContainsFunc(bound.Shown(), func(e sql.Expr) bool { return !aggregate.Is(e) && query.IndexOf(bound.Keys, e) < 0 })
-	if q.dialect.MultiStage || bound.Having == nil && !computed {
+	// A view multiplies a key by a count, which takes text too, where SUM does not.
+	mayNotAdd := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind == aggregate.Sum && !q.surelyNumber(s.Arg) })
+	if q.dialect.MultiStage || bound.Having == nil && !computed && !mayNotAdd {
 		return nil
 	}
 	return query.Refiltered(q.Select, pinot.FirstRows)
+}
+
+func (q *prepared) surelyNumber(e sql.Expr) bool {
+	switch e := e.(type) {
+	case *sql.Column:
+		field, _ := q.schema().Field(e.Name.Text)
+		return field.Type.Numeric()
+	case *sql.Literal:
+		return e.Kind == sql.NumberLiteral
+	case *sql.Case:
+		return q.surelyNumber(e.Else) && !slices.ContainsFunc(e.Whens, func(when sql.When) bool { return !q.surelyNumber(when.Then) })
+	}
+	return calculates(e) && !query.Constant(e)
 }

@@ -25,7 +25,7 @@ import (
 //	view [rows=N]   create the view in the input, built with N rows a day of the table's 1000
 //	drop            drop every view
 //	segment name=S [day=N] [remove]   replace, add or remove a segment
-//	table [release=0.11] [realtime] [upsert] [replicas=N]   change the table or the cluster
+//	table [release=0.11] [realtime] [upsert] [nulls] [replicas=N]   change the table or the cluster
 //	wait for=D      let time pass with no check
 //	plan            print the plan of the query in the input
 //	outcome         print only the first line of that, for each line of the input
@@ -219,6 +219,7 @@ func (w *world) changeTable(t *testing.T, d *datadriven.TestData) {
 	if d.HasArg("realtime") {
 		config.Type, w.inventory.Consuming = pinot.Realtime, []string{"consuming"}
 	}
+	config.Index.NullHandling = d.HasArg("nulls")
 	if d.HasArg("upsert") {
 		config.Upsert.Mode = "FULL"
 	}

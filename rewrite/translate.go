@@ -61,7 +61,7 @@ func (t *translator) source() (source merge.Source, err error) {
 // filter keeps what the view's own filter has not already applied.
 func (t *translator) filter() (sql.Expr, error) {
 	wanted, applied := t.program.Query.Filter, t.view.Filter.Expr
-	if applied != nil && (!t.sameInBothEngines(applied, false) || !t.implies(wanted, applied)) {
+	if applied != nil && (!t.sameInBothEngines(applied, false) || t.leaksNulls(applied) || !t.implies(wanted, applied)) {
 		return nil, reason.FilterNotImplied.Errorf("view %s holds only the rows where %v", t.view.Name, applied)
 	}
 	var kept []sql.Expr

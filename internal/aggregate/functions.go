@@ -39,10 +39,7 @@ var functions = map[string]function{
 	"sum":   {needs: []Kind{Sum}, finish: stored, isState: true, result: pinot.Double, empty: pinot.Real(0), nullWhenEmpty: true},
 	"min":   {needs: []Kind{Min}, finish: stored, isState: true, result: pinot.Double, empty: pinot.Real(math.Inf(1))},
 	"max":   {needs: []Kind{Max}, finish: stored, isState: true, result: pinot.Double, empty: minusInfinity},
-	"avg": {
-		needs: []Kind{Sum, Count}, finish: combine(func(sum, n float64) float64 { return sum / n }),
-		result: pinot.Double, empty: minusInfinity, nullWhenEmpty: true,
-	},
+	"avg":   {needs: []Kind{Sum, Count}, finish: mean, result: pinot.Double, empty: minusInfinity, nullWhenEmpty: true},
 	"minmaxrange": {
 		needs: []Kind{Min, Max}, finish: combine(func(low, high float64) float64 { return high - low }),
 		result: pinot.Double, empty: minusInfinity,
@@ -80,6 +77,13 @@ func combine(f func(a, b float64) float64) func(*Measure, []Accumulator) (pinot.
 		}
 		return pinot.Real(f(a.Float(), b.Float())), nil
 	}
+}
+
+func mean(m *Measure, states []Accumulator) (pinot.Value, error) {
+	if sum := states[0].Cells()[0].Float(); m.mode.MultiStage && (math.Abs(sum) >= math.MaxInt64 || math.IsNaN(sum)) {
+		return pinot.Value{}, fmt.Errorf("the multi-stage engine may cut the sum in %v to a LONG", m.Call)
+	}
+	return combine(func(sum, n float64) float64 { return sum / n })(m, states)
 }
 
 // spread is a variance or a function of it; a sample's loses one degree of freedom.

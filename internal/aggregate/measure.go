@@ -124,7 +124,8 @@ func (m *Measure) multiStageArgument(name string, arg sql.Expr) (value, filter s
 	}) != nil {
 		return nil, nil, errors.New("its argument may be NULL")
 	}
-	if c, ok := arg.(*sql.Case); ok && m.mode.Nulls && name == "sum" && len(c.Whens) == 1 && isZero(c.Else) && !isLiteral(c.Whens[0].Then) {
+	sums := m.function.needs[0] == Sum || m.function.needs[0] == Moments
+	if c, ok := arg.(*sql.Case); ok && m.mode.Nulls && sums && len(c.Whens) == 1 && isZero(c.Else) && !isLiteral(c.Whens[0].Then) {
 		return nil, nil, errors.New("this engine may give NULL for it where no row passes")
 	}
 	if m.mode.Nulls && m.mode.CountsNulls && m.function.needs[0] == Moments {

@@ -1,0 +1,140 @@
+package rewrite
+
+import (
+	"slices"
+
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/reason"
+	"decant/internal/sql"
+)
+
+// The checks in this file refuse the conditions that Pinot applies to nulls by
+// other rules than SQL's.
+
+func (q *prepared) checkNulls() error {
+	bound, release := q.program.Query, q.table.Settings.Release
+	onlyCounts := len(bound.Keys) == 0 && !slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind != aggregate.Rows })
+	switch {
+	case !q.program.Mode.Nulls:
+	case !release.AtLeast(1, 2):
+		return reason.NullHandling.Errorf("null handling in Pinot %v is unsound", release)
+	case onlyCounts && (bound.Filter != nil || len(q.program.States) > 1):
+		return reason.NullHandling.Errorf("Pinot lets nulls through some filters of a lone COUNT(*)")
+	case slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return query.Constant(s.Arg) && q.tangled(s.Arg) }):
+		return reason.NullHandling.Errorf("Pinot may take an aggregate of a constant NULL for one of a value")
+	}
+	return nil
+}
+
+func (q *prepared) keepsNulls() bool {
+	table := q.table.Inventory.Table
+	return table.Schema.ColumnBasedNulls || slices.ContainsFunc(table.Configs, func(c pinot.TableConfig) bool { return c.Index.NullHandling })
+}
+
+// checkNullTests looks at all that Pinot may apply to the rows of one aggregate.
+func (q *prepared) checkNullTests() error {
+	if !q.keepsNulls() {
+		return nil
+	}
+	pushed := q.pushedDown()
+	if test := sql.Find(pushed, testsNull); test != nil {
+		return reason.NullHandling.Errorf("the multi-stage engine may apply %v to the rows, not the groups; move it to WHERE", test)
+	}
+	for _, measure := range q.program.Measures {
+		if cast := sql.Find(measure.Call, q.castsBoolean); cast != nil && q.dialect.MultiStage {
+			return reason.NullHandling.Errorf("the multi-stage engine makes a test for nulls of %v", cast)
+		}
+	}
+	for _, state := range q.program.States {
+		condition := sql.Apply(sql.And, q.program.Query.Filter, pushed, state.Filter, q.filterOfCase(state.Arg))
+		if q.leaksNulls(condition) {
+			return reason.NullHandling.Errorf("Pinot may let nulls through %v in some segments", condition)
+		}
+		if err := q.checkFolded(sql.Terms(sql.And, condition)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *prepared) castsBoolean(e sql.Expr) bool {
+	cast, ok := e.(*sql.Cast)
+	return ok && q.computesWith(cast.Value, pinot.Boolean)
+}
+
+// filterOfCase is the FILTER that the multi-stage engine may make of an aggregate's argument.
+func (q *prepared) filterOfCase(arg sql.Expr) sql.Expr {
+	if c, ok := arg.(*sql.Case); ok && q.dialect.MultiStage && c.Operand == nil && len(c.Whens) == 1 {
+		return c.Whens[0].If
+	}
+	return nil
+}
+
+// pushedDown is the part of HAVING that the multi-stage engine moves to WHERE.
+func (q *prepared) pushedDown() sql.Expr {
+	if !q.dialect.MultiStage {
+		return nil
+	}
+	terms := slices.Clone(sql.Terms(sql.And, q.program.Query.Having))
+	return sql.Apply(sql.And, slices.DeleteFunc(terms, aggregates)...)
+}
+
+func aggregates(e sql.Expr) bool { return sql.Find(e, aggregate.Is) != nil }
+
+// leaksNulls reports whether null handling may fail on a condition. A NOT keeps the
+// nulls of a segment in which no value passes its operand, and the multi-stage engine
+// makes a NOT of most tests of a BOOLEAN.
+func (q *prepared) leaksNulls(condition sql.Expr) bool {
+	return q.program.Mode.Nulls && q.keepsNulls() && (negates(condition) || slices.ContainsFunc(leaves(condition), func(test sql.Expr) bool {
+		return q.tangled(test) || q.dialect.MultiStage && q.reads(test, pinot.Boolean) && !asksForTrue(test)
+	}))
+}
+
+func asksForTrue(test sql.Expr) bool {
+	columns := query.Columns(test)
+	column := sql.Col(columns[0])
+	isTrue := sql.Apply(sql.Eq, column, &sql.Literal{Kind: sql.BoolLiteral, Text: "true"})
+	return query.IndexOf([]sql.Expr{column, isTrue}, test) >= 0
+}
+
+// checkFolded refuses a column that is tested both inside an OR and beside it, or by a
+// term that may let all its values through. The multi-stage engine may then turn a
+// test into TRUE or IS NOT NULL, whether null handling is on or off.
+func (q *prepared) checkFolded(terms []sql.Expr) error {
+	if !q.dialect.MultiStage {
+		return nil
+	}
+	for i, term := range terms {
+		if column := q.maybeFolded(term); column != "" {
+			return reason.NullHandling.Errorf("the multi-stage engine may mistake the nulls of %s, if %v holds for all its values", column, term)
+		}
+		if len(sql.Terms(sql.Or, term)) < 2 {
+			continue
+		}
+		beside := query.Columns(slices.Concat(terms[:i], terms[i+1:])...)
+		for _, column := range query.Columns(term) {
+			if column != q.timeColumn() && slices.Contains(beside, column) {
+				return reason.NullHandling.Errorf("the multi-stage engine may mistake the nulls of %s, which is tested inside an OR and beside it", column)
+			}
+		}
+	}
+	return nil
+}
+
+// mayFoldAfterGrouping reports whether the multi-stage planner may settle a test of a
+// group's values as if none were null.
+func (q *prepared) mayFoldAfterGrouping() bool {
+	bound := q.program.Query
+	folds := func(e sql.Expr) bool {
+		c, isCase := e.(*sql.Case)
+		asksOfKey := testsNull(e) && slices.ContainsFunc(sql.Children(e), func(e sql.Expr) bool { return !query.Constant(e) && !aggregates(e) })
+		neverNull := q.program.Mode.CountsNulls && len(bound.Keys) > 0 // to the planner
+		branches := isCase && (len(c.Whens) > 1 || chooses(c.Whens[0].If))
+		return asksOfKey || testsNull(e) && neverNull || branches || query.Predicate(e) && q.maybeFolded(e) != ""
+	}
+	return slices.ContainsFunc(append(bound.Shown(), bound.Having), func(e sql.Expr) bool {
+		return !aggregate.Is(e) && query.IndexOf(bound.Keys, e) < 0 && sql.Find(e, folds) != nil
+	})
+}
