@@ -91,8 +91,8 @@ func (q *prepared) settleLimit(bound *query.Query) error {
 		if bound.Limit == nil {
 			bound.Limit = &settings.DefaultLimit
 		}
-		if bound.Offset > 0 && !bound.Selection {
-			if settings.Release.AtLeast(1, 6) || len(bound.Keys) == 0 {
+		if bound.Offset > 0 && (!bound.Selection || len(bound.OrderBy) == 0) {
+			if settings.Release.AtLeast(1, 6) || bound.Selection || len(bound.Keys) == 0 {
 				return reason.UnsupportedQuery.Errorf("what the single-stage engine does with this OFFSET is not known")
 			}
 			bound.Offset = 0 // it is ignored
