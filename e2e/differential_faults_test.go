@@ -98,11 +98,11 @@ func TestEmptyBytesAreAKey(t *testing.T) {
 	d.expect(t, "", "SELECT raw, SUM(x) FROM %s GROUP BY raw ORDER BY SUM(x)", tb.name)
 }
 
-func TestAnOffsetInUnsortedRowsIsLeftToPinot(t *testing.T) {
+func TestAnOffsetInUnsortedRowsIsIgnored(t *testing.T) {
 	t.Parallel()
 	r := newTrial(t, realPinot(t).newTable(t, tableSpec{metrics: "x LONG"}))
 	r.table.upload(t, "rows", slices.Concat(slices.Repeat([]object{{"x": 9, "ts": day0}}, 5), slices.Repeat([]object{{"x": 1, "ts": day0}}, 20)))
 	r.view("AS SELECT ts, x FROM $t WHERE x > 5")
-	r.gives("unsupported_query", "SELECT x FROM $t WHERE x > 5 LIMIT 100 OFFSET 2")
+	r.gives(rewritten, "SELECT x FROM $t WHERE x > 5 LIMIT 100 OFFSET 2")
 	r.gives(rewritten, "SELECT x FROM $t WHERE x > 5 ORDER BY x LIMIT 100 OFFSET 2")
 }

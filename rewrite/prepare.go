@@ -92,7 +92,7 @@ func (q *prepared) settleLimit(bound *query.Query) error {
 			bound.Limit = &settings.DefaultLimit
 		}
 		if bound.Offset > 0 && (!bound.Selection || len(bound.OrderBy) == 0) {
-			if settings.Release.AtLeast(1, 6) || bound.Selection || len(bound.Keys) == 0 {
+			if settings.Release.AtLeast(1, 6) || !bound.Selection && len(bound.Keys) == 0 {
 				return reason.UnsupportedQuery.Errorf("what the single-stage engine does with this OFFSET is not known")
 			}
 			bound.Offset = 0 // it is ignored

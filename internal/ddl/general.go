@@ -46,7 +46,6 @@ func (x *Executor) compileGeneral(ctx context.Context, s *sql.CreateView, name p
 		return g.view, nil, g.compilePlain(ctx)
 	}
 	g.view.NullHandling = g.view.NullHandling || snapshot.ReadsNulls(draft)
-	g.warnOfStreams()
 	for _, step := range []func() error{
 		g.readProperties, g.checkSchedule, func() error { return g.findColumns(ctx) }, g.findRowKeys,
 		func() error { return g.split(ctx) }, g.applyColumnList, g.readAssertions, g.layOut,
@@ -55,6 +54,7 @@ func (x *Executor) compileGeneral(ctx context.Context, s *sql.CreateView, name p
 			return nil, nil, err
 		}
 	}
+	g.warnOfStreams()
 	return g.view, g.warnings, nil
 }
 
