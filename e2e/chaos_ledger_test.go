@@ -168,7 +168,7 @@ func (l *ledger) verdict(a attempt) (string, error) {
 		return "failed", a.reply.Err()
 	}
 	if err := l.check(a); err != nil {
-		return "wrong", fmt.Errorf("%s: %w", a.reply.Result(), err)
+		return "wrong", fmt.Errorf("%s: %w\n%s", a.reply.Result(), err, a.reply.Body)
 	}
 	result, _, _ := strings.Cut(a.reply.Result(), ";")
 	return result, nil

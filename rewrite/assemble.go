@@ -112,7 +112,14 @@ func (p *Plan) addRest(main *candidate, covered timerange.Set) (fromBase []sql.E
 	if !main.Inventory.Table.Has(pinot.Realtime) && main.Time != nil {
 		// A gap between buckets that no segment reaches into has nothing to read.
 		history := timerange.Range{Start: main.Buckets[0].Range.Start, End: main.Buckets[len(main.Buckets)-1].Range.Start}
-		covered = covered.Union(main.Time.Grain.Widen(main.Occupied.Within(history)...).Complement().Within(history))
+		occupied := slices.Clone(main.Occupied.Within(history))
+		// A bucket that seems to have lost all its segments may be in the middle of a swap.
+		for _, bucket := range main.Overlapping(main.asked.Hull().Intersect(history)) {
+			if bucket.State() == freshness.Stale {
+				occupied = append(occupied, bucket.Range)
+			}
+		}
+		covered = covered.Union(main.Time.Grain.Widen(timerange.NewSet(occupied...)...).Complement().Within(history))
 	}
 	var gaps timerange.Set
 	ragged := false
