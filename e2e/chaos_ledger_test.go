@@ -129,7 +129,7 @@ func rowsOfDay(reply *answers.Reply, i int64) string {
 
 // check allows a view's older days to be as they were when the reply says that
 // freshness was checked. The newest day, and any forwarded reply, get no allowance.
-func (l *ledger) check(a attempt) error {
+func (l *ledger) check(t *testing.T, a attempt) error {
 	checked := a.began
 	if at := freshnessChecked(a.reply); a.reply.Rewritten() && at.Before(checked) {
 		checked = at
@@ -148,6 +148,10 @@ func (l *ledger) check(a attempt) error {
 		for _, e := range l.between(checked, a.ended) {
 			allowed = append(allowed, rowsOfDay(e.replies[a.query], i))
 		}
+		// While a replica lags behind a swap, the broker itself leaves out both segments.
+		if i == swappedDay && len(l.between(a.began, a.ended)) > 1 && viewUseOf(t, a.reply).sourceAt(day0+i*day+hour) != "view" {
+			allowed = append(allowed, "[]")
+		}
 		if got := rowsOfDay(a.reply, i); !slices.Contains(allowed, got) {
 			return fmt.Errorf("day %d, checked %v before, is %s; want one of %v", i, a.began.Sub(checked), got, slices.Compact(allowed))
 		}
@@ -156,7 +160,7 @@ func (l *ledger) check(a attempt) error {
 }
 
 // verdict says what became of an attempt, and gives an error if that breaks a promise.
-func (l *ledger) verdict(a attempt) (string, error) {
+func (l *ledger) verdict(t *testing.T, a attempt) (string, error) {
 	switch {
 	case a.err != nil && a.interrupted:
 		return "in flight on an ended instance", nil
@@ -167,7 +171,7 @@ func (l *ledger) verdict(a attempt) (string, error) {
 	case a.reply.Err() != nil:
 		return "failed", a.reply.Err()
 	}
-	if err := l.check(a); err != nil {
+	if err := l.check(t, a); err != nil {
 		return "wrong", fmt.Errorf("%s: %w\n%s", a.reply.Result(), err, a.reply.Body)
 	}
 	result, _, _ := strings.Cut(a.reply.Result(), ";")
@@ -177,7 +181,7 @@ func (l *ledger) verdict(a attempt) (string, error) {
 func (l *ledger) judge(t *testing.T) {
 	counts := map[string]int{"wrong": 0, "failed": 0}
 	for _, a := range l.attempts {
-		verdict, err := l.verdict(a)
+		verdict, err := l.verdict(t, a)
 		if counts[verdict]++; err != nil && counts[verdict] <= 10 {
 			t.Errorf("%s at %s, after %v: %v\n%s", verdict, a.began.Format("15:04:05.000"), a.ended.Sub(a.began), err, a.query)
 		}
