@@ -39,7 +39,7 @@ type Config struct {
 	Memory     *memory.Store
 	Statements *ddl.Executor
 	// Decide plans a query.
-	Decide func(rewrite.Request) *rewrite.Decision
+	Decide func(context.Context, rewrite.Request) *rewrite.Decision
 	Now    func() time.Time
 	Log    *slog.Logger
 
@@ -156,7 +156,7 @@ func (e *Endpoint) answer(w http.ResponseWriter, req *request) (miss *reason.Mis
 		if req.problem != nil {
 			return req.problem
 		}
-		decision := e.Decide(req.forPlanning())
+		decision := e.Decide(req.Context(), req.forPlanning())
 		if decision.Plan == nil {
 			return decision.Miss
 		}

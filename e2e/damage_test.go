@@ -220,12 +220,12 @@ func TestPanicForwardsTheQuery(t *testing.T) {
 	must(t, c.client.DiscoverBrokers(t.Context()))
 	checker := access.NewChecker(c.client, time.Now)
 	defer checker.Close()
-	for name, decide := range map[string]func(rewrite.Request) *rewrite.Decision{
-		"while planning": func(rewrite.Request) *rewrite.Decision { panic("a fault") },
-		"in a goroutine of the plan": func(rewrite.Request) *rewrite.Decision {
+	for name, decide := range map[string]func(context.Context, rewrite.Request) *rewrite.Decision{
+		"while planning": func(context.Context, rewrite.Request) *rewrite.Decision { panic("a fault") },
+		"in a goroutine of the plan": func(context.Context, rewrite.Request) *rewrite.Decision {
 			return &rewrite.Decision{Plan: &rewrite.Plan{Table: pinot.TableName(shop.name), Program: &merge.Program{}, BaseLegs: []*merge.Leg{nil}}}
 		},
-		"while merging": func(rewrite.Request) *rewrite.Decision { // it has no names for its columns
+		"while merging": func(context.Context, rewrite.Request) *rewrite.Decision { // it has no names for its columns
 			return &rewrite.Decision{Plan: &rewrite.Plan{Table: pinot.TableName(shop.name), Program: &merge.Program{}}}
 		},
 	} {

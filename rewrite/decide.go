@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -45,7 +46,7 @@ func Unparsed(text string, err error) error {
 }
 
 // Decide plans a request. lookup gives a base table with its views, or nil.
-func Decide(request Request, lookup func(pinot.TableName) *freshness.Table) *Decision {
+func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *freshness.Table) *Decision {
 	name, err := request.Table()
 	if err != nil {
 		return Refuse(err)
@@ -62,6 +63,9 @@ func Decide(request Request, lookup func(pinot.TableName) *freshness.Table) *Dec
 	decision := &Decision{}
 	var candidates []*candidate
 	for _, status := range table.Views {
+		if err := ctx.Err(); err != nil {
+			return Refuse(reason.QueryFailed.Errorf("planning was stopped: %v", err))
+		}
 		verdict := Verdict{View: status.Name}
 		if status.Replaces != "" {
 			continue

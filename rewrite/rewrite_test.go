@@ -2,6 +2,7 @@ package rewrite_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -159,7 +160,7 @@ func (w *world) decide(t testing.TB, table *freshness.Table, text string) *rewri
 		t.Fatal(err)
 	}
 	request := rewrite.Request{Select: script.Statement.(*sql.Select), Options: rewrite.ReadOptions(script.Options, "", false), Now: w.now}
-	return rewrite.Decide(request, func(name pinot.TableName) *freshness.Table {
+	return rewrite.Decide(context.Background(), request, func(name pinot.TableName) *freshness.Table {
 		return map[pinot.TableName]*freshness.Table{"t": table}[name.Fold()]
 	})
 }

@@ -203,7 +203,7 @@ func (p *profile) rehearse(request rewrite.Request, view *catalog.View) reason.C
 	table := &freshness.Table{Inventory: inventory, Settings: p.settings, Checked: request.Now, Views: []*freshness.Status{{
 		Entry: &catalog.Entry{View: &built, Buckets: []*catalog.Bucket{bucket}}, Inventory: inventory, Compared: []freshness.Bucket{{Bucket: bucket}},
 	}}}
-	if decision := rewrite.Decide(request, func(pinot.TableName) *freshness.Table { return table }); decision.Plan == nil {
+	if decision := rewrite.Decide(context.Background(), request, func(pinot.TableName) *freshness.Table { return table }); decision.Plan == nil {
 		return decision.Miss.Code
 	}
 	return ""

@@ -19,8 +19,6 @@ import (
 	"decant/freshness"
 	"decant/internal/patience"
 	"decant/internal/pinot"
-	"decant/internal/reason"
-	"decant/rewrite"
 )
 
 // App is a running Decant.
@@ -89,16 +87,6 @@ func (a *App) start(ctx context.Context) error {
 	a.serve(queryPort, queries, settings.security)
 	a.serve(adminPort, admin, settings.security)
 	return nil
-}
-
-func (a *App) decide(request rewrite.Request) *rewrite.Decision {
-	if !a.config.Rewrite {
-		return rewrite.Refuse(reason.RewriteDisabled.Errorf("Decant runs with --rewrite=false"))
-	}
-	if err := a.catalog.Unread(); err != nil {
-		return rewrite.Refuse(reason.FreshnessUnknown.Errorf("%v", err))
-	}
-	return rewrite.Decide(request, a.monitor.Table)
 }
 
 func (a *App) listen(address, flag string) (net.Listener, error) {

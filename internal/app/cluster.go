@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"time"
 
@@ -93,54 +92,4 @@ func (a *App) catalogAge() time.Duration {
 		return 0
 	}
 	return a.config.Now().Sub(*cmp.Or(a.synced.Load(), &a.started))
-}
-
-// warmUp is how long after its start Decant waits for its views before it calls
-// itself healthy. It forwards queries all the while.
-const warmUp = 3 * time.Second
-
-// unready says why Decant cannot serve, or gives nil.
-func (a *App) unready() error {
-	if !a.client.HasBroker() {
-		return errors.New("no broker is known yet")
-	}
-	if a.config.Now().Sub(a.started) >= warmUp {
-		return nil
-	}
-	if err := a.catalog.Unread(); err != nil {
-		return err
-	}
-	for _, view := range a.catalog.Snapshot().Views {
-		if table := a.monitor.Table(view.Base); table != nil && table.Settings == nil && table.Err == nil {
-			return errors.New("the base tables have not been checked yet")
-		}
-	}
-	return nil
-}
-
-func (a *App) health(w http.ResponseWriter, _ *http.Request) {
-	if !a.healthy.Load() {
-		if err := a.unready(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		a.healthy.Store(true)
-	}
-	w.Header().Set("Content-Type", "text/plain")
-	_, _ = w.Write([]byte("OK"))
-}
-
-// Ready waits until Decant can serve.
-func (a *App) Ready(ctx context.Context) error {
-	for {
-		err := a.unready()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
 }

@@ -26,7 +26,7 @@ type Executor struct {
 	Refresher *refresh.Refresher
 	Access    *access.Checker
 	// Decide plans a query as the query endpoint would.
-	Decide func(rewrite.Request) *rewrite.Decision
+	Decide func(context.Context, rewrite.Request) *rewrite.Decision
 	Now    func() time.Time
 
 	Extensions []Extension

@@ -26,7 +26,7 @@ func (x *Executor) explain(ctx context.Context, request Request, options []sql.O
 			return nil, err
 		}
 	}
-	decision := x.Decide(query)
+	decision := x.Decide(ctx, query)
 	// A view may read other tables besides the query's.
 	decision.Verdicts = slices.DeleteFunc(decision.Verdicts, func(verdict rewrite.Verdict) bool {
 		view := x.Catalog.Snapshot().Named(verdict.View)
