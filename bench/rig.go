@@ -137,7 +137,7 @@ func (r *rig) startDecant(ctx context.Context, flags ...string) error {
 	_ = port.Close()
 	r.decant = exec.Command(binary, append([]string{
 		"serve", "--controller", r.cluster.ControllerURL, "--broker", r.cluster.BrokerURL, "--data-dir", dir,
-		"--listen", port.Addr().String(), "--admin-listen", "127.0.0.1:0", "--log-level", "warn",
+		"--listen", port.Addr().String(), "--admin-listen", "127.0.0.1:0", "--ddl-on-broker", "--log-level", "warn",
 	}, flags...)...)
 	r.decant.Stderr, r.decantURL = os.Stderr, "http://"+port.Addr().String()
 	if err := r.decant.Start(); err != nil {

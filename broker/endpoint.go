@@ -47,6 +47,8 @@ type Config struct {
 	Origins *http.CrossOriginProtection
 	// NoDDLOnBroker keeps the statements that change something off the broker's routes.
 	NoDDLOnBroker bool
+	// AdminPort takes those statements. A refusal names it.
+	AdminPort int
 	// Shadow forwards the queries that views could answer.
 	Shadow bool
 
@@ -103,6 +105,10 @@ func (e *Endpoint) Query(route Route) http.HandlerFunc {
 		req.refuse(e.guard(req.parse))
 		if err := e.forbidden(req); err != nil {
 			writeRefusal(w, http.StatusForbidden, err)
+			return
+		}
+		if e.NoDDLOnBroker && route.onBroker && req.changesViews() {
+			e.refuseWrongPort(w)
 			return
 		}
 		if !route.onBroker && r.Header["Origin"] != nil {

@@ -12,10 +12,7 @@ import (
 // A browser sends any site's requests with the user's stored credentials, and from
 // inside the user's network. Other sites may therefore query, and do nothing else.
 
-var (
-	errCrossSite = errors.New("a page of another site may send only queries; to trust that site, name it with --trusted-origin")
-	errNoDDL     = errors.New("this port runs with --ddl-on-broker=false; send the statement to the port that stands in for the controller")
-)
+var errCrossSite = errors.New("a page of another site may send only queries; to trust that site, name it with --trusted-origin")
 
 var (
 	// sqlRoutes are served by Query, which decides by the statement.
@@ -50,8 +47,6 @@ func (e *Endpoint) forbidden(req *request) error {
 		return nil
 	case e.crossSite(req.Request):
 		return errCrossSite
-	case e.NoDDLOnBroker && req.route.onBroker && sql.IsOwn(req.sql):
-		return errNoDDL
 	}
 	return nil
 }

@@ -1,13 +1,27 @@
 package broker
 
 import (
+	"fmt"
 	"net/http"
 
 	"decant/internal/access"
 	"decant/internal/ddl"
 	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/sql"
 )
+
+// changesViews reports whether the request holds one of Decant's statements, other than those that only read.
+func (r *request) changesViews() bool {
+	return r.query == nil && sql.IsOwn(r.sql) && !sql.OnlyReads(r.sql)
+}
+
+// refuseWrongPort tells the sender of a change where changes are taken.
+func (e *Endpoint) refuseWrongPort(w http.ResponseWriter) {
+	w.Header().Set(ResultHeader, "WRONG_PORT")
+	writeRefusal(w, http.StatusForbidden, fmt.Errorf("this port only reads; send the statement to /sql on port %d (--admin-listen), "+
+		"which stands in for the controller, or start Decant with --ddl-on-broker", e.AdminPort))
+}
 
 // serveStatement runs one of Decant's own statements, and replies with a table.
 func (e *Endpoint) serveStatement(w http.ResponseWriter, req *request) {

@@ -54,7 +54,7 @@ func pythonWith(t testing.TB, name string) string {
 func TestPinotdb(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)
-	python, shop, d, view := pythonWith(t, "pinotdb"), c.newShop(t, "", 2), c.startDecant(t), unique("v")
+	python, shop, d, view := pythonWith(t, "pinotdb"), c.newShop(t, "", 2), c.startDecant(t, takeDDLOnBroker), unique("v")
 	d.created = append(d.created, view)
 	const stamp = "CAST(DATE_TRUNC('DAY', CAST(ts AS TIMESTAMP)) AS TIMESTAMP)"
 	series := fmt.Sprintf("SELECT %[1]s, city, SUM(amount) AS s, COUNT(*) FROM %s WHERE ts < %d GROUP BY %[1]s, city ORDER BY %[1]s, city", stamp, shop.name, day0+day+hour)

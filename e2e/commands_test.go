@@ -123,7 +123,9 @@ func checkSQLCommand(t *testing.T, c *cluster, b binary) {
 		rows = append(rows, object{"k": []string{"=a;b", "c"}[i%2], "n": i, "ts": day0 + i})
 	}
 	events.upload(t, "only", rows)
-	d := c.startDecant(t)
+	_, refusal := b.run(t, 1, "", "sql", "--url", startWithoutPinot(t).QueryURL, "DROP MATERIALIZED VIEW v")
+	wantPhrases(t, refusal, "--admin-listen", "give --url that port")
+	d := c.startDecant(t, takeDDLOnBroker)
 	view := d.build(t, "AS SELECT DATE_TRUNC('DAY', ts) AS d, k, SUM(n) AS total FROM %s GROUP BY d, k", events.name)
 	query := fmt.Sprintf("SELECT k, SUM(n) AS total FROM %s WHERE k = '=a;b' GROUP BY k", events.name)
 	total := c.ask(t, answers.Query{SQL: query}).ResultTable.Rows[0][1]

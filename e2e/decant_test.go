@@ -14,6 +14,7 @@ import (
 
 	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/sql"
 )
 
 // decant is a running Decant. Its views are dropped when its test ends.
@@ -33,7 +34,8 @@ func (c *cluster) startDecant(t testing.TB, edits ...func(*app.Config)) *decant 
 	config := app.Defaults(c.controller)
 	config.DataDir, config.Listen, config.AdminListen = t.TempDir(), "127.0.0.1:0", "127.0.0.1:0"
 	config.PollInterval, config.Debounce = 500*time.Millisecond, 200*time.Millisecond
-	config.Memory = 0 // so that a test knows where a view is read from
+	config.Memory = 0         // so that a test knows where a view is read from
+	config.DDLOnBroker = true // for try
 	config.Credentials = c.header.Get("Authorization")
 	config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
 	for _, edit := range edits {
@@ -50,6 +52,9 @@ func (c *cluster) startDecant(t testing.TB, edits ...func(*app.Config)) *decant 
 
 // onZooKeeper keeps the catalog in Pinot's ZooKeeper, where every test that does so shares it.
 func (c *cluster) onZooKeeper(config *app.Config) { config.ZK = c.zooKeeper }
+
+// takeDDLOnBroker lets the port for queries take changes too.
+func takeDDLOnBroker(config *app.Config) { config.DDLOnBroker = true }
 
 func (d *decant) start(t testing.TB) {
 	t.Helper()
@@ -71,15 +76,23 @@ func (d *decant) restart(t testing.TB) {
 func (d *decant) dropViews(t testing.TB) {
 	t.Helper()
 	for _, name := range d.created {
-		_, _ = answers.Ask(context.Background(), http.DefaultClient, d.QueryURL+"/query/sql", // it may have been stopped
+		_, _ = answers.Ask(context.Background(), http.DefaultClient, d.AdminURL+"/sql", // it may have been stopped
 			answers.Query{SQL: "DROP MATERIALIZED VIEW IF EXISTS " + name + " CASCADE", Header: d.header})
 	}
 }
 
-// query sends a query to Decant.
+// routeFor is where a user sends a statement: changes go to the admin port, and all else to the port for queries.
+func (d *decant) routeFor(statement string) string {
+	if sql.IsOwn(statement) && !sql.OnlyReads(statement) {
+		return d.AdminURL + "/sql"
+	}
+	return d.QueryURL + "/query/sql"
+}
+
+// query sends a query or a statement to Decant.
 func (d *decant) query(t testing.TB, query answers.Query) *answers.Reply {
 	t.Helper()
-	return d.askAt(t, d.QueryURL+"/query/sql", query)
+	return d.askAt(t, d.routeFor(query.SQL), query)
 }
 
 var createdView = regexp.MustCompile(`(?i)^\s*CREATE\s+MATERIALIZED\s+VIEW\s+(?:IF\s+NOT\s+EXISTS\s+)?([\w.]+)`)

@@ -157,7 +157,7 @@ func (s *shop) testReplace(t *testing.T, broker *checkpoint) {
 	})
 	done := make(chan error, 1)
 	go func() {
-		reply, err := answers.Ask(t.Context(), http.DefaultClient, s.QueryURL+"/query/sql", answers.Query{SQL: s.sql("CREATE OR REPLACE MATERIALIZED VIEW #replaced AS " + next)})
+		reply, err := answers.Ask(t.Context(), http.DefaultClient, s.AdminURL+"/sql", answers.Query{SQL: s.sql("CREATE OR REPLACE MATERIALIZED VIEW #replaced AS " + next)})
 		if err == nil {
 			err = reply.Err()
 		}

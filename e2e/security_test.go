@@ -65,7 +65,7 @@ func TestOtherSitesMayOnlyQuery(t *testing.T) {
 		d.config.DDLOnBroker = false
 		d.restart(t)
 		for _, statement := range []string{drop, "REFRESH MATERIALIZED VIEW " + view, "ALTER MATERIALIZED VIEW " + view + " PAUSE", "CREATE MATERIALIZED VIEW v " + fmt.Sprintf(shopDaily, shop.name)} {
-			if reply := d.query(t, answers.Query{SQL: statement}); reply.Status != http.StatusForbidden || !strings.Contains(string(reply.Body), "--ddl-on-broker") {
+			if reply := d.askAt(t, d.QueryURL+"/query/sql", answers.Query{SQL: statement}); reply.Status != http.StatusForbidden || !strings.Contains(string(reply.Body), "--ddl-on-broker") {
 				t.Errorf("%s: HTTP %d: %s", statement, reply.Status, reply.Body)
 			}
 		}

@@ -99,7 +99,7 @@ func TestStatements(t *testing.T) {
 		"the broker's route": func(d *decant) string { return d.QueryURL + "/query/sql" }, "the controller's route": func(d *decant) string { return d.AdminURL + "/sql" },
 	} {
 		t.Run(name, func(t *testing.T) {
-			d, view := c.startDecant(t), unique("v")
+			d, view := c.startDecant(t, takeDDLOnBroker), unique("v")
 			d.created = append(d.created, view)
 			create := "CREATE MATERIALIZED VIEW " + view + " " + definition
 			if reply := sendRaw(t, "GET", route(d)+"?sql="+url.QueryEscape(create), d.header, ""); reply.Status != 400 || !strings.Contains(string(reply.Body), "POST") {

@@ -76,7 +76,7 @@ func TestTLS(t *testing.T) {
 	}
 	user, view := trusting(ofUser, ofDecant), unique("v")
 	must(t, run(d.AdminURL, user, fmt.Sprintf("CREATE MATERIALIZED VIEW %[2]s "+strings.Replace(shopDaily, "%s", "%[1]s", 1)+"; REFRESH MATERIALIZED VIEW %[2]s", shop.name, view)))
-	defer func() { must(t, run(d.QueryURL, user, "DROP MATERIALIZED VIEW "+view)) }()
+	defer func() { must(t, run(d.AdminURL, user, "DROP MATERIALIZED VIEW "+view)) }()
 
 	config, err := user.Client()
 	must(t, err)

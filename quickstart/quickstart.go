@@ -97,11 +97,11 @@ Decant is serving until you press Ctrl-C. Open its web UI:
   Pinot's own controller      %[3]s
 
 Try, in another terminal (from a clone, "decant" is "go run ./cmd/decant"):
-  decant sql --url %[1]s "%[4]s"
-  decant sql --url %[1]s "SHOW MATERIALIZED VIEWS"
+  decant sql --url %[2]s "%[4]s"
+  decant sql --url %[2]s "SHOW MATERIALIZED VIEWS"
   curl %[1]s/query/sql -d '{"sql": "%[4]s"}'`, d.decant.QueryURL, d.decant.AdminURL, d.cluster.Controller, suggestion)
 	if d.stream != nil {
-		d.say(`  decant sql --url %s "%s"`, d.decant.QueryURL, liveTotals)
+		d.say(`  decant sql --url %s "%s"`, d.decant.AdminURL, liveTotals)
 		defer d.trickle(ctx)()
 	}
 	return d.decant.Wait(ctx)

@@ -26,6 +26,8 @@ type App struct {
 	// QueryURL stands in for the broker, and AdminURL for the controller.
 	QueryURL, AdminURL string
 
+	adminPort int
+
 	config  Config
 	client  *pinot.Client
 	catalog *catalog.Catalog
@@ -80,6 +82,7 @@ func (a *App) start(ctx context.Context) error {
 	if settings.advertise.Port == 0 {
 		settings.advertise.Port = queryPort.Addr().(*net.TCPAddr).Port
 	}
+	a.adminPort = adminPort.Addr().(*net.TCPAddr).Port
 	queries, admin, err := a.wire(ctx, settings, events)
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ type SecurityFlags struct {
 	PinotCert     string        `placeholder:"FILE" help:"A PEM certificate chain to show Pinot, if it asks for one."`
 	PinotKey      string        `placeholder:"FILE" help:"The key of --pinot-cert."`
 	ZKCredentials string        `name:"zk-credentials" placeholder:"FILE" help:"A file with user:password for ZooKeeper's digest scheme. Only that user can then read or change the catalog. DECANT_ZK_AUTH may hold them instead."`
-	DDLOnBroker   bool          `name:"ddl-on-broker" default:"true" help:"Accept statements that change something on --listen too. With --ddl-on-broker=false, only --admin-listen does."`
+	DDLOnBroker   bool          `name:"ddl-on-broker" help:"Accept statements that change something on --listen too. By default only --admin-listen does."`
 	TrustedOrigin []string      `placeholder:"URL" help:"Another site whose pages may do more than query, such as https://tools.example.com; repeat for several."`
 	ClientTimeout time.Duration `default:"30s" help:"How long a client may take to send or to accept each 64 KiB."`
 

@@ -15,12 +15,13 @@ import (
 	"time"
 
 	"decant/internal/pinot"
+	"decant/internal/sql"
 )
 
-// Client sends statements to either of Decant's ports.
+// Client sends statements to either of Decant's ports, or to both.
 type Client struct {
 	url      string
-	adminURL string // where Get goes
+	adminURL string // takes Get, and the statements that change something
 	header   http.Header
 	http     *http.Client
 }
@@ -52,19 +53,23 @@ func (c *Client) Execute(ctx context.Context, statement string, status io.Writer
 
 func (c *Client) execute(ctx context.Context, statement string) (*Result, error) {
 	body, _ := json.Marshal(map[string]string{"sql": statement}) // strings always marshal
+	port := c.url
+	if sql.IsOwn(statement) && !sql.OnlyReads(statement) {
+		port = c.adminURL
+	}
 	began := time.Now()
 	// Each port has one of the two routes, and runs nothing that is sent to the other.
-	r, err := c.send(ctx, http.MethodPost, c.url+"/query/sql", body)
+	r, err := c.send(ctx, http.MethodPost, port+"/query/sql", body)
 	if err == nil && r.lacksRoute() {
 		began = time.Now()
-		r, err = c.send(ctx, http.MethodPost, c.url+"/sql", body)
+		r, err = c.send(ctx, http.MethodPost, port+"/sql", body)
 	}
 	if err != nil {
 		return nil, err
 	}
 	result := &Result{outcome: r.outcome, took: time.Since(began)}
 	if r.lacksRoute() {
-		return nil, fmt.Errorf("%s takes no SQL; give --url the address of either of Decant's ports, with no path", c.url)
+		return nil, fmt.Errorf("%s takes no SQL; give --url the address of either of Decant's ports, with no path", port)
 	}
 	if err := r.decode(result); err != nil {
 		return nil, err
@@ -99,6 +104,9 @@ func (c *Client) Views(ctx context.Context) ([]View, error) {
 	return list.MaterializedViews, err
 }
 
+// wrongPort is the outcome of a change that was sent to the port for queries.
+const wrongPort = "WRONG_PORT"
+
 type response struct {
 	status  int
 	outcome string
@@ -114,7 +122,7 @@ func (c *Client) send(ctx context.Context, method, url string, body []byte) (*re
 	request.Header.Set("Content-Type", "application/json")
 	reply, err := c.http.Do(request)
 	if dial := (*net.OpError)(nil); errors.As(err, &dial) && dial.Op == "dial" {
-		return nil, fmt.Errorf("cannot reach Decant at %s (%w); start it with decant serve, or give its address with --url", c.url, dial.Err)
+		return nil, fmt.Errorf("cannot reach Decant at %s (%w); start it with decant serve, or give its address with --url", request.URL.Scheme+"://"+request.URL.Host, dial.Err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -137,6 +145,8 @@ func (r *response) decode(document any) error {
 	}
 	var err error
 	switch notJSON := json.Unmarshal(r.body, &problem); {
+	case r.outcome == wrongPort:
+		return fmt.Errorf("%s; give --url that port, which also takes queries", problem.Error)
 	case problem.Error != "" && r.outcome == ownStatement:
 		err = errors.New(problem.Error)
 	case len(problem.Exceptions) > 0 && problem.Exceptions[0] != nil:

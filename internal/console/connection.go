@@ -15,7 +15,7 @@ import (
 
 // Connection is the flags that say how to reach Decant.
 type Connection struct {
-	URL         string `placeholder:"URL" help:"Either of Decant's two ports. By default, those that decant serve listens on by default."`
+	URL         string `placeholder:"URL" help:"Either of Decant's two ports; changes need that of --admin-listen. By default, both of those that decant serve listens on by default."`
 	Credentials string `placeholder:"FILE" help:"A file with your credentials for Pinot: user:password, or an Authorization value. DECANT_AUTH may hold them instead."`
 	CA          string `name:"ca" placeholder:"FILE" help:"The authorities to trust for an https URL. By default, the system's."`
 	Cert        string `placeholder:"FILE" help:"A PEM certificate chain to show Decant, if it asks for one."`
@@ -25,7 +25,7 @@ type Connection struct {
 }
 
 // Queries go to the first by default, since a controller refuses some that a broker
-// takes, and the second tells a refresh's progress best.
+// takes. Changes go to the second.
 const defaultURL, defaultAdminURL = "http://127.0.0.1:8199", "http://127.0.0.1:9199"
 
 func (c Connection) connect(database string) (*Client, error) {

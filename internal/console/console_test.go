@@ -55,6 +55,26 @@ func TestCredentialsAndDatabaseAreSent(t *testing.T) {
 	}
 }
 
+func TestChangesGoToTheAdminPort(t *testing.T) {
+	var reached []string
+	port := func(name string) string {
+		return serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			reached = append(reached, name)
+			fmt.Fprint(w, "{}")
+		}).URL
+	}
+	client := NewClient(port("query"), nil)
+	client.adminURL = port("admin")
+	for _, statement := range []string{"SELECT 1", "DROP MATERIALIZED VIEW v", "SHOW MATERIALIZED VIEWS"} {
+		if _, err := client.Execute(t.Context(), statement, io.Discard); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := strings.Join(reached, " "); got != "query admin query" {
+		t.Errorf("the statements reached: %s", got)
+	}
+}
+
 // awaited is a writer that says when it has been given a text.
 type awaited struct {
 	text string
