@@ -168,6 +168,7 @@ func (x *execution) readBase(ctx context.Context) error {
 
 // askBase runs the proofs last, so that they cover whatever the legs saw.
 func (x *execution) askBase(ctx context.Context, broker *pinot.Client) ([]*pinot.Result, error) {
+	ctx = pinot.OnOneBroker(ctx)
 	results := make([]*pinot.Result, len(x.plan.BaseLegs))
 	legs, legCtx := errgroup.WithContext(ctx)
 	for i, leg := range x.plan.BaseLegs {

@@ -113,7 +113,8 @@ type Result struct {
 	} `json:"resultTable"`
 	RowFilters bool `json:"rlsFiltersApplied"`
 	// Tables lists what was read; old brokers leave it empty.
-	Tables []TableName `json:"tablesQueried"`
+	Tables   []TableName `json:"tablesQueried"`
+	BrokerID BrokerID    `json:"brokerId"`
 }
 
 // Len is the number of rows.
@@ -181,7 +182,8 @@ func Denied(err error) bool {
 	return HasStatus(err, http.StatusUnauthorized) || HasStatus(err, http.StatusForbidden) || HasCode(err, CodeDenied)
 }
 
-// ErrGroupsLost says that Pinot dropped groups to keep within its limits.
+// ErrGroupsLost says that Pinot dropped groups, or the whole reply, to keep within its
+// limits. A query for fewer groups may succeed.
 var ErrGroupsLost = errors.New("the query has more groups than Pinot returns at once")
 
 type reply struct {
@@ -190,6 +192,30 @@ type reply struct {
 	Partial            bool          `json:"partialResult"`
 	GroupsLimitReached bool          `json:"numGroupsLimitReached"`
 	GroupsTrimmed      bool          `json:"groupsTrimmed"`
+}
+
+// tooLarge reports whether a server gave up on a query for the size of its reply, or for
+// the memory that it took. Both come under the code of a cancellation.
+func (e *QueryError) tooLarge() bool {
+	return e.Code == CodeCancelled && (strings.Contains(e.Message, "exceeds threshold") || strings.Contains(e.Message, "got killed"))
+}
+
+// failure says why the reply is not whole, or is nil.
+func (r *reply) failure() error {
+	for _, exception := range r.Exceptions {
+		if exception.tooLarge() {
+			return fmt.Errorf("%w: %s", ErrGroupsLost, brief(exception.Message))
+		}
+	}
+	switch {
+	case len(r.Exceptions) > 0:
+		return r.Exceptions[0]
+	case r.GroupsLimitReached || r.GroupsTrimmed:
+		return ErrGroupsLost
+	case r.Partial || r.ServersResponded < r.ServersQueried:
+		return errors.New("the broker returned a partial result")
+	}
+	return nil
 }
 
 // Ask posts a request's fields to a broker's query route, and leaves the reply to the caller.
@@ -216,6 +242,16 @@ func (c *Client) Query(ctx context.Context, query Query) (*Result, error) {
 		}
 		defer done()
 	}
+	for range triesForOneBroker {
+		result, err := c.queryOnce(ctx, query)
+		if err != nil || acceptsBroker(ctx, result.BrokerID) {
+			return result, err
+		}
+	}
+	return nil, ErrOtherBroker
+}
+
+func (c *Client) queryOnce(ctx context.Context, query Query) (*Result, error) {
 	fields := map[string]json.RawMessage{"sql": Text(query.SQL).AppendJSON(nil, String)}
 	if len(query.Options) > 0 {
 		fields["queryOptions"] = Text(query.Options.String()).AppendJSON(nil, String)
@@ -226,15 +262,11 @@ func (c *Client) Query(ctx context.Context, query Query) (*Result, error) {
 	}
 	defer func() { _ = response.Body.Close() }()
 	var r reply
-	switch err := readReply(response, &r); {
-	case err != nil:
+	if err := readReply(response, &r); err != nil {
 		return nil, err
-	case len(r.Exceptions) > 0:
-		return nil, r.Exceptions[0]
-	case r.GroupsLimitReached || r.GroupsTrimmed:
-		return nil, ErrGroupsLost
-	case r.Partial || r.ServersResponded < r.ServersQueried:
-		return nil, errors.New("the broker returned a partial result")
+	}
+	if err := r.failure(); err != nil {
+		return nil, err
 	}
 	return &r.Result, nil
 }

@@ -42,3 +42,16 @@ func TestQueriesThatRunAloneTakeTurns(t *testing.T) {
 		t.Errorf("after the first has ended: %v", err)
 	}
 }
+
+func TestAReplyThatIsTooLargeIsNoCancellation(t *testing.T) {
+	const (
+		tooLarge  = `{"errorCode":503,"message":"Serialized query response size 720321 exceeds threshold 300000 for requestId 7 from broker Broker_a_8099"}`
+		cancelled = `{"errorCode":503,"message":"Cancelled on: Server_a_8098"}`
+	)
+	for exceptions, wantLost := range map[string]bool{tooLarge: true, cancelled + "," + tooLarge: true, cancelled: false} {
+		_, err := clientOf(t, answering(`{"exceptions":[`+exceptions+`]}`)).Query(t.Context(), Query{})
+		if errors.Is(err, ErrGroupsLost) != wantLost || HasCode(err, CodeCancelled) == wantLost {
+			t.Errorf("%s: got %v", exceptions, err)
+		}
+	}
+}

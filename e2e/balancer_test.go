@@ -1,0 +1,30 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"testing"
+)
+
+func TestAProofFromAnotherBrokerIsNotTrusted(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	x := c.newInterceptor(t)
+	shop, d := c.newShop(t, "", 1), c.startDecant(t, x.attach)
+	d.build(t, shopDaily, shop.name)
+	totals := fmt.Sprintf(shopTotals, shop.name)
+	d.settle(t, "SPLIT_REWRITE", "%s", totals)
+
+	// The proof holds, but it comes from a broker that answered no leg.
+	x.on(func(w http.ResponseWriter, r *http.Request) bool {
+		var request, reply map[string]json.RawMessage
+		must(t, json.NewDecoder(r.Body).Decode(&request))
+		_, body := send(t, http.MethodPost, c.broker+"/query/sql", nil, request)
+		must(t, json.Unmarshal(body, &reply))
+		reply["brokerId"] = json.RawMessage(`"Broker_other_8099"`)
+		must(t, json.NewEncoder(w).Encode(reply))
+		return false
+	}, "SELECT COUNT(*) FROM", "$segmentName")
+	d.expect(t, "query_failed", "%s", totals)
+}
