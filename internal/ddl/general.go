@@ -43,7 +43,8 @@ func (x *Executor) compileGeneral(ctx context.Context, s *sql.CreateView, name p
 	g := &generalCompiler{compiler: newCompiler(s, target), Executor: x, snapshot: snapshot, inputs: inputs, outline: sql.OutlineOf(s.QueryText)}
 	g.view.General, g.view.Plain, g.program = draft.General, s.Plain, &merge.Program{}
 	if s.Plain {
-		return g.view, nil, g.compilePlain(ctx)
+		err := g.compilePlain(ctx)
+		return g.view, g.warnings, err
 	}
 	g.view.NullHandling = g.view.NullHandling || snapshot.ReadsNulls(draft)
 	for _, step := range []func() error{
@@ -70,6 +71,9 @@ func (g *generalCompiler) warnOfStreams() {
 
 func (g *generalCompiler) compilePlain(ctx context.Context) error {
 	g.view.Storage, g.view.General.MultiStage = catalog.Storage{}, true
+	if g.outline.Limited && !g.outline.Ordered {
+		g.warnings = append(g.warnings, "LIMIT with no ORDER BY keeps any of the rows; if a JDBC client added it, replace the view, and end the statement with a semicolon")
+	}
 	schema, err := g.probe(ctx)
 	if err != nil {
 		return err

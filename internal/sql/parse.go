@@ -118,12 +118,14 @@ func (p *parser) script(trailing []Option) *Script {
 // endStatement reads the semicolons after a statement. Pinot 0.11 takes one, and
 // overlooks a second if it is the very end of the request.
 func (p *parser) endStatement(endsRequest bool) {
+	p.skipDriverLimit()
 	if !p.accept(";") && p.tok.kind != endToken {
 		p.expected("the end of the statement")
 	}
 	for p.at(";") && (p.own || endsRequest && p.peek().kind == endToken && p.earlierKey != ";") {
 		p.advance()
 	}
+	p.skipDriverLimit()
 }
 
 func (p *parser) statement() Statement {

@@ -103,6 +103,10 @@ func (p *printer) createView(v *CreateView) {
 		p.query(v.Query)
 		return
 	}
+	if strings.HasSuffix(v.QueryText, driverLimit) {
+		p.write(Parenthesized(v.QueryText)) // or it would be taken for the JDBC driver's
+		return
+	}
 	p.write(closeComment(v.QueryText))
 }
 
