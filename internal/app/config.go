@@ -31,7 +31,9 @@ type Config struct {
 
 	Rewrite            bool          `default:"true" help:"Answer queries from views. With --rewrite=false all are forwarded."`
 	Memory             Size          `default:"512MiB" placeholder:"SIZE" help:"How much memory holds views' parts, to answer with no trip to the broker. 0 turns that off."`
-	PollInterval       time.Duration `default:"2s" help:"How often base tables are checked without --zk. Huge tables stretch it to 10s."`
+	PollInterval       time.Duration `default:"2s" help:"How often a base table is checked for changes while no query asks for it."`
+	FreshnessWait      time.Duration `default:"200ms" help:"How long a query waits for its table to be confirmed unchanged, before it is forwarded."`
+	DiscoverZK         bool          `name:"discover-zk" default:"true" help:"Without --zk, watch for changes in the ZooKeeper that the controller names. With --discover-zk=false, or if it is out of reach, the controller is asked."`
 	Debounce           time.Duration `default:"5s" help:"How long a table must be quiet before its buckets are rebuilt."`
 	RefreshCron        string        `placeholder:"SPEC" help:"When to refresh the views that name no schedule, in UTC, such as \"0 * * * *\". By default, whenever segments change."`
 	RefreshConcurrency int           `default:"2" help:"The most buckets that are built at once."`
@@ -102,6 +104,8 @@ func (c Config) checkNumbers() error {
 	switch {
 	case c.PollInterval <= 0 || c.PollInterval > 20*time.Second:
 		return errors.New("--poll-interval must be above 0 and at most 20s, since views are unused 30s after the last check")
+	case c.FreshnessWait < 0:
+		return errors.New("--freshness-wait cannot be negative")
 	case c.RefreshConcurrency < 1:
 		return errors.New("--refresh-concurrency must be at least 1")
 	case !(c.Verify >= 0 && c.Verify <= 1):
