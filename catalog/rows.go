@@ -1,0 +1,97 @@
+package catalog
+
+import (
+	"slices"
+
+	"decant/internal/sql"
+)
+
+// Twins are groups whose keys differ only in that one has a null where another has
+// the column's default value. Without null handling Pinot makes one group of them, yet
+// IS NULL still tells them apart. So a part stores them both ways: each twin in a row
+// of its own, and all of them joined in one more.
+
+// RowKind is what the MarkerColumn says of a row. The numbers are stored.
+type RowKind int64
+
+// The kinds of row in a part.
+const (
+	JoinedRow RowKind = -1 // the group that some twins make together
+	PlainRow  RowKind = 0  // a group that has no twin, or a row of a projection
+	MarkerRow RowKind = 1  // not data: it proves that the part was read
+	TwinRow   RowKind = 2  // one of the twins; these come last in a part
+)
+
+func (k RowKind) compare(op sql.Operator) sql.Expr {
+	return sql.Apply(op, sql.Col(MarkerColumn), sql.Int(int64(k)))
+}
+
+// Contents says what a Part holds besides plain rows and values.
+type Contents struct {
+	// Twins counts the TwinRows, which are not among the part's Rows.
+	Twins int64 `json:"twins,omitempty"`
+	// Joined says that any twins have their JoinedRow. The first release wrote them as PlainRows.
+	Joined bool `json:"joined,omitempty"`
+	// StandIns are the columns that must be read through StoredValue.
+	StandIns ColumnSet `json:"standIns,omitempty"`
+	// Unmergeable says that Pinot would not roll the part's keys and states up rightly.
+	Unmergeable bool `json:"unmergeable,omitempty"`
+}
+
+func (p Part) contents() Contents { return Contents{} }
+
+func hasTwins(parts []Part) bool {
+	return slices.ContainsFunc(parts, func(part Part) bool { return part.contents().Twins > 0 })
+}
+
+// CountedRows keeps the rows of some parts that their Rows count: the view's rows
+// as its definition gives them.
+func CountedRows(parts ...Part) sql.Expr {
+	if hasTwins(parts) {
+		return PlainRow.compare(sql.Le)
+	}
+	return PlainRow.compare(sql.Eq)
+}
+
+// StateRows keeps the rows of some parts that states are merged from, and the marker
+// rows. It is nil if that is all of them.
+func StateRows(parts ...Part) sql.Expr {
+	if hasTwins(parts) {
+		return PlainRow.compare(sql.Ge)
+	}
+	return nil
+}
+
+// Parts lists the parts of all the view's buckets.
+func (e *Entry) Parts() []Part {
+	var parts []Part
+	for _, bucket := range e.Buckets {
+		parts = append(parts, bucket.Parts...)
+	}
+	return parts
+}
+
+// KindsShown keeps the view's rows among those of its parts, for a query that runs
+// with or without null handling.
+func (e *Entry) KindsShown(nullHandling bool) sql.Expr {
+	parts := e.Parts()
+	if nullHandling && hasTwins(parts) {
+		return sql.Apply(sql.Or, PlainRow.compare(sql.Eq), TwinRow.compare(sql.Eq))
+	}
+	return CountedRows(parts...)
+}
+
+// StoredRows is the number of rows of every kind that the bucket has in the storage table.
+func (b *Bucket) StoredRows() int64 {
+	var rows int64
+	for _, part := range b.Parts {
+		rows += part.Rows + part.contents().Twins + 1
+	}
+	return rows
+}
+
+// Mergeable reports whether the bucket's states may be read, to answer a query on the
+// base table or to take in more segments. If not, it serves only reads by name.
+func (b *Bucket) Mergeable() bool {
+	return !slices.ContainsFunc(b.Parts, func(part Part) bool { return part.contents().Unmergeable })
+}
