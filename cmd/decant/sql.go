@@ -17,6 +17,6 @@ func (c *sqlCommand) Run() error {
 func (*sqlCommand) examples() string {
 	return `  decant sql
   decant sql "SHOW MATERIALIZED VIEWS"
-  decant sql --file views.sql --url http://decant:8199 --credentials ~/.pinot-login
+  decant sql --file views.sql --url http://decant:9199 --credentials ~/.pinot-login
   echo "SELECT orgid, COUNT(*) FROM cdr_events GROUP BY orgid" | decant sql --format csv > calls.csv`
 }
