@@ -65,17 +65,24 @@ func (s *Snapshot) Readers(view *Entry) []*Entry {
 // Sources lists what a view's query reads once plain views are written out: Pinot's
 // tables, and materialized views.
 func (s *Snapshot) Sources(names ...pinot.TableName) (tables []pinot.TableName, views []*Entry) {
-	for _, name := range names {
-		switch entry := s.Object(name); {
-		case entry == nil:
-			tables = appendNew(tables, name)
-		case !entry.Plain:
-			views = appendNew(views, entry)
-		default:
-			inTables, inViews := s.Sources(entry.Inputs()...)
-			tables, views = appendNew(tables, inTables...), appendNew(views, inViews...)
+	seen := map[*Entry]bool{} // plain views may reach one view by very many paths
+	var visit func([]pinot.TableName)
+	visit = func(names []pinot.TableName) {
+		for _, name := range names {
+			switch entry := s.Object(name); {
+			case entry == nil:
+				tables = appendNew(tables, name)
+			case seen[entry]:
+			case entry.Plain:
+				seen[entry] = true
+				visit(entry.Inputs())
+			default:
+				seen[entry] = true
+				views = append(views, entry)
+			}
 		}
 	}
+	visit(names)
 	return tables, views
 }
 

@@ -9,6 +9,7 @@ import (
 )
 
 // Pinot's JDBC driver appends a LIMIT to any text that has none, a semicolon notwithstanding.
+// It also puts its connection's options first.
 func TestStatementsThroughJDBC(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)
@@ -16,7 +17,7 @@ func TestStatementsThroughJDBC(t *testing.T) {
 	view := unique("jdbc")
 	send := func(format string, args ...any) *answers.Reply {
 		t.Helper()
-		return d.exec(t, "%s LIMIT 1000000", fmt.Sprintf(format, args...))
+		return d.exec(t, "SET useMultistageEngine=false;\n%s LIMIT 1000000", fmt.Sprintf(format, args...))
 	}
 	created := send("CREATE MATERIALIZED VIEW %s "+shopDaily, view, shop.name)
 	shown := send("SHOW CREATE MATERIALIZED VIEW %s", view)

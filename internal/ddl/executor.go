@@ -126,12 +126,10 @@ func (x *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 	if explain, ok := script.Statement.(*sql.ExplainRewrite); ok {
 		return x.explain(ctx, request, script.Options, explain)
 	}
-	switch {
-	case len(request.SQL) > maxLength:
+	if len(request.SQL) > maxLength {
 		return nil, invalid("the statement is longer than %d bytes", maxLength)
-	case len(script.Options) > 0:
-		return nil, invalid("query options such as %s do not apply to this statement; use PROPERTIES", script.Options[0].Name)
 	}
+	adoptOptions(script)
 	if err := x.sync(ctx); err != nil {
 		return nil, err
 	}
