@@ -55,11 +55,6 @@ func (e *Entry) CurrentRows() sql.Expr {
 	return sql.Apply(sql.And, pinot.InSegments(PartNames(e.Buckets...)), data)
 }
 
-// Whole reports whether the buckets are as a finished pass left them.
-func (e *Entry) Whole() bool {
-	return e.LastPass != 0 && !slices.ContainsFunc(e.Buckets, func(b *Bucket) bool { return b.Pass > e.LastPass })
-}
-
 // Broken gives the error that reading the view must give while a null is in a
 // column that is asserted to have none.
 func (e *Entry) Broken() error {

@@ -155,7 +155,7 @@ func (l *Lease) change(ctx context.Context, edit func(Entry) (*Entry, []kv.Write
 		}
 		entry, writes := edit(*s.View(l.view))
 		fence := kv.Write{Key: leaseKey(l.view), Op: kv.Check, Expect: l.version}
-		return entry, append(writes, fence, put(headKey(l.view), head{entry.LastPass})), nil
+		return entry, append(writes, fence, put(headKey(l.view), head{entry.LastPass, entry.Gaps})), nil
 	})
 }
 
@@ -172,6 +172,9 @@ func (l *Lease) Withdraw(ctx context.Context, r timerange.Range) error {
 func (l *Lease) setBucket(ctx context.Context, start timerange.Instant, bucket *Bucket) error {
 	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
 		next := e.withBucket(start, bucket)
+		if bucket == nil || !bucket.Lost {
+			next.Gaps = e.withoutGaps(func(gap Gap) bool { return gap.Range.Start == start })
+		}
 		return next, []kv.Write{next.writePage(start)}
 	})
 }

@@ -44,6 +44,7 @@ type header struct {
 
 type head struct {
 	LastPass timerange.Instant `json:"lastPass"`
+	Gaps     []Gap             `json:"gaps,omitempty"`
 }
 
 type storageNote struct {
@@ -128,7 +129,7 @@ func (c *Catalog) loadHeads(ctx context.Context, byID map[ID]*Entry) error {
 			group.Go(func() error {
 				h, err := decode[head](record)
 				if err == nil {
-					entry.LastPass, entry.headVersion = h.LastPass, record.Version
+					entry.LastPass, entry.Gaps, entry.headVersion = h.LastPass, h.Gaps, record.Version
 					entry.Buckets, err = c.loadBuckets(ctx, entry.ID)
 				}
 				return err

@@ -16,6 +16,8 @@ type Entry struct {
 	Buckets []*Bucket // in time order
 	// LastPass is when a refresh last went over the whole view; zero before the first.
 	LastPass timerange.Instant
+	// Gaps are the buckets whose builds have failed since, the latest failure first.
+	Gaps []Gap
 
 	viewVersion, headVersion kv.Version
 }

@@ -6,7 +6,7 @@
 //	catalog               the format version and the catalog's id
 //	revision              rewritten by every change, which orders them all
 //	views/<id>            a View
-//	heads/<id>            when the view's last pass ended; rewritten with its buckets
+//	heads/<id>            the view's last finished pass, and its Gaps; rewritten with its buckets
 //	buckets/<id>/<page>   a list of neighbouring Buckets
 //	storage/<id>          the view's storage table, until it is known to be deleted
 //	leases/<id>           held while an instance works on the view

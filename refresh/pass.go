@@ -78,7 +78,16 @@ func (w *worker) pass(ctx context.Context, why occasion, choose func(*freshness.
 		if err != nil {
 			return err
 		}
+		if why == onResume {
+			if !w.unfinished(status.Entry) {
+				return nil // the lease's last holder has finished it
+			}
+			began = status.LastBegun()
+		}
 		jobs := choose(status)
+		if err := lease.CloseGaps(ctx, w.mootGaps(status)); err != nil {
+			return err
+		}
 		for i := range jobs {
 			if jobs[i].pass = began; why == onRetry {
 				jobs[i].pass = w.lastPass
@@ -90,7 +99,7 @@ func (w *worker) pass(ctx context.Context, why occasion, choose func(*freshness.
 		if w.dueSince = (time.Time{}); why != onRetry {
 			w.lastPass = began
 		}
-		// Failures are not stored, so a pass that leaves any must be due again after a restart.
+		// A pass that leaves a failure is not recorded, so it is resumed after a restart.
 		if w.progress.anyBucket() || w.lastPass <= status.LastPass {
 			return w.progress.firstOf(jobs)
 		}
@@ -184,8 +193,20 @@ func (w *worker) attempt(ctx context.Context, lease *catalog.Lease, status *fres
 	}
 	if err != nil && !errors.Is(err, errUnsettled) {
 		w.Log.Warn("cannot build a bucket", "view", status.Name, "bucket", j.Range, "error", err)
+		w.recordGap(ctx, lease, j, err)
 	}
 	w.observe(began, err)
 	w.progress.advance()
 	w.progress.record(j.Range, err, w.Now())
+}
+
+// recordGap tells the catalog of a failed job, unless its bucket is valid and was only forced.
+func (w *worker) recordGap(ctx context.Context, lease *catalog.Lease, j job, cause error) {
+	if !slices.ContainsFunc(w.jobs, func(needed job) bool { return needed.Range == j.Range }) {
+		return
+	}
+	err := lease.RecordGap(ctx, catalog.Gap{Range: j.Range, Pass: j.pass, Cause: cause.Error()})
+	if err != nil && ctx.Err() == nil {
+		w.Log.Warn("cannot record that a bucket failed", "view", w.name(), "bucket", j.Range, "error", err)
+	}
 }

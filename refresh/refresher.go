@@ -44,7 +44,8 @@ type Config struct {
 // Refresher keeps every view up to date.
 type Refresher struct {
 	Config
-	builds *semaphore.Weighted
+	builds   *semaphore.Weighted
+	detached *detached
 
 	mu      sync.Mutex
 	workers map[catalog.ID]*worker
@@ -52,7 +53,9 @@ type Refresher struct {
 
 // New makes a Refresher, which follows schedules only while Run runs.
 func New(config Config) *Refresher {
-	return &Refresher{Config: config, builds: semaphore.NewWeighted(int64(config.Concurrency)), workers: map[catalog.ID]*worker{}}
+	return &Refresher{
+		Config: config, builds: semaphore.NewWeighted(int64(config.Concurrency)), detached: newDetached(), workers: map[catalog.ID]*worker{},
+	}
 }
 
 const tick = 100 * time.Millisecond
@@ -61,6 +64,7 @@ const tick = 100 * time.Millisecond
 func (r *Refresher) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
+	defer r.detached.stop()
 	running.Go(func() { r.sweepTables(ctx) })
 	for sleep(ctx, tick) == nil {
 		for _, view := range r.Catalog.Snapshot().Views {

@@ -30,9 +30,7 @@ func (r *Refresher) Seed(ctx context.Context, view *catalog.View) error {
 		if seeded {
 			err = sleep(ctx, tick)
 		} else {
-			w.uploads.Lock()
-			err = r.Client.Ingest(ctx, table, "seed_"+string(catalog.NewID()), strings.NewReader(`{"`+catalog.MarkerColumn+`":1}`))
-			w.uploads.Unlock()
+			_, err = w.upload(ctx, view, "seed_"+string(catalog.NewID()), strings.NewReader(`{"`+catalog.MarkerColumn+`":1}`))
 		}
 		if err != nil {
 			return fmt.Errorf("prepare the table of view %s: %w", view.Name, err)

@@ -145,3 +145,25 @@ func TestFailureIsRetriedOffScheduleUntilItIsMoot(t *testing.T) {
 		t.Errorf("failures are left: %v", failures)
 	}
 }
+
+func TestUnfinishedPassIsResumedWhateverTheSchedule(t *testing.T) {
+	f := newFixture(days(0, 2))
+	f.entry.Refresh.Manual = true
+	f.build(1)
+	w, expect := testWorker(t, f)
+	expect("10:00", "10:02", none)
+	f.entry.Buckets[0].Pass = clock("10:01")
+	expect("10:00", "10:02", onResume)
+	w.lastPass = clock("10:01") // as when it has left a failure, which is then retried alone
+	expect("10:00", "10:02", none)
+}
+
+func TestMootGapIsClosed(t *testing.T) {
+	f := newFixture(days(0, 1))
+	f.entry.Refresh.Manual = true
+	_, expect := testWorker(t, f)
+	f.entry.Gaps = []catalog.Gap{{Range: days(0, 1)}}
+	expect("10:00", "10:02", none)
+	f.entry.Gaps = []catalog.Gap{{Range: days(5, 6)}}
+	expect("10:00", "10:02", onRetry)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -33,6 +34,13 @@ func (r *Refresher) CreateStorage(ctx context.Context, view *catalog.View) error
 		return fmt.Errorf("create the view's table: %w", err)
 	}
 	return nil
+}
+
+// upload stores rows as a part of a view, and gives the part's name, which starts with label.
+func (w *worker) upload(ctx context.Context, view *catalog.View, label string, rows io.Reader) (string, error) {
+	w.uploads.Lock()
+	defer w.uploads.Unlock()
+	return label, w.Client.Ingest(ctx, view.Storage.Table, label, rows)
 }
 
 // sightings is when each of some parts was first seen in a state.

@@ -90,19 +90,23 @@ const (
 	none       occasion = iota
 	onSchedule          // for every bucket that needs it
 	onRetry             // for the buckets that failed, whatever the schedule
+	onResume            // for what a pass left undone, when it was interrupted or ran on another instance
 	onRequest           // by REFRESH, also while the view is paused
 )
 
 // covers reports whether a pass on this occasion takes a job.
 func (w *worker) covers(why occasion, j job, now time.Time) bool {
 	failure := w.progress.failure(j.Range)
-	return failure.rested(now) && (why == onSchedule || failure.Attempts > 0)
+	return failure.rested(now) && (why != onRetry || failure.Attempts > 0)
 }
 
 // occasion says why a pass is due now, if one is. The table last changed at changed.
 func (w *worker) occasion(status *freshness.Status, changed, now time.Time) occasion {
 	if status.Problem != nil || status.Policy.Paused || !w.progress.failure(wholeView).rested(now) {
 		return none
+	}
+	if w.unfinished(status.Entry) {
+		return onResume
 	}
 	why, last := onRetry, max(w.lastPass, status.LastPass)
 	if scheduled(status.View, w.Cron, last, timerange.At(now)) {
@@ -117,6 +121,8 @@ func (w *worker) occasion(status *freshness.Status, changed, now time.Time) occa
 	switch work := unsurveyed || slices.ContainsFunc(jobs, func(j job) bool { return w.covers(why, j, now) }); {
 	case why == onSchedule && last == 0, why == onRetry && work:
 		return why
+	case !work && len(w.mootGaps(status)) > 0:
+		return onRetry
 	case !work:
 		if w.dueSince = (time.Time{}); why == onSchedule {
 			w.lastPass = timerange.At(now)
@@ -126,6 +132,27 @@ func (w *worker) occasion(status *freshness.Status, changed, now time.Time) occa
 		return why
 	}
 	return none
+}
+
+// unfinished reports whether a pass has changed the view, and neither its record nor
+// this worker says that it ended.
+func (w *worker) unfinished(view *catalog.Entry) bool {
+	return view.LastBegun() > max(w.lastPass, view.LastPass)
+}
+
+// mootGaps gives the view's gaps whose buckets need building no longer.
+func (w *worker) mootGaps(status *freshness.Status) []catalog.Gap {
+	if len(status.Gaps) == 0 {
+		return nil
+	}
+	needed := map[timerange.Range]bool{}
+	for _, j := range w.list(status) {
+		needed[j.Range] = true
+	}
+	if !w.complete {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(status.Gaps), func(gap catalog.Gap) bool { return needed[gap.Range] })
 }
 
 // debounced reports whether the table has been quiet, or jobs have waited, long enough.

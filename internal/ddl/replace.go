@@ -42,8 +42,8 @@ func (x *Executor) succeed(ctx context.Context, request Request, view *catalog.V
 	return nil
 }
 
-// replace stores a view, builds it while the old one serves, and swaps them. If the
-// caller leaves meanwhile, the refresher does the rest.
+// replace stores a view, builds it while the old one serves, and swaps them. It goes on
+// if the caller leaves.
 func (x *Executor) replace(ctx context.Context, view *catalog.View, reads []*catalog.Entry) error {
 	if earlier := x.Catalog.Snapshot().Replacement(view.Replaces); earlier != nil {
 		if err := x.Refresher.Drop(ctx, earlier.View); err != nil && !errors.Is(err, catalog.ErrNotFound) {
@@ -53,6 +53,12 @@ func (x *Executor) replace(ctx context.Context, view *catalog.View, reads []*cat
 	if err := x.store(ctx, view, reads); err != nil || view.Plain {
 		return err
 	}
+	return x.Refresher.Finish(ctx, "replacing "+string(view.Name), func(ctx context.Context) error { return x.buildAndSwap(ctx, view) })
+}
+
+// buildAndSwap drops a replacement that cannot be built. One that Decant's stopping
+// interrupts stays, for the refresher to finish.
+func (x *Executor) buildAndSwap(ctx context.Context, view *catalog.View) error {
 	err := x.refreshOne(ctx, view, timerange.Range{})
 	if err == nil {
 		return x.Catalog.Swap(ctx, view.ID)

@@ -161,14 +161,17 @@ func (x *Executor) refresh(ctx context.Context, request Request, s *sql.RefreshV
 	if request.DryRun {
 		return about(operation, view.Name, "Would refresh materialized view %s.", view.Name), nil
 	}
-	if err := x.refreshUpstream(ctx, request, view.View, force); err != nil {
+	err = x.Refresher.Finish(ctx, "refreshing "+string(view.Name), func(ctx context.Context) error {
+		if err := x.refreshUpstream(ctx, request, view.View, force); err != nil {
+			return err
+		}
+		return x.refreshOne(ctx, view.View, force)
+	})
+	if err != nil {
 		return nil, err
 	}
-	if err := x.refreshOne(ctx, view.View, force); err != nil {
-		return nil, err
-	}
-	view = cmp.Or(x.Catalog.Snapshot().View(view.ID), view)
-	return about(operation, view.Name, "Refreshed materialized view %s. Valid buckets: %d.", view.Name, x.Monitor.Status(view).Count(freshness.Valid)), nil
+	status := x.Monitor.Status(cmp.Or(x.Catalog.Snapshot().View(view.ID), view))
+	return about(operation, view.Name, "Refreshed materialized view %s. Valid buckets: %d.", view.Name, status.Count(freshness.Valid)), nil
 }
 
 // refreshUpstream refreshes the views that a view reads, in dependency order. It leaves

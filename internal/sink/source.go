@@ -93,12 +93,14 @@ func (s *source) listStored(view *catalog.Entry) *listing {
 			},
 		})
 	}
+	list.problem = view.CheckGaps()
 	for _, failure := range s.Refresher.Progress(view.ID).Failures {
 		built := slices.ContainsFunc(view.Buckets, func(b *catalog.Bucket) bool { return b.Range.Overlaps(failure.Range) })
 		if !built && (list.partial || !failure.Range.Empty()) {
-			list.partial, list.problem = true, fmt.Errorf("view %s lacks rows that could not be built: %w", view.Name, failure)
+			list.problem = fmt.Errorf("view %s lacks rows that could not be built: %w", view.Name, failure)
 		}
 	}
+	list.partial = list.partial || list.problem != nil
 	return list
 }
 

@@ -1,0 +1,77 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"decant/internal/answers"
+)
+
+// countedByDay is a view that only REFRESH builds.
+const countedByDay = "REFRESH MANUAL AS SELECT DATETRUNC('DAY', ts) AS d, city, COUNT(*) AS n FROM %s GROUP BY d, city"
+
+// countsAll fails unless reading a countedByDay view by name gives the broker's count of the table.
+func (d *decant) countsAll(t testing.TB, view, table string) error {
+	t.Helper()
+	got := d.query(t, answers.Query{SQL: "SELECT SUM(n) AS total FROM " + view})
+	return answers.Diff(got, d.ask(t, answers.Query{SQL: "SELECT SUM(1) AS total FROM " + table}), answers.Tolerance{})
+}
+
+// abandon sends a statement, and leaves once it has come to a request that holds all the words.
+func (d *decant) abandon(t testing.TB, x *interceptor, statement string, words ...string) {
+	t.Helper()
+	ctx, leave := context.WithCancel(t.Context())
+	left := make(chan struct{})
+	defer x.on(func(http.ResponseWriter, *http.Request) bool {
+		leave()
+		<-left
+		return true
+	}, words...)()
+	defer close(left)
+	reply, err := answers.Ask(ctx, http.DefaultClient, d.AdminURL+"/sql", answers.Query{SQL: statement})
+	if err == nil {
+		t.Errorf("%s ended before its client left: %v", statement, reply.Err())
+	}
+}
+
+func TestAViewThatLacksABucketIsRefusedAfterARestart(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	shop, x := c.newShop(t, "", 1), c.newInterceptor(t)
+	d := c.startDecant(t, x.attach)
+	view := d.build(t, countedByDay, shop.name)
+	shop.upload(t, "day1", shopRows(1))
+	mend := x.answer(http.StatusInternalServerError, []byte("the disk is full"), partUpload)
+	if d.query(t, answers.Query{SQL: "REFRESH MATERIALIZED VIEW " + view}).Err() == nil {
+		t.Fatal("the refresh did not fail")
+	}
+
+	release := x.hold(partUpload) // so that only the catalog can know of the failure
+	defer release()
+	d.stop()
+	mend()
+	d.start(t)
+	err := d.query(t, answers.Query{SQL: "SELECT SUM(n) FROM " + view}).Err()
+	if err == nil || !strings.Contains(err.Error(), "the disk is full") {
+		t.Fatalf("reading the view gives the error %v, want the build's", err)
+	}
+	release()
+	eventually(t, func() error { return d.countsAll(t, view, shop.name) })
+}
+
+func TestARefreshGoesOnWithoutItsClient(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	shop, x := c.newShop(t, "", 2), c.newInterceptor(t)
+	d := c.startDecant(t, x.attach)
+	view := d.launchView(t, fmt.Sprintf(countedByDay, shop.name))
+	d.abandon(t, x, "REFRESH MATERIALIZED VIEW "+view, buildOnly)
+	eventually(t, func() error { return d.countsAll(t, view, shop.name) })
+
+	shop.upload(t, "day2", shopRows(2))
+	d.abandon(t, x, fmt.Sprintf("CREATE OR REPLACE MATERIALIZED VIEW %s "+countedByDay, view, shop.name), partUpload)
+	eventually(t, func() error { return d.countsAll(t, view, shop.name) })
+}
