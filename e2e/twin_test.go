@@ -163,7 +163,8 @@ func (d *decant) awaitNoOrphans(t testing.TB, view string) {
 
 // try runs a statement that a fault may spoil.
 func (d *decant) try(t testing.TB, format string, args ...any) error {
-	reply, err := answers.Ask(t.Context(), http.DefaultClient, d.QueryURL+"/query/sql", answers.Query{SQL: fmt.Sprintf(format, args...)})
+	statement := fmt.Sprintf(format, args...)
+	reply, err := answers.Ask(t.Context(), http.DefaultClient, d.routeFor(statement), answers.Query{SQL: statement})
 	if err != nil {
 		return err
 	}
