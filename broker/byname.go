@@ -112,11 +112,8 @@ func (e *Endpoint) checkReadable(req *request, snapshot *catalog.Snapshot, view 
 	if view.LastPass == 0 {
 		return http.StatusBadRequest, fmt.Errorf("view %[1]s has not been built yet; REFRESH MATERIALIZED VIEW %[1]s waits until it is", view.Name)
 	}
-	for _, failure := range e.Refresher.Progress(view.ID).Failures {
-		built := slices.ContainsFunc(view.Buckets, func(b *catalog.Bucket) bool { return b.Range.Overlaps(failure.Range) })
-		if !built && !failure.Passing() {
-			return http.StatusServiceUnavailable, fmt.Errorf("view %s lacks rows that could not be built: %w", view.Name, failure)
-		}
+	if err := view.CheckGaps(); err != nil {
+		return http.StatusServiceUnavailable, err
 	}
 	return 0, nil
 }

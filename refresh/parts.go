@@ -237,15 +237,14 @@ func (w *partWriter) flush(ctx context.Context) error {
 		}
 		return 0
 	})
-	part := catalog.Part{Name: fmt.Sprintf("%s_%s_%d", bucketLabel(w.bucket.Range), w.bucket.ID, len(w.bucket.Parts)), Rows: int64(len(w.rows))}
-	body := w.body()
+	label := fmt.Sprintf("%s_%s_%d", bucketLabel(w.bucket.Range), w.bucket.ID, len(w.bucket.Parts))
+	body, rows := w.body(), int64(len(w.rows))
 	w.rows, w.bytes = nil, 0
-	w.uploads.Lock()
-	defer w.uploads.Unlock()
-	if err := w.Client.Ingest(ctx, view.Storage.Table, part.Name, body); err != nil {
+	name, err := w.upload(ctx, view, label, body)
+	if err != nil {
 		return fmt.Errorf("upload a part: %w", err)
 	}
-	w.bucket.Parts = append(w.bucket.Parts, part)
+	w.bucket.Parts = append(w.bucket.Parts, catalog.Part{Name: name, Rows: rows})
 	return nil
 }
 
