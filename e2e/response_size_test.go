@@ -25,7 +25,7 @@ func TestALimitOnTheSizeOfRepliesFailsNoQueryAndNoBuild(t *testing.T) {
 	view := d.build(t, "AS SELECT DATETRUNC('DAY', ts) AS d, k, SUM(x) AS total FROM %s GROUP BY 1, 2", tb.name)
 
 	topTen := "SELECT k, SUM(x) FROM %s WHERE ts >= %d GROUP BY k ORDER BY SUM(x) DESC LIMIT 10"
-	for start, result := range map[int64]string{day0: "FULL_REWRITE", day0 + hour: "query_failed"} {
+	for start, result := range map[int64]string{day0: rewritten, day0 + hour: "query_failed"} {
 		query := answers.Query{SQL: fmt.Sprintf(topTen, tb.name, start), Options: "materializedView=" + view}
 		got, err := d.outcome(t, query, result)
 		must(t, err)
