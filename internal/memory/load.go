@@ -87,7 +87,7 @@ func LoadFrom(client *pinot.Client) Loader {
 
 func pageQuery(view *catalog.View, part catalog.Part, fields []field, first int64, size int) pinot.Query {
 	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &size, Where: sql.Apply(sql.And,
-		pinot.InSegments([]string{part.Name}), sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(0)),
+		pinot.InSegments([]string{part.Name}), catalog.CountedRows(part),
 		sql.Apply(sql.Ge, pinot.DocID, sql.Int(first)), sql.Apply(sql.Lt, pinot.DocID, sql.Int(first+int64(size))))}
 	for i, f := range fields {
 		var e sql.Expr = sql.Col(f.name)
