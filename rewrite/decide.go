@@ -37,14 +37,6 @@ func (r Request) Table() (pinot.TableName, error) {
 	return table, err
 }
 
-// Unparsed gives the reason for a query that the parser refused.
-func Unparsed(text string, err error) error {
-	if sql.Uses(text, "JOIN") || len(sql.OutlineOf(text).From) > 1 {
-		return reason.JoinNotRewritten.Errorf("the query joins tables")
-	}
-	return reason.NotParsed.Errorf("%v", err)
-}
-
 // Decide plans a request. lookup gives a base table with its views, or nil.
 func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *freshness.Table) *Decision {
 	name, err := request.Table()
