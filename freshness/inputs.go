@@ -21,6 +21,7 @@ type Inputs struct {
 	Views    []*catalog.Entry
 
 	hash     catalog.Hash
+	settings string // those of the Tables that count
 	reloaded timerange.Instant
 	problem  error
 }
@@ -33,6 +34,10 @@ func (m *Monitor) Inputs(snapshot *catalog.Snapshot, view *catalog.View) *Inputs
 	tables, views := snapshot.Sources(view.General.Inputs...)
 	in := &Inputs{Snapshot: snapshot, Views: views}
 	var state strings.Builder
+	queries := view.Query
+	for _, read := range snapshot.Upstream(view) {
+		queries += "\n" + read.Query
+	}
 	for _, name := range tables {
 		switch inventory := m.watch(name).latest.Load(); {
 		case inventory == nil:
@@ -42,6 +47,7 @@ func (m *Monitor) Inputs(snapshot *catalog.Snapshot, view *catalog.View) *Inputs
 		default:
 			in.Tables, in.reloaded = append(in.Tables, inventory), max(in.reloaded, inventory.Reloaded)
 			fmt.Fprintln(&state, name, inventory.content)
+			in.settings += describeSettings(inventory.Table, queries)
 		}
 	}
 	for _, read := range views {
@@ -52,7 +58,7 @@ func (m *Monitor) Inputs(snapshot *catalog.Snapshot, view *catalog.View) *Inputs
 			fmt.Fprintln(&state, read.Query, len(read.Columns), read.ID)
 		}
 	}
-	in.hash = hash(state.String())
+	in.hash = hash(state.String() + in.settings)
 	return in
 }
 
@@ -67,21 +73,30 @@ func (in *Inputs) Stream() bool {
 	return slices.ContainsFunc(in.Tables, func(inventory *Inventory) bool { return len(inventory.Consuming) > 0 })
 }
 
-// hashMeaning covers all that gives a table's rows their meaning, since Decant does
-// not work out which columns a general view reads.
-func hashMeaning(table *pinot.Table) catalog.Hash {
+// hashMeaning covers a table's whole schema, since Decant does not work out which
+// columns a general view reads, and the description of some further settings.
+func hashMeaning(table *pinot.Table, settings string) catalog.Hash {
 	parts := []any{table.Schema, table.Upsert(), table.Hybrid()}
 	for _, config := range table.Configs {
 		parts = append(parts, config.Ingestion, config.Query)
 	}
 	text, _ := json.Marshal(parts) // they were read from JSON
-	return hash(string(text))
+	return hash(string(text) + settings)
+}
+
+// describeSettings lists those of a table's settings that count for some SQL. Most tables have none.
+func describeSettings(table *pinot.Table, sql string) string {
+	var text strings.Builder
+	for _, setting := range settingsThatCount(table, sql) {
+		fmt.Fprintln(&text, table.Name, setting.Half, setting.Column, setting.Path, setting.Tier, setting.Value)
+	}
+	return text.String()
 }
 
 // hashContent covers a table's meaning and its sealed rows.
 func (inv *Inventory) hashContent() catalog.Hash {
 	var text strings.Builder
-	fmt.Fprintln(&text, hashMeaning(inv.Table), inv.Boundary)
+	fmt.Fprintln(&text, hashMeaning(inv.Table, ""), inv.Boundary)
 	for i := range inv.Sealed {
 		fmt.Fprintln(&text, inv.Sealed[i].Hash)
 	}

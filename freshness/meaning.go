@@ -10,6 +10,7 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/internal/sql"
+	"decant/internal/timeexpr"
 )
 
 // checkBase fails if a table has changed in a way that no rebuild of the view mends.
@@ -25,6 +26,9 @@ func checkBase(view *catalog.View, table *pinot.Table) error {
 	if view.General != nil {
 		return nil
 	}
+	if !sameTimeFormat(view, &table.Schema) {
+		return reason.BaseChanged.Errorf("table %s has changed the format of its time column %s", view.Base, view.Time.Column.Name)
+	}
 	if !sameNullability(view, &table.Schema) {
 		return reason.BaseChanged.Errorf("table %s has changed which columns may be null", view.Base)
 	}
@@ -34,6 +38,17 @@ func checkBase(view *catalog.View, table *pinot.Table) error {
 		}
 	}
 	return nil
+}
+
+// sameTimeFormat reports whether the view still reads its time column as Pinot does when
+// it records a segment's range. A column with no format is read as the view's query reads it.
+func sameTimeFormat(view *catalog.View, base *pinot.Schema) bool {
+	if view.Time == nil {
+		return true
+	}
+	field, _ := base.Field(view.Time.Column.Name)
+	column, err := timeexpr.ColumnOf(field)
+	return field.Format == "" || err == nil && column == view.Time.Column
 }
 
 // sameNullability reports whether the storage table still treats nulls as the base
@@ -55,10 +70,11 @@ func sameNullability(view *catalog.View, base *pinot.Schema) bool {
 }
 
 // hashSettings covers only what can change the view's rows, so that work on other
-// columns and on indexes leaves it alone.
+// columns and on most indexes leaves it alone. Catalogs hold these hashes, so a change
+// to the text that is hashed rebuilds every view.
 func hashSettings(view *catalog.View, table *pinot.Table) catalog.Hash {
 	if view.General != nil {
-		return hashMeaning(table)
+		return hashMeaning(table, describeSettings(table, view.Query))
 	}
 	var text strings.Builder
 	encode := json.NewEncoder(&text).Encode
@@ -78,5 +94,10 @@ func hashSettings(view *catalog.View, table *pinot.Table) catalog.Hash {
 		}
 	}
 	_ = encode([]bool{table.Upsert(), table.Hybrid()})
+	for _, setting := range settingsThatCount(table, view.Query) {
+		if _, read := view.Reads[setting.Column]; read || setting.Column == "" {
+			_ = encode(setting)
+		}
+	}
 	return hash(text.String())
 }

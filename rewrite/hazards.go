@@ -113,7 +113,7 @@ func (q *prepared) checkFilters() error {
 			return reason.TimeFilterInexact.Errorf("%v", err)
 		}
 		if call := sql.Find(filter, q.matchesByIndex); call != nil {
-			return reason.TableSettings.Errorf("an FST index gives %v another syntax of patterns", call)
+			return reason.TableSettings.Errorf("an FST index, which an edited table may keep until it is reloaded, gives %v another syntax of patterns", call)
 		}
 	}
 	return nil
@@ -121,7 +121,7 @@ func (q *prepared) checkFilters() error {
 
 func (q *prepared) matchesByIndex(e sql.Expr) bool {
 	call, ok := e.(*sql.Call)
-	return ok && call.Func() == "regexplike" && slices.ContainsFunc(query.Columns(call), q.table.Inventory.Table.HasFST)
+	return ok && call.Func() == "regexplike" && (q.editPending() || slices.ContainsFunc(query.Columns(call), q.table.Inventory.Table.HasFST))
 }
 
 func (q *prepared) checkHaving() error {

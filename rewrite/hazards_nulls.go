@@ -28,9 +28,11 @@ func (q *prepared) checkNulls() error {
 	return nil
 }
 
+// keepsNulls reports whether segments may record nulls. Until a reload, they go on doing so when told to stop.
 func (q *prepared) keepsNulls() bool {
 	table := q.table.Inventory.Table
-	return table.Schema.ColumnBasedNulls || slices.ContainsFunc(table.Configs, func(c pinot.TableConfig) bool { return c.Index.NullHandling })
+	return table.Schema.ColumnBasedNulls || q.editPending() ||
+		slices.ContainsFunc(table.Configs, func(c pinot.TableConfig) bool { return c.Index.NullHandling })
 }
 
 // checkNullTests looks at all that Pinot may apply to the rows of one aggregate.

@@ -49,7 +49,7 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 	}
 	for _, check := range []func() error{
 		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkSortedMerge, q.checkNegations, q.checkOldValues,
-		q.checkHaving, q.checkFilters, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkMetadata,
+		q.checkHaving, q.checkFilters, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkTimestampIndex, q.checkMetadata,
 	} {
 		if err := check(); err != nil {
 			return nil, err
@@ -59,6 +59,9 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 }
 
 func (q *prepared) schema() *pinot.Schema { return &q.table.Inventory.Table.Schema }
+
+// editPending reports whether servers may still follow settings that the table's config has lost.
+func (q *prepared) editPending() bool { return false }
 
 func (q *prepared) checkTable() error {
 	base, half := q.name.SplitType()

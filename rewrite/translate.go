@@ -39,6 +39,7 @@ func (t *translator) source() (source merge.Source, err error) {
 		if source.Keys[i], err = t.value(key); err != nil {
 			return source, err
 		}
+		source.Keys[i] = t.keyAsIndexed(key, source.Keys[i])
 	}
 	for _, derived := range t.program.Derived {
 		source.Derived = append(source.Derived, sql.Replace(derived, func(e sql.Expr) sql.Expr {
@@ -103,7 +104,11 @@ func (t *translator) node(e sql.Expr) (sql.Expr, error) {
 		}), nil
 	}
 	if key := t.key(e); key != nil {
-		return sql.Col(key.Column), nil
+		return storedKey(key), nil
+	}
+	// A build compares the index with the function for the time column alone. They differ for missing values.
+	if t.indexed(e) && (t.view.Time == nil || !slices.Contains(query.Columns(e), t.view.Time.Column.Name)) {
+		return e, reason.ColumnMissing.Errorf("view %s has no column for %v, which Pinot reads from a timestamp index", t.view.Name, e)
 	}
 	if column, ok := e.(*sql.Column); ok {
 		if t.view.Time != nil && column.Name.Text == t.view.Time.Column.Name {

@@ -1,29 +1,42 @@
 package pinot
 
 import (
-	"encoding/json"
 	"slices"
+	"strings"
 )
 
 // FieldConfig is what a table's config says of one column.
 type FieldConfig struct {
 	Name       string            `json:"name"`
 	Properties map[string]string `json:"properties,omitempty"`
-	// Indexes have been declared in three ways over the releases.
-	IndexType  string                     `json:"indexType,omitempty"`
-	IndexTypes []string                   `json:"indexTypes,omitempty"`
-	Indexes    map[string]json.RawMessage `json:"indexes,omitempty"`
+	Timestamp  struct {
+		Granularities []string `json:"granularities,omitempty"`
+	} `json:"timestampConfig,omitzero"`
 }
 
 // HasFST reports whether regular expressions on a column may run on an index.
 func (t *Table) HasFST(column string) bool {
-	isFST := func(name string) bool { return name == "FST" || name == "IFST" }
+	return slices.ContainsFunc(t.Settings, func(s TableSetting) bool {
+		return s.Column == column && (s.Path == "fieldConfigList.indexes.fst" || s.Path == "fieldConfigList.indexes.ifst")
+	})
+}
+
+// TimestampIndex lists the units, such as DAY, for which Pinot keeps a column's DATETRUNC
+// in a TIMESTAMP column of its own, and reads that column in place of the function.
+func (t *Table) TimestampIndex(column string) []string {
+	var units []string
 	for _, config := range t.Configs {
-		for _, f := range config.Fields {
-			if f.Name == column && (isFST(f.IndexType) || slices.ContainsFunc(f.IndexTypes, isFST) || f.Indexes["fst"] != nil || f.Indexes["ifst"] != nil) {
-				return true
+		for _, field := range config.Fields {
+			if strings.EqualFold(field.Name, column) {
+				units = append(units, field.Timestamp.Granularities...)
 			}
 		}
 	}
-	return false
+	slices.Sort(units)
+	return slices.Compact(units)
+}
+
+// HasTimestampIndex reports whether any column has a TimestampIndex.
+func (t *Table) HasTimestampIndex() bool {
+	return slices.ContainsFunc(t.Settings, func(s TableSetting) bool { return s.Path == "fieldConfigList.timestampConfig.granularities" })
 }

@@ -28,6 +28,8 @@ type Field struct {
 	Transform   string          `json:"transformFunction,omitempty"`
 	Format      string          `json:"format,omitempty"`
 	Granularity string          `json:"granularity,omitempty"`
+	// TrailingZeros keeps ingestion from turning a BIG_DECIMAL's 1.50 into 1.5.
+	TrailingZeros bool `json:"allowTrailingZeros,omitempty"`
 }
 
 // MultiValue reports whether the column holds arrays.
@@ -134,6 +136,8 @@ type Table struct {
 	Name    TableName
 	Schema  Schema
 	Configs []TableConfig
+	// Settings is all that the schema and the configs say, of which the fields above are a part.
+	Settings []TableSetting
 }
 
 // Has reports whether the table has a half of type t.
@@ -189,30 +193,66 @@ func (c *Client) AllTables(ctx context.Context) ([]TableName, error) {
 
 // Configs reads the configs of a table's halves, OFFLINE first.
 func (c *Client) Configs(ctx context.Context, name TableName) ([]TableConfig, error) {
-	var halves map[TableType]TableConfig
+	table, err := c.readConfigs(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return table.Configs, nil
+}
+
+// readConfigs gives a table that lacks its schema.
+func (c *Client) readConfigs(ctx context.Context, name TableName) (*Table, error) {
+	var halves map[TableType]json.RawMessage
 	if err := c.get(ctx, name.route("/tables/", "", nil), &halves); err != nil && !HasStatus(err, http.StatusNotFound) {
 		return nil, err
 	}
-	var configs []TableConfig
-	for _, t := range []TableType{Offline, Realtime} {
-		if config, ok := halves[t]; ok {
-			configs = append(configs, config)
+	table := &Table{Name: name}
+	for _, half := range []TableType{Offline, Realtime} {
+		if halves[half] == nil {
+			continue
+		}
+		if err := table.ReadConfig(half, halves[half]); err != nil {
+			return nil, err
 		}
 	}
-	if len(configs) == 0 {
+	if len(table.Configs) == 0 {
 		return nil, fmt.Errorf("%w: %s", ErrNoTable, name)
 	}
-	return configs, nil
+	return table, nil
 }
 
 // Table reads a table's configs and schema.
 func (c *Client) Table(ctx context.Context, name TableName) (*Table, error) {
-	configs, err := c.Configs(ctx, name)
+	table, err := c.readConfigs(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	table := &Table{Name: name, Configs: configs}
-	return table, c.get(ctx, name.route("/tables/", "/schema", nil), &table.Schema)
+	var schema json.RawMessage
+	if err := c.get(ctx, name.route("/tables/", "/schema", nil), &schema); err != nil {
+		return table, err
+	}
+	return table, table.ReadSchema(schema)
+}
+
+// ReadConfig adds a half to the table, from its config as the controller prints it.
+func (t *Table) ReadConfig(half TableType, document json.RawMessage) error {
+	var config TableConfig
+	if err := json.Unmarshal(document, &config); err != nil {
+		return fmt.Errorf("read the config of %s: %w", t.Name.With(half), err)
+	}
+	settings, err := settingsOf(half, document)
+	t.Configs, t.Settings = append(t.Configs, config), append(t.Settings, settings...)
+	return err
+}
+
+// ReadSchema gives the table its schema, as the controller prints it.
+func (t *Table) ReadSchema(document json.RawMessage) error {
+	if err := json.Unmarshal(document, &t.Schema); err != nil {
+		return fmt.Errorf("read the schema of %s: %w", t.Name, err)
+	}
+	settings, err := settingsOf("", document)
+	t.Settings = append(t.Settings, settings...)
+	return err
 }
 
 // CreateTable makes a table and its schema.
