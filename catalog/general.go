@@ -51,8 +51,7 @@ func (v *View) HoldsNulls() bool { return v.NullHandling || v.General != nil && 
 
 // CurrentRows is the filter that keeps the view's rows in its storage table.
 func (e *Entry) CurrentRows() sql.Expr {
-	data := sql.Apply(sql.Eq, sql.Col(MarkerColumn), sql.Int(0))
-	return sql.Apply(sql.And, pinot.InSegments(PartNames(e.Buckets...)), data)
+	return sql.Apply(sql.And, pinot.InSegments(PartNames(e.Buckets...)), CountedRows(e.Parts()...))
 }
 
 // Broken gives the error that reading the view must give while a null is in a

@@ -112,7 +112,7 @@ func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, pa
 	}
 	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &size}
 	for i, c := range l.columns {
-		var e sql.Expr = sql.Col(c.stored)
+		e := view.StoredValue(c.stored, part)
 		if c.dataType == pinot.Timestamp { // whose text is ambiguous
 			e = &sql.Cast{Value: e, Type: "LONG"}
 		}
@@ -121,7 +121,7 @@ func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, pa
 	options := pinot.Options{pinot.OptionNullHandling: fmt.Sprint(view.HoldsNulls())}
 	var seen int64
 	for first, position := int64(0), pinot.DocID; first <= part.Rows; first += int64(size) {
-		page.Where = sql.Apply(sql.And, pinot.InSegments([]string{part.Name}), sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(0)),
+		page.Where = sql.Apply(sql.And, pinot.InSegments([]string{part.Name}), catalog.CountedRows(part),
 			sql.Apply(sql.Ge, position, sql.Int(first)), sql.Apply(sql.Lt, position, sql.Int(first+int64(size))))
 		rows, err := s.Client.Select(ctx, pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: options})
 		if err != nil {
