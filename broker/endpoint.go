@@ -3,7 +3,6 @@
 package broker
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,12 +10,12 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
-	"golang.org/x/sync/singleflight"
 
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/ddl"
+	"decant/internal/exec"
 	"decant/internal/memory"
 	"decant/internal/panics"
 	"decant/internal/pinot"
@@ -61,20 +60,19 @@ type Config struct {
 // Endpoint serves queries.
 type Endpoint struct {
 	Config
-	probes      *probes
-	viewQueries singleflight.Group
-	overflows   overflows
+	plans     *exec.Executor
+	overflows overflows
 }
 
 // New makes an Endpoint.
 func New(config Config) *Endpoint {
-	return &Endpoint{Config: config, probes: newProbes(), overflows: newOverflows()}
+	return &Endpoint{Config: config, plans: newExecutor(config), overflows: newOverflows()}
 }
 
 // Routes serves the broker's API.
 func (e *Endpoint) Routes(health http.HandlerFunc) http.Handler {
 	toBroker := func(table pinot.TableName) http.Handler {
-		return Proxy(func(r *http.Request) (*http.Response, error) { return e.Client.ToBroker(r, table) }, e.Log)
+		return e.QueryProxy(table, func(r *http.Request) (*http.Response, error) { return e.Client.ToBroker(r, table) })
 	}
 	router := chi.NewRouter()
 	router.Get("/health", health)
@@ -87,6 +85,12 @@ func (e *Endpoint) Routes(health http.HandlerFunc) http.Handler {
 	router.NotFound(toBroker("").ServeHTTP)
 	router.MethodNotAllowed(toBroker("").ServeHTTP)
 	return router
+}
+
+// QueryProxy forwards a query about a table, which may be empty, through send. The query
+// counts against the table's quota.
+func (e *Endpoint) QueryProxy(table pinot.TableName, send func(*http.Request) (*http.Response, error)) http.Handler {
+	return Proxy(func(r *http.Request) (*http.Response, error) { return e.Client.ForwardQuery(r, table, send) }, e.Log)
 }
 
 // Route describes one of the routes that take SQL.
@@ -185,40 +189,4 @@ func (e *Endpoint) guard(f func() error) error {
 		return reason.InternalError.Errorf("%v", err)
 	}
 	return err
-}
-
-func (e *Endpoint) servePlan(w http.ResponseWriter, req *request, plan *rewrite.Plan) error {
-	if e.overflows.recent(req) {
-		return pinot.ErrGroupsLost
-	}
-	answer, err := e.run(req.Context(), req, plan)
-	if errors.Is(err, pinot.ErrGroupsLost) {
-		e.overflows.note(req)
-	}
-	var exception *pinot.QueryError
-	if errors.As(err, &exception) && exception.Code == pinot.CodeCancelled {
-		// Running the original would undo the cancellation.
-		w.Header().Set(ResultHeader, string(reason.QueryFailed))
-		writeException(w, http.StatusOK, exception)
-		return nil
-	}
-	if err != nil {
-		if code := reason.Of(err, reason.QueryFailed).Code; code == reason.QueryFailed && req.Context().Err() == nil {
-			e.Log.Info("a plan failed; forwarding the query", "view", plan.Views[0].Name, "error", err)
-		}
-		return err
-	}
-	body, err := answer.encode(plan, e.Now().Sub(req.began))
-	if err != nil {
-		return reason.ResultUnsure.Errorf("%v", err)
-	}
-	w.Header().Set(ResultHeader, string(plan.Mode())+"; view="+string(plan.Views[0].Name))
-	writeReply(w, body)
-	e.observe(req, Outcome{Plan: plan, RowsRead: answer.stats.DocsScanned, RowsMatched: answer.matched})
-	if e.sampling() {
-		sample := req.sample(plan)
-		sample.FromViews = bytes.Clone(body)
-		e.Sampler.Take(sample)
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"decant/internal/exec"
 	"decant/internal/merge"
 	"decant/internal/pinot"
 	"decant/internal/timerange"
@@ -17,10 +18,8 @@ type answer struct {
 	schema pinot.DataSchema
 	rows   [][]merge.Cell
 	// verbatim, if there are no rows, is rows as Pinot wrote them.
-	verbatim   [][]json.RawMessage
-	stats      pinot.Stats
-	fromMemory bool
-	matched    int64 // rows of the base table
+	verbatim [][]json.RawMessage
+	stats    pinot.Stats
 }
 
 // reply is a broker's reply, less its resultTable. No list in it may be null,
@@ -62,14 +61,14 @@ type rangeReport struct {
 	Stale  bool               `json:"stale,omitempty"`
 }
 
-func (a *answer) report(plan *rewrite.Plan) *viewReport {
+func report(plan *rewrite.Plan, fromMemory bool) *viewReport {
 	finite := func(t timerange.Instant) *timerange.Instant {
 		if t.Finite() {
 			return &t
 		}
 		return nil
 	}
-	view := &viewReport{Mode: string(plan.Mode()), View: plan.Views[0].Name, Checked: timerange.At(plan.Checked), FromMemory: a.fromMemory}
+	view := &viewReport{Mode: string(plan.Mode()), View: plan.Views[0].Name, Checked: timerange.At(plan.Checked), FromMemory: fromMemory}
 	for _, piece := range plan.Pieces {
 		r := rangeReport{finite(piece.Range.Start), finite(piece.Range.End), "view", piece.View, piece.Live, piece.Stale}
 		if piece.View == "" {
@@ -80,10 +79,12 @@ func (a *answer) report(plan *rewrite.Plan) *viewReport {
 	return view
 }
 
-func (a *answer) encode(plan *rewrite.Plan, took time.Duration) ([]byte, error) {
+// encodeResult writes a plan's result as a broker's reply.
+func encodeResult(result *exec.Result, plan *rewrite.Plan, took time.Duration) ([]byte, error) {
+	a := &answer{schema: result.Schema, rows: result.Rows, verbatim: result.Verbatim, stats: result.Stats}
 	return a.encodeWith(plan.Settings.Zone, reply{
 		TimeUsed: took.Milliseconds(), TotalDocs: plan.Inventory.Rows, Tables: []pinot.TableName{plan.Inventory.Table.Name},
-		ViewQueried: plan.Views[0].Name.With(pinot.Offline), View: a.report(plan),
+		ViewQueried: plan.Views[0].Name.With(pinot.Offline), View: report(plan, result.FromMemory),
 	})
 }
 

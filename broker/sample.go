@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 
+	"decant/internal/exec"
 	"decant/internal/pinot"
 	"decant/rewrite"
 )
@@ -36,12 +37,14 @@ func (r *request) sample(plan *rewrite.Plan) Sample {
 
 // Rerun gives the body of the reply that a sample's Plan comes to now.
 func (e *Endpoint) Rerun(ctx context.Context, sample Sample) (body []byte, err error) {
-	req := &request{Request: &http.Request{Header: http.Header(sample.Caller)}, options: sample.Request.Options, began: e.Now()}
+	began := e.Now()
+	result, err := e.plans.Run(ctx, exec.Request{Plan: sample.Plan, Caller: sample.Caller, Timeout: sample.Request.Options.Timeout()})
+	if err != nil {
+		return nil, err
+	}
+	defer result.Close()
 	err = e.guard(func() error {
-		answer, err := e.run(ctx, req, sample.Plan)
-		if err == nil {
-			body, err = answer.encode(sample.Plan, e.Now().Sub(req.began))
-		}
+		body, err = encodeResult(result, sample.Plan, e.Now().Sub(began))
 		return err
 	})
 	return body, err

@@ -44,7 +44,9 @@ func Routes(config Config, health http.HandlerFunc) http.Handler {
 	router := chi.NewRouter()
 	router.Get("/health", health)
 
-	query := e.Queries.Query(broker.Route{Forward: func(pinot.TableName) http.Handler { return e.forward }})
+	query := e.Queries.Query(broker.Route{Forward: func(table pinot.TableName) http.Handler {
+		return e.Queries.QueryProxy(table, e.Client.ToController)
+	}})
 	router.Get("/sql", query)
 	router.Post("/sql", query)
 	router.Post("/sql/ddl", e.runStatement)

@@ -69,6 +69,7 @@ type cursor struct {
 	totals [][]total // by state and group, until the scan ends
 
 	narrowed      selection
+	mostRows      int     // that a part has had selected, which the slices are charged for
 	seen          []int32 // each group's position plus one, by the codes of its keys
 	seenIn        *Part   // whose dictionaries those codes are from
 	radixes       []int32 // the sizes of those
@@ -83,6 +84,14 @@ type total struct {
 func (c *cursor) scan(part *Part) error {
 	if c.rows = c.where.rowsOf(part, c.rows); len(c.rows) == 0 {
 		return nil
+	}
+	if len(c.rows) > c.mostRows {
+		// Two selections of two slices each, and seen.
+		const bytesPerRow = 4 * (4 + slack)
+		if err := c.groups.Charge(pinot.ByteSize(bytesPerRow * (len(c.rows) - c.mostRows))); err != nil {
+			return err
+		}
+		c.mostRows = len(c.rows)
 	}
 	err := c.findGroups(part)
 	for state := 0; state < len(c.reads) && err == nil; state++ {
@@ -103,6 +112,9 @@ func (c *cursor) findGroups(part *Part) (err error) {
 		for i := 0; i < len(rows) && err == nil; i++ {
 			groupOf[i], err = c.findGroup(part, rows[i])
 		}
+		return err
+	}
+	if err := c.groups.Expect(min(len(c.seen), len(rows))); err != nil {
 		return err
 	}
 	for k, key := range c.keys { // which leaves each row's combination in groupOf
@@ -142,7 +154,6 @@ func (c *cursor) readySeen(part *Part) bool {
 		}
 	}
 	c.seen, c.seenIn = append(c.seen[:0], make([]int32, combinations)...), part
-	c.groups.Expect(min(combinations, len(c.rows)))
 	return true
 }
 
@@ -202,13 +213,14 @@ func (c *cursor) addStates(part *Part, state int, selected selection) (err error
 		switch row, into := selected.rows[i], c.groups.All[selected.groupOf[i]].States[state]; {
 		case behind[row] == 0:
 		case first.holdsSketches():
-			err = into.(sketches.Sketch).Merge(first.sketch(row))
+			stored := first.sketch(row)
+			err = cmp.Or(c.groups.ChargeGrowth(state, len(stored)), into.(sketches.Sketch).Merge(stored))
 		default:
 			c.cells = c.cells[:0]
 			for _, column := range r.columns {
 				c.cells = append(c.cells, part.columns[column].value(row))
 			}
-			err = into.Add(c.cells)
+			err = cmp.Or(c.groups.ChargeGrowth(state, 0), into.Add(c.cells))
 		}
 	}
 	return err

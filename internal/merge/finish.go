@@ -58,7 +58,11 @@ func (g *Groups) Finish(types []pinot.DataType) ([][]Cell, error) {
 	}
 	rows := make([][]Cell, len(kept))
 	for i := range kept {
-		if rows[i], err = g.Outputs(kept[i].group, types); err != nil {
+		rows[i], err = g.Outputs(kept[i].group, types)
+		if err != nil {
+			return nil, err
+		}
+		if err := g.Charge(rowSize(rows[i])); err != nil {
 			return nil, err
 		}
 	}

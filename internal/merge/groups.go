@@ -26,6 +26,12 @@ type Groups struct {
 	program  *Program
 	All      []*Group
 	KeyTypes []pinot.DataType // nil until a reply has had a row
+	// Meter, if set, is charged for the groups and for the rows that they finish as.
+	Meter pinot.Meter
+
+	groupSize pinot.ByteSize
+	credit    pinot.ByteSize   // charged, and not used yet
+	grown     []pinot.ByteSize // by state
 
 	index map[string]int
 	key   []byte
@@ -37,13 +43,21 @@ type Groups struct {
 }
 
 // NewGroups makes an empty collection.
-func (p *Program) NewGroups() *Groups { return &Groups{program: p, index: map[string]int{}} }
+func (p *Program) NewGroups() *Groups {
+	return &Groups{program: p, index: map[string]int{}, groupSize: p.GroupSize(), grown: make([]pinot.ByteSize, len(p.States))}
+}
 
 // Expect makes room for about n groups, if there are none yet.
-func (g *Groups) Expect(n int) {
-	if len(g.All) == 0 {
-		g.All, g.index = make([]*Group, 0, n), make(map[string]int, n)
+func (g *Groups) Expect(n int) error {
+	if len(g.All) > 0 {
+		return nil
 	}
+	const slotSize = 48
+	if err := g.Charge(pinot.ByteSize(n * slotSize)); err != nil {
+		return err
+	}
+	g.All, g.index = make([]*Group, 0, n), make(map[string]int, n)
+	return nil
 }
 
 // HasNull reports whether any key or state is NULL.
@@ -86,46 +100,44 @@ func (g *Groups) Add(leg *Leg, result *pinot.Result, zone pinot.Zone) error {
 	if cut := result.Len() >= *leg.Select.Limit; cut && (!q.Selection || q.Limit == nil || result.Len() < *q.Limit+q.Offset+leg.Parts) {
 		return pinot.ErrGroupsLost
 	}
-	rows, err := result.Rows(zone)
-	if err != nil {
-		return err
-	}
-	if !g.program.Mode.MultiStage && leg.losesRows(rows, result.DocsScanned) {
-		return fmt.Errorf("the reply's groups count fewer than the %d rows that were read", result.DocsScanned)
-	}
-	markers := 0
-	for _, row := range rows {
+	var markers, counted int64
+	for i := range result.Len() {
+		row, err := result.Row(i, zone)
+		if err != nil {
+			return err
+		}
+		counted += leg.rowsIn(row)
 		if leg.marker >= 0 && row[leg.marker].Int() == 1 {
-			markers += leg.markersIn(row)
+			markers += leg.rowsIn(row)
 		} else if err := g.addRow(leg, row, result.Table.Schema.Types); err != nil {
 			return err
 		}
 	}
-	if markers != leg.Parts {
+	// This catches groups that a broker drops without a word, as 0.11 does when a server's
+	// keys are all empty BYTES.
+	if !g.program.Mode.MultiStage && leg.countsEachRowOnce() && counted < result.DocsScanned {
+		return fmt.Errorf("the reply's groups count fewer than the %d rows that were read", result.DocsScanned)
+	}
+	if markers != int64(leg.Parts) {
 		return ErrPartMissing
 	}
 	return nil
 }
 
-// losesRows catches groups that a broker drops without a word, as 0.11 does when a
-// server's keys are all empty BYTES. Filtered aggregates read some rows twice.
-func (l *Leg) losesRows(rows [][]pinot.Value, scanned int64) bool {
-	count, counts := l.columns["COUNT(*)"]
-	if !counts || slices.ContainsFunc(l.Select.Items, func(item sql.SelectItem) bool {
+// countsEachRowOnce reports whether the leg's counts add up to the rows that it scans.
+// Filtered aggregates read some rows twice.
+func (l *Leg) countsEachRowOnce() bool {
+	_, counts := l.columns["COUNT(*)"]
+	return counts && !slices.ContainsFunc(l.Select.Items, func(item sql.SelectItem) bool {
 		call, ok := item.Expr.(*sql.Call)
 		return ok && call.Filter != nil
-	}) {
-		return false
-	}
-	for _, row := range rows {
-		scanned -= row[count].Int()
-	}
-	return scanned > 0
+	})
 }
 
-func (l *Leg) markersIn(row []pinot.Value) int {
+// rowsIn is how many of the table's rows a row of the reply stands for.
+func (l *Leg) rowsIn(row []pinot.Value) int64 {
 	if count, grouped := l.columns["COUNT(*)"]; grouped {
-		return int(row[count].Int())
+		return row[count].Int()
 	}
 	return 1
 }
@@ -181,6 +193,10 @@ func (g *Groups) lookUp(keys []pinot.Value) (int, error) {
 	}
 	if position, known := g.index[string(g.key)]; known {
 		return position, nil
+	}
+	// The text of the keys is held twice: in the group, and in the index.
+	if err := g.Charge(g.groupSize + 2*textSize(keys)); err != nil {
+		return 0, err
 	}
 	group := &take(&g.spareGroups, 1, len(g.All))[0]
 	group.Keys, group.States = take(&g.spareKeys, len(keys), len(g.All)), take(&g.spareStates, len(g.program.States), len(g.All))

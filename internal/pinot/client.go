@@ -37,6 +37,7 @@ type Client struct {
 	brokers     *brokers
 	probedZones *sync.Map
 	alone       *semaphore.Weighted
+	quotas      *quotas
 }
 
 // Identity is the request headers that say who is asking.
@@ -49,6 +50,7 @@ func NewClient(config Config) *Client {
 		own:         Identity{},
 		probedZones: &sync.Map{},
 		alone:       semaphore.NewWeighted(1),
+		quotas:      &quotas{},
 		brokers:     &brokers{fixed: config.Brokers},
 		transport: &http.Transport{
 			DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,

@@ -51,6 +51,10 @@ type Query struct {
 	SQL     string
 	Options Options
 	Alone   bool // see AwaitTurn
+	// Constant says that the query reads no table, and so is outside the table's quota.
+	Constant bool
+	// Meter, if set, is charged for the reply as that arrives.
+	Meter Meter
 }
 
 // NoRows is a filter that matches nothing, yet reaches the servers and leaves a
@@ -115,6 +119,8 @@ type Result struct {
 	// Tables lists what was read; old brokers leave it empty.
 	Tables   []TableName `json:"tablesQueried"`
 	BrokerID BrokerID    `json:"brokerId"`
+	// Size is what the query's Meter was charged.
+	Size ByteSize `json:"-"`
 }
 
 // Len is the number of rows.
@@ -129,19 +135,30 @@ func (r *Result) Len() int {
 func (r *Result) Rows(zone Zone) ([][]Value, error) {
 	rows := make([][]Value, r.Len())
 	for i := range rows {
-		schema, cells := r.Table.Schema, r.Table.Cells[i]
-		if len(cells) != len(schema.Types) {
-			return nil, fmt.Errorf("a row has %d cells for %d columns", len(cells), len(schema.Types))
-		}
-		rows[i] = make([]Value, len(cells))
-		for j, cell := range cells {
-			var err error
-			if rows[i][j], err = decodeValue(cell, schema.Types[j], zone); err != nil {
-				return nil, fmt.Errorf("column %d: %w", j+1, err)
-			}
+		var err error
+		rows[i], err = r.Row(i, zone)
+		if err != nil {
+			return nil, err
 		}
 	}
 	return rows, nil
+}
+
+// Row decodes the cells of one row.
+func (r *Result) Row(i int, zone Zone) ([]Value, error) {
+	types, cells := r.Table.Schema.Types, r.Table.Cells[i]
+	if len(cells) != len(types) {
+		return nil, fmt.Errorf("a row has %d cells for %d columns", len(cells), len(types))
+	}
+	row := make([]Value, len(cells))
+	for j, cell := range cells {
+		var err error
+		row[j], err = decodeValue(cell, types[j], zone)
+		if err != nil {
+			return nil, fmt.Errorf("column %d: %w", j+1, err)
+		}
+	}
+	return row, nil
 }
 
 // ErrorCode is one of Pinot's query error codes.
@@ -153,6 +170,7 @@ const (
 	CodeNoTable    ErrorCode = 190
 	CodeExecution  ErrorCode = 200
 	CodeNoRoute    ErrorCode = 410
+	codeOverQuota  ErrorCode = 429
 	CodeCancelled  ErrorCode = 503
 	CodeValidation ErrorCode = 700
 )
@@ -206,6 +224,9 @@ func (r *reply) failure() error {
 		if exception.tooLarge() {
 			return fmt.Errorf("%w: %s", ErrGroupsLost, brief(exception.Message))
 		}
+		if exception.Code == codeOverQuota {
+			return fmt.Errorf("%w: %s", ErrOverQuota, brief(exception.Message))
+		}
 	}
 	switch {
 	case len(r.Exceptions) > 0:
@@ -243,7 +264,7 @@ func (c *Client) Query(ctx context.Context, query Query) (*Result, error) {
 		defer done()
 	}
 	for range triesForOneBroker {
-		result, err := c.queryOnce(ctx, query)
+		result, err := c.queryWithinQuota(ctx, query)
 		if err != nil || acceptsBroker(ctx, result.BrokerID) {
 			return result, err
 		}
@@ -261,6 +282,11 @@ func (c *Client) queryOnce(ctx context.Context, query Query) (*Result, error) {
 		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode == http.StatusTooManyRequests {
+		return nil, ErrOverQuota
+	}
+	body := &meteredBody{ReadCloser: response.Body, meter: query.Meter}
+	response.Body = body
 	var r reply
 	if err := readReply(response, &r); err != nil {
 		return nil, err
@@ -268,6 +294,7 @@ func (c *Client) queryOnce(ctx context.Context, query Query) (*Result, error) {
 	if err := r.failure(); err != nil {
 		return nil, err
 	}
+	r.Size = body.charged
 	return &r.Result, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"math"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -78,6 +79,8 @@ func (c *Client) ProbeSettings(ctx context.Context, cluster Cluster, table *Tabl
 	for _, broker := range c.EachBroker(table.Name) {
 		settings, err := broker.probeBroker(ctx, table)
 		switch {
+		case errors.Is(err, ErrOverQuota): // that broker answers callers, so its settings count
+			return nil, fmt.Errorf("probe the broker's settings: %w", err)
 		case err != nil:
 			failure = err
 		case agreed != nil && !reflect.DeepEqual(agreed, settings):
@@ -160,8 +163,9 @@ func (c *Client) probeCase(ctx context.Context, table *Table, settings *Settings
 	text := fmt.Sprintf("SELECT %v FROM %v WHERE %v LIMIT 1", sql.Col(wrong), table.Name.SQL(), NoRows)
 	result, err := c.Query(ctx, Query{Table: table.Name, SQL: text})
 	settings.IgnoresCase = err == nil && wrong != name && result.Table != nil
-	if exception := (*QueryError)(nil); errors.As(err, &exception) {
-		return nil
+	exception, isException := errors.AsType[*QueryError](err)
+	if isException && slices.Contains(QueryFaults, exception.Code) {
+		return nil // any other exception says nothing about the name
 	}
 	return err
 }

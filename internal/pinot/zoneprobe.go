@@ -81,7 +81,7 @@ func (c *Client) sampleZone(ctx context.Context, table TableName, walls []timera
 		for i, wall := range chunk {
 			calls[i] = wall.Time().Format("fromTimestamp('" + time.DateTime + "')")
 		}
-		rows, err := c.Select(ctx, Query{Table: table, SQL: "SELECT " + strings.Join(calls, ", ")})
+		rows, err := c.Select(ctx, Query{Table: table, SQL: "SELECT " + strings.Join(calls, ", "), Constant: true})
 		if err != nil || len(rows) != 1 || len(rows[0]) != len(chunk) || rows[0][0].Kind() != WholeKind {
 			return nil, errors.Join(errors.New("the broker did not convert the timestamps asked for"), err)
 		}

@@ -54,6 +54,8 @@ var (
 	NotWorthwhile       = define("not_worthwhile", "The view would not halve the rows read.", "Use fewer keys, or force it with the option materializedView.")
 	NotChosen           = define("not_chosen", "Another view is cheaper, or the option materializedView names another.", "")
 	AccessDenied        = define("access_denied", "The caller may not read the base table, or only through a row filter.", "")
+	MemoryBusy          = define("memory_busy", "Other plans hold the memory that this one needs.", "Add an instance of Decant, or ask for fewer groups.")
+	QuotaLow            = define("quota_low", "The table's query quota cannot spare the plan's queries.", "Raise the quota.")
 	QueryFailed         = define("query_failed", "One of the plan's queries failed or came back incomplete.", "See the detail in Decant's log.")
 	DataChanged         = define("data_changed", "The base table changed while the plan ran.", "")
 	ResultUnsure        = define("result_unsure", "The merged result holds a value that Decant cannot be sure Pinot would give.", "")

@@ -1,0 +1,80 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"decant/internal/pinot"
+	"decant/rewrite"
+)
+
+// memoryPatience is how long a plan waits for memory before its query is forwarded.
+const memoryPatience = 400 * time.Millisecond
+
+// forecasts says how much memory a plan will need, from the last plan of its shape. A plan
+// that cannot have that much is not started, so that a crowd of them does not make Pinot
+// compute large replies only for Decant to drop them.
+type forecasts struct {
+	seed  maphash.Seed
+	needs *lru.Cache[shape, pinot.ByteSize]
+}
+
+// shape is the same for plans that differ only in their filters.
+type shape uint64
+
+func newForecasts() forecasts {
+	needs, _ := lru.New[shape, pinot.ByteSize](4096) // fails only on a bad size
+	return forecasts{maphash.MakeSeed(), needs}
+}
+
+func (f forecasts) shapeOf(plan *rewrite.Plan) shape {
+	return shape(maphash.Comparable(f.seed, [...]string{string(plan.Table), plan.Names.SQL, string(plan.Mode())}))
+}
+
+// admit opens an account for a plan. The worst case is mostly far off, so the first plan
+// of a shape reserves no more than a sixteenth of the budget. Until it has shown what it
+// needs, others of that shape must reserve the worst case.
+func (f forecasts) admit(ctx context.Context, from *budget, plan *rewrite.Plan) (*account, error) {
+	shape := f.shapeOf(plan)
+	return from.open(ctx, memoryPatience, func() pinot.ByteSize {
+		if need, known := f.needs.Get(shape); known {
+			return need
+		}
+		worst := worstCase(plan)
+		if need, known, _ := f.needs.PeekOrAdd(shape, worst); known {
+			return need
+		}
+		return min(worst, from.size/16)
+	})
+}
+
+// learn notes what a plan needed, given how it ended.
+func (f forecasts) learn(plan *rewrite.Plan, need pinot.ByteSize, outcome error) {
+	switch {
+	case outcome == nil:
+		f.needs.Add(f.shapeOf(plan), need)
+	case errors.Is(outcome, errNoMemory):
+		f.needs.Add(f.shapeOf(plan), 2*need) // it was cut short
+	}
+}
+
+// worstCase is what a plan needs if each row of its views is a group, and each of its
+// reads gives all of those groups.
+func worstCase(plan *rewrite.Plan) pinot.ByteSize {
+	var rows int64
+	for _, view := range plan.Views {
+		for _, part := range view.Parts {
+			rows += part.Rows
+		}
+	}
+	groups := min(rows, int64(plan.MaxGroups))
+	if len(plan.Program.Query.Keys) == 0 {
+		groups = 1
+	}
+	reads := pinot.ByteSize(len(plan.Views) + len(plan.BaseLegs))
+	return pinot.ByteSize(groups) * (plan.Program.GroupSize() + reads*plan.Program.ReplyRowSize())
+}
