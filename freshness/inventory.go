@@ -11,7 +11,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -36,6 +35,8 @@ type Inventory struct {
 	// Reloaded is when servers were last told, or had cause, to reload segments.
 	Reloaded   timerange.Instant
 	LastReload *pinot.ReloadJob
+	// Edit says whether the servers have taken in the last edit of the schema and configs.
+	Edit pinot.Edit
 
 	content catalog.Hash
 }
@@ -67,14 +68,14 @@ func takeInventory(ctx context.Context, client *pinot.Client, cluster pinot.Clus
 	} else if err != nil {
 		return nil, err
 	}
-	shape, err := json.Marshal(table)
-	if err != nil {
-		return nil, err
-	}
-	inv := &Inventory{Table: table, Shape: hash(string(shape))}
+	inv := &Inventory{Table: table}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return inv.listSegments(ctx, client, cluster) })
 	group.Go(func() error { return inv.findReloads(ctx, client, cluster) })
+	group.Go(func() (err error) {
+		inv.Edit, err = client.LastEdit(ctx, cluster, table)
+		return err
+	})
 	if table.Hybrid() {
 		group.Go(func() (err error) {
 			inv.Boundary, err = Boundary(ctx, table, client.EachBroker(name)...)
@@ -83,6 +84,7 @@ func takeInventory(ctx context.Context, client *pinot.Client, cluster pinot.Clus
 	}
 	err = group.Wait()
 	inv.content = inv.hashContent()
+	inv.Shape = inv.hashShape()
 	return inv, err
 }
 

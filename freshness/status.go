@@ -199,6 +199,7 @@ func (s *Status) Count(state State) int {
 // held at checked and whose proofs held at audited. A bucket that was never seen
 // valid counts from its build.
 func (s *Status) dateStaleness(previous *Status, checked, audited timerange.Instant) {
+	s.keepStale(previous, checked)
 	upsert := s.Inventory.Table != nil && s.Inventory.Table.Upsert()
 	for i := range s.Compared {
 		bucket := &s.Compared[i]

@@ -52,7 +52,7 @@ func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *
 }
 
 func (b *build) run(ctx context.Context) error {
-	steps := []func(context.Context) error{b.count, b.write, b.confirm}
+	steps := []func(context.Context) error{b.checkTimestampIndex, b.count, b.write, b.confirm}
 	if b.status.General != nil {
 		steps = b.generalSteps()
 	}

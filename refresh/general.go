@@ -62,7 +62,7 @@ func (b *build) behind(view *catalog.Entry) bool {
 func (b *build) awaitInputs(ctx context.Context) error {
 	reloadable := b.bucket.Fingerprint.Reloaded != nil
 	for _, inventory := range b.status.Inputs.Tables {
-		found, err := b.awaitSegments(ctx, inventory, columnNames(inventory.Table), inventory.Sealed)
+		found, err := b.awaitSegments(ctx, inventory, b.status.EditOf(inventory), columnNames(inventory.Table), inventory.Sealed)
 		if err != nil {
 			return err
 		}

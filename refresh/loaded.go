@@ -47,10 +47,11 @@ func (w *worker) awaitLoaded(ctx context.Context, status *freshness.Status, segm
 	if status.General != nil && status.Time != nil {
 		columns = columnNames(status.Inventory.Table)
 	}
-	return w.awaitSegments(ctx, status.Inventory, columns, segments)
+	return w.awaitSegments(ctx, status.Inventory, status.EditOf(status.Inventory), columns, segments)
 }
 
-func (w *worker) awaitSegments(ctx context.Context, inventory *freshness.Inventory, columns []string, segments []freshness.Segment) (reloadable bool, err error) {
+func (w *worker) awaitSegments(ctx context.Context, inventory *freshness.Inventory, edit pinot.Edit, columns []string, segments []freshness.Segment) (reloadable bool, err error) {
+	reloadable = edit == pinot.EditPending
 	unknown := map[pinot.TableType][]string{}
 	for _, segment := range segments {
 		if _, ok := w.loaded.Load(loadedKey{segment.Hash, segment.Refreshed}); !ok {
@@ -70,7 +71,7 @@ func (w *worker) awaitSegments(ctx context.Context, inventory *freshness.Invento
 		reloadable = reloadable || !original.(bool)
 	}
 	// A reload that has not finished in an hour never will.
-	if job := inventory.LastReload; reloadable && job != nil && w.Now().Sub(job.Submitted.Time()) < time.Hour {
+	if job := inventory.LastReload; (reloadable || edit == pinot.EditReloaded) && job != nil && w.Now().Sub(job.Submitted.Time()) < time.Hour {
 		if finished, err := w.Client.ReloadFinished(ctx, *job); err != nil || !finished {
 			return false, unsettled("reload %s has not finished", job.ID)
 		}
