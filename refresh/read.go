@@ -72,7 +72,7 @@ func (b *build) newReader() (*reader, error) {
 	r := &reader{build: b}
 	q := &query.Query{}
 	for _, key := range view.Keys {
-		q.Keys = append(q.Keys, asEpoch(key.Expr.Expr, key.Type))
+		q.Keys = append(q.Keys, asEpoch(key.Expr.Expr, b.baseType(key)))
 	}
 	q.Outputs = view.Computed()
 	if view.Time != nil {
@@ -94,6 +94,15 @@ func (b *build) newReader() (*reader, error) {
 	}
 	r.limit, r.release = min(r.limit, table.Settings.MaxLimit-len(b.old.Parts)-1), table.Settings.Release
 	return r, nil
+}
+
+// baseType is the type that the base table may give a key. An index that was added
+// after the view was created turns a LONG into a TIMESTAMP.
+func (b *build) baseType(key catalog.Key) pinot.DataType {
+	if key.Type == pinot.Long && b.status.Inventory.Table.HasTimestampIndex() {
+		return pinot.Timestamp
+	}
+	return key.Type
 }
 
 // asEpoch keeps a timestamp from travelling as text, which is ambiguous.
