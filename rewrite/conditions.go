@@ -1,8 +1,6 @@
 package rewrite
 
 import (
-	"slices"
-
 	"decant/internal/query"
 	"decant/internal/sql"
 )
@@ -40,14 +38,14 @@ func (q *prepared) timeColumn() string { return q.table.Inventory.Table.TimeColu
 // tangled reports whether a test is more than a comparison of one value with others:
 // it has a NULL or a condition of its own, or reads a column twice.
 func (q *prepared) tangled(test sql.Expr) bool {
-	var read []string
+	read := map[string]bool{}
 	return sql.Find(test, func(e sql.Expr) bool {
 		switch e := e.(type) {
 		case *sql.Literal:
 			return e.Kind == sql.NullLiteral
 		case *sql.Column:
-			again := slices.Contains(read, e.Name.Text)
-			read = append(read, e.Name.Text)
+			again := read[e.Name.Text]
+			read[e.Name.Text] = true
 			return again && e.Name.Text != q.timeColumn()
 		}
 		return chooses(e) || e != test && query.Predicate(e)

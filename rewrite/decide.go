@@ -37,7 +37,19 @@ func (r Request) Table() (pinot.TableName, error) {
 	return table, err
 }
 
-// Decide plans a request. lookup gives a base table with its views, or nil.
+// mostPlanningTime is for a query with no timeout of its own.
+const mostPlanningTime = 5 * time.Second
+
+// stopped gives the reason to forward once planning has to stop, and until then nil.
+func stopped(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return reason.QueryFailed.Errorf("planning was stopped: %v", err)
+	}
+	return nil
+}
+
+// Decide plans a request. lookup gives a base table with its views, or nil. It stops when
+// ctx ends or half of the query's time has gone, which leaves the rest to the broker.
 func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *freshness.Table) *Decision {
 	name, err := request.Table()
 	if err != nil {
@@ -48,6 +60,11 @@ func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *
 	if table == nil {
 		return Refuse(reason.NoView.Errorf("table %s has no view", base))
 	}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(request.Options.Timeout()/2, mostPlanningTime))
+	defer cancel()
+	if err := stopped(ctx); err != nil {
+		return Refuse(err)
+	}
 	q, err := prepare(request, name, table)
 	if err != nil {
 		return Refuse(err)
@@ -55,8 +72,8 @@ func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *
 	decision := &Decision{}
 	var candidates []*candidate
 	for _, status := range table.Views {
-		if err := ctx.Err(); err != nil {
-			return Refuse(reason.QueryFailed.Errorf("planning was stopped: %v", err))
+		if err := stopped(ctx); err != nil {
+			return Refuse(err)
 		}
 		verdict := Verdict{View: status.Name}
 		if status.Replaces != "" {
@@ -69,6 +86,9 @@ func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *
 			candidates = append(candidates, c)
 		}
 		decision.Verdicts = append(decision.Verdicts, verdict)
+	}
+	if err := stopped(ctx); err != nil {
+		return Refuse(err)
 	}
 	chosen := choose(candidates)
 	decision.settle(chosen)

@@ -48,16 +48,25 @@ func (q *prepared) impliesByValues(a, b sql.Expr) bool {
 		column, err := timeexpr.ColumnOf(field)
 		return err == nil && !q.program.Mode.Nulls && column.Implies(a, b, q.dialect)
 	}
-	line := &numberLine{field: field}
+	line, operations := &numberLine{field: field}, 0
 	for _, e := range []sql.Expr{a, b} {
 		sql.Find(e, func(e sql.Expr) bool {
 			_, values := line.comparison(e)
 			line.points = append(line.points, values...)
+			if operatorOf(e) != "" {
+				operations++
+			}
 			return false
 		})
 	}
 	slices.SortFunc(line.points, pinot.Value.Compare)
 	line.points = slices.Compact(line.points)
+	// Each operation takes a set of all the regions. Past this, terms are compared one by one.
+	const mostRegions = 64 << 20
+	if operations*line.odd() > mostRegions {
+		return false
+	}
+	line.findEmptyGaps()
 	passes := line.regions(a, true)
 	return passes.AndNot(passes, line.regions(b, false)).Sign() == 0
 }
@@ -68,6 +77,8 @@ func (q *prepared) impliesByValues(a, b sql.Expr) bool {
 type numberLine struct {
 	field  pinot.Field
 	points []pinot.Value
+	// emptyGaps are the regions between neighbouring whole numbers.
+	emptyGaps big.Int
 }
 
 func (l *numberLine) odd() int { return 2*len(l.points) + 1 }
@@ -148,17 +159,15 @@ func (l *numberLine) compare(op sql.Operator, values []pinot.Value) *big.Int {
 			set.SetBit(set, bit(v), 1)
 		}
 	}
-	return l.withoutEmptyGaps(set)
+	return set.AndNot(set, &l.emptyGaps)
 }
 
-// withoutEmptyGaps drops the gaps between neighbouring whole numbers.
-func (l *numberLine) withoutEmptyGaps(set *big.Int) *big.Int {
-	for i := 1; i < len(l.points) && l.field.Type.Integral(); i++ {
+func (l *numberLine) findEmptyGaps() {
+	for i := len(l.points) - 1; i > 0 && l.field.Type.Integral(); i-- { // from the top, so that the set grows once
 		if l.points[i].Int() == l.points[i-1].Int()+1 {
-			set.SetBit(set, 2*i, 0)
+			l.emptyGaps.SetBit(&l.emptyGaps, 2*i, 1)
 		}
 	}
-	return set
 }
 
 // comparison reads e as the column compared with literals; the values are nil if it is not.

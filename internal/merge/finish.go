@@ -73,8 +73,8 @@ func (g *Groups) Finish(types []pinot.DataType) ([][]Cell, error) {
 // on comparing a value that it has no type for.
 func (p *Program) checkHaving(types []pinot.DataType) error {
 	isUntyped := func(e sql.Expr) bool {
-		i := slices.IndexFunc(p.Typed, func(typed sql.Expr) bool { return typed.String() == e.String() })
-		return i >= 0 && types != nil && types[i] == untyped
+		i, typed := p.typedAt[e.String()]
+		return typed && types != nil && types[i] == untyped
 	}
 	if test := sql.Find(p.Query.Having, func(e sql.Expr) bool {
 		return query.Predicate(e) && slices.ContainsFunc(sql.Children(e), isUntyped)

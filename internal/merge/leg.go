@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"slices"
 	"strconv"
 
 	"decant/internal/aggregate"
@@ -146,7 +145,7 @@ func (p *Program) selectionLeg(source Source, limit int) *Leg {
 		leg.Select.OrderBy = []sql.OrderItem{{Expr: source.Marker, Desc: true}}
 	}
 	for _, item := range q.OrderBy {
-		item.Expr = source.Keys[slices.IndexFunc(q.Keys, func(key sql.Expr) bool { return sql.Canonical(key) == sql.Canonical(item.Expr) })]
+		item.Expr = source.Keys[p.KeyIndex(item.Expr)]
 		leg.Select.OrderBy = append(leg.Select.OrderBy, item)
 	}
 	return leg

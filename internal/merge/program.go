@@ -29,18 +29,21 @@ type Program struct {
 	// Typed are the expressions whose types Finish needs: the outputs, then the rest.
 	Typed []sql.Expr
 
-	stateIndex map[string]int
-	outputs    []evaluator
-	having     evaluator
-	order      []evaluator
+	keys               *query.Index
+	typedAt, derivedAt positions
+	stateIndex         map[string]int
+	outputs            []evaluator
+	having             evaluator
+	order              []evaluator
 }
 
 // Compile takes a query apart. Its errors are reasons.
 func Compile(q *query.Query, mode aggregate.Mode) (*Program, error) {
-	p := &Program{Query: q, Mode: mode, stateIndex: map[string]int{}}
+	p := &Program{Query: q, Mode: mode, keys: query.NewIndex(q.Keys), typedAt: positions{}, derivedAt: positions{}, stateIndex: map[string]int{}}
 	p.addState(aggregate.State{Kind: aggregate.Rows})
-	for _, output := range q.Outputs {
-		p.Typed = append(p.Typed, output.Expr)
+	p.Typed = make([]sql.Expr, len(q.Outputs))
+	for i, output := range slices.Backward(q.Outputs) { // so that the first of equal outputs is found
+		p.Typed[i], p.typedAt[output.Expr.String()] = output.Expr, i
 	}
 	shown, err := p.compileAll(q.Shown())
 	if err != nil {
@@ -52,6 +55,9 @@ func Compile(q *query.Query, mode aggregate.Mode) (*Program, error) {
 	}
 	return p, err
 }
+
+// KeyIndex finds an expression among the query's keys, in any spelling, or gives -1.
+func (p *Program) KeyIndex(e sql.Expr) int { return p.keys.Of(e) }
 
 // StateIndex finds a state in States.
 func (p *Program) StateIndex(state aggregate.State) (int, bool) {
@@ -83,7 +89,7 @@ func (p *Program) compile(e sql.Expr) (evaluator, error) {
 	if literal, ok := e.(*sql.Literal); ok {
 		return constant(literal)
 	}
-	if i := query.IndexOf(p.Query.Keys, e); i >= 0 {
+	if i := p.KeyIndex(e); i >= 0 {
 		return keyAt(i), nil
 	}
 	constant, aggregates := query.Constant(e), sql.Find(e, aggregate.Is) != nil
@@ -100,22 +106,26 @@ func (p *Program) compile(e sql.Expr) (evaluator, error) {
 	if err != nil || query.Predicate(e) {
 		return value, err
 	}
-	return typed(value, appendNew(&p.Typed, e), e), nil
+	return typed(value, p.typedAt.appendNew(&p.Typed, e), e), nil
 }
 
-func appendNew(list *[]sql.Expr, e sql.Expr) int {
-	// Not the canonical text: an operator and its function may differ in type.
+// positions finds expressions in a list by their text. That is not the canonical text,
+// since an operator and its function may differ in type.
+type positions map[string]int
+
+// appendNew gives the position of e in the list, which gains e if it lacks it.
+func (known positions) appendNew(list *[]sql.Expr, e sql.Expr) int {
 	text := e.String()
-	i := slices.IndexFunc(*list, func(other sql.Expr) bool { return other.String() == text })
-	if i < 0 {
-		i, *list = len(*list), append(*list, e)
+	if _, ok := known[text]; !ok {
+		known[text] = len(*list)
+		*list = append(*list, e)
 	}
-	return i
+	return known[text]
 }
 
 func (p *Program) derive(e sql.Expr) (evaluator, error) {
 	rest := sql.Replace(e, func(e sql.Expr) sql.Expr {
-		if query.IndexOf(p.Query.Keys, e) >= 0 {
+		if p.KeyIndex(e) >= 0 {
 			return sql.Int(0)
 		}
 		return nil
@@ -123,7 +133,7 @@ func (p *Program) derive(e sql.Expr) (evaluator, error) {
 	if columns := query.Columns(rest); len(columns) > 0 {
 		return nil, reason.UnsupportedQuery.Errorf("column %s must be in GROUP BY or inside an aggregate", columns[0])
 	}
-	return keyAt(len(p.Query.Keys) + appendNew(&p.Derived, e)), nil
+	return keyAt(len(p.Query.Keys) + p.derivedAt.appendNew(&p.Derived, e)), nil
 }
 
 func (p *Program) measure(call *sql.Call) (evaluator, error) {

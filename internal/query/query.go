@@ -62,7 +62,7 @@ func Bind(s *sql.Select, table *pinot.Table, dialect Dialect) (*Query, error) {
 // down to the one that names a table.
 func Levels(s *sql.Select) (levels []*sql.Select, ok bool) {
 	var visible []sql.CommonTable
-	for s.From != nil {
+	for s.From != nil && len(levels) < maxDepth {
 		levels, visible = append(levels, s), slices.Concat(visible, s.With)
 		if s.From.Query != nil {
 			s = s.From.Query
@@ -113,8 +113,9 @@ func Refiltered(s *sql.Select, filter sql.Expr) *sql.Select {
 // binder resolves the clauses of one SELECT, and keeps the first error.
 type binder struct {
 	*scope
-	items []sql.SelectItem // bound
-	err   error
+	items   []sql.SelectItem // bound
+	aliases names            // of the items
+	err     error
 }
 
 func (b *binder) fail(err error) {
@@ -131,11 +132,13 @@ func (s *scope) bind(sel *sql.Select) (*Query, error) {
 		}
 		b.items = append(b.items, sql.SelectItem{Expr: b.resolve(item.Expr, nil), Alias: item.Alias})
 	}
+	b.aliases = namesOf(b.items, s.dialect.MultiStage && s.dialect.IgnoresCase)
 	q := &Query{Outputs: b.items, Limit: sel.Limit, Offset: sel.Offset}
 	q.Filter = sql.Apply(sql.And, s.filter, b.where(sel.Where))
 	q.Having = b.resolve(sel.Having, b.alias)
+	keys := &Index{}
 	for _, key := range sel.GroupBy {
-		q.addKey(b.withoutAggregate("GROUP BY", b.term(key, false)))
+		q.addKey(keys, b.withoutAggregate("GROUP BY", b.term(key, false)))
 	}
 	for _, item := range sel.OrderBy {
 		item.Expr = b.term(item.Expr, true)
@@ -184,10 +187,12 @@ func ByPosition(term sql.Expr, items []sql.SelectItem) sql.Expr {
 
 // term resolves one term of GROUP BY or ORDER BY, which may be a position.
 func (b *binder) term(e sql.Expr, ordering bool) sql.Expr {
-	if item := ByPosition(e, b.items); item != nil {
-		e = item
-	} else if column, ok := e.(*sql.Column); ok && ordering && b.aliased(column) != nil {
-		e = b.aliased(column)
+	output := ByPosition(e, b.items)
+	if column, ok := e.(*sql.Column); ok && ordering {
+		output = b.aliased(column)
+	}
+	if output != nil {
+		e = b.substitute(output)
 	} else {
 		e = b.resolve(e, b.alias)
 	}
@@ -197,18 +202,16 @@ func (b *binder) term(e sql.Expr, ordering bool) sql.Expr {
 	return e
 }
 
+// aliased gives the output that a name is the alias of, or nil.
 func (b *binder) aliased(column *sql.Column) sql.Expr {
-	var found sql.Expr
-	for _, item := range b.items {
-		same := item.Alias.Text == column.Name.Text || b.dialect.MultiStage && b.sameName(item.Alias.Text, column.Name.Text)
-		if same && len(column.Qualifier) == 0 {
-			if found != nil {
-				b.fail(reason.UnsupportedQuery.Errorf("two outputs are named %v", column))
-			}
-			found = item.Expr
-		}
+	found := b.aliases.find(column.Name.Text)
+	if len(found) == 0 || len(column.Qualifier) > 0 {
+		return nil
 	}
-	return found
+	if len(found) > 1 {
+		b.fail(reason.UnsupportedQuery.Errorf("two outputs are named %v", column))
+	}
+	return found[0]
 }
 
 // alias is what a name means outside WHERE and the select list, if it is an alias.
@@ -216,8 +219,13 @@ func (b *binder) aliased(column *sql.Column) sql.Expr {
 // engine's choice depends on the place.
 func (b *binder) alias(column *sql.Column) sql.Expr {
 	aliased := b.aliased(column)
-	if aliased != nil && b.dialect.MultiStage {
-		if shadowed, err := b.column(column); err == nil && sql.Canonical(shadowed) != sql.Canonical(aliased) {
+	if aliased == nil {
+		return nil
+	}
+	aliased = b.substitute(aliased)
+	if b.dialect.MultiStage {
+		shadowed, err := b.column(column)
+		if err == nil && sql.Canonical(b.substitute(shadowed)) != sql.Canonical(aliased) {
 			b.fail(reason.UnsupportedQuery.Errorf("%v is both an alias and a column", column))
 		}
 	}
@@ -234,27 +242,25 @@ func (b *binder) resolve(e sql.Expr, alias func(*sql.Column) sql.Expr) sql.Expr 
 			if e.Name.Text == "*" && !b.dialect.MultiStage {
 				return &sql.Star{}
 			}
-			if alias != nil && alias(e) != nil {
-				return alias(e)
+			if alias != nil {
+				if aliased := alias(e); aliased != nil {
+					return aliased
+				}
 			}
 			resolved, err := b.column(e)
 			b.fail(err)
-			return resolved
+			return b.substitute(resolved)
 		}
 		return nil
 	})
 }
 
-func (q *Query) addKey(key sql.Expr) {
-	if IndexOf(q.Keys, key) < 0 {
+// addKey adds a key that is not among the Keys, which keys indexes.
+func (q *Query) addKey(keys *Index, key sql.Expr) {
+	if keys.Of(key) < 0 {
+		keys.Append(key)
 		q.Keys = append(q.Keys, key)
 	}
-}
-
-// IndexOf finds an expression in a list, in any spelling, or gives -1.
-func IndexOf(list []sql.Expr, e sql.Expr) int {
-	canonical := sql.Canonical(e)
-	return slices.IndexFunc(list, func(other sql.Expr) bool { return sql.Canonical(other) == canonical })
 }
 
 // Constant reports whether e reads neither a column nor an aggregate.
@@ -294,15 +300,15 @@ func (q *Query) settleShape(distinct bool, dialect Dialect) error {
 	case aggregates || grouped && dialect.MultiStage:
 		return nil
 	}
-	groupKeys := q.Keys
+	groupKeys, keys := q.Keys, &Index{}
 	q.Keys, q.Selection = nil, !distinct && !grouped
 	for i, e := range q.Shown() {
-		if Constant(e) || i >= len(q.Outputs) && !q.Selection && IndexOf(q.Keys, e) < 0 {
+		if Constant(e) || i >= len(q.Outputs) && !q.Selection && keys.Of(e) < 0 {
 			return reason.UnsupportedQuery.Errorf("%v must be an expression of a column that is selected", e)
 		}
-		q.addKey(e)
+		q.addKey(keys, e)
 	}
-	unselected := func(key sql.Expr) bool { return IndexOf(q.Keys, key) < 0 }
+	unselected := func(key sql.Expr) bool { return keys.Of(key) < 0 }
 	if grouped && (len(groupKeys) != len(q.Keys) || slices.ContainsFunc(groupKeys, unselected)) {
 		return reason.UnsupportedQuery.Errorf("with no aggregate, GROUP BY must list exactly what is selected")
 	}

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"slices"
 	"strings"
 
 	"decant/internal/pinot"
@@ -11,17 +12,20 @@ import (
 // scope is what FROM offers to a SELECT: columns as expressions over the table,
 // and the filter that subqueries have applied so far.
 type scope struct {
-	dialect Dialect
-	table   *pinot.Table
-	name    string           // what may qualify a column
-	columns []sql.SelectItem // a subquery's outputs
-	all     bool             // the table's own columns are visible too
-	filter  sql.Expr
-	grouped bool // its rows are a subquery's groups
+	dialect     Dialect
+	table       *pinot.Table
+	name        string           // what may qualify a column
+	columns     []sql.SelectItem // a subquery's outputs
+	columnNames names
+	all         bool // the table's own columns are visible too
+	filter      sql.Expr
+	grouped     bool // its rows are a subquery's groups
+	// substituted counts the nodes that names have stood for, in all the scopes of a query.
+	substituted *int
 }
 
 func tableScope(table *pinot.Table, from *sql.Source, dialect Dialect) *scope {
-	return &scope{dialect: dialect, table: table, name: qualifier(from, dialect), all: true}
+	return &scope{dialect: dialect, table: table, name: qualifier(from, dialect), all: true, substituted: new(int)}
 }
 
 // qualifier is the source's alias or name. The single-stage engine knows only the name.
@@ -38,7 +42,7 @@ func (s *scope) through(sub *sql.Select, from *sql.Source) (*scope, error) {
 	if sub.Distinct || sub.GroupBy != nil && s.grouped || sub.Having != nil || sub.OrderBy != nil || sub.Limit != nil || sub.Offset != 0 {
 		b.fail(reason.UnsupportedQuery.Errorf("a subquery may only project, filter and group once; query the table itself"))
 	}
-	next := &scope{dialect: s.dialect, table: s.table, name: qualifier(from, s.dialect), grouped: s.grouped || sub.GroupBy != nil}
+	next := &scope{dialect: s.dialect, table: s.table, name: qualifier(from, s.dialect), grouped: s.grouped || sub.GroupBy != nil, substituted: s.substituted}
 	if sub.GroupBy != nil {
 		_, err := s.bind(sub) // its keys may be ones that multiply rows
 		b.fail(err)
@@ -47,6 +51,10 @@ func (s *scope) through(sub *sql.Select, from *sql.Source) (*scope, error) {
 	for _, item := range sub.Items {
 		switch e := item.Expr.(type) {
 		case *sql.Star:
+			*s.substituted += len(s.columns)
+			if *s.substituted > maxSubstituted {
+				return nil, errTooLarge
+			}
 			next.columns, next.all = append(next.columns, s.columns...), s.all
 			continue
 		case *sql.Column:
@@ -59,6 +67,7 @@ func (s *scope) through(sub *sql.Select, from *sql.Source) (*scope, error) {
 		}
 		next.columns = append(next.columns, item)
 	}
+	next.columnNames = namesOf(next.columns, s.dialect.IgnoresCase)
 	return next, b.err
 }
 
@@ -71,12 +80,8 @@ func (s *scope) column(c *sql.Column) (sql.Expr, error) {
 	if len(c.Qualifier) > 1 || len(c.Qualifier) == 1 && !s.sameName(c.Qualifier[0].Text, s.name) {
 		return c, reason.UnknownColumn.Errorf("%v is not a column of %s", c, s.name)
 	}
-	var found []sql.Expr
-	for _, item := range s.columns {
-		if s.sameName(item.Alias.Text, c.Name.Text) {
-			found = append(found, item.Expr)
-		}
-	}
+	found := s.columnNames.find(c.Name.Text)
+	found = slices.Clip(found[:min(len(found), 2)]) // two are enough to be ambiguous
 	if field, ok := s.table.Schema.Field(c.Name.Text); ok && s.all && s.sameName(field.Name, c.Name.Text) {
 		if field.MultiValue() {
 			return c, reason.MultiValue.Errorf("%s is a multi-value column, whose rows would be counted once for each value", field.Name)
