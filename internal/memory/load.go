@@ -3,6 +3,7 @@ package memory
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"time"
 
@@ -69,14 +70,19 @@ func LoadFrom(client *pinot.Client) Loader {
 		defer cancel()
 		builder := newBuilder(fieldsOf(view))
 		page := min(max(4<<20*part.Rows/leastSize(view, part), 1), 50_000)
-		for first := int64(0); first <= part.Rows; first += page {
+		for first := int64(0); first <= part.Rows; {
 			rows, err := client.Select(ctx, pageQuery(view, part, builder.fields, first, int(page)))
+			if errors.Is(err, pinot.ErrGroupsLost) && page > 1 { // the brokers limit the size of a reply
+				page /= 2
+				continue
+			}
 			if err == nil {
 				err = builder.add(rows)
 			}
 			if err != nil {
 				return nil, err
 			}
+			first += page
 		}
 		if int64(builder.rows) != part.Rows {
 			return nil, fmt.Errorf("the broker returned %d of the part's %d rows", builder.rows, part.Rows)

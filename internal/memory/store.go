@@ -41,7 +41,13 @@ type Store struct {
 	size   ledger
 	wanted map[string]bool
 
-	failed map[string]time.Time // when a load last failed or did not fit
+	setbacks map[string]setback // only Run uses it
+}
+
+// setback is a part that failed to load, or did not fit.
+type setback struct {
+	pause time.Duration
+	retry time.Time
 }
 
 type held struct {
@@ -63,14 +69,15 @@ const (
 	// protection is how long a part stays after its last use, whatever else is wanted.
 	// Without it, queries over more than the budget would evict each other's parts.
 	protection = time.Minute
-	retryAfter = 30 * time.Second
+	// The pause before a failed load is tried again doubles from the first to the longest.
+	firstPause, longestPause = 500 * time.Millisecond, 30 * time.Second
 )
 
 // NewStore makes a Store, which loads parts only while Run runs.
 func NewStore(config Config) *Store {
 	return &Store{
 		Config: config, asked: make(chan struct{}, 1), parts: map[string]*held{}, size: ledger{users: map[*dictionary]int{}},
-		wanted: map[string]bool{}, failed: map[string]time.Time{},
+		wanted: map[string]bool{}, setbacks: map[string]setback{},
 	}
 }
 
@@ -157,7 +164,7 @@ func (s *Store) fill(ctx context.Context) {
 		})
 		if err != nil {
 			s.Log.Debug("a part was not loaded", "view", c.view.Name, "part", c.part.Name, "error", err)
-			s.failed[c.part.Name] = s.Now()
+			s.noteSetback(c.part, err)
 			if errors.Is(err, errNoRoom) && c.claim == guessed {
 				return // the budget is as good as full
 			}
@@ -169,6 +176,16 @@ func (s *Store) fill(ctx context.Context) {
 }
 
 var errNoRoom = errors.New("it does not fit")
+
+// noteSetback starts with a short pause, since most failures pass soon: just after a start,
+// no broker is known yet.
+func (s *Store) noteSetback(part catalog.Part, err error) {
+	pause := min(max(2*s.setbacks[part.Name].pause, firstPause), longestPause)
+	if errors.Is(err, errNoRoom) {
+		pause = longestPause
+	}
+	s.setbacks[part.Name] = setback{pause, s.Now().Add(pause)}
+}
 
 // load reads a part and makes room for it.
 func (s *Store) load(ctx context.Context, c candidate, like *Part) (*Part, error) {
@@ -199,8 +216,11 @@ func (s *Store) add(c candidate, part *Part) {
 // It also gives each view's newest part that is held.
 func (s *Store) survey() (missing []candidate, latest map[catalog.ID]*Part) {
 	views, now := s.Views(), s.Now()
-	maps.DeleteFunc(s.failed, func(_ string, at time.Time) bool { return now.Sub(at) >= retryAfter })
-	full := len(s.failed) > 0 // so that guesses are not tried one after another
+	maps.DeleteFunc(s.setbacks, func(_ string, b setback) bool { return now.Sub(b.retry) >= longestPause })
+	pausing := false // in which case guesses are not tried one after another
+	for _, b := range s.setbacks {
+		pausing = pausing || now.Before(b.retry)
+	}
 	var all []candidate
 	for _, view := range views {
 		for _, bucket := range view.Buckets {
@@ -221,10 +241,10 @@ func (s *Store) survey() (missing []candidate, latest map[catalog.ID]*Part) {
 		} else if c.asked {
 			c.claim = wanted
 		}
-		_, failed := s.failed[c.part.Name]
+		failed := now.Before(s.setbacks[c.part.Name].retry)
 		if h := s.parts[c.part.Name]; h != nil {
 			kept[c.part.Name], latest[c.view.ID], h.indexed = h, h.Part, c.claim == indexed
-		} else if !failed && (c.claim > guessed || !full) {
+		} else if !failed && (c.claim > guessed || !pausing) {
 			missing = append(missing, c)
 		}
 	}

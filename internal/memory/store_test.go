@@ -2,6 +2,7 @@ package memory
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -191,5 +192,44 @@ func TestAPanicSkipsThePart(t *testing.T) {
 	}
 	if f.read(t, 0, 1); !f.read(t, 0) || f.read(t, 1) {
 		t.Errorf("want p0 in memory and p1 not; loaded %v", f.loads)
+	}
+}
+
+// failLoads has each load fail until the function that it gives is called.
+func (f *fixture) failLoads() (mend func()) {
+	sound := f.Load
+	f.Load = func(_ context.Context, _ *catalog.View, part catalog.Part, _ *Part) (*Part, error) {
+		f.loads = append(f.loads, part.Name)
+		return nil, errors.New("no broker is known")
+	}
+	return func() { f.Load = sound }
+}
+
+func TestALoadThatFailsAtTheStartIsSoonTriedAgain(t *testing.T) {
+	f := newFixture()
+	mend := f.failLoads()
+	f.fill(t.Context())
+	mend()
+	f.now = f.now.Add(time.Second)
+	f.fill(t.Context())
+	if !f.read(t, 2, 3, 4) {
+		t.Errorf("a second after the brokers became known, memory is unused; loads were %v", f.loads)
+	}
+}
+
+func TestAPartThatKeepsFailingIsTriedEverLessOften(t *testing.T) {
+	f := newFixture()
+	f.view.Buckets = f.view.Buckets[:1]
+	f.failLoads()
+	var tried []int
+	for second := range 100 {
+		f.read(t, 0)
+		if len(f.loads) > len(tried) {
+			tried = append(tried, second)
+		}
+		f.now = f.now.Add(time.Second)
+	}
+	if want := []int{0, 1, 2, 4, 8, 16, 32, 62, 92}; !slices.Equal(tried, want) {
+		t.Errorf("tried in the seconds %v, want %v", tried, want)
 	}
 }
