@@ -19,7 +19,7 @@ import (
 // query quota. It is no QueryError, since it says nothing about the query.
 var ErrOverQuota = errors.New("the table's query quota has no room to spare")
 
-// refusalPauses are the waits before each new try of a query that a quota refused.
+// refusalPauses are the waits before each new try of a caller's query that a quota refused.
 var refusalPauses = []time.Duration{200 * time.Millisecond, 400 * time.Millisecond, 800 * time.Millisecond, 1600 * time.Millisecond}
 
 // allowance marks the context of a plan, and counts the tokens that were taken ahead for it.
@@ -77,12 +77,13 @@ func (c *Client) queryWithinQuota(ctx context.Context, query Query) (*Result, er
 		}
 		return send()
 	}
-	for tries := 0; ; tries++ {
+	const mostTries = 5
+	for tries := 1; ; tries++ {
 		if err := c.AwaitQuota(ctx, query.Table); err != nil {
 			return nil, err
 		}
 		result, err := send()
-		if !errors.Is(err, ErrOverQuota) || tries == len(refusalPauses) {
+		if !errors.Is(err, ErrOverQuota) || tries == mostTries {
 			return result, err
 		}
 	}

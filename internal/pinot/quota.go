@@ -1,6 +1,8 @@
 package pinot
 
 import (
+	"encoding/json"
+	"math"
 	"sync"
 	"time"
 
@@ -120,6 +122,26 @@ type quotas struct {
 func quotaKey(table TableName) TableName {
 	name, _ := table.SplitType()
 	return name.Fold()
+}
+
+// learn takes a table's quota from the configs of its halves. A query takes a token of each.
+func (all *quotas) learn(table TableName, halves map[TableType]json.RawMessage) {
+	least := math.Inf(1)
+	for _, half := range halves {
+		var config struct {
+			Quota struct{ MaxQueriesPerSecond json.Number }
+		}
+		_ = json.Unmarshal(half, &config) // a quota that cannot be read shows by its refusals
+		perSecond, err := config.Quota.MaxQueriesPerSecond.Float64()
+		if err == nil && perSecond > 0 {
+			least = min(least, perSecond)
+		}
+	}
+	if least <= math.MaxInt32 {
+		all.of(table).set(least)
+	} else if q := all.followed(table); q != nil {
+		q.set(0)
+	}
 }
 
 // of gives a table's quota, and starts to follow it if need be.
