@@ -100,18 +100,17 @@ func (p *checkpoint) hold(t testing.TB, match func(passage) bool) (arrived <-cha
 	return first, release
 }
 
-// blind keeps Decant from scanning a table through this controller, so that it plans
-// from what it saw before.
+// blind keeps Decant from scanning a table through this controller. A query that
+// allows staleness is then planned from what Decant saw before.
 func (p *checkpoint) blind(t testing.TB, table string) (release func()) {
 	t.Helper()
-	arrived, release := p.hold(t, func(request passage) bool { return request.url == "/tables/"+table })
-	select {
-	case <-arrived: // so no earlier scan is under way
-	case <-time.After(time.Minute):
-		t.Fatalf("Decant does not scan table %s", table)
-	}
+	_, release = p.hold(t, func(request passage) bool { return strings.Contains(request.url, table) })
 	return release
 }
+
+// unconfirmed starts a query that is planned with no check of its table, so that only
+// the plan's own proof stands between a change and a wrong answer.
+const unconfirmed = "SET maxStalenessMs = 30000; "
 
 // readsGroups reports whether a request asks for the groups of a table, as builds
 // and the base queries of plans do. Counts and probes do not.

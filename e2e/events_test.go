@@ -10,7 +10,7 @@ import (
 	"decant/internal/app"
 )
 
-// stoppedClock keeps safety scans from falling due, and the last scan from growing old.
+// stoppedClock keeps the last check from growing old, so that no query waits for another.
 func stoppedClock(config *app.Config) {
 	now := time.Now()
 	config.Now = func() time.Time { return now }
@@ -93,7 +93,7 @@ func TestIdleTableIsNotPolled(t *testing.T) {
 	controller.awaitNoScans(t, s.name)
 	d.expect(t, rewritten, "%s", s.totals())
 
-	// Without ZooKeeper it is polled again.
+	// Without ZooKeeper the controller is asked.
 	zooKeeper.cut(true)
 	defer zooKeeper.cut(false)
 	s.dropSealed(t, s.sealed(t)[0].Name)
@@ -115,7 +115,7 @@ func TestMergeTaskIsFollowed(t *testing.T) {
 
 	release := controller.blind(t, s.name)
 	s.mergeSegments(t, []string{"built", "added"}, "merged", slices.Concat(built, added))
-	d.expect(t, "", "%s", s.totals())
+	d.expect(t, "", unconfirmed+"%s", s.totals())
 	release()
 	d.awaitStaleDays(t, view, 0)
 	d.expectRebuilt(t, view, 0)

@@ -29,29 +29,29 @@ func TestHybrid(t *testing.T) {
 	broker, controller := newCheckpoint(t, c.broker), newCheckpoint(t, c.controller)
 	d := c.startDecant(t, broker.asBroker, controller.asController)
 	view := s.hourlyView(t, d, "REFRESH MANUAL")
-	everyRange := func(t *testing.T, result string) {
+	everyRange := func(t *testing.T, result, options string) {
 		t.Helper()
-		d.expect(t, result, "%s", s.totals())
+		d.expect(t, result, "%s%s", options, s.totals())
 		for end := range int64(4) {
-			d.expect(t, result, "%s", s.totalsBefore(day0+(end+1)*day))
+			d.expect(t, result, "%s%s", options, s.totalsBefore(day0+(end+1)*day))
 		}
 	}
 
 	t.Run("each half counts on its side", func(t *testing.T) {
 		d.awaitMaterialized(t, view, 300)
 		s.feed(t, streamRow(900, day0+hour), streamRow(901, day0+2*day+hour)) // the first is on the OFFLINE side
-		everyRange(t, rewritten)
+		everyRange(t, rewritten, "")
 	})
 	t.Run("the boundary moves forwards", func(t *testing.T) {
 		release := controller.blind(t, s.name)
 		s.upload(t, "day3", corrected(dayOf(3)))
 		awaitOfflineDays(3)
-		everyRange(t, "")
+		everyRange(t, "", unconfirmed)
 		release()
 		d.awaitStaleDays(t, view, 1, 2)
-		everyRange(t, rewritten)
+		everyRange(t, rewritten, "")
 		d.expectRebuilt(t, view, 1, 2)
-		everyRange(t, rewritten)
+		everyRange(t, rewritten, "")
 	})
 	t.Run("and backwards, under a plan", func(t *testing.T) {
 		release := controller.blind(t, s.name)
@@ -59,20 +59,20 @@ func TestHybrid(t *testing.T) {
 			s.deleteSegment(t, "day3")
 			awaitOfflineDays(2)
 		})
-		everyRange(t, "")
+		everyRange(t, "", unconfirmed)
 		release()
 		d.awaitStaleDays(t, view, 1, 2)
-		everyRange(t, rewritten)
+		everyRange(t, rewritten, "")
 		d.expectRebuilt(t, view, 1, 2)
-		everyRange(t, rewritten)
+		everyRange(t, rewritten, "")
 	})
 	t.Run("the last OFFLINE segment goes", func(t *testing.T) {
 		s.deleteSegment(t, "day2")
 		s.deleteSegment(t, "days01")
 		s.awaitCount(t, 322, "%s WHERE amount < 10000", s.name)
-		everyRange(t, "")
+		everyRange(t, "", "")
 		d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
-		everyRange(t, rewritten)
+		everyRange(t, rewritten, "")
 	})
 }
 

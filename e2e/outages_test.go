@@ -134,7 +134,7 @@ func checkControllerOutages(t *testing.T, r replicated) {
 		mend := harm(controller)
 		defer mend()
 		r.replace(t, 1, turn)
-		clock.jump(freshness.MaxAge + time.Second)
+		clock.jump(freshness.Recent)
 		if controller.latency.Load() == 0 {
 			d.expect(t, "freshness_unknown", "%s", r.totals())
 			mend()

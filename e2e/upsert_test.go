@@ -92,7 +92,7 @@ func TestUpsertOnOfflineTable(t *testing.T) {
 	release := controller.blind(t, s.name)
 	s.upload(t, "moved", []object{revised(0, day0+day, nil)})
 	s.awaitRows(t, "old", 59)
-	d.expect(t, "", "%s", s.totals())
+	d.expect(t, "", unconfirmed+"%s", s.totals())
 	release()
 	d.settle(t, rewritten, "%s", s.totals())
 	d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)

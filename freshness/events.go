@@ -3,159 +3,115 @@ package freshness
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 
-	"decant/internal/pinot"
+	"decant/internal/zookeeper"
 )
 
-// Events reports changes to Pinot's znodes. It only says when to scan; what
-// changed is read from the controller, as when polling.
+// Events is the catalog's connection to ZooKeeper.
 type Events struct {
 	Conn   *zk.Conn
 	Chroot string
 }
 
-// subscription watches the znodes of one table. Nothing waits for its goroutines: the
-// client's calls take no context, and end only with an answer or with the connection.
-type subscription struct {
-	conn    *zk.Conn
-	root    string
-	schema  string
-	changed func()
-	stop    context.CancelFunc
+// listener is a connection to Pinot's ZooKeeper, which hears of changes. It only says
+// that something changed; what it was is read from the controller.
+type listener struct {
+	conn   *zk.Conn
+	chroot string
 
-	blind   atomic.Int64 // watches that could not be set
-	configs atomic.Int64 // table configs found, which shows that this is Pinot's ZooKeeper
+	connected     chan struct{} // gets a signal for each new session
+	subscriptions sync.Map      // whose keys are *subscription
 }
 
-func (e *Events) subscribe(ctx context.Context, cluster string, table pinot.TableName, schema string, changed func()) *subscription {
-	ctx, stop := context.WithCancel(ctx)
-	root := e.Chroot + "/" + cluster
-	s := &subscription{conn: e.Conn, root: root, schema: schema, changed: changed, stop: stop}
-	store := root + "/PROPERTYSTORE/"
-	for _, half := range []pinot.TableType{pinot.Offline, pinot.Realtime} {
-		name := string(table.With(half))
-		go s.watchNode(ctx, store+"CONFIGS/TABLE/"+name, &s.configs)
-		go s.watchNode(ctx, root+"/IDEALSTATES/"+name, nil)
-		go s.watchNode(ctx, store+"SEGMENT_LINEAGE/"+name, nil)
-		// An upload under an old name writes only the segment's own znode.
-		go s.watchChildren(ctx, store+"SEGMENTS/"+name)
+const (
+	// connectPatience is how long an address that the controller named is tried at a time.
+	connectPatience = 15 * time.Second
+	longestRetry    = 5 * time.Minute
+)
+
+// listen keeps a connection to Pinot's ZooKeeper until ctx ends, if one can be had.
+func (m *Monitor) listen(ctx context.Context) {
+	if m.ZooKeeper == "" && !m.DiscoverZooKeeper {
+		return
 	}
-	go s.watchNode(ctx, store+"SCHEMAS/"+schema, nil)
-	go s.watchNode(ctx, store+"CONTROLLER_JOBS", nil)
-	go s.watchChildren(ctx, store+"CONTROLLER_JOBS")
-	go s.watchChildren(ctx, root+"/LIVEINSTANCES")
-	return s
+	for retry := time.Second; ctx.Err() == nil; retry = min(2*retry, longestRetry) {
+		l, err := m.connect(ctx)
+		if err == nil {
+			m.listener.Store(l)
+			m.pokeAll()
+			<-ctx.Done()
+			l.conn.Close()
+			return
+		}
+		if retry == time.Second && ctx.Err() == nil {
+			m.Log.Info("cannot watch Pinot's ZooKeeper, so the controller is asked for changes", "error", err)
+		}
+		sleep(ctx, retry)
+	}
 }
 
-// live reports whether a change would be reported.
-func (s *subscription) live() bool {
-	return s != nil && s.conn.State() == zk.StateHasSession && s.blind.Load() == 0 && s.configs.Load() > 0
+func (m *Monitor) connect(ctx context.Context) (*listener, error) {
+	if m.ZooKeeper != "" {
+		return m.newListener(m.ZooKeeper)
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectPatience)
+	defer cancel()
+	address, err := m.Client.ZooKeeperAddress(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l, err := m.newListener(address)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-l.connected:
+		return l, nil
+	case <-ctx.Done():
+		l.conn.Close()
+		return nil, errors.New("no answer from " + address)
+	}
 }
 
-// answers makes a round trip, which every earlier event arrives before. A connection
-// that is cut off in silence looks live for most of a session.
-func (s *subscription) answers(ctx context.Context) bool {
-	answered := make(chan error, 1)
+func (m *Monitor) newListener(address string) (*listener, error) {
+	l := &listener{connected: make(chan struct{}, 1)}
+	var err error
+	l.conn, l.chroot, err = zookeeper.Listen(address, m.Log, l.hear)
+	return l, err
+}
+
+// hear is called for each event before any later reply is read, so a round trip
+// proves that every earlier change has been counted.
+func (l *listener) hear(event zk.Event) {
+	if event.State == zk.StateHasSession {
+		signal(l.connected)
+	}
+	for s := range l.subscriptions.Range {
+		s.(*subscription).hear(event)
+	}
+}
+
+// call makes a request that gives up when ctx ends. The client's own calls end only
+// with an answer or with the connection.
+func call[T any](ctx context.Context, request func() (T, error)) (T, error) {
+	type outcome struct {
+		reply T
+		err   error
+	}
+	done := make(chan outcome, 1)
 	go func() {
-		_, err := s.conn.Sync(s.root)
-		answered <- err
+		reply, err := request()
+		done <- outcome{reply, err}
 	}()
 	select {
-	case err := <-answered:
-		return err == nil
+	case o := <-done:
+		return o.reply, o.err
 	case <-ctx.Done():
-	case <-time.After(heartbeat):
+		var none T
+		return none, ctx.Err()
 	}
-	return false
-}
-
-func (s *subscription) close() {
-	if s != nil {
-		s.stop()
-	}
-}
-
-// follow sets a one-shot watch over and over. It reports a change after setting
-// the watch, so that none falls between two watches or into a lost session.
-func (s *subscription) follow(ctx context.Context, set func() (<-chan zk.Event, error)) {
-	for ctx.Err() == nil {
-		fired, err := set()
-		if err != nil {
-			s.blind.Add(1)
-			select {
-			case <-ctx.Done():
-			case <-time.After(time.Second):
-			}
-			s.blind.Add(-1)
-			continue
-		}
-		s.changed()
-		select {
-		case <-ctx.Done():
-		case <-fired:
-		}
-	}
-}
-
-// watchNode follows a znode's data, and counts in found whether it exists.
-func (s *subscription) watchNode(ctx context.Context, path string, found *atomic.Int64) {
-	var counted int64
-	s.follow(ctx, func() (<-chan zk.Event, error) {
-		exists, _, fired, err := s.conn.ExistsW(path)
-		if found != nil {
-			found.Add(-counted)
-			if counted = 0; exists {
-				counted = 1
-			}
-			found.Add(counted)
-		}
-		return fired, err
-	})
-}
-
-// watchChildren follows the list of a znode's children, and the data of each.
-func (s *subscription) watchChildren(ctx context.Context, path string) {
-	stops := map[string]context.CancelFunc{}
-	s.follow(ctx, func() (<-chan zk.Event, error) {
-		children, fired, err := s.children(path)
-		if err != nil {
-			return nil, err
-		}
-		next := map[string]context.CancelFunc{}
-		for _, child := range children {
-			if next[child] = stops[child]; next[child] == nil {
-				childCtx, stop := context.WithCancel(ctx)
-				next[child] = stop
-				go s.follow(childCtx, func() (<-chan zk.Event, error) { return s.data(path + "/" + child) })
-			}
-			delete(stops, child)
-		}
-		for _, stop := range stops {
-			stop()
-		}
-		stops = next
-		return fired, nil
-	})
-}
-
-func (s *subscription) children(path string) ([]string, <-chan zk.Event, error) {
-	for {
-		children, _, fired, err := s.conn.ChildrenW(path)
-		if !errors.Is(err, zk.ErrNoNode) {
-			return children, fired, err
-		}
-		if exists, _, fired, err := s.conn.ExistsW(path); !exists {
-			return nil, fired, err
-		}
-	}
-}
-
-// data, unlike ExistsW, leaves no watch behind on a segment that was deleted.
-func (s *subscription) data(path string) (<-chan zk.Event, error) {
-	_, _, fired, err := s.conn.GetW(path)
-	return fired, err
 }

@@ -15,7 +15,8 @@ import (
 	"decant/internal/reason"
 )
 
-// MaxAge is how long views are used after the last successful check of their table.
+// MaxAge is how long a table counts as known after its last successful check. No
+// allowance for staleness reaches further.
 const MaxAge = 30 * time.Second
 
 // Table is what is known of a base table and its views at one moment.
@@ -25,11 +26,13 @@ type Table struct {
 	// Settings is nil, and Err says why, until the brokers have been probed.
 	Settings *pinot.Settings
 	Err      error
-	Checked  time.Time // when the last successful scan began, or ZooKeeper last vouched for it
+	Checked  time.Time // the last time at which the Inventory is known to have held
 	Changed  time.Time // when a scan last found a difference
+
+	sealedChecked time.Time // as Checked, for SealedOnly
 }
 
-// Known reports whether the table was checked recently enough for its views to be used.
+// Known reports whether the table was checked recently enough to plan and build by.
 func (t *Table) Known(now time.Time) bool { return t.Inventory != nil && now.Sub(t.Checked) <= MaxAge }
 
 // View finds a view's status, or gives nil.
@@ -44,19 +47,26 @@ func (t *Table) View(id catalog.ID) *Status {
 
 // Config is what a Monitor needs.
 type Config struct {
-	Client       *pinot.Client
-	Catalog      *catalog.Catalog
-	Events       *Events // nil without ZooKeeper
+	Client  *pinot.Client
+	Catalog *catalog.Catalog
+	// ZooKeeper is the address of Pinot's. If it is empty, DiscoverZooKeeper says
+	// whether to try the one that the controller names.
+	ZooKeeper         string
+	DiscoverZooKeeper bool
+	// PollInterval is between checks of a table that no query asks for.
 	PollInterval time.Duration
-	Now          func() time.Time
-	Log          *slog.Logger
+	// Wait is how long Confirm waits.
+	Wait time.Duration
+	Now  func() time.Time
+	Log  *slog.Logger
 }
 
 // Monitor keeps an inventory of every table that has a view.
 type Monitor struct {
 	Config
-	cluster atomic.Pointer[pinot.Cluster]
-	changes atomic.Uint64 // counts new inventories
+	cluster  atomic.Pointer[pinot.Cluster]
+	listener atomic.Pointer[listener]
+	changes  atomic.Uint64 // counts new inventories
 
 	mu      sync.RWMutex
 	watches map[pinot.TableName]*watch
@@ -87,13 +97,15 @@ func (m *Monitor) readCluster(ctx context.Context) (pinot.Cluster, error) {
 func (m *Monitor) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
+	running.Go(func() { m.listen(ctx) })
 	stops := map[pinot.TableName]context.CancelFunc{}
 	tick := time.NewTicker(200 * time.Millisecond)
 	defer tick.Stop()
 	for {
 		wanted := map[pinot.TableName]bool{}
 		for _, name := range watched(m.Catalog.Snapshot()) {
-			if wanted[name] = true; stops[name] == nil {
+			wanted[name] = true
+			if stops[name] == nil {
 				watchCtx, stop := context.WithCancel(ctx)
 				stops[name] = stop
 				w := m.watch(name)
@@ -137,6 +149,14 @@ func (m *Monitor) watch(name pinot.TableName) *watch {
 		m.watches[name] = newWatch(m, name)
 	}
 	return m.watches[name]
+}
+
+func (m *Monitor) pokeAll() {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, w := range m.watches {
+		w.poke()
+	}
 }
 
 func (m *Monitor) forget(name pinot.TableName) {

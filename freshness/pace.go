@@ -2,118 +2,138 @@ package freshness
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
 const (
-	// safetyInterval is between scans while ZooKeeper reports changes.
-	safetyInterval = 20 * time.Second
-	// heartbeat is between looks at whether it still does.
-	heartbeat   = time.Second
-	longestPoll = 10 * time.Second
+	// tendInterval is between probes of the brokers' settings, and audits that nothing prompted.
+	tendInterval = 20 * time.Second
+	// safetyInterval is between scans of a table whose mark shows no change.
+	safetyInterval = 5 * time.Minute
+	// followUp is how long after a change the table is scanned once more. The controller
+	// may have read from a ZooKeeper server that had not yet seen the change.
+	followUp = time.Second
 )
 
-// run scans the table whenever it may have changed, until ctx ends.
+// run follows the table until ctx ends.
 func (w *watch) run(ctx context.Context) {
-	var events *subscription
-	defer func() { events.close() }()
-	for failing, poked := false, false; ctx.Err() == nil; {
-		began := w.Now()
+	var running sync.WaitGroup
+	for scope := range scopes {
+		running.Go(func() { w.keepConfirming(ctx, scope) })
+	}
+	running.Go(func() {
+		// Without queries, a change must still be noticed for views to be refreshed.
+		for sleep(ctx, w.PollInterval) {
+			signal(w.asked[Everything])
+		}
+	})
+	w.keepScanning(ctx)
+	running.Wait()
+}
+
+// keepScanning scans the table whenever it may have changed, and rests after each scan.
+func (w *watch) keepScanning(ctx context.Context) {
+	defer func() { w.subscription.Load().close() }()
+	failing := false
+	for changed := true; ctx.Err() == nil; {
 		err := w.scan(ctx, w.doubted.Swap(false))
 		if err != nil && !failing && ctx.Err() == nil {
-			w.Log.Warn("cannot check the base table; its views are unused until it works", "table", w.name, "error", err)
+			w.Log.Warn("cannot scan the base table; after a change, its views are unused until that works", "table", w.name, "error", err)
 		}
-		failing, events = err != nil, w.subscribe(ctx, events)
-		quiet := safetyInterval
-		if poked {
-			// The controller may read from a ZooKeeper server that had not yet seen the change.
-			quiet = heartbeat
+		failing = err != nil
+		w.subscribe(ctx)
+		latest := w.latestScan.Load()
+		if latest != nil {
+			sleep(ctx, rest(latest.inventory))
 		}
-		if !failing {
-			var due bool
-			if due, poked = w.listen(ctx, events, began.Add(quiet)); due {
-				continue
+		switch {
+		case failing:
+			sleep(ctx, min(w.PollInterval, followUp))
+			changed = true
+		case changed && latest.mark != nil:
+			changed = w.awaitChange(ctx, followUp)
+		default:
+			changed = w.tendUntilScanIsDue(ctx)
+		}
+	}
+}
+
+// rest is the least time between two scans that no build or statement asked for. It
+// grows with the table, so that the controller reads some 4,000 records a second at most.
+func rest(inventory *Inventory) time.Duration {
+	const least, perSegment, most = 20 * time.Millisecond, 250 * time.Microsecond, 10 * time.Second
+	segments := len(inventory.Sealed) + len(inventory.Consuming)
+	return min(least+time.Duration(segments)*perSegment, most)
+}
+
+// tendUntilScanIsDue reports whether a change is the reason that it is due.
+func (w *watch) tendUntilScanIsDue(ctx context.Context) (changed bool) {
+	for {
+		interval := tendInterval
+		if w.current().Settings == nil {
+			interval = w.PollInterval // a table's first rows reach its brokers with no event
+		}
+		if w.awaitChange(ctx, interval) {
+			return true
+		}
+		latest := w.latestScan.Load()
+		_, polled := latest.mark.(*counters)
+		couldListen := polled && w.subscription.Load().live()
+		if couldListen || w.Now().Sub(latest.began) >= safetyInterval || w.tend(ctx) != nil {
+			return false
+		}
+	}
+}
+
+// awaitChange waits for a time, or less if the table may have changed or ctx ends.
+func (w *watch) awaitChange(ctx context.Context, d time.Duration) (changed bool) {
+	timeout := time.NewTimer(d)
+	defer timeout.Stop()
+	for {
+		select {
+		case <-w.poked:
+			return true
+		case <-ctx.Done():
+			return true
+		case <-timeout.C:
+			return false
+		case <-w.nudged:
+			// A check that failed while a scan was under way says nothing of that scan.
+			if w.outdated.Load() == w.latestScan.Load() {
+				return true
 			}
 		}
-		poked = w.pause(ctx, w.pollInterval()-w.Now().Sub(began))
 	}
 }
 
-// subscribe keeps a subscription, or makes one that fits the table. Old releases
-// let a table name a schema other than its namesake.
-func (w *watch) subscribe(ctx context.Context, events *subscription) *subscription {
-	cluster, schema := w.cluster.Load(), string(w.name)
-	if inventory := w.current().Inventory; inventory != nil && inventory.Table != nil {
-		schema = inventory.Table.Schema.Name
+// subscribe keeps the subscription, or makes one that fits the table.
+func (w *watch) subscribe(ctx context.Context) {
+	listener, cluster, old := w.listener.Load(), w.cluster.Load(), w.subscription.Load()
+	if listener == nil || cluster == nil {
+		return
 	}
-	if w.Events == nil || cluster == nil || events != nil && events.schema == schema {
-		return events
+	z := w.znodes(*cluster)
+	if old == nil || old.schema != z.schema {
+		old.close()
+		w.subscription.Store(listener.subscribe(ctx, z, w.isSealed, w.poke))
 	}
-	events.close()
-	return w.Events.subscribe(ctx, cluster.Name, w.name, schema, w.poke)
 }
 
-// listen waits for an event or until a time, and then reports that a scan is due.
-// It returns early, with none due, if events cannot be relied on.
-func (w *watch) listen(ctx context.Context, events *subscription, until time.Time) (due, poked bool) {
-	for unchanged := w.current().Checked; events.live(); {
-		table, now := w.current(), w.Now()
-		switch {
-		case table.Settings == nil || table.Inventory.Table == nil:
-			return false, false
-		case !now.Before(until):
-			return true, false
-		case !events.answers(ctx) || !w.boundaryStays(ctx, table.Inventory):
-			return false, false
-		}
-		w.vouch(unchanged)
-		if poked = w.pause(ctx, heartbeat); poked || ctx.Err() != nil {
-			return true, poked
-		}
-		unchanged = now // an event from before then would have arrived
-	}
-	return false, false
-}
-
-// boundaryStays asks only the brokers, which move a hybrid table's boundary with no event.
-func (w *watch) boundaryStays(ctx context.Context, inventory *Inventory) bool {
-	if !inventory.Table.Hybrid() {
-		return true
-	}
-	ctx, cancel := context.WithTimeout(ctx, heartbeat)
-	defer cancel()
-	boundary, err := Boundary(ctx, inventory.Table, w.Client.EachBroker(w.name)...)
-	if err == nil && boundary != inventory.Boundary {
-		w.poke()
-	}
-	return err == nil && boundary == inventory.Boundary
-}
-
-// vouch records that the last inventory still held at a time.
-func (w *watch) vouch(at time.Time) {
-	w.update(func(t *Table) comparisons {
-		if at.After(t.Checked) {
-			t.Checked = at
-		}
-		return nil
-	})
-}
-
-// pollInterval stretches for big tables, so that the controller spends about a
-// tenth of its time on them at most. One slow inventory does not stretch it.
-func (w *watch) pollInterval() time.Duration {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return max(w.PollInterval, min(10*min(w.costs[0], w.costs[1]), longestPoll))
-}
-
-// pause waits for a time, or less if the watch is poked or ctx ends.
-func (w *watch) pause(ctx context.Context, d time.Duration) (poked bool) {
+// signal wakes whoever waits on a channel with room for one, now or later.
+func signal(waiting chan<- struct{}) {
 	select {
-	case <-w.poked:
-		return true
-	case <-ctx.Done():
-	case <-time.After(d):
+	case waiting <- struct{}{}:
+	default:
 	}
-	return false
+}
+
+// sleep reports whether it lasted its time, rather than until ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }

@@ -2,9 +2,7 @@ package freshness
 
 import (
 	"context"
-	"errors"
 	"maps"
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,79 +12,42 @@ import (
 	"decant/internal/timerange"
 )
 
-const (
-	// probeInterval is the least time between probes of the brokers' settings, and
-	// between audits that nothing prompted. Every safety scan has them.
-	probeInterval = safetyInterval * 3 / 4
-	scanTimeout   = 25 * time.Second
-)
-
 // watch follows one base table.
 type watch struct {
 	*Monitor
-	name    pinot.TableName
-	poked   chan struct{}
-	doubted atomic.Bool
-	latest  atomic.Pointer[Inventory] // for the watches of other tables, which take no lock here
+	name         pinot.TableName
+	subscription atomic.Pointer[subscription]
+	latestScan   atomic.Pointer[scanned]
+	latest       atomic.Pointer[Inventory] // for the watches of other tables, which take no lock here
+
+	asked    [scopes]chan struct{}   // for a check of the mark
+	outdated atomic.Pointer[scanned] // the last scan that failed such a check
+	nudged   chan struct{}           // says that outdated was set
+	poked    chan struct{}           // for a scan in any case
+	doubted  atomic.Bool             // the next scan is to audit
 
 	scanning chan struct{} // a lock that can be waited for with a context
 	probed   time.Time
 
 	mu         sync.Mutex
 	table      *Table
+	advanced   chan struct{}       // closed and replaced whenever the table has been checked
+	stalled    [scopes]bool        // a query has waited in vain since then
 	snapshot   *catalog.Snapshot   // that table.Views are from
 	changes    uint64              // the Monitor's, when table.Views were compared
 	distrusted map[catalog.ID]bool // only a scan writes it, and so reads it without the lock
 	audited    time.Time           // when the last whole audit began
-	costs      [2]time.Duration    // of the last inventories
 }
 
 func newWatch(m *Monitor, name pinot.TableName) *watch {
-	return &watch{Monitor: m, name: name, poked: make(chan struct{}, 1), scanning: make(chan struct{}, 1), table: &Table{}}
-}
-
-func (w *watch) poke() {
-	select {
-	case w.poked <- struct{}{}:
-	default:
+	one := func() chan struct{} { return make(chan struct{}, 1) }
+	return &watch{
+		Monitor: m, name: name, table: &Table{}, advanced: make(chan struct{}),
+		asked: [scopes]chan struct{}{one(), one()}, nudged: one(), poked: one(), scanning: one(),
 	}
 }
 
-func (w *watch) scan(ctx context.Context, audit bool) error {
-	select {
-	case w.scanning <- struct{}{}:
-		defer func() { <-w.scanning }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
-	defer cancel()
-	began := w.Now()
-	slow := began.Sub(w.probed) >= probeInterval
-	read := w.Cluster
-	if slow {
-		read = w.readCluster
-	}
-	cluster, err := read(ctx)
-	if err != nil {
-		return err
-	}
-	inventory, err := takeInventory(ctx, w.Client, cluster, w.name)
-	if err != nil {
-		return err
-	}
-	changed := w.record(inventory, began)
-	if inventory.Table == nil {
-		return nil
-	}
-	if slow || w.current().Settings == nil {
-		w.probe(ctx, cluster, inventory.Table)
-	}
-	if audit || (slow || changed) && inventory.Table.Upsert() || slow && len(w.distrusted) > 0 {
-		return w.audit(ctx)
-	}
-	return nil
-}
+func (w *watch) poke() { signal(w.poked) }
 
 // comparisons are views compared before the lock is taken, so that no query waits for it.
 type comparisons map[*catalog.Entry]*Status
@@ -140,40 +101,6 @@ func (w *watch) update(edit func(*Table) comparisons) *Table {
 }
 
 func (w *watch) current() *Table { return w.update(nil) }
-
-func (w *watch) record(inventory *Inventory, began time.Time) (changed bool) {
-	cost := w.Now().Sub(began)
-	var ahead comparisons
-	if changed = !reflect.DeepEqual(inventory, w.current().Inventory); changed {
-		ahead = w.compareAhead(inventory, w.distrusted)
-	}
-	w.update(func(t *Table) comparisons {
-		w.costs = [2]time.Duration{cost, w.costs[0]}
-		if t.Checked = began; changed {
-			t.Inventory, t.Changed = inventory, w.Now()
-			w.latest.Store(inventory)
-			w.Monitor.changes.Add(1)
-		}
-		return ahead
-	})
-	return changed
-}
-
-func (w *watch) probe(ctx context.Context, cluster pinot.Cluster, table *pinot.Table) {
-	settings, err := w.Client.ProbeSettings(ctx, cluster, table)
-	if ctx.Err() != nil {
-		return // the caller left, which says nothing about the brokers
-	}
-	unanswered := err != nil && !errors.Is(err, pinot.ErrNoData) && !errors.Is(err, pinot.ErrBrokersDiffer)
-	if unanswered && w.current().Settings != nil && w.Now().Sub(w.probed) <= MaxAge {
-		return // the last answer holds as long as any other check, and the next scan asks again
-	}
-	w.probed = w.Now()
-	w.update(func(t *Table) comparisons {
-		t.Settings, t.Err = settings, err
-		return nil
-	})
-}
 
 // audit runs the proof of every bucket whose fingerprint still holds.
 func (w *watch) audit(ctx context.Context) error {

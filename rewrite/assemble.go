@@ -11,18 +11,20 @@ import (
 )
 
 // maxListed is the most segments that a query names to read all the others. Past
-// it, a stream's older buckets name the consuming segments instead, and so notice
-// the next one only after a scan.
+// it, a stream's older buckets name the consuming segments instead, and the plan
+// needs that list confirmed.
 const maxListed = 2000
 
 // plan writes the queries for the chosen views and for the rest of the time.
 func (q *prepared) plan(chosen []*candidate) *Plan {
 	program, settings := q.program, q.table.Settings
 	p := &Plan{
-		Table: q.name, Program: program, Inventory: q.table.Inventory, Settings: settings, Checked: q.table.Checked,
+		Table: q.name, Program: program, Inventory: q.table.Inventory, Settings: settings,
 		ViewOptions: program.Options(q.Options.only(pinot.OptionMultiStage, pinot.OptionTimeout, pinot.OptionGroupLimit)),
 		BaseOptions: program.Options(q.Options.forBase()), MaxGroups: q.maxGroups(),
 	}
+	p.Need = q.need(chosen)
+	p.Checked = q.table.CheckedFor(p.Need.Scope)
 	var covered timerange.Set
 	var fromBase []sql.Expr
 	for _, c := range chosen {
@@ -83,7 +85,14 @@ func (c *candidate) allOpen() bool {
 	if table.Upsert() || !table.Has(pinot.Realtime) {
 		return table.Upsert()
 	}
-	listed := map[string]bool{}
+	held := 0
+	for _, bucket := range c.buckets {
+		held += len(bucket.Held) + len(bucket.Added)
+	}
+	if held <= maxListed {
+		return true
+	}
+	listed := map[string]bool{} // a segment may reach into many buckets
 	for _, bucket := range c.buckets {
 		for _, name := range slices.Concat(bucket.Held, freshness.Names(bucket.Added)) {
 			listed[name] = true

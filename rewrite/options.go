@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,16 +14,19 @@ import (
 
 // Decant's own query options.
 const (
-	optionRewrite = "enableMaterializedViewRewrite"
-	optionView    = "materializedView"
+	optionRewrite   = "enableMaterializedViewRewrite"
+	optionView      = "materializedView"
+	optionStaleness = "maxStalenessMs"
 )
+
+var ownOptions = []string{optionRewrite, optionView, optionStaleness}
 
 // harmless lists the options that are known to leave a complete answer as it is,
 // or whose effect Decant follows. Any other means forwarding.
 var harmless = func() map[string]string {
 	names := map[string]string{}
 	for _, name := range []string{
-		optionRewrite, optionView, pinot.OptionMultiStage, pinot.OptionNullHandling, pinot.OptionTimeout,
+		optionRewrite, optionView, optionStaleness, pinot.OptionMultiStage, pinot.OptionNullHandling, pinot.OptionTimeout,
 		pinot.OptionGroupLimit, pinot.OptionServerFinal, pinot.OptionClientID,
 		"groupByMode", "responseFormat", "preserveType", "applicationName", "workloadName",
 		"minSegmentGroupTrimSize", "minServerGroupTrimSize", "minBrokerGroupTrimSize", "groupTrimThreshold",
@@ -82,7 +86,7 @@ func (o *Options) spelling(name string) string {
 		o.refuse("the option %s may change the answer", name)
 		return name
 	}
-	o.misspelt = o.misspelt || known != name && known != optionRewrite && known != optionView
+	o.misspelt = o.misspelt || known != name && !slices.Contains(ownOptions, known)
 	return known
 }
 
@@ -96,6 +100,10 @@ func (o *Options) checkValues() {
 	for name, value := range o.values {
 		isFlag := name == pinot.OptionMultiStage || name == pinot.OptionNullHandling || name == pinot.OptionServerFinal
 		switch {
+		case name == optionStaleness:
+			if _, ok := o.maxStaleness(); !ok {
+				o.refuse("the option %s=%s is not a whole number of milliseconds", name, value)
+			}
 		case value == "" || strings.ContainsAny(value, ";="),
 			isFlag && !o.is(name, "true") && !o.is(name, "false"),
 			name == pinot.OptionServerFinal && o.is(name, "true"),
@@ -118,6 +126,13 @@ func (o Options) MultiStage() bool { return o.is(pinot.OptionMultiStage, "true")
 func (o Options) Timeout() time.Duration {
 	millis, _ := strconv.ParseInt(o.values[pinot.OptionTimeout], 10, 32)
 	return time.Duration(millis) * time.Millisecond
+}
+
+// maxStaleness is how old an answer the caller accepts, if the caller says.
+func (o Options) maxStaleness() (allowed time.Duration, given bool) {
+	const bits = 43 // what a Duration can hold
+	millis, err := strconv.ParseUint(o.values[optionStaleness], 10, bits)
+	return time.Duration(millis) * time.Millisecond, err == nil
 }
 
 func (o Options) nullHandling(byDefault bool) bool {
@@ -145,5 +160,6 @@ func (o Options) only(names ...string) pinot.Options {
 func (o Options) forBase() pinot.Options {
 	options := o.values.With(optionRewrite, "false") // Pinot's own views may serve stale buckets
 	delete(options, optionView)
+	delete(options, optionStaleness)
 	return options
 }

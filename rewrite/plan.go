@@ -54,7 +54,10 @@ type Plan struct {
 
 	Inventory *freshness.Inventory
 	Settings  *pinot.Settings
-	Checked   time.Time
+	// Need is what must be known of the table before the plan may run. Checked is the
+	// last time at which the Inventory was known to hold, in that scope.
+	Need    freshness.Need
+	Checked time.Time
 
 	edgesApart bool // the base table is read for an edge, and for other time far from it
 }
@@ -79,9 +82,12 @@ func (p *Plan) Legs(view ViewRead) []*merge.Leg {
 	source := view.Source
 	source.Table, source.Marker, source.Parts = view.Storage.Table, sql.Col(catalog.MarkerColumn), len(names)
 	// The time lets servers skip other parts without opening them.
-	source.Fence = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{view.span}), pinot.InSegments(names))
+	source.Fence = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{view.span}), pinot.InSegments(names), catalog.StateRows(view.Parts...))
 	return p.Program.Legs(source, min(p.MaxGroups, p.Settings.MaxLimit-len(names)-1))
 }
+
+// Confirmed reports whether the plan was made from an inventory that meets its Need.
+func (p *Plan) Confirmed() bool { return !p.Checked.Before(p.Need.Since) }
 
 // Mode is Full if the plan reads views alone.
 func (p *Plan) Mode() Mode {

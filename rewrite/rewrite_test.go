@@ -30,6 +30,7 @@ import (
 //	wait for=D      let time pass with no check
 //	plan            print the plan of the query in the input
 //	outcome         print only the first line of that, for each line of the input
+//	needs           print what must be known of the table, for each line of the input
 //
 // In queries, @N is midnight on day N in epoch milliseconds.
 func TestPlans(t *testing.T) {
@@ -43,10 +44,17 @@ func TestAPlanForAStreamNamesABoundedNumberOfSegments(t *testing.T) {
 	w := newWorld(10, 300)
 	w.inventory.Table.Configs[0].Type, w.inventory.Consuming = pinot.Realtime, []string{"consuming"}
 	w.addView(t, "CREATE MATERIALIZED VIEW daily AS SELECT DATETRUNC('day', ts) AS d, SUM(x) AS total FROM t GROUP BY d", 10)
-	for end, want := range map[string]string{"@7": "NOT $segmentName IN ('d1'", "@8": "$segmentName IN ('consuming')"} {
-		plan := w.decide(t, w.table(), fromDays.Replace("SELECT SUM(x) FROM t WHERE ts >= @1 AND ts < "+end)).String()
-		if !strings.Contains(plan, want) {
-			t.Errorf("the plan up to %s lacks %s: %.600s", end, want, plan)
+	for _, test := range []struct{ end, filter, needs string }{
+		{"@7", "NOT $segmentName IN ('d1'", "sealed segments unchanged 100ms ago"},
+		// A late row may be in a segment that began a moment ago.
+		{"@8", "$segmentName IN ('consuming')", "everything unchanged 0s ago"},
+	} {
+		decision := w.decide(t, w.table(), fromDays.Replace("SELECT SUM(x) FROM t WHERE ts >= @1 AND ts < "+test.end))
+		if plan := decision.String(); !strings.Contains(plan, test.filter) {
+			t.Errorf("the plan up to %s lacks %s: %.600s", test.end, test.filter, plan)
+		}
+		if got := w.needs(decision); got != test.needs {
+			t.Errorf("the plan up to %s needs %s, want %s", test.end, got, test.needs)
 		}
 	}
 }
@@ -191,10 +199,25 @@ func (w *world) run(t *testing.T, d *datadriven.TestData) string {
 			fmt.Fprintf(&out, "%s\n    %s %s\n", line, step.Kind, step.Subject)
 		}
 		return toDays.Replace(out.String())
+	case "needs":
+		var out strings.Builder
+		for line := range strings.SplitSeq(input, "\n") {
+			fmt.Fprintf(&out, "%s\n    %s\n", line, w.needs(w.decide(t, w.table(), line)))
+		}
+		return toDays.Replace(out.String())
 	default:
 		t.Fatalf("unknown command %s", d.Cmd)
 	}
 	return ""
+}
+
+func (w *world) needs(decision *rewrite.Decision) string {
+	if decision.Plan == nil {
+		return "FORWARD " + string(decision.Miss.Code)
+	}
+	need := decision.Plan.Need
+	scope := map[freshness.Scope]string{freshness.Everything: "everything", freshness.SealedOnly: "sealed segments"}[need.Scope]
+	return fmt.Sprintf("%s unchanged %v ago", scope, w.now.Sub(need.Since))
 }
 
 func (w *world) changeSegment(t *testing.T, d *datadriven.TestData) {

@@ -60,7 +60,8 @@ const leasePatience = 10 * time.Second
 func (a *App) wireCore(settings *settings, events *freshness.Events) *parts {
 	config, now, log := a.config, a.config.Now, a.config.Log
 	a.monitor = freshness.NewMonitor(freshness.Config{
-		Client: a.client, Catalog: a.catalog, Events: events, PollInterval: config.PollInterval, Now: now, Log: log,
+		Client: a.client, Catalog: a.catalog, ZooKeeper: config.ZK, DiscoverZooKeeper: config.DiscoverZK,
+		PollInterval: config.PollInterval, Wait: config.FreshnessWait, Now: now, Log: log,
 	})
 	counters := metrics.New()
 	refreshing := refresh.Config{
@@ -82,7 +83,8 @@ func (a *App) wireCore(settings *settings, events *freshness.Events) *parts {
 	p.queries = broker.New(broker.Config{
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Access: p.access,
 		Memory: hot, Statements: p.statements, Decide: a.decide, Now: now, Log: log,
-		Origins: settings.origins, NoDDLOnBroker: !config.DDLOnBroker, Shadow: config.Shadow, Observers: []broker.Observer{counters.Query},
+		Origins: settings.origins, NoDDLOnBroker: !config.DDLOnBroker, AdminPort: a.adminPort,
+		Shadow: config.Shadow, Observers: []broker.Observer{counters.Query},
 	})
 	p.loops = []func(context.Context){a.discoverBrokers, a.client.WatchBrokers, a.followCatalog, a.monitor.Run, p.refresher.Run, hot.Run}
 	return p

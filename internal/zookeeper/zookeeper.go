@@ -25,6 +25,17 @@ const sessionTimeout = 10 * time.Second
 // or starts with a slash. The client drops events that are not read promptly,
 // so they may be ignored, and a watcher should rely on its watches' own channels.
 func Connect(address string, log *slog.Logger) (conn *zk.Conn, chroot string, events <-chan zk.Event, err error) {
+	return connect(address, log, func(zk.Event) {})
+}
+
+// Listen is like Connect, but hands every event to hear, which must not block. It is
+// called before any reply that ZooKeeper sent after the event is read.
+func Listen(address string, log *slog.Logger, hear func(zk.Event)) (conn *zk.Conn, chroot string, err error) {
+	conn, chroot, _, err = connect(address, log, hear)
+	return conn, chroot, err
+}
+
+func connect(address string, log *slog.Logger, hear func(zk.Event)) (conn *zk.Conn, chroot string, events <-chan zk.Event, err error) {
 	servers, chroot, err := parseAddress(address)
 	if err != nil {
 		return nil, "", nil, fmt.Errorf("ZooKeeper address %q: %w; write it like zk1:2181,zk2:2181/pinot", address, err)
@@ -32,7 +43,10 @@ func Connect(address string, log *slog.Logger) (conn *zk.Conn, chroot string, ev
 	reporter := &reporter{log: log.With("zookeeper", address)}
 	conn, events, err = zk.Connect(servers, sessionTimeout,
 		zk.WithHostProvider(&rotation{}), zk.WithLogger(reporter), zk.WithLogInfo(false),
-		zk.WithDialer(reporter.dial), zk.WithEventCallback(reporter.observe))
+		zk.WithDialer(reporter.dial), zk.WithEventCallback(func(event zk.Event) {
+			reporter.observe(event)
+			hear(event)
+		}))
 	return conn, chroot, events, err
 }
 
