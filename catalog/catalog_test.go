@@ -106,7 +106,7 @@ func week(n int) timerange.Range {
 }
 
 func newBucket(n, segments int) *Bucket {
-	bucket := &Bucket{ID: NewID(), Range: week(n), Parts: []Part{{"part", 7}}, SourceRows: 1 << 60}
+	bucket := &Bucket{ID: NewID(), Range: week(n), Parts: []Part{{Name: "part", Rows: 7}}, SourceRows: 1 << 60}
 	for i := range segments {
 		bucket.Fingerprint.Segments = append(bucket.Fingerprint.Segments, Hash(1<<63+uint64(i)*0x9e3779b97f))
 	}
