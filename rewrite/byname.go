@@ -1,10 +1,11 @@
 package rewrite
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"decant/catalog"
@@ -16,36 +17,110 @@ import (
 type Read struct {
 	SQL        string
 	MultiStage bool
+	// Tables are those that SQL names in a FROM, storage tables included, in the order of the text.
+	Tables []pinot.TableName
+	// ReadsElsewhere says that a function in SQL, such as lookUp, may read other tables.
+	ReadsElsewhere bool
 }
 
-// ByName restates a request that names views so that it reads their current parts and
-// declared columns. The request has no Select if the text is beyond the parser.
-func ByName(text string, request Request, snapshot *catalog.Snapshot, named []*catalog.Entry) (read Read, err error) {
-	plain := slices.ContainsFunc(named, func(view *catalog.Entry) bool { return view.Plain })
-	if read.MultiStage = request.Options.MultiStage() || plain; !read.MultiStage {
-		read.SQL, err = singleStage(text, request.Select, cmp.Or(snapshot.Named(named[0].Name), named[0]))
-	} else {
-		read.SQL, err = Expand(text, request.Database, snapshot)
+// ByName is ReadByName for a text.
+func ByName(text string, request Request, snapshot *catalog.Snapshot, named []*catalog.Entry) (Read, error) {
+	script, err := sql.ParseFull(text)
+	if err != nil {
+		return Read{}, err
 	}
-	set := func(name, value string) {
+	return ReadByName(context.Background(), script, request, snapshot, named)
+}
+
+// ReadByName restates a script that names views so that it reads their current parts and
+// declared columns. If the request has a Select, that takes the place of the script's query.
+func ReadByName(ctx context.Context, script *sql.Script, request Request, snapshot *catalog.Snapshot, named []*catalog.Entry) (Read, error) {
+	query := request.Select
+	if query == nil {
+		query = script.Query()
+	}
+	plain := slices.ContainsFunc(named, func(view *catalog.Entry) bool { return view.Plain })
+	nullHandling := request.Options.ReadsNulls(Stored(snapshot, named))
+	read := Read{MultiStage: request.Options.MultiStage() || plain}
+	var err error
+	if read.MultiStage {
+		query, err = read.onMultiStage(ctx, query, request.Database, newExpander(snapshot, nullHandling), named)
+	} else {
+		query, err = read.onSingleStage(query, named[0], nullHandling)
+	}
+	if err != nil {
+		return Read{}, err
+	}
+
+	restated := &sql.Script{Statement: query}
+	if explain, ok := script.Statement.(*sql.Explain); ok {
+		restated.Statement = &sql.Explain{Keywords: explain.Keywords, Query: query}
+	}
+	setUnlessGiven := func(name, value string) {
 		if _, given := request.Options.values[name]; !given {
-			read.SQL = fmt.Sprintf("SET %s = %v; %s", name, sql.Str(value), strings.TrimPrefix(read.SQL, "\ufeff"))
+			restated.Options = append(restated.Options, sql.Option{Name: name, Value: value})
 		}
 	}
 	if plain {
-		set(pinot.OptionMultiStage, "true")
+		setUnlessGiven(pinot.OptionMultiStage, "true")
 	}
+	if nullHandling || !read.MultiStage {
+		setUnlessGiven(pinot.OptionNullHandling, strconv.FormatBool(nullHandling))
+	}
+	if nullHandling && !read.MultiStage {
+		setUnlessGiven(pinot.OptionServerFinal, "false") // or a lone server's nulls arrive as zeros
+	}
+	restated.Options = append(restated.Options, script.Options...)
+	read.SQL = restated.String()
+	return read, nil
+}
+
+// onMultiStage writes views out as subqueries, and records what the result reads.
+func (r *Read) onMultiStage(ctx context.Context, query *sql.Select, database string, x *expander, named []*catalog.Entry) (*sql.Select, error) {
 	for _, view := range named {
-		if read.MultiStage && request.Database == "" && view.Name.Database() != "" {
-			return read, fmt.Errorf("the multi-stage engine needs the database header to read %s", view.Name)
+		if database == "" && view.Name.Database() != "" {
+			return nil, fmt.Errorf("the multi-stage engine needs the database header to read %s", view.Name)
 		}
 	}
-	if slices.ContainsFunc(Stored(snapshot, named), func(view *catalog.Entry) bool { return view.General != nil && view.HoldsNulls() }) {
-		if set(pinot.OptionNullHandling, "true"); !read.MultiStage {
-			set(pinot.OptionServerFinal, "false") // or a lone server's nulls arrive as zeros
-		}
+	expanded, err := x.expand(ctx, query, database)
+	if err != nil {
+		return nil, err
 	}
-	return read, err
+	for _, table := range expanded.tables {
+		name, _ := pinot.ResolveName(table, database) // a contradiction names no table
+		r.Tables = append(r.Tables, name)
+	}
+	r.ReadsElsewhere = sql.TraitsOf(x.written...).ReadsByFunction()
+	return expanded.query, nil
+}
+
+// onSingleStage puts a view's storage in its place, and records what the result reads.
+func (r *Read) onSingleStage(query *sql.Select, view *catalog.Entry, nullHandling bool) (*sql.Select, error) {
+	traits := sql.TraitsOf(query)
+	if len(traits.Tables) != 1 {
+		return nil, errNeedsMultiStage
+	}
+	r.Tables = []pinot.TableName{view.Storage.Table}
+	r.ReadsElsewhere = traits.ReadsByFunction()
+	return innermostOnStorage(*query, view, nullHandling, traits.Gapfills)
+}
+
+var errNeedsMultiStage = errors.New("only the multi-stage engine runs joins, set operations, subqueries and WITH; set useMultistageEngine=true")
+
+// innermostOnStorage restates the SELECT that names a view. The single-stage engine runs
+// a subquery only to fill gaps, and the levels around it see only its outputs.
+func innermostOnStorage(s sql.Select, view *catalog.Entry, nullHandling, gapfills bool) (*sql.Select, error) {
+	switch {
+	case s.With != nil || s.From == nil || s.From.Columns != nil:
+		return nil, errNeedsMultiStage
+	case s.From.IsTable():
+		return onStorage(s, view, nullHandling)
+	case s.From.Query == nil || !gapfills:
+		return nil, errNeedsMultiStage
+	}
+	inner, err := innermostOnStorage(*s.From.Query, view, nullHandling, gapfills)
+	s.From = &sql.Source{Query: inner, Alias: s.From.Alias}
+	return &s, err
 }
 
 // Stored lists the materialized views that are read when some views are named.
@@ -56,22 +131,6 @@ func Stored(snapshot *catalog.Snapshot, named []*catalog.Entry) []*catalog.Entry
 	}
 	_, views := snapshot.Sources(names...)
 	return views
-}
-
-func singleStage(text string, parsed *sql.Select, view *catalog.Entry) (string, error) {
-	script, err := sql.Parse(text)
-	if err != nil {
-		return "", fmt.Errorf("%w; on a view, anything but a plain SELECT needs the multi-stage engine", err)
-	}
-	if parsed.With != nil || parsed.From.Query != nil {
-		return "", errors.New("only the multi-stage engine runs subqueries and WITH")
-	}
-	stored, err := onStorage(*parsed, view)
-	var out strings.Builder
-	for _, option := range script.Options {
-		fmt.Fprintf(&out, "SET %v = %v; ", sql.Name(option.Name), sql.Str(option.Value))
-	}
-	return out.String() + stored.String(), err
 }
 
 // declared is what * stands for: the columns in name order, as for any table.
@@ -86,7 +145,8 @@ func declared(view *catalog.Entry) []sql.SelectItem {
 	return items
 }
 
-func onStorage(s sql.Select, view *catalog.Entry) (*sql.Select, error) {
+// onStorage restates a SELECT from one view for that view's storage table.
+func onStorage(s sql.Select, view *catalog.Entry, nullHandling bool) (*sql.Select, error) {
 	var err error
 	unqualified := func(e sql.Expr) sql.Expr {
 		return sql.Replace(e, func(e sql.Expr) sql.Expr {
@@ -116,52 +176,8 @@ func onStorage(s sql.Select, view *catalog.Entry) (*sql.Select, error) {
 		item.Expr = unqualified(item.Expr)
 		s.OrderBy = append(s.OrderBy, item)
 	}
-	s.From, s.Where, s.Having = view.Storage.Table.Source(), sql.Apply(sql.And, view.CurrentRows(), unqualified(s.Where)), unqualified(s.Having)
-	return &s, err
-}
-
-// maxExpanded bounds a text in which plain views name each other many times over.
-const maxExpanded = 16 << 20
-
-// Expand puts a subquery in the place of each name of a view.
-func Expand(text, database string, snapshot *catalog.Snapshot) (string, error) {
-	for _, mention := range slices.Backward(sql.Mentions(text)) {
-		name, _ := pinot.ResolveName(mention.Table, database)
-		view := snapshot.Object(name)
-		if view == nil {
-			continue
-		}
-		subquery, err := subqueryFor(view, snapshot)
-		if err != nil {
-			return "", err
-		}
-		for _, inner := range sql.Mentions(subquery) {
-			if mention.Hides(inner.Table) {
-				return "", fmt.Errorf("view %s reads %v, which WITH hides here; give the WITH query another name", view.Name, inner.Table)
-			}
-		}
-		if mention.Alias.Text == "" {
-			subquery += " AS " + mention.Table.Name.String()
-		}
-		if text = text[:mention.Start] + subquery + text[mention.End:]; len(text) > maxExpanded {
-			return "", fmt.Errorf("with its views written out, the query is longer than %d bytes", maxExpanded)
-		}
-	}
-	return text, nil
-}
-
-func subqueryFor(view *catalog.Entry, snapshot *catalog.Snapshot) (string, error) {
-	if !view.Plain {
-		rows := &sql.Select{Items: declared(view), From: view.Storage.Table.With(pinot.Offline).Source(), Where: view.CurrentRows()}
-		return sql.Parenthesized(rows.String()), nil
-	}
-	text, err := Expand(view.Query, view.Name.Database(), snapshot)
-	if text = sql.Parenthesized(text); len(view.Columns) == 0 {
-		return text, err
-	}
-	var names []sql.Ident
-	for _, column := range view.Columns {
-		names = append(names, sql.Quote(column.Name))
-	}
-	return fmt.Sprintf("(SELECT * FROM %s AS %v %s)", text, sql.Quote(view.Name.Bare()), sql.NameList(names)), err
+	s.From, s.Where, s.Having = view.Storage.Table.Source(), unqualified(s.Where), unqualified(s.Having)
+	stored := withTrueValues(s, view)
+	stored.Where = sql.Apply(sql.And, shownRows(view, nullHandling), stored.Where)
+	return stored, err
 }

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,42 +22,70 @@ type Definition struct {
 	view     *catalog.View
 	snapshot *catalog.Snapshot
 	release  pinot.Release
-	outline  *sql.Outline
+	// parsed is the view's query, without an ORDER BY or a LIMIT that picks no rows.
+	parsed *sql.Select
 	// tables are all that the queries may read, and the first picks the broker.
 	tables []pinot.TableName
 	views  []*catalog.Entry
 	single *sql.Select // the query, if it is for the single-stage engine
 	// grouped says that the query, or a plain view in it, aggregates.
 	grouped bool
-	recased string // see sql.Recased
+	recased []sql.TableName // see sql.Traits
 }
 
 // Define reads a general view's query against the views of a snapshot.
 func Define(view *catalog.View, snapshot *catalog.Snapshot, release pinot.Release) (*Definition, error) {
-	d := &Definition{view: view, snapshot: snapshot, release: release, outline: sql.OutlineOf(view.Query)}
-	if d.outline.Limited && !d.outline.Ordered && !view.Plain {
-		d.outline = sql.OutlineOf(d.outline.Unlimited())
+	definition, err := sql.ParseDefinition(view.Query)
+	if err != nil {
+		return nil, err
 	}
+	query := definition.Query
+	if query.OrderBy == nil && !view.Plain {
+		query.Limit, query.Offset = nil, 0
+	}
+	if !query.Limited() {
+		query.OrderBy = nil
+	}
+	d := &Definition{view: view, snapshot: snapshot, release: release, parsed: query}
 	d.tables, d.views = snapshot.Sources(view.Inputs()...)
 	for _, read := range d.views {
 		d.tables = append(d.tables, read.Storage.Table)
 	}
-	text, err := Expand(d.outline.Filtered(nil), view.Name.Database(), snapshot)
+	_, written, err := d.expand(query)
 	if err != nil {
 		return nil, err
 	}
-	if what := sql.Unsteady(text); what != "" && !view.Plain {
+	traits := sql.TraitsOf(written...)
+	if what := unsteadyIn(traits, written[1:]); what != "" && !view.Plain {
 		return nil, fmt.Errorf("%s gives another result each time, so it cannot be stored; leave it to the queries on the view, or to a plain view over it", what)
 	}
-	d.recased = sql.Recased(text)
-	if d.grouped = sql.Uses(text, "GROUP", "OVER", "LIMIT"); !view.General.MultiStage {
-		d.single, err = sql.ParseDefinition(d.outline.Filtered(nil))
-		return d, err
+	d.recased = traits.Recased
+	d.grouped = traits.Groups || traits.Windows || traits.Limits
+	if !view.General.MultiStage {
+		d.single = query
+		return d, nil
 	}
-	if !release.SoundMultiStage() && (len(d.views) > 0 || sql.JoinsOuter(text) || sql.Uses(text, "LIMIT")) {
+	if !release.SoundMultiStage() && (len(d.views) > 0 || traits.OuterJoins || traits.Limits) {
 		return nil, fmt.Errorf("the multi-stage engine of Pinot %v gets outer joins, LIMIT and reads of materialized views wrong; use Pinot 1.2 or later", release)
 	}
 	return d, nil
+}
+
+// unsteadyIn names what gives another result each time, in a query or in the plain views that it reads.
+func unsteadyIn(traits *sql.Traits, plainViews []*sql.Select) string {
+	picksAnyRows := func(query *sql.Select) bool { return query.Limited() && query.OrderBy == nil }
+	if traits.Unsteady == "" && slices.ContainsFunc(plainViews, picksAnyRows) {
+		return "a plain view's LIMIT with no ORDER BY"
+	}
+	return traits.Unsteady
+}
+
+// expand writes out the views that a query names. It also gives the query and the
+// definitions that went into it, in that order.
+func (d *Definition) expand(query *sql.Select) (expanded *sql.Select, written []*sql.Select, err error) {
+	x := newExpander(d.snapshot, d.view.NullHandling)
+	out, err := x.expand(context.Background(), query, d.view.Name.Database())
+	return out.query, x.written, err
 }
 
 // Limits reports whether the queries can be given a limit. Early multi-stage engines ignore one.
@@ -68,7 +97,7 @@ func (d *Definition) SliceKeys() []sql.Expr {
 	var keys []sql.Expr
 	if d.single != nil && d.single.GroupBy != nil {
 		for _, key := range d.single.GroupBy {
-			keys = append(keys, d.outline.Resolve(key))
+			keys = append(keys, d.parsed.Resolve(key))
 		}
 		return keys
 	}
@@ -78,7 +107,7 @@ func (d *Definition) SliceKeys() []sql.Expr {
 		}
 		var e sql.Expr = sql.Col(key.Column)
 		if d.single != nil {
-			e = d.outline.Resolve(e)
+			e = d.parsed.Resolve(e)
 		}
 		if sql.Find(e, aggregate.Is) == nil {
 			keys = append(keys, e)
@@ -156,7 +185,7 @@ func (d *Definition) query(text string, options pinot.Options) pinot.Query {
 func (d *Definition) stored(s sql.Select) (*sql.Select, error) {
 	name, _ := pinot.ResolveName(s.From.Table, d.view.Name.Database())
 	if view := d.snapshot.Named(name); view != nil {
-		return onStorage(s, view)
+		return onStorage(s, view, d.view.NullHandling)
 	}
 	return &s, nil
 }
@@ -177,7 +206,12 @@ func (d *Definition) singleStage(options pinot.Options, selects ...sql.Select) (
 const defaultWorkingRows = 10_000_000
 
 func (d *Definition) multiStage(during, slice sql.Expr, limit int, options pinot.Options) (pinot.Query, error) {
-	text, err := Expand(d.outline.Filtered(during), d.view.Name.Database(), d.snapshot)
+	filtered := *d.parsed
+	filtered.Where = sql.Apply(sql.And, filtered.Where, during)
+	rows, _, err := d.expand(&filtered)
+	if err != nil {
+		return pinot.Query{}, err
+	}
 	if d.Limits() {
 		options = maps.Clone(options)
 		most := strconv.Itoa(cmp.Or(d.view.Policy.MaxWorkingRows, defaultWorkingRows))
@@ -186,26 +220,26 @@ func (d *Definition) multiStage(during, slice sql.Expr, limit int, options pinot
 		}
 		options["joinOverflowMode"], options["windowOverflowMode"], options["errorOnNumGroupsLimit"] = "THROW", "THROW", "true"
 		options["useLiteMode"] = "false" // which limits what each server reads
-		text = fmt.Sprintf("SELECT %s FROM %s AS %sresult", d.outputs(), sql.Parenthesized(text), catalog.HiddenPrefix)
-		if slice != nil {
-			text += " WHERE " + slice.String()
-		}
-		text += " LIMIT " + strconv.Itoa(limit)
+		result := &sql.Source{Query: rows, Alias: sql.Name(catalog.HiddenPrefix + "result")}
+		rows = &sql.Select{Items: d.outputs(), From: result, Where: slice, Limit: &limit}
 	}
-	return d.query(text, options), err
+	return d.query(rows.String(), options), nil
 }
 
 // outputs keeps timestamps from travelling as text, which is ambiguous.
-func (d *Definition) outputs() string {
-	var items []string
+func (d *Definition) outputs() []sql.SelectItem {
+	if len(d.view.Columns) == 0 {
+		return []sql.SelectItem{{Expr: &sql.Star{}}}
+	}
+	var items []sql.SelectItem
 	for _, column := range d.view.Columns {
-		item := sql.Col(column.Name).String()
+		item := sql.SelectItem{Expr: sql.Col(column.Name)}
 		if column.Type == pinot.Timestamp {
-			item = fmt.Sprintf("CAST(%[1]s AS BIGINT) AS %[1]s", item)
+			item = sql.SelectItem{Expr: &sql.Cast{Value: item.Expr, Type: "BIGINT"}, Alias: sql.Quote(column.Name)}
 		}
 		items = append(items, item)
 	}
-	return cmp.Or(strings.Join(items, ", "), "*")
+	return items
 }
 
 // Positions finds the view's columns in a reply.
@@ -226,8 +260,8 @@ func (d *Definition) Positions(schema pinot.DataSchema) ([]int, error) {
 // CheckTables fails if Pinot may have read a table which Decant did not find in the
 // query, since neither rights nor freshness would cover that one.
 func (d *Definition) CheckTables(result *pinot.Result) error {
-	if len(result.Tables) == 0 && d.recased != "" {
-		return fmt.Errorf("%s may be a table, since WITH defines that name in another case; spell both alike", d.recased)
+	if len(result.Tables) == 0 && len(d.recased) > 0 {
+		return fmt.Errorf("%s may be a table, since WITH defines that name in another case; spell both alike", d.recased[0].Name.Text)
 	}
 	for _, read := range result.Tables {
 		bare, _ := read.SplitType()

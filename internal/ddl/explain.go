@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -14,8 +15,9 @@ import (
 
 func (x *Executor) explain(ctx context.Context, request Request, options []sql.Option, s *sql.ExplainRewrite) (*Result, error) {
 	if s.Query == nil {
-		_, err := sql.ParseDefinition(s.Text)
-		return explained("EXPLAIN_REWRITE", rewrite.Refuse(rewrite.Unparsed(s.Text, err)).Explain()), nil
+		definition, err := sql.ParseDefinition(s.Text)
+		miss := rewrite.NotBasic(cmp.Or(err, definition.NotBasic))
+		return explained("EXPLAIN_REWRITE", rewrite.Refuse(miss).Explain()), nil
 	}
 	query := rewrite.Request{
 		Select: s.Query, Database: request.Database, Now: x.Now(),

@@ -27,7 +27,8 @@ type generalCompiler struct {
 	*Executor
 	snapshot *catalog.Snapshot
 	inputs   []input
-	outline  *sql.Outline
+	query    *sql.Select
+	traits   *sql.Traits // of query
 }
 
 func (x *Executor) compileGeneral(ctx context.Context, s *sql.CreateView, name pinot.TableName, inputs []input) (*catalog.View, []string, error) {
@@ -40,7 +41,14 @@ func (x *Executor) compileGeneral(ctx context.Context, s *sql.CreateView, name p
 	if err != nil {
 		return nil, nil, err
 	}
-	g := &generalCompiler{compiler: newCompiler(s, target), Executor: x, snapshot: snapshot, inputs: inputs, outline: sql.OutlineOf(s.QueryText)}
+	definition, err := sql.ParseDefinition(s.QueryText)
+	if err != nil {
+		return nil, nil, invalid("%v", err)
+	}
+	g := &generalCompiler{
+		compiler: newCompiler(s, target), Executor: x, snapshot: snapshot, inputs: inputs,
+		query: definition.Query, traits: sql.TraitsOf(definition.Query),
+	}
 	g.view.General, g.view.Plain, g.program = draft.General, s.Plain, &merge.Program{}
 	if s.Plain {
 		err := g.compilePlain(ctx)
@@ -71,7 +79,7 @@ func (g *generalCompiler) warnOfStreams() {
 
 func (g *generalCompiler) compilePlain(ctx context.Context) error {
 	g.view.Storage, g.view.General.MultiStage = catalog.Storage{}, true
-	if g.outline.Limited && !g.outline.Ordered {
+	if g.query.Limited() && g.query.OrderBy == nil {
 		g.warnings = append(g.warnings, "LIMIT with no ORDER BY keeps any of the rows; if a JDBC client added it, replace the view, and end the statement with a semicolon")
 	}
 	schema, err := g.probe(ctx)
@@ -100,13 +108,16 @@ func (g *generalCompiler) compilePlain(ctx context.Context) error {
 // answers exactly. That engine trims groups before it sorts them for a LIMIT.
 func (g *generalCompiler) fitsSingleStage() bool {
 	query, read := g.statement.Query, g.snapshot.Object(g.inputs[0].name)
-	return query != nil && query.With == nil && query.From.Query == nil && (read == nil || !read.Plain) && (!g.outline.Limited || !g.outline.Ordered)
+	return query != nil && query.With == nil && query.From.Query == nil && (read == nil || !read.Plain) && !g.limitPicksRows()
 }
+
+// limitPicksRows reports whether the query keeps its first rows in some order.
+func (g *generalCompiler) limitPicksRows() bool { return g.query.Limited() && g.query.OrderBy != nil }
 
 func (g *generalCompiler) findColumns(ctx context.Context) error {
 	general := g.view.General
-	if g.outline.Limited && !g.outline.Ordered {
-		if sql.Uses(g.view.Query[len(g.outline.Unlimited()):], "OFFSET", ",") {
+	if g.query.Limited() && g.query.OrderBy == nil {
+		if g.query.Offset > 0 {
 			return invalid("OFFSET with no ORDER BY skips any rows; leave it out")
 		}
 		g.warnings = append(g.warnings, "LIMIT with no ORDER BY has no effect: a view holds all of its query's rows")
@@ -124,7 +135,7 @@ func (g *generalCompiler) findColumns(ctx context.Context) error {
 	}
 	general.Nulls = general.MultiStage && g.Settings.Release.SoundMultiStage()
 	for i, name := range schema.Names {
-		if call, ok := g.outline.Resolve(sql.Col(name)).(*sql.Call); ok && call.Func() == "sum" && !general.MultiStage {
+		if call, ok := g.query.Resolve(sql.Col(name)).(*sql.Call); ok && call.Func() == "sum" && !general.MultiStage {
 			schema.Types[i] = pinot.Double // though a reply with no rows may say LONG
 		}
 		if err := g.addColumn(name, schema.Types[i]); err != nil {
@@ -141,7 +152,7 @@ func (g *generalCompiler) addColumn(name string, t pinot.DataType) error {
 	if err := g.checkColumnName(name); err != nil {
 		return err
 	}
-	if t == pinot.Bytes && !g.Settings.Release.AtLeast(1, 2) && sql.Uses(g.view.Query, "GROUP") {
+	if t == pinot.Bytes && !g.Settings.Release.AtLeast(1, 2) && g.traits.Groups {
 		return invalid("column %s is of type BYTES, and Pinot %v drops some such groups with no sign; use Pinot 1.2 or later", name, g.Settings.Release)
 	}
 	if !slices.Contains(keyTypes, t) {
@@ -221,22 +232,22 @@ func (g *generalCompiler) refused(cause error) error {
 
 // shown finds the column that shows an expression of the outermost SELECT, or gives -1.
 func (g *generalCompiler) shown(e sql.Expr) int {
-	if len(g.outline.Items) != len(g.view.Columns) || e == nil {
+	if len(g.query.Items) != len(g.view.Columns) {
 		return -1
 	}
-	text := g.outline.Resolve(e).String()
-	return slices.IndexFunc(g.outline.Items, func(item sql.SelectItem) bool { return item.Expr != nil && item.Expr.String() == text })
+	text := g.query.Resolve(e).String()
+	return slices.IndexFunc(g.query.Items, func(item sql.SelectItem) bool { return item.Expr.String() == text })
 }
 
 // findRowKeys takes the columns that identify a row: what is grouped by, if all of
 // that is shown, or else all of them.
 func (g *generalCompiler) findRowKeys() error {
 	var keys []int
-	for _, key := range g.outline.GroupBy {
+	for _, key := range g.query.GroupBy {
 		keys = append(keys, g.shown(key))
 	}
 	grouped := keys != nil && !slices.Contains(keys, -1)
-	g.view.Projection = !grouped && !g.outline.Distinct
+	g.view.Projection = !grouped && !g.query.Distinct
 	for i := range g.view.Columns {
 		switch column := &g.view.Columns[i]; {
 		case !grouped || slices.Contains(keys, i):

@@ -14,28 +14,32 @@ import (
 // input is one place where a definition names a table or a view.
 type input struct {
 	name  pinot.TableName // as Pinot or the catalog spells it
-	start int             // in the text; -1 in a lookUp
 	table *pinot.Table    // nil for a view
 	// partial says that the name's suffix picks one half of a hybrid table.
 	partial bool
 }
 
-// inputs finds all that a definition reads, if the caller may read it too.
+// inputs finds all that a definition reads, if the caller may read it too. It gives one
+// for each of the query's sql.Traits.Tables, in that order, and then one for each lookUp.
 func (x *Executor) inputs(ctx context.Context, request Request, text string, view pinot.TableName) ([]input, error) {
-	lookups, err := sql.Lookups(text)
+	definition, err := sql.ParseDefinition(text)
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
-	mentions := sql.Mentions(text)
-	if len(mentions) == 0 {
+	traits := sql.TraitsOf(definition.Query)
+	if traits.Hidden != nil {
+		return nil, invalid("%v", traits.Hidden)
+	}
+	if len(traits.Tables) == 0 {
 		return nil, invalid("a view must select from a table or a view")
 	}
-	for _, table := range lookups {
-		mentions = append(mentions, sql.Mention{Table: table, Start: -1})
+	var names []sql.TableName
+	for _, mention := range traits.Tables {
+		names = append(names, mention.Table)
 	}
 	var inputs []input
-	for _, mention := range mentions {
-		written, err := pinot.ResolveName(mention.Table, cmp.Or(request.Database, view.Database()))
+	for i, name := range append(names, traits.Lookups...) {
+		written, err := pinot.ResolveName(name, cmp.Or(request.Database, view.Database()))
 		if err != nil {
 			return nil, invalid("%v", err)
 		}
@@ -43,7 +47,7 @@ func (x *Executor) inputs(ctx context.Context, request Request, text string, vie
 		if err != nil {
 			return nil, err
 		}
-		if in.start = mention.Start; in.start < 0 && in.table == nil {
+		if lookedUp := i >= len(traits.Tables); lookedUp && in.table == nil {
 			return nil, invalid("lookUp reads only dimension tables, and %s is a view; join it", in.name)
 		}
 		inputs = append(inputs, in)

@@ -29,9 +29,10 @@ import (
 // division is a way to divide a view.
 type division struct {
 	input
-	alias string
-	time  *catalog.Time
-	rows  int64
+	position int // among the inputs
+	alias    string
+	time     *catalog.Time
+	rows     int64
 }
 
 // split divides the view by the largest table that can, and records why.
@@ -49,8 +50,9 @@ func (g *generalCompiler) split(ctx context.Context) error {
 	column, general := best.time.Column, g.view.General
 	g.Base, g.view.Base, g.view.Time = best.table, best.name, best.time
 	g.view.Reads = map[string]pinot.DataType{column.Name: column.Type}
-	general.Alias, general.Inputs = best.alias, inputNames(slices.DeleteFunc(slices.Clone(g.inputs), func(in input) bool { return in.start == best.start }))
-	if general.Why = fmt.Sprintf("each row comes from one row of %s", best.name); g.outline.GroupBy != nil || g.outline.Distinct {
+	others := slices.Delete(slices.Clone(g.inputs), best.position, best.position+1)
+	general.Alias, general.Inputs = best.alias, inputNames(others)
+	if general.Why = fmt.Sprintf("each row comes from one row of %s", best.name); g.query.GroupBy != nil || g.query.Distinct {
 		general.Why = fmt.Sprintf("each group lies within one step of %s.%s", best.name, column.Name)
 	}
 	if err := g.findBucket(); err != nil {
@@ -64,7 +66,7 @@ func (g *generalCompiler) bestDivision(ctx context.Context) (best *division, obs
 	if err := g.checkShape(); err != nil {
 		return nil, err
 	}
-	for _, relation := range g.outline.From {
+	for _, relation := range g.query.Relations() {
 		d, err := g.divideBy(relation)
 		if err != nil {
 			obstacle = cmp.Or(obstacle, err)
@@ -85,20 +87,22 @@ func (g *generalCompiler) bestDivision(ctx context.Context) (best *division, obs
 
 // checkShape checks condition 1, and the part of 3 that does not depend on the table.
 func (g *generalCompiler) checkShape() error {
-	o, release := g.outline, g.Settings.Release
-	rowWise := !o.Having && !slices.ContainsFunc(o.Items, func(item sql.SelectItem) bool { return !query.RowWise(item.Expr) })
+	q, release := g.query, g.Settings.Release
+	mayAggregate := func(item sql.SelectItem) bool { return !sql.BasicExpr(item.Expr) || !query.RowWise(item.Expr) }
+	rowWise := q.Having == nil && !slices.ContainsFunc(q.Items, mayAggregate)
+	plainKeys := !slices.ContainsFunc(q.GroupBy, func(key sql.Expr) bool { return !sql.BasicExpr(key) })
 	switch {
 	case strings.EqualFold(g.view.Properties[catalog.SplitProperty], "false"):
 		return fmt.Errorf("%s is false", catalog.SplitProperty)
-	case o.Compound:
+	case q.From == nil:
 		return errors.New("the query combines several SELECTs")
-	case o.Windowed:
+	case q.Windowed():
 		return errors.New("a window function may look at rows of any time")
-	case o.Limited && o.Ordered:
+	case g.limitPicksRows():
 		return errors.New("LIMIT picks among rows of any time")
-	case o.GroupBy == nil && !rowWise:
+	case q.GroupBy == nil && !rowWise:
 		return errors.New("the select list may aggregate rows of any time")
-	case o.GroupBy != nil && (o.Distinct || slices.Contains(o.GroupBy, nil)):
+	case q.GroupBy != nil && (q.Distinct || !plainKeys):
 		return errors.New("the query has DISTINCT over its groups, or a GROUP BY that is not a list of plain expressions")
 	case g.view.General.MultiStage && !release.SoundMultiStage():
 		return fmt.Errorf("the multi-stage engine of Pinot %v cannot filter on a range", release)
@@ -108,10 +112,11 @@ func (g *generalCompiler) checkShape() error {
 
 // divideBy checks conditions 2 to 4.
 func (g *generalCompiler) divideBy(relation sql.Relation) (*division, error) {
-	if relation.Mention == nil {
+	position := slices.Index(g.traits.Tables, relation.Source)
+	if position < 0 || relation.Columns != nil {
 		return nil, errors.New("the outermost SELECT reads a subquery, not a table")
 	}
-	in := g.inputs[slices.IndexFunc(g.inputs, func(in input) bool { return in.start == relation.Mention.Start })]
+	in := g.inputs[position]
 	if in.table == nil {
 		return nil, fmt.Errorf("%s is a view, not a table", in.name)
 	}
@@ -129,7 +134,7 @@ func (g *generalCompiler) divideBy(relation sql.Relation) (*division, error) {
 	case !g.view.General.MultiStage && g.shadowed(column.Name):
 		return nil, fmt.Errorf("an alias hides the time column %s", column.Name)
 	}
-	d := &division{input: in, alias: relation.Name.Text}
+	d := &division{input: in, position: position, alias: relation.Name().Text}
 	if d.time = g.stepOf(column, d.alias); d.time == nil {
 		return nil, fmt.Errorf("the rows are not grouped by a step of %s.%s", in.name, column.Name)
 	}
@@ -138,15 +143,15 @@ func (g *generalCompiler) divideBy(relation sql.Relation) (*division, error) {
 
 // shadowed reports whether an output that is something else has a column's name.
 func (g *generalCompiler) shadowed(name string) bool {
-	column, plain := g.outline.Resolve(sql.Col(name)).(*sql.Column)
+	column, plain := g.query.Resolve(sql.Col(name)).(*sql.Column)
 	return !plain || !strings.EqualFold(column.Name.Text, name)
 }
 
 // stepOf finds steps of a time column that no row of the result crosses, or gives nil.
 func (g *generalCompiler) stepOf(column timeexpr.Column, alias string) *catalog.Time {
-	keys := g.outline.GroupBy
-	if g.outline.Distinct {
-		for _, item := range g.outline.Items {
+	keys := g.query.GroupBy
+	if g.query.Distinct {
+		for _, item := range g.query.Items {
 			keys = append(keys, item.Expr)
 		}
 	} else if keys == nil {
@@ -171,7 +176,7 @@ func (g *generalCompiler) stepOf(column timeexpr.Column, alias string) *catalog.
 
 // bindTime restates a key so that only the table's own time column has that name.
 func (g *generalCompiler) bindTime(key sql.Expr, name, alias string) sql.Expr {
-	return sql.Replace(g.outline.Resolve(key), func(e sql.Expr) sql.Expr {
+	return sql.Replace(g.query.Resolve(key), func(e sql.Expr) sql.Expr {
 		column, ok := e.(*sql.Column)
 		if !ok {
 			return nil

@@ -13,8 +13,8 @@ type Error struct {
 	// Own is set when the text begins as one of Decant's own statements, which
 	// Pinot would not understand either. Any other text is Pinot's to judge.
 	Own bool
-
-	beyondTree bool // the text may be good SQL of a form that the tree cannot hold
+	// Joins is set when the part of the text that could be read has a join.
+	Joins bool
 }
 
 func (e *Error) Error() string {

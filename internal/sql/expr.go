@@ -39,6 +39,7 @@ const (
 	NullLiteral                         // no text
 	TimestampLiteral                    // TIMESTAMP 'text'
 	BytesLiteral                        // X'text'
+	VerbatimLiteral                     // not basic: the SQL of any other constant, such as DATE 'text'
 )
 
 // Literal is a constant.
@@ -49,7 +50,7 @@ type Literal struct {
 
 // Call is a scalar or aggregate function call.
 type Call struct {
-	Name     string // as typed
+	Name     string // as typed, with any quotes and qualifier
 	Args     []Expr
 	Distinct bool
 	Filter   Expr // nil without FILTER (WHERE ...)
@@ -57,7 +58,8 @@ type Call struct {
 
 // Func is the name that Pinot looks up: lower case, without underscores.
 func (c *Call) Func() string {
-	return strings.ToLower(strings.ReplaceAll(c.Name, "_", ""))
+	name := strings.Trim(c.Name[strings.LastIndexByte(c.Name, '.')+1:], `"`)
+	return strings.ToLower(strings.ReplaceAll(name, "_", ""))
 }
 
 // Operator is an operation written with symbols or keywords. Its value is its
@@ -98,6 +100,30 @@ const (
 	Index  Operator = "[]"     // the container, the subscript
 )
 
+// The operators that are not basic. Those that begin with IS take one argument. A
+// comparison with ALL, SOME or ANY has a List on its right.
+const (
+	IsTrue       Operator = "IS TRUE"
+	IsNotTrue    Operator = "IS NOT TRUE"
+	IsFalse      Operator = "IS FALSE"
+	IsNotFalse   Operator = "IS NOT FALSE"
+	IsUnknown    Operator = "IS UNKNOWN"
+	IsNotUnknown Operator = "IS NOT UNKNOWN"
+
+	BetweenSymmetric    Operator = "BETWEEN SYMMETRIC"
+	NotBetweenSymmetric Operator = "NOT BETWEEN SYMMETRIC"
+	ILike               Operator = "ILIKE"
+	NotILike            Operator = "NOT ILIKE"
+	RLike               Operator = "RLIKE"
+	NotRLike            Operator = "NOT RLIKE"
+	SimilarTo           Operator = "SIMILAR TO"
+	NotSimilarTo        Operator = "NOT SIMILAR TO"
+	AtTimeZone          Operator = "AT TIME ZONE"
+
+	UnaryPlus Operator = "PLUS" // one
+	Member    Operator = "."    // the value, and a Keyword with the name of its field
+)
+
 // Operation applies an Operator: to two arguments, unless its comment says otherwise.
 type Operation struct {
 	Op   Operator
@@ -119,7 +145,7 @@ type When struct {
 // Cast is CAST(Value AS Type).
 type Cast struct {
 	Value Expr
-	Type  string // upper case, with any precision: "BIGINT", "DECIMAL(10, 2)"
+	Type  string // upper case, with any precision: "BIGINT", "DECIMAL(10, 2)"; as typed if it is not basic
 	// Spelling is Type in the letter case typed, where that differs. Pinot puts it
 	// in the names of columns.
 	Spelling string

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -31,24 +32,20 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-// FuzzScan covers what reads the text that the parser refuses.
-func FuzzScan(f *testing.F) {
+// FuzzParseFull is the same for the queries that are not basic, and for what reads any text.
+func FuzzParseFull(f *testing.F) {
 	for _, seed := range caseInputs(f) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		end := 0
-		for _, mention := range Mentions(text) { // which are replaced from the last to the first
-			if mention.Start < end || mention.End <= mention.Start || mention.End > len(text) {
-				t.Fatalf("%+v is out of place", mention)
-			}
-			end = mention.End
+		_, _, _ = Blanked(text), Queries(text), OnlyReads(text)
+		script, err := ParseFull(text)
+		if err != nil || script.Query() == nil {
+			return
 		}
-		_, _ = Lookups(text)
-		_, _, _, _ = Settings(text), OnlyReads(text), Recased(text), Unsteady(text)
-		_, _, _ = Blanked(text), Queries(text), JoinsOuter(text)
-		if outline := OutlineOf(text); outline.Limited {
-			_ = OutlineOf(outline.Unlimited()).Filtered(nil)
+		checkReparsesFully(t, script)
+		if query := script.Query(); !reflect.DeepEqual(Walk(query, Visitor{}), query) {
+			t.Fatalf("a walk changes %q to %q", query, Walk(query, Visitor{}))
 		}
 	})
 }

@@ -14,14 +14,11 @@ const driverLimit = " LIMIT 1000000"
 
 var spacedLimit = regexp.MustCompile(`(?i)[ \t\n\v\f\r]limit[ \t\n\v\f\r]`)
 
-// cutDriverLimit takes the driver's default LIMIT from the end of a text, if the
-// driver would have put it there.
-func cutDriverLimit(text string) (before string, found bool) {
-	before, found = strings.CutSuffix(text, driverLimit)
-	if !found || spacedLimit.MatchString(before) {
-		return text, false
-	}
-	return before, true
+// endsInDriverLimit reports whether a statement's last two tokens end the text as the
+// driver would have ended it by default.
+func endsInDriverLimit(text string, tokens []token) bool {
+	before, found := strings.CutSuffix(text, driverLimit)
+	return found && len(tokens) >= 2 && tokens[len(tokens)-2].start == len(before)+1 && !spacedLimit.MatchString(before)
 }
 
 // skipDriverLimit passes over a LIMIT that follows one of Decant's own statements.
@@ -29,29 +26,4 @@ func (p *parser) skipDriverLimit() {
 	if p.own && p.accept("LIMIT") {
 		p.wholeNumber()
 	}
-}
-
-// storedDefinition reads the query of a new view, and leaves the driver's LIMIT out of it.
-func (p *parser) storedDefinition() (*Select, string) {
-	whole := p.lexer.text
-	cut, appended := cutDriverLimit(whole)
-	if !appended || len(cut) < p.tok.end {
-		return p.definition("AS")
-	}
-	p.lexer.text = cut
-	query, text := p.definition("AS")
-	p.lexer.text = whole
-	if p.tok.kind != endToken || p.err != nil {
-		return query, text // a semicolon keeps the LIMIT apart
-	}
-	if closeComment(text) != text {
-		return query, text // the LIMIT is part of a comment
-	}
-	p.advance()
-	// With an ORDER BY, the user may have meant it.
-	outline := OutlineOf(text)
-	if outline.Ordered && !outline.Limited {
-		p.fail(p.tok, "this LIMIT may be the JDBC driver's own, and would cut the view short; put the query in parentheses to show where it ends")
-	}
-	return query, text
 }

@@ -25,6 +25,16 @@ var niladic = wordSet(`
 	CURRENT_CATALOG CURRENT_DATE CURRENT_DEFAULT_TRANSFORM_GROUP CURRENT_PATH CURRENT_ROLE CURRENT_SCHEMA
 	CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER LOCALTIME LOCALTIMESTAMP SESSION_USER SYSTEM_USER USER`)
 
+// newlyReserved words are names to older releases.
+var newlyReserved = wordSet(`
+	FRIDAY JSON_SCOPE MEASURE MONDAY ORDINAL SAFE_CAST SAFE_OFFSET SAFE_ORDINAL SATURDAY SUNDAY THURSDAY TRY_CAST TUESDAY
+	WEDNESDAY`)
+
+// doubtfulName reports whether Pinot may take a keyword for a name, by its release or the word's place.
+func doubtfulName(key string) bool {
+	return newlyReserved[key] || niladic[key] || structural[key] && !clauseWords[key]
+}
+
 // continuing words may carry on the expression or table before them, so they are
 // aliases only after AS.
 var continuing = wordSet(`AT EXTEND FILTER FOR ILIKE PIVOT RLIKE SIMILAR UNPIVOT WITHIN`)
@@ -35,7 +45,7 @@ var timeUnits = wordSet(`
 	MILLISECOND MICROSECOND EPOCH`)
 
 // typePrefixes make one literal with a string that follows them.
-var typePrefixes = wordSet(`DATE DATETIME DECIMAL TIME UUID`)
+var typePrefixes = wordSet(`ARRAY DATE DATETIME DECIMAL TIME TIMESTAMP UUID`)
 
 // specialForms look like calls but have a grammar of their own, in which a bare
 // word need not be a column.
@@ -46,6 +56,27 @@ var specialForms = wordSet(`
 	PERIOD POSITION PREV SESSION STRING_AGG TIMESTAMPADD TIMESTAMPDIFF TIMESTAMP_DIFF TIMESTAMP_TRUNC
 	TIME_DIFF TIME_TRUNC TRANSLATE TUMBLE`)
 
+// unitArguments gives the position of the bare unit of time that some functions take.
+var unitArguments = map[string]int{
+	"DATE_TRUNC": 0, "TIMESTAMPADD": 0, "TIMESTAMPDIFF": 0, "DATETIME_TRUNC": 1, "TIMESTAMP_TRUNC": 1, "TIME_TRUNC": 1,
+	"DATE_DIFF": 2, "DATETIME_DIFF": 2, "TIMESTAMP_DIFF": 2, "TIME_DIFF": 2,
+}
+
+// phraseWords gives the keywords that may stand in the place of a function's commas.
+var phraseWords = map[string]map[string]bool{
+	"CEIL": wordSet(`TO`), "CEILING": wordSet(`TO`), "FLOOR": wordSet(`TO`),
+	"CONVERT": wordSet(`USING`), "TRANSLATE": wordSet(`USING`),
+	"OVERLAY": wordSet(`PLACING FROM FOR`), "POSITION": wordSet(`IN FROM`), "SUBSTRING": wordSet(`FROM FOR`),
+	"TRIM": wordSet(`BOTH LEADING TRAILING FROM`), "SAFE_CAST": wordSet(`AS`), "TRY_CAST": wordSet(`AS`),
+}
+
+// listOpeners names the lists that begin with a keyword, by their first two tokens.
+var listOpeners = map[string]string{
+	"ARRAY[": "an array literal", "ARRAY(": "an array literal", "MAP[": "a map literal", "MULTISET[": "a multiset",
+	"ROW(": "a row value", "ROLLUP(": "ROLLUP", "CUBE(": "CUBE", "ALL(": "ALL", "ANY(": "ANY", "SOME(": "SOME",
+	"EXISTS(": "a subquery in an expression (EXISTS)", "UNIQUE(": "a subquery in an expression (UNIQUE)",
+}
+
 // reservedFunctions are the reserved words that may name a function.
 var reservedFunctions = wordSet(`LEFT RIGHT`)
 
@@ -55,26 +86,6 @@ var castTypes = map[string]int{
 	"INTEGER": 0, "JSON": 0, "LONG": 0, "REAL": 0, "SMALLINT": 0, "STRING": 0, "TINYINT": 0,
 	"BINARY": 1, "CHAR": 1, "TIME": 1, "TIMESTAMP": 1, "VARBINARY": 1, "VARCHAR": 1,
 	"DECIMAL": 2, "NUMERIC": 2,
-}
-
-// constructs names the SQL that the tree cannot hold, by the one or two tokens that open it.
-var constructs = map[string]string{
-	"JOIN": "JOIN", "INNER JOIN": "JOIN", "CROSS JOIN": "JOIN", "ASOF JOIN": "JOIN", "NATURAL": "JOIN",
-	"LEFT JOIN": "JOIN", "LEFT OUTER": "JOIN", "LEFT ASOF": "JOIN",
-	"RIGHT JOIN": "JOIN", "RIGHT OUTER": "JOIN", "FULL JOIN": "JOIN", "FULL OUTER": "JOIN",
-	"UNION": "UNION", "INTERSECT": "INTERSECT", "EXCEPT": "EXCEPT", "MINUS": "MINUS",
-	"OVER": "a window function (OVER)", "WINDOW": "WINDOW", "QUALIFY": "QUALIFY",
-	"ROLLUP (": "ROLLUP", "WITH ROLLUP": "ROLLUP", "CUBE (": "CUBE", "WITH CUBE": "CUBE",
-	"GROUPING SETS": "GROUPING SETS", "GROUPING (": "GROUPING",
-	"EXISTS (": "a subquery in an expression (EXISTS)", "ANY (": "ANY", "SOME (": "SOME", "ALL (": "ALL",
-	"ILIKE": "ILIKE", "NOT ILIKE": "ILIKE", "RLIKE": "RLIKE", "NOT RLIKE": "RLIKE",
-	"SIMILAR TO": "SIMILAR TO", "NOT SIMILAR": "SIMILAR TO", "SYMMETRIC": "BETWEEN SYMMETRIC",
-	"AT TIME": "AT TIME ZONE", "WITHIN GROUP": "WITHIN GROUP",
-	"IGNORE NULLS": "IGNORE NULLS", "RESPECT NULLS": "RESPECT NULLS",
-	"FETCH FIRST": "FETCH", "FETCH NEXT": "FETCH", "TABLESAMPLE": "TABLESAMPLE",
-	"UNNEST (": "UNNEST", "LATERAL": "LATERAL", "VALUES (": "VALUES", "ROW (": "a row value",
-	"ARRAY [": "an array literal", "ARRAY (": "an array literal", "MAP [": "a map literal",
-	"MULTISET [": "a multiset", "EXPLAIN PLAN": "EXPLAIN PLAN",
 }
 
 func wordSet(words string) map[string]bool {
@@ -93,3 +104,8 @@ func needsQuotes(key string) bool { return reserved[key] || structural[key] || n
 var clauseWords = wordSet(`
 	AND AS BETWEEN CASE DISTINCT ELSE FALSE FROM HAVING IN IS JOIN LIKE LIMIT NOT NULL OFFSET ON OR SELECT
 	THEN TRUE UNION WHEN WHERE WITH`)
+
+// readsClock reports whether a keyword stands for the present time.
+func readsClock(key string) bool {
+	return niladic[key] && (strings.Contains(key, "TIME") || key == "CURRENT_DATE")
+}

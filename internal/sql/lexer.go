@@ -10,6 +10,8 @@ const (
 	byteOrderMark = "\ufeff"
 	whitespace    = " \t\n\r\f"
 	digits        = "0123456789"
+	hintOpener    = "/*+"
+	hintCloser    = "*/"
 )
 
 type tokenKind int
@@ -21,6 +23,7 @@ const (
 	quotedToken
 	stringToken
 	bytesToken
+	prefixedToken // a string such as N'text'; text is all of it, as typed
 	numberToken
 	symbolToken
 )
@@ -38,6 +41,16 @@ type lexer struct {
 	text    string
 	pos     int
 	checked int // where the last run that joinedRun looked at ends
+
+	// doubt is about the first spelling so far that a basic query may not have.
+	doubt      string
+	doubtStart int
+}
+
+func (l *lexer) doubtAt(start int, message string) {
+	if l.doubt == "" {
+		l.doubt, l.doubtStart = message, start
+	}
 }
 
 func (l *lexer) next() token {
@@ -48,7 +61,7 @@ func (l *lexer) next() token {
 	return t
 }
 
-// skipSpace leaves hints and unclosed comments for scan to report.
+// skipSpace leaves hints and unclosed comments to scan.
 func (l *lexer) skipSpace() {
 	for {
 		l.pos += span(l.text[l.pos:], whitespace)
@@ -56,18 +69,21 @@ func (l *lexer) skipSpace() {
 		if n == 0 {
 			return
 		}
+		if l.text[l.pos+1] == '/' {
+			l.doubtAt(l.pos, "a // comment is not supported; begin it with --")
+		}
 		l.pos += n
 	}
 }
 
 func commentLength(s string) int {
-	if strings.HasPrefix(s, "--") {
+	if strings.HasPrefix(s, "--") || strings.HasPrefix(s, "//") {
 		if end := strings.IndexAny(s, "\r\n"); end >= 0 {
 			return end
 		}
 		return len(s)
 	}
-	if strings.HasPrefix(s, "/*") && !strings.HasPrefix(s, "/*+") {
+	if strings.HasPrefix(s, "/*") && !strings.HasPrefix(s, hintOpener) {
 		if end := strings.Index(s[2:], "*/"); end >= 0 {
 			return end + 4
 		}
@@ -87,6 +103,8 @@ func (l *lexer) scan(s string) token {
 	case strings.HasPrefix(s, "x'") || strings.HasPrefix(s, "X'"):
 		l.pos++
 		return l.quoted(bytesToken, s[1:], "string")
+	case atUnicodeText(s):
+		return l.unicodeText(s)
 	case isDigit(r) || r == '.' && len(s) > 1 && isDigit(rune(s[1])):
 		return l.number(s)
 	case isLetter(r):
@@ -124,7 +142,10 @@ func (l *lexer) number(s string) token {
 	n += exponentLength(s[n:])
 	// Pinot 0.11 reads 5m as a number with an alias, and 1.5 as a name.
 	if more := wordLength(s[n:]); more > 0 {
-		return l.bad(n+more, "%s is neither a number nor a name; add a space or quotes", excerpt(s[:n+more]))
+		l.doubtAt(l.pos, excerpt(s[:n+more])+" is neither a number nor a name; add a space or quotes")
+		if wordLength(s) >= n {
+			return l.word(s)
+		}
 	}
 	if run := l.joinedRun(s); run != "" {
 		return l.badRun(run)
@@ -155,7 +176,7 @@ func (l *lexer) word(s string) token {
 		t.key = strings.ToUpper(t.text)
 	}
 	if strings.HasPrefix(s[n:], "'") && (t.key == "N" || t.key == "E" || s[0] == '_') {
-		return l.bad(n, "a string with the prefix %s is not supported", excerpt(t.text))
+		return l.prefixedString(s, n)
 	}
 	if run := l.joinedRun(s); run != "" {
 		return l.badRun(run)
@@ -192,17 +213,13 @@ func (l *lexer) symbol(s string) token {
 	n := 1
 	switch s[:min(2, len(s))] {
 	case "/*":
-		if strings.HasPrefix(s, "/*+") {
-			return l.bad(3, "a hint is not supported")
+		if !strings.HasPrefix(s, hintOpener) {
+			return l.bad(len(s), "this comment has no closing */")
 		}
-		return l.bad(len(s), "this comment has no closing */")
-	case "*/":
-		return l.bad(2, "*/ closes no comment")
-	case "//":
-		return l.bad(2, "a // comment is not supported; begin it with --")
+		n = len(hintOpener)
 	case "::":
 		return l.bad(2, "the :: cast is not supported; write CAST(value AS type)")
-	case "<=", ">=", "<>", "!=", "||":
+	case "<=", ">=", "<>", "!=", "||", hintCloser:
 		n = 2
 	default:
 		if strings.IndexByte("()[],.;=<>+-*/%", s[0]) < 0 {

@@ -18,14 +18,6 @@ func (m Mention) Hides(table TableName) bool {
 	return table.Database.Text == "" && slices.ContainsFunc(m.defined, func(name string) bool { return strings.EqualFold(name, table.Name.Text) })
 }
 
-// name is what qualifies the table's columns.
-func (m Mention) name() Ident {
-	if m.Alias.Text != "" {
-		return m.Alias
-	}
-	return m.Table.Name
-}
-
 // aliasEnders may follow a table's name without being its alias.
 var aliasEnders = wordSet(`WHERE GROUP HAVING ORDER LIMIT OFFSET FETCH WINDOW QUALIFY UNION INTERSECT EXCEPT MINUS
 	JOIN INNER LEFT RIGHT FULL CROSS NATURAL ASOF ON USING OPTION MATCH_CONDITION`)
@@ -45,17 +37,6 @@ type nesting struct {
 // that WITH defines.
 func Mentions(text string) []Mention {
 	return slices.DeleteFunc(allMentions(text), func(m Mention) bool { return m.Hides(m.Table) })
-}
-
-// Recased gives a name that a query reads and that WITH defines only in another case,
-// or "". Where case counts, that is a table which Mentions leaves out.
-func Recased(text string) string {
-	for _, m := range allMentions(text) {
-		if m.Hides(m.Table) && !slices.Contains(m.defined, m.Table.Name.Text) {
-			return m.Table.Name.Text
-		}
-	}
-	return ""
 }
 
 func allMentions(text string) []Mention {

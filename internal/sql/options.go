@@ -110,7 +110,7 @@ func (p *parser) set(options *optionList) {
 	name := p.name("the name of an option")
 	p.expect("=")
 	if !options.add(Option{Name: name.Text, Value: p.optionValue()}) && !p.own {
-		p.fail(at, "the option %s is set twice, and versions of Pinot differ on which one wins", p.describe(at))
+		p.doubt(at, "the option %s is set twice, and versions of Pinot differ on which one wins", p.describe(at))
 	}
 }
 
@@ -125,7 +125,11 @@ func (p *parser) optionValue() string {
 		p.expected("a string, a number, TRUE or FALSE")
 		return ""
 	case value.Kind == StringLiteral, value.Kind == BoolLiteral:
-	case value.Kind != NumberLiteral || !plainNumber.MatchString(value.Text):
+	case value.Kind == NumberLiteral:
+		if !plainNumber.MatchString(value.Text) {
+			p.doubt(at, "%s as the value of an option is not supported", excerpt(value.Text))
+		}
+	default:
 		p.unsupported(at, excerpt(value.String())+" as the value of an option")
 	}
 	return value.Text

@@ -1,27 +1,49 @@
 package sql
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
-// Parse reads the text of one request: a statement and its options. Any error is an *Error.
+// Parse reads the text of one request, a statement and its options, and refuses a query
+// that is not basic. Any error is an *Error.
 func Parse(text string) (*Script, error) {
-	own := IsOwn(text)
-	script, err := parseScript(text, own)
-	if err != nil {
-		err.Own = own
-		return nil, err
+	script, p := parseScript(text)
+	if failure := cmp.Or(p.notBasic, p.err); failure != nil {
+		return nil, p.report(failure)
 	}
 	return script, nil
 }
 
-// ParseExpr reads one expression. Any error is an *Error.
+// ParseFull is Parse for any query. The script says whether that is basic.
+func ParseFull(text string) (*Script, error) {
+	script, p := parseScript(text)
+	switch {
+	case p.own && p.notBasic != nil:
+		return nil, p.report(p.notBasic)
+	case p.err != nil:
+		return nil, p.report(p.err)
+	case p.notBasic != nil:
+		script.NotBasic = p.report(p.notBasic)
+	}
+	return script, nil
+}
+
+// report completes an error with what is known of the whole text.
+func (p *parser) report(failure *Error) error {
+	failure.Own, failure.Joins = p.own, p.joined
+	return failure
+}
+
+// ParseExpr reads one basic expression. Any error is an *Error.
 func ParseExpr(text string) (Expr, error) {
 	p := newParser(text, 0, false)
 	e := p.starOrExpression()
 	if p.tok.kind != endToken {
 		p.expected("the end of the expression")
 	}
-	if p.err != nil {
-		return nil, p.err
+	if failure := cmp.Or(p.notBasic, p.err); failure != nil {
+		return nil, failure
 	}
 	return e, nil
 }
@@ -73,21 +95,21 @@ func markLength(text string) int {
 	return len(text) - len(strings.TrimPrefix(text, byteOrderMark))
 }
 
-func parseScript(text string, own bool) (*Script, *Error) {
-	start := 0
+// parseScript also gives the parser, which holds what it found wrong.
+func parseScript(text string) (*Script, *parser) {
+	own, start := IsOwn(text), 0
 	if own {
 		// Editors add a byte order mark to files. Pinot refuses a query that has one.
 		start = markLength(text)
 	} else if err := checkPortable(text); err != nil {
-		return nil, err
+		return nil, &parser{err: err}
 	}
 	text, trailing, err := cutOptionClause(text, start)
 	if err != nil {
-		return nil, err
+		return nil, &parser{err: err, own: own}
 	}
 	p := newParser(text, start, own)
-	script := p.script(trailing)
-	return script, p.err
+	return p.script(trailing), p
 }
 
 func (p *parser) script(trailing []Option) *Script {
@@ -100,7 +122,7 @@ func (p *parser) script(trailing []Option) *Script {
 		case p.at("SET"):
 			p.set(options)
 		case p.at(";"):
-			p.expected("a statement")
+			p.doubt(p.tok, "expected a statement, found ;")
 		case script.Statement == nil:
 			script.Statement = p.statement()
 		default:
@@ -133,7 +155,32 @@ func (p *parser) statement() Statement {
 	case p.own:
 		return p.ownStatement()
 	case p.at("EXPLAIN"):
-		p.unsupported(p.tok, "EXPLAIN PLAN")
+		return p.pinotExplain()
 	}
-	return p.query()
+	return p.wholeQuery()
+}
+
+// explainWords may stand between EXPLAIN and FOR.
+var explainWords = wordSet(`IMPLEMENTATION PLAN EXCLUDING INCLUDING ALL ATTRIBUTES WITH WITHOUT TYPE AS XML JSON DOT`)
+
+func (p *parser) pinotExplain() Statement {
+	p.advanced(p.tok, "EXPLAIN PLAN")
+	words := []string{p.advance().key}
+	for explainWords[p.tok.key] {
+		words = append(words, p.advance().key)
+	}
+	p.expect("FOR")
+	return &Explain{Keywords: strings.Join(words, " ") + " FOR", Query: p.wholeQuery()}
+}
+
+// wholeQuery reads a query that no other encloses.
+func (p *parser) wholeQuery() *Select {
+	start := p.tok
+	query := p.query()
+	// A chain of operators or joins is flat in the text but deep in the tree. A level
+	// takes a token, so most trees need not be measured.
+	if p.err == nil && p.consumed > maxFullDepth && tooHigh(query) {
+		p.fail(start, tooDeep, maxFullDepth)
+	}
+	return query
 }

@@ -10,16 +10,15 @@ import (
 type callShape struct {
 	least, most int
 	usage       string
-	keyword     string // marks the standard's form, as TO does in FLOOR(ts TO DAY)
-	textOptions bool   // every argument but the second is a string
+	textOptions bool // every argument but the second is a string
 }
 
 var builtIns = map[string]callShape{
-	"CEIL":      {least: 1, most: 1, usage: "one value", keyword: "TO"},
-	"CEILING":   {least: 1, most: 1, usage: "one value", keyword: "TO"},
-	"FLOOR":     {least: 1, most: 1, usage: "one value", keyword: "TO"},
-	"TRIM":      {least: 1, most: 1, usage: "one value", keyword: "FROM"},
-	"SUBSTRING": {least: 2, most: 3, usage: "two or three values", keyword: "FROM"},
+	"CEIL":      {least: 1, most: 1, usage: "one value"},
+	"CEILING":   {least: 1, most: 1, usage: "one value"},
+	"FLOOR":     {least: 1, most: 1, usage: "one value"},
+	"TRIM":      {least: 1, most: 1, usage: "one value"},
+	"SUBSTRING": {least: 2, most: 3, usage: "two or three values"},
 	"DATE_TRUNC": {
 		least: 2, most: 5, textOptions: true,
 		usage: "a unit in single quotes, a time and up to three more strings, as in DATE_TRUNC('DAY', ts)",
@@ -41,15 +40,10 @@ func (s callShape) fits(call *Call) bool {
 func (p *parser) function() Expr {
 	name := p.tok
 	if specialForms[name.key] || needsQuotes(name.key) && !reservedFunctions[name.key] {
-		p.unsupported(name, "the function "+name.key)
+		p.advanced(name, "the function "+name.key)
 	}
 	p.ident()
-	p.openOperand()
 	switch name.key {
-	case "TRIM":
-		if p.at("BOTH") || p.at("LEADING") || p.at("TRAILING") {
-			p.unsupported(p.tok, "TRIM("+p.tok.key+" ...)")
-		}
 	case "CAST":
 		return p.cast()
 	case "EXTRACT":
@@ -58,50 +52,120 @@ func (p *parser) function() Expr {
 	return p.call(name)
 }
 
+// call reads what follows a function's name.
 func (p *parser) call(name token) Expr {
 	call := &Call{Name: name.text}
+	if queryOpeners[p.peek().key] {
+		call.Args = p.operands()
+		return p.analytic(call)
+	}
+	p.expect("(")
 	switch {
 	case p.accept("*"):
 		call.Args = []Expr{&Star{}}
 	case !p.at(")"):
-		call.Distinct = p.accept("DISTINCT")
-		call.Args = commaList(p, p.expression)
-	}
-	shape, builtIn := builtIns[name.key]
-	if shape.keyword != "" && p.at(shape.keyword) {
-		p.unsupported(p.tok, name.key+"(... "+shape.keyword+" ...)")
+		call.Distinct = !p.acceptAdvanced("ALL", "ALL") && p.accept("DISTINCT")
+		for more := true; more; more = p.accept(",") {
+			call.Args = append(call.Args, p.argument(name, len(call.Args)))
+		}
 	}
 	p.expect(")")
-	if p.accept("FILTER") {
-		p.expect("(", "WHERE")
-		call.Filter = p.expression()
-		p.expect(")")
+	e := p.analytic(call)
+	if shape, builtIn := builtIns[name.key]; builtIn && !shape.fits(call) {
+		p.doubt(name, "%s takes %s", name.key, shape.usage)
 	}
-	if builtIn && !shape.fits(call) {
-		p.fail(name, "%s takes %s", name.key, shape.usage)
+	return e
+}
+
+func (p *parser) argument(function token, position int) Expr {
+	if unitAt, takesUnit := unitArguments[function.key]; takesUnit && position == unitAt && p.tok.kind == wordToken {
+		if next := p.peek().key; next == "," || next == ")" {
+			p.doubt(function, "%s takes its unit in single quotes, as in DATE_TRUNC('DAY', ts)", function.key)
+			return &Keyword{Text: p.advance().text}
+		}
 	}
-	return call
+	if phraseWords[function.key] != nil {
+		return p.phrase(function.key)
+	}
+	return p.expression()
+}
+
+// phrase reads an argument of a function that may have keywords in it.
+func (p *parser) phrase(function string) Expr {
+	words := phraseWords[function]
+	var parts []Expr
+	switch {
+	case words[p.tok.key] && function == "TRIM":
+	case words["IN"]:
+		parts = append(parts, p.valueBeforeIn())
+	default:
+		parts = append(parts, p.expression())
+	}
+	for words[p.tok.key] {
+		p.advanced(p.tok, function+"(... "+p.tok.key+" ...)")
+		word := p.keyword()
+		parts = append(parts, word)
+		switch {
+		case word.Text == "AS":
+			parts = append(parts, &Keyword{Text: p.restOfType(nil)})
+		case word.Text == "TO" || word.Text == "USING":
+			parts = append(parts, p.keyword())
+		case !words[p.tok.key]:
+			parts = append(parts, p.expression())
+		}
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return &Phrase{Parts: parts}
 }
 
 func (p *parser) cast() Expr {
+	p.expect("(")
 	cast := &Cast{Value: p.expression()}
 	p.expect("AS")
 	at := p.tok
-	p.take(wordToken, "a type after AS")
 	most, known := castTypes[at.key]
 	if !known {
-		p.unsupported(at, "CAST to "+excerpt(at.text))
+		p.advanced(at, "CAST to "+p.describe(at))
+		cast.Type = p.restOfType(nil)
+		p.expect(")")
+		return cast
 	}
+	p.advance()
 	precision := p.precision()
 	if len(precision) > most {
-		p.fail(at, "too many numbers after the type %s", at.key)
+		p.doubt(at, "too many numbers after the type %s", at.key)
 	}
+	typed := typeName(at.text, precision)
 	cast.Type = typeName(at.key, precision)
-	if at.text != at.key {
-		cast.Spelling = typeName(at.text, precision)
+	if p.tok.kind == wordToken {
+		p.advanced(p.tok, p.describe(p.tok)+" after the type of a CAST")
+		cast.Type = p.restOfType([]string{typed})
+	} else if typed != cast.Type {
+		cast.Spelling = typed
 	}
 	p.expect(")")
 	return cast
+}
+
+// restOfType reads a type that is not basic, such as INT ARRAY, up to the parenthesis
+// that closes its CAST. read is what came before.
+func (p *parser) restOfType(read []string) string {
+	for open := 0; open > 0 || !p.at(")") || read == nil; {
+		switch {
+		case p.at("("):
+			open++
+		case p.at(")") && open > 0:
+			open--
+		case p.tok.kind == endToken, queryOpeners[p.tok.key] && !p.at("WITH"), p.tok.kind == symbolToken && !strings.Contains(",<>", p.tok.key):
+			p.expected("a type and ) after AS")
+			return ""
+		}
+		t := p.advance()
+		read = append(read, p.lexer.text[t.start:t.end])
+	}
+	return strings.Join(read, " ")
 }
 
 // precision reads the (10, 2) of DECIMAL(10, 2), if there is one.
@@ -126,10 +190,13 @@ func typeName(name string, precision []int) string {
 }
 
 func (p *parser) extract() Expr {
-	if !timeUnits[p.tok.key] {
+	p.expect("(")
+	if p.tok.kind == wordToken && !timeUnits[p.tok.key] {
+		p.doubt(p.tok, "expected a unit of time such as DAY, found %s", p.describe(p.tok))
+	} else if p.tok.kind != wordToken {
 		p.expected("a unit of time such as DAY")
 	}
-	field := p.advance().key
+	field := p.keyword().Text
 	p.expect("FROM")
 	extract := &Extract{Field: field, Value: p.expression()}
 	p.expect(")")

@@ -10,10 +10,29 @@ const maxNameLength = 128
 
 // name reads the name of a column, a table or an option.
 func (p *parser) name(what string) Ident {
-	if p.tok.kind != quotedToken && (p.tok.kind != wordToken || needsQuotes(p.tok.key)) {
+	switch {
+	case !p.atName():
 		p.expectedName(what)
+	case needsQuotes(p.tok.key):
+		p.doubt(p.tok, reservedWord, p.tok.text)
 	}
 	return p.ident()
+}
+
+const reservedWord = `%s is a reserved word; to use it as a name, write "%[1]s"`
+
+// atName reports whether some release of Pinot may take the current token for a name.
+func (p *parser) atName() bool {
+	key := p.tok.key
+	return p.tok.kind == quotedToken || p.tok.kind == wordToken && (!needsQuotes(key) || doubtfulName(key))
+}
+
+// nameList reads (a, b).
+func (p *parser) nameList() []Ident {
+	p.expect("(")
+	names := commaList(p, func() Ident { return p.name("the name of a column") })
+	p.expect(")")
+	return names
 }
 
 // ident consumes the current token as a name.
@@ -25,15 +44,15 @@ func (p *parser) ident() Ident {
 	case strings.ContainsAny(t.text, "\r\n"):
 		p.fail(t, "a name cannot hold a line break")
 	case !p.own && len(t.text) > maxNameLength && len(utf16.Encode([]rune(t.text))) > maxNameLength:
-		p.fail(t, "a name of more than %d characters is not supported", maxNameLength)
+		p.doubt(t, "a name of more than %d characters is not supported", maxNameLength)
 	}
 	return Ident{Text: t.text, Quoted: t.kind != wordToken}
 }
 
 // expectedName is expected, with advice for a keyword that was likely meant as a name.
 func (p *parser) expectedName(what string) {
-	if p.atKeywordAsName() && p.construct() == "" {
-		p.fail(p.tok, `%s is a reserved word; to use it as a name, write "%[1]s"`, p.tok.text)
+	if p.atKeywordAsName() {
+		p.fail(p.tok, reservedWord, p.tok.text)
 	}
 	p.expected(what)
 }
@@ -101,13 +120,19 @@ func (p *parser) aliasAfterAs() Ident {
 	return p.name("an alias after AS")
 }
 
+// itemEnders show that the word before them continues nothing.
+var itemEnders = wordSet(`, ) FROM WHERE JOIN ON`)
+
 func (p *parser) bareAlias() Ident {
 	key := p.tok.key
-	// To Calcite, (a - b) DAY is an interval.
-	interval := p.previous.key == ")" && timeUnits[strings.TrimSuffix(key, "S")]
-	if p.tok.kind == quotedToken ||
-		p.tok.kind == wordToken && !needsQuotes(key) && !continuing[key] && (p.own || !interval) && p.construct() == "" {
-		return p.ident()
+	if !p.atName() || continuing[key] && !itemEnders[p.peek().key] {
+		return Ident{}
 	}
-	return Ident{}
+	if continuing[key] {
+		p.doubt(p.tok, "Pinot may read on after %s; write AS before it", p.tok.text)
+	}
+	if !p.own && p.previous.key == ")" && isTimeUnit(key) {
+		p.doubt(p.tok, "Pinot may take %s for the unit of an interval; write AS before it", p.tok.text)
+	}
+	return p.name("an alias")
 }

@@ -4,8 +4,8 @@ import "slices"
 
 // The rules in this file go from the loosest level to the tightest. An operand is
 // always of a tighter level than its operator. Calcite also takes some that are
-// not, such as a = NOT b and a IS NULL = b, by rules that are easy to get wrong;
-// those are refused.
+// not, by rules that are easy to get wrong. Of those, a = NOT b and a IS NULL = b
+// are read but are not basic, and the others are refused.
 
 func (p *parser) expression() Expr {
 	start, consumed := p.tok, p.consumed
@@ -19,8 +19,8 @@ func (p *parser) expression() Expr {
 	// A chain such as a + b + c is flat in the text but deep in the tree. No tree
 	// is higher than it has tokens, so most need not be measured.
 	room := maxDepth - p.depth
-	if outermost && p.err == nil && p.consumed-consumed > room && higherThan(e, room) {
-		p.tooDeep(start)
+	if outermost && p.err == nil && p.notBasic == nil && p.consumed-consumed > room && higherThan(e, room) {
+		p.doubt(start, tooDeep, maxDepth)
 	}
 	return e
 }
@@ -64,25 +64,35 @@ func repeat(op Operator, count int, e Expr) Expr {
 }
 
 func (p *parser) nullTest() Expr {
-	e := p.comparison()
+	e := p.comparisons(p.membership())
 	for p.at("IS") {
-		at, op := p.advance(), IsNull
-		if p.accept("NOT") {
-			op = IsNotNull
-		}
+		at := p.advance()
+		op := Operator("IS " + when(p.accept("NOT"), "NOT ") + p.tok.key)
 		if p.at("TRUE") || p.at("FALSE") || p.at("UNKNOWN") {
-			p.unsupported(at, "IS [NOT] "+p.tok.key)
+			p.advanced(at, "IS [NOT] "+p.advance().key)
+		} else {
+			p.expect("NULL")
 		}
-		p.expect("NULL")
-		e = Apply(op, e)
+		tested, next := Apply(op, e), p.tok
+		e = p.comparisons(tested)
+		if e != tested {
+			p.doubt(next, "put %s and its operand in parentheses before comparing them", op)
+		}
 	}
 	return e
 }
 
-func (p *parser) comparison() Expr {
-	e := p.membership()
+// comparisons reads the comparisons that follow an operand.
+func (p *parser) comparisons(e Expr) Expr {
 	for op := p.comparator(); op != ""; op = p.comparator() {
-		e = Apply(op, e, p.membership())
+		if !p.at("NOT") {
+			e = Apply(op, e, p.membership())
+			continue
+		}
+		p.doubt(p.tok, "put NOT and its operand in parentheses before comparing them")
+		p.enter()
+		e = Apply(op, e, p.negation())
+		p.leave()
 	}
 	return e
 }
@@ -118,31 +128,55 @@ func (p *parser) distinctFrom() Operator {
 
 func (p *parser) membership() Expr {
 	e := p.sum()
-	var prefix Operator
-	if p.at("NOT") && p.construct() == "" {
-		p.advance()
-		prefix = "NOT "
+	at := p.tok
+	if p.acceptPair("AT", "TIME") {
+		p.advanced(at, string(AtTimeZone))
+		p.expect("ZONE")
+		return Apply(AtTimeZone, e, p.sum())
 	}
+	prefix := Operator(when(p.accept("NOT"), "NOT "))
 	switch {
 	case p.accept("IN"):
-		p.openOperand()
-		list := commaList(p, p.expression)
-		p.expect(")")
-		return Apply(prefix+In, slices.Insert(list, 0, e)...)
+		return Apply(prefix+In, slices.Insert(p.operands(), 0, e)...)
 	case p.accept("BETWEEN"):
-		low := p.sum()
-		p.expect("AND")
-		return Apply(prefix+Between, e, low, p.sum())
+		return p.between(prefix, e)
 	case p.accept("LIKE"):
-		pattern := p.sum()
-		if p.accept("ESCAPE") {
-			return Apply(prefix+Like, e, pattern, p.primary())
-		}
-		return Apply(prefix+Like, e, pattern)
+		return p.pattern(prefix+Like, e)
+	case p.at("ILIKE") || p.at("RLIKE"):
+		p.advanced(at, p.tok.key)
+		return p.pattern(prefix+Operator(p.advance().key), e)
+	case p.acceptPair("SIMILAR", "TO"):
+		p.advanced(at, string(SimilarTo))
+		return p.pattern(prefix+SimilarTo, e)
 	case prefix != "":
 		p.expected("IN, BETWEEN or LIKE after NOT")
 	}
 	return e
+}
+
+func (p *parser) between(prefix Operator, e Expr) Expr {
+	op := prefix + Between
+	if !p.acceptAdvanced("ASYMMETRIC", "BETWEEN ASYMMETRIC") && p.acceptAdvanced("SYMMETRIC", "BETWEEN SYMMETRIC") {
+		op = prefix + BetweenSymmetric
+	}
+	low := p.sum()
+	p.expect("AND")
+	return Apply(op, e, low, p.sum())
+}
+
+func (p *parser) pattern(op Operator, e Expr) Expr {
+	pattern := p.sum()
+	if p.accept("ESCAPE") {
+		return Apply(op, e, pattern, p.primary())
+	}
+	return Apply(op, e, pattern)
+}
+
+// valueBeforeIn reads an expression where IN ends it, as in POSITION(a IN b).
+func (p *parser) valueBeforeIn() Expr {
+	p.enter()
+	defer p.leave()
+	return p.sum()
 }
 
 func (p *parser) sum() Expr {
@@ -165,12 +199,20 @@ func (p *parser) product() Expr {
 
 // signed leaves the sign of a number to the literal.
 func (p *parser) signed() Expr {
-	count := 0
-	for p.at("-") && p.peek().kind != numberToken {
-		p.advance()
-		count++
+	var signs []Operator
+	for (p.at("-") || p.at("+")) && p.peek().kind != numberToken {
+		if p.acceptAdvanced("+", "a plus sign before a value") {
+			signs = append(signs, UnaryPlus)
+		} else {
+			p.advance()
+			signs = append(signs, Negate)
+		}
 	}
-	return repeat(Negate, count, p.subscripted())
+	e := p.subscripted()
+	for _, sign := range slices.Backward(signs) {
+		e = Apply(sign, e)
+	}
+	return e
 }
 
 func (p *parser) subscripted() Expr {
@@ -179,12 +221,15 @@ func (p *parser) subscripted() Expr {
 	if p.previous.kind == numberToken {
 		return e
 	}
-	for p.accept("[") {
-		e = Apply(Index, e, p.expression())
-		p.expect("]")
+	for {
+		switch {
+		case p.accept("["):
+			e = Apply(Index, e, p.expression())
+			p.expect("]")
+		case p.acceptAdvanced(".", "a field of an expression"):
+			e = Apply(Member, e, &Keyword{Text: p.nextPart("a field after the dot").String()})
+		default:
+			return e
+		}
 	}
-	if p.at(".") {
-		p.unsupported(p.tok, "a field of an expression")
-	}
-	return e
 }

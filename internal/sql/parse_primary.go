@@ -1,11 +1,5 @@
 package sql
 
-import (
-	"encoding/hex"
-	"strings"
-	"time"
-)
-
 // starOrExpression reads what a select list may hold.
 func (p *parser) starOrExpression() Expr {
 	if !p.atStar() {
@@ -40,7 +34,7 @@ func (p *parser) primary() Expr {
 	case p.at("CASE"):
 		return p.caseExpression()
 	case p.tok.kind == quotedToken:
-		return p.column()
+		return p.columnOrCall()
 	case p.tok.kind == wordToken:
 		return p.wordExpression()
 	}
@@ -50,99 +44,107 @@ func (p *parser) primary() Expr {
 
 // wordExpression reads what begins with a bare word.
 func (p *parser) wordExpression() Expr {
-	key, next := p.tok.key, p.peek()
-	switch {
+	at, next := p.tok, p.peek()
+	bracket := next.key == "(" || next.key == "["
+	switch key := at.key; {
 	case p.aliases[key] && next.key != "(":
 		return &Column{Name: Quote(p.advance().text)}
-	case key == "INTERVAL" && (next.kind == stringToken || next.kind == numberToken || next.key == "-"):
-		p.unsupported(p.tok, "INTERVAL")
-	case typePrefixes[key] && next.kind == stringToken:
-		p.unsupported(p.tok, "a "+key+" literal")
-	case niladic[key]:
-		p.fail(p.tok, `the function %s is not supported; for a column of that name, write "%s"`, key, p.tok.text)
-	case (next.key == "(" || next.key == "[") && constructs[key+" "+next.key] != "":
-		p.unsupported(p.tok, p.construct())
+	case key == "INTERVAL" && beginsValue(next):
+		return p.interval()
+	case niladic[key] && next.key != "(" && next.key != ".":
+		return p.niladicFunction()
+	case bracket && listOpeners[key+next.key] != "":
+		p.advanced(p.advance(), listOpeners[key+next.key])
+		return p.list(key)
+	case p.acceptPair("GROUPING", "SETS"):
+		p.advanced(at, "GROUPING SETS")
+		return p.list("GROUPING SETS ")
 	case next.key == "(" && !clauseWords[key]:
 		return p.function()
 	}
-	return p.column()
+	return p.columnOrCall()
 }
 
-func (p *parser) column() Expr {
-	if p.tok.kind == wordToken && needsQuotes(p.tok.key) {
+func beginsValue(t token) bool {
+	return t.key == "-" || t.key == "+" || t.key == "(" || t.kind != symbolToken && t.kind != endToken && !needsQuotes(t.key)
+}
+
+func (p *parser) niladicFunction() Expr {
+	if readsClock(p.tok.key) {
+		p.advanced(p.tok, "the function "+p.tok.key)
+	} else {
+		p.doubt(p.tok, `the function %s is not supported; for a column of that name, write "%s"`, p.tok.key, p.tok.text)
+	}
+	// The single-stage engine takes the word for a column, in the case that it was typed.
+	return &Keyword{Text: p.advance().text}
+}
+
+func (p *parser) column() *Column {
+	if !p.atName() {
 		p.expectedName("a column" + p.after())
 	}
-	column := &Column{Name: p.ident()}
+	column := &Column{Name: p.name("a column")}
 	for p.accept(".") {
 		column.Qualifier = append(column.Qualifier, column.Name)
 		column.Name = p.nextPart("a column after the dot")
 	}
-	if p.at("(") {
-		p.unsupported(p.previous, "a quoted or qualified function name")
-	}
 	return column
 }
 
-// literal reads a constant, or returns nil if none is next.
-func (p *parser) literal() *Literal {
-	switch {
-	case p.tok.kind == numberToken:
-		return &Literal{Kind: NumberLiteral, Text: p.advance().text}
-	case (p.at("-") || p.at("+")) && p.peek().kind == numberToken:
-		sign := strings.TrimPrefix(p.advance().key, "+")
-		return &Literal{Kind: NumberLiteral, Text: sign + p.advance().text}
-	case p.at("TRUE") || p.at("FALSE"):
-		return &Literal{Kind: BoolLiteral, Text: strings.ToLower(p.advance().key)}
-	case p.accept("NULL"):
-		return &Literal{Kind: NullLiteral}
-	case p.tok.kind == stringToken:
-		return p.quotedLiteral(StringLiteral)
-	case p.tok.kind == bytesToken:
-		if _, err := hex.DecodeString(p.tok.text); err != nil {
-			p.expected("pairs of hexadecimal digits")
-		}
-		return p.quotedLiteral(BytesLiteral)
-	case p.at("TIMESTAMP") && p.peek().kind == stringToken:
-		if p.advance(); !isTimestamp(p.tok.text) {
-			p.expected("a timestamp such as '2026-01-31 23:59:59'")
-		}
-		return p.quotedLiteral(TimestampLiteral)
+func (p *parser) columnOrCall() Expr {
+	column := p.column()
+	if !p.at("(") {
+		return column
 	}
-	return nil
+	p.advanced(p.previous, "a quoted or qualified function name")
+	return p.call(token{text: column.String()})
 }
 
-func (p *parser) quotedLiteral(kind LiteralKind) *Literal {
-	literal := &Literal{Kind: kind, Text: p.advance().text}
-	if p.tok.kind == stringToken {
-		p.unsupported(p.tok, "a string that continues another")
+// list reads the brackets that follow some keywords.
+func (p *parser) list(keywords string) Expr {
+	if p.acceptPair("(", ")") {
+		return &List{Opener: keywords + "("}
 	}
-	return literal
+	if !p.accept("[") {
+		return &List{Opener: keywords + "(", Items: p.operands()}
+	}
+	list := &List{Opener: keywords + "["}
+	if !p.at("]") {
+		list.Items = commaList(p, p.expression)
+	}
+	p.expect("]")
+	return list
 }
 
-func isTimestamp(text string) bool {
-	seconds, fraction, dotted := strings.Cut(text, ".")
-	t, err := time.Parse(time.DateTime, seconds)
-	return err == nil && t.Year() > 0 && t.Format(time.DateTime) == seconds &&
-		(!dotted || fraction != "" && span(fraction, digits) == len(fraction))
-}
-
-// openOperand consumes a parenthesis that must not open a subquery.
-func (p *parser) openOperand() {
+// operands reads parentheses that hold expressions, or a query, which it gives as one Subquery.
+func (p *parser) operands() []Expr {
+	if p.at("(") && queryOpeners[p.peek().key] {
+		p.advanced(p.peek(), "a subquery in an expression")
+		return []Expr{&Subquery{Query: p.subquery()}}
+	}
 	p.expect("(")
-	if p.at("SELECT") || p.at("WITH") {
-		p.unsupported(p.tok, "a subquery in an expression")
+	operands := commaList(p, p.expression)
+	// What seemed a subquery may have been only the first term of one.
+	if first, ok := operands[0].(*Subquery); ok && len(operands) == 1 && queryContinuers[p.tok.key] {
+		p.enter()
+		operands[0] = &Subquery{Query: p.finishQuery(Select{}, first.Query)}
+		p.leave()
 	}
+	p.expect(")")
+	return operands
 }
 
 func (p *parser) parenthesized() Expr {
 	at := p.tok
-	p.openOperand()
-	e := p.expression()
-	if p.at(",") {
-		p.unsupported(at, "a row value")
+	var items []Expr
+	if !p.acceptPair("(", ")") {
+		items = p.operands()
 	}
-	p.expect(")")
-	return e
+	if len(items) == 1 {
+		return items[0]
+	}
+	p.advanced(at, "a row value")
+	return &List{Opener: "(", Items: items}
 }
 
 func (p *parser) caseExpression() Expr {
@@ -154,6 +156,9 @@ func (p *parser) caseExpression() Expr {
 	p.expect("WHEN")
 	for more := true; more; more = p.accept("WHEN") {
 		condition := p.expression()
+		if p.acceptAdvanced(",", "a list after WHEN") {
+			condition = &List{Items: append([]Expr{condition}, commaList(p, p.expression)...)}
+		}
 		p.expect("THEN")
 		c.Whens = append(c.Whens, When{If: condition, Then: p.expression()})
 	}

@@ -10,22 +10,110 @@ func (p *parser) query() *Select {
 	p.aliases = nil
 	defer func() { p.aliases = outerAliases }()
 
-	s := &Select{}
+	var around Select
 	if p.accept("WITH") {
-		s.With = commaList(p, p.commonTable)
+		around.Recursive = p.acceptAdvanced("RECURSIVE", "WITH RECURSIVE")
+		around.With = commaList(p, p.commonTable)
 	}
+	return p.finishQuery(around, p.queryTerm())
+}
+
+// finishQuery reads what follows a query's first term. around holds its WITH clause.
+func (p *parser) finishQuery(around Select, first *Select) *Select {
+	rows := p.setOperations(first)
+	around.OrderBy = p.orderBy()
+	p.limit(&around)
+	if around.bare() {
+		return rows
+	}
+	if !rows.bare() {
+		rows = &Select{Nested: rows}
+	}
+	rows.With, rows.Recursive = around.With, around.Recursive
+	rows.OrderBy, rows.Limit, rows.Offset = around.OrderBy, around.Limit, around.Offset
+	return rows
+}
+
+var (
+	queryOpeners    = wordSet(`SELECT WITH VALUES TABLE`)
+	queryContinuers = wordSet(`UNION INTERSECT EXCEPT MINUS ORDER LIMIT OFFSET FETCH`)
+)
+
+// queryTerm reads an operand of a set operation.
+func (p *parser) queryTerm() *Select {
+	switch {
+	case p.at("("):
+		p.advanced(p.tok, "a query in parentheses")
+		return p.subquery()
+	case p.acceptAdvanced("VALUES", "VALUES"):
+		return &Select{Values: commaList(p, p.valuesRow)}
+	case p.acceptAdvanced("TABLE", "TABLE"):
+		return &Select{Items: []SelectItem{{Expr: &Star{}}}, From: &Source{Table: p.tableName("a table after TABLE")}}
+	}
+	return p.selectBlock()
+}
+
+func (p *parser) valuesRow() []Expr {
+	e := p.expression()
+	if row, ok := e.(*List); ok && len(row.Items) > 0 && (row.Opener == "(" || row.Opener == "ROW(") {
+		return row.Items
+	}
+	return []Expr{e}
+}
+
+var (
+	unionOperators     = map[string]SetOperator{"UNION": Union, "EXCEPT": Except, "MINUS": Except}
+	intersectOperators = map[string]SetOperator{"INTERSECT": Intersect}
+)
+
+// setOperations reads the set operations after a term. INTERSECT binds more tightly than the others.
+func (p *parser) setOperations(first *Select) *Select {
+	intersections := func(term *Select) *Select { return p.setChain(term, intersectOperators, p.queryTerm) }
+	return p.setChain(intersections(first), unionOperators, func() *Select { return intersections(p.queryTerm()) })
+}
+
+// setChain keeps a run of one operator flat, so that a long UNION makes no deep tree.
+func (p *parser) setChain(left *Select, operators map[string]SetOperator, operand func() *Select) *Select {
+	var run *SetOperation
+	for operators[p.tok.key] != "" {
+		p.advanced(p.tok, p.tok.key)
+		op := operators[p.advance().key]
+		all := !p.accept("DISTINCT") && p.accept("ALL")
+		if run == nil || run.Op != op || run.All != all {
+			run = &SetOperation{Op: op, All: all, Operands: []*Select{left}}
+			left = &Select{Set: run}
+		}
+		run.Operands = append(run.Operands, operand())
+	}
+	return left
+}
+
+func (p *parser) selectBlock() *Select {
 	p.expect("SELECT")
-	s.Distinct = p.accept("DISTINCT")
+	s := &Select{Hints: p.hints()}
+	s.Distinct = !p.acceptAdvanced("ALL", "SELECT ALL") && p.accept("DISTINCT")
 	s.Items = commaList(p, p.selectItem)
-	if p.accept("FROM") {
-		s.From = p.source()
-		p.filterAndGroup(s)
+	if !p.accept("FROM") {
+		return s
 	}
-	if p.accept("ORDER") {
+	s.From = p.joins(p.source())
+	if p.accept("WHERE") {
+		s.Where = p.expression()
+	}
+	if p.accept("GROUP") {
 		p.expect("BY")
-		s.OrderBy = commaList(p, p.orderItem)
+		s.DistinctGroups = !p.acceptAdvanced("ALL", "GROUP BY ALL") && p.acceptAdvanced("DISTINCT", "GROUP BY DISTINCT")
+		s.GroupBy = commaList(p, p.expression)
 	}
-	p.limit(s)
+	if p.accept("HAVING") {
+		s.Having = p.expression()
+	}
+	if p.acceptAdvanced("WINDOW", "WINDOW") {
+		s.Windows = commaList(p, p.namedWindow)
+	}
+	if p.acceptAdvanced("QUALIFY", "QUALIFY") {
+		s.Qualify = p.expression()
+	}
 	return s
 }
 
@@ -35,7 +123,7 @@ func (p *parser) subquery() *Select {
 	defer p.leave()
 	p.expect("(")
 	if p.err != nil {
-		return nil
+		return &Select{}
 	}
 	s := p.query()
 	p.expect(")")
@@ -43,15 +131,14 @@ func (p *parser) subquery() *Select {
 }
 
 func (p *parser) commonTable() CommonTable {
-	if p.at("RECURSIVE") {
-		p.unsupported(p.tok, "WITH RECURSIVE")
-	}
-	name := p.name("a name after WITH")
+	table := CommonTable{Name: p.name("a name after WITH")}
 	if p.at("(") {
-		p.unsupported(p.tok, "a column list in WITH")
+		p.advanced(p.tok, "a column list in WITH")
+		table.Columns = p.nameList()
 	}
 	p.expect("AS")
-	return CommonTable{Name: name, Query: p.subquery()}
+	table.Query = p.subquery()
+	return table
 }
 
 func (p *parser) selectItem() SelectItem {
@@ -62,31 +149,46 @@ func (p *parser) selectItem() SelectItem {
 	return SelectItem{Expr: e, Alias: p.columnAlias()}
 }
 
-func (p *parser) source() *Source {
-	source := &Source{}
-	if p.at("(") {
-		source.Query = p.subquery()
-	} else {
-		source.Table = p.tableName("a table after FROM")
+// hints reads /*+ ... */, if that is next.
+func (p *parser) hints() []Hint {
+	if !p.acceptAdvanced(hintOpener, "a hint") {
+		return nil
 	}
-	source.Alias = p.tableAlias()
-	if p.at(",") {
-		p.unsupported(p.tok, "a JOIN by comma")
-	}
-	return source
+	hints := commaList(p, p.hint)
+	p.expect(hintCloser)
+	return hints
 }
 
-func (p *parser) filterAndGroup(s *Select) {
-	if p.accept("WHERE") {
-		s.Where = p.expression()
+func (p *parser) hint() Hint {
+	hint := Hint{Name: p.name("the name of a hint")}
+	if p.accept("(") && !p.accept(")") {
+		hint.Options = commaList(p, p.hintOption)
+		p.expect(")")
 	}
-	if p.accept("GROUP") {
-		p.expect("BY")
-		s.GroupBy = commaList(p, p.expression)
+	return hint
+}
+
+func (p *parser) hintOption() Expr {
+	word := func() Expr {
+		if literal := p.literal(); literal != nil {
+			return literal
+		}
+		return &Keyword{Text: p.name("a name or a constant in the hint").String()}
 	}
-	if p.accept("HAVING") {
-		s.Having = p.expression()
+	key := word()
+	if !p.accept("=") {
+		return key
 	}
+	return Apply(Eq, key, word())
+}
+
+// orderBy reads an ORDER BY clause, if that is next.
+func (p *parser) orderBy() []OrderItem {
+	if !p.accept("ORDER") {
+		return nil
+	}
+	p.expect("BY")
+	return commaList(p, p.orderItem)
 }
 
 func (p *parser) orderItem() OrderItem {
@@ -106,16 +208,43 @@ func (p *parser) orderItem() OrderItem {
 
 func (p *parser) limit(s *Select) {
 	if p.accept("LIMIT") {
-		limit := p.wholeNumber()
-		s.Limit = &limit
-		if p.accept(",") {
-			s.Offset, limit = limit, p.wholeNumber()
-			return
+		s.Limit = p.limitCount()
+		if s.Limit != nil && p.accept(",") {
+			s.Offset = *s.Limit
+			s.Limit = p.limitCount()
+		} else {
+			s.Offset = p.offset()
 		}
+		return
 	}
-	if p.accept("OFFSET") {
-		s.Offset = p.wholeNumber()
+	s.Offset = p.offset()
+	switch {
+	case p.acceptAdvanced("LIMIT", "LIMIT after OFFSET"):
+		s.Limit = p.limitCount()
+	case p.acceptAdvanced("FETCH", "FETCH"):
+		p.expectOneOf("FIRST", "NEXT")
+		s.Limit = new(p.wholeNumber())
+		p.expectOneOf("ROWS", "ROW")
+		p.expect("ONLY")
 	}
+}
+
+func (p *parser) limitCount() *int {
+	if p.acceptAdvanced("ALL", "LIMIT ALL") {
+		return nil
+	}
+	return new(p.wholeNumber())
+}
+
+func (p *parser) offset() int {
+	if !p.accept("OFFSET") {
+		return 0
+	}
+	offset := p.wholeNumber()
+	if p.at("ROW") || p.at("ROWS") {
+		p.advanced(p.advance(), "ROWS after OFFSET")
+	}
+	return offset
 }
 
 // wholeNumber reads a number that fits Java's int, beyond which Pinot wraps around.

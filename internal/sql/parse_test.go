@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,7 +19,8 @@ import (
 //	accept  the same, but show nothing if it prints as it was typed
 //	each    parse each line; with the argument "escaped", as the inside of a Go string
 //	tree    each line is an expression; show its tree and how it prints
-//	outline each line is a query; show what its tokens tell
+//	full    parse each line with ParseFull, and show how it prints
+//	traits  each line is a query; show what it reads
 //	period  each line is a period
 func TestCases(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
@@ -37,7 +39,7 @@ func runCase(t *testing.T, d *datadriven.TestData) string {
 		}
 		return ""
 	}
-	show := map[string]func(*testing.T, string) string{"each": showScript, "tree": showTree, "period": showPeriod, "outline": showOutline}[d.Cmd]
+	show := map[string]func(*testing.T, string) string{"each": showScript, "tree": showTree, "period": showPeriod, "full": showFull, "traits": showTraits}[d.Cmd]
 	if show == nil {
 		d.Fatalf(t, "unknown command %s", d.Cmd)
 	}
@@ -108,26 +110,43 @@ func prefixForm(e Expr) string {
 	return "{" + strings.Join(parts, " ") + "}"
 }
 
-func showOutline(_ *testing.T, text string) string {
+func showFull(t *testing.T, text string) string {
+	script, err := ParseFull(text)
+	if err != nil {
+		return showError(t, err)
+	}
+	checkReparsesFully(t, script)
+	if script.NotBasic == nil {
+		return "basic: " + script.String()
+	}
+	if _, err := Parse(text); err == nil {
+		t.Errorf("Parse takes %q, which is not basic", text)
+	}
+	if script.String() == text {
+		return "the same"
+	}
+	return script.String()
+}
+
+func showTraits(t *testing.T, text string) string {
+	definition, err := ParseDefinition(text)
+	if err != nil {
+		return showError(t, err)
+	}
+	query, traits := definition.Query, TraitsOf(definition.Query)
+	if traits.Hidden != nil {
+		return "error " + traits.Hidden.Error()
+	}
 	var tables, from []string
-	for _, mention := range Mentions(text) {
+	for _, mention := range traits.Tables {
 		tables = append(tables, mention.Table.String())
 	}
-	lookups, err := Lookups(text)
-	shown := fmt.Sprintf("reads %v%s", tables, when(lookups != nil, fmt.Sprint(" and looks up ", lookups)))
-	if err != nil {
-		return "error " + err.Error()
+	for _, relation := range query.Relations() {
+		from = append(from, cmp.Or(relation.Name().Text, "(...)")+when(relation.Optional, "?"))
 	}
-	shown += when(Unsteady(text) != "", "; unsteady: "+Unsteady(text))
-	shown += when(Recased(text) != "", "; recased: "+Recased(text))
-	o := OutlineOf(text)
-	if o.Compound {
-		return shown + "; compound"
-	}
-	for _, relation := range o.From {
-		from = append(from, cmp.Or(relation.Name.Text, "(...)")+when(relation.Optional, "?"))
-	}
-	return fmt.Sprintf("%s; from %v%s%s%s\n%s", shown, from, when(o.Distinct, "; distinct"), when(o.GroupBy != nil, fmt.Sprint("; by ", o.GroupBy)), when(o.Windowed, "; windowed"), o.Filtered(Col("added")))
+	return fmt.Sprint("reads ", tables) + when(traits.Lookups != nil, fmt.Sprint(" and looks up ", traits.Lookups)) +
+		when(traits.Unsteady != "", "; unsteady: "+traits.Unsteady) + when(traits.Recased != nil, fmt.Sprint("; recased: ", traits.Recased)) +
+		when(from != nil, fmt.Sprint("; from ", from)) + when(query.Windowed(), "; windowed")
 }
 
 func showPeriod(_ *testing.T, text string) string {
@@ -152,6 +171,17 @@ func checkReparses(t failer, statement Statement) {
 	}
 	if !reflect.DeepEqual(script.Statement, statement) || len(script.Options) > 0 {
 		t.Fatalf("%q parses to another tree: %q with options %v", statement, script.Statement, script.Options)
+	}
+}
+
+func checkReparsesFully(t failer, script *Script) {
+	t.Helper()
+	again, err := ParseFull(script.String())
+	if err != nil {
+		t.Fatalf("%q does not parse: %v", script, err)
+	}
+	if !reflect.DeepEqual(again.Statement, script.Statement) || !slices.Equal(again.Options, script.Options) {
+		t.Fatalf("%q parses to another tree: %q", script, again)
 	}
 }
 

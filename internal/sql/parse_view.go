@@ -88,7 +88,7 @@ func (p *parser) createView() *CreateView {
 	if !view.Plain {
 		p.storageClauses(view)
 	}
-	view.Query, view.QueryText = p.storedDefinition()
+	view.Query, view.QueryText = p.definition("AS")
 	return view
 }
 

@@ -1,10 +1,17 @@
 package sql
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
-// maxDepth bounds both the nesting of the text and the height of the tree, so
-// that code which walks a tree may recurse freely.
-const maxDepth = 200
+// maxDepth and maxFullDepth bound both the nesting of the text and the height of the tree,
+// for a basic query and for any, so that code which walks a tree may recurse freely.
+const (
+	maxDepth     = 200
+	maxFullDepth = 1000
+)
 
 // parser is a cursor over tokens. It keeps its first error and from then on sees
 // only the end of the text, so rules need not check for failure: every loop ends,
@@ -15,6 +22,10 @@ type parser struct {
 	previous   token
 	earlierKey string // of the token before previous
 	err        *Error
+
+	notBasic    *Error // about the first thing that a basic query may not have
+	sawAdvanced bool   // one such thing is a construct of SQL, and not a doubtful spelling
+	joined      bool
 
 	consumed     int // tokens so far
 	depth        int // open expressions and subqueries
@@ -36,9 +47,10 @@ func (p *parser) advance() token {
 	if p.err == nil {
 		p.consumed++
 		p.tok = p.lexer.next()
-		if p.tok.kind == badToken && p.lexer.text[p.tok.start:p.tok.end] == "/*+" {
-			p.unsupported(p.tok, "a hint")
-		} else if p.tok.kind == badToken {
+		if p.lexer.doubt != "" && p.notBasic == nil {
+			p.notBasic = errorAt(p.lexer.text, p.lexer.doubtStart, p.lexer.doubt)
+		}
+		if p.tok.kind == badToken {
 			p.fail(p.tok, "%s", p.tok.text)
 		}
 	}
@@ -74,6 +86,21 @@ func (p *parser) expect(keys ...string) {
 	}
 }
 
+func (p *parser) expectOneOf(keys ...string) {
+	if !slices.Contains(keys, p.tok.key) {
+		p.expected(strings.Join(keys, " or "))
+	}
+	p.advance()
+}
+
+// keyword consumes the current token as a Keyword.
+func (p *parser) keyword() *Keyword {
+	if p.tok.kind != wordToken || p.tok.key == "" {
+		p.expected("a keyword" + p.after())
+	}
+	return &Keyword{Text: p.advance().key}
+}
+
 // take consumes a token of the given kind and returns its text.
 func (p *parser) take(kind tokenKind, what string) string {
 	if p.tok.kind != kind {
@@ -92,16 +119,17 @@ func commaList[T any](p *parser, item func() T) []T {
 }
 
 func (p *parser) enter() {
-	if p.depth++; p.depth > maxDepth {
-		p.tooDeep(p.tok)
+	p.depth++
+	if p.depth > maxFullDepth {
+		p.fail(p.tok, tooDeep, maxFullDepth)
+	} else if p.depth > maxDepth {
+		p.doubt(p.tok, tooDeep, maxDepth)
 	}
 }
 
 func (p *parser) leave() { p.depth-- }
 
-func (p *parser) tooDeep(at token) {
-	p.fail(at, "the query is nested more than %d levels deep", maxDepth)
-}
+const tooDeep = "the query is nested more than %d levels deep"
 
 func (p *parser) fail(at token, format string, args ...any) {
 	if p.err == nil {
@@ -110,31 +138,44 @@ func (p *parser) fail(at token, format string, args ...any) {
 	p.tok = token{kind: endToken, start: len(p.lexer.text), end: len(p.lexer.text)}
 }
 
+// unsupported fails at something that the tree cannot hold.
 func (p *parser) unsupported(at token, construct string) {
-	first := p.err == nil
-	if p.fail(at, "%s is not supported", construct); first {
-		p.err.beyondTree = true
+	p.fail(at, "%s is not supported", construct)
+}
+
+// doubt notes a spelling that Pinot may refuse, or read differently by release. The query
+// is then not basic.
+func (p *parser) doubt(at token, format string, args ...any) {
+	if p.notBasic == nil && p.err == nil {
+		p.notBasic = errorAt(p.lexer.text, at.start, fmt.Sprintf(format, args...))
 	}
 }
 
-// expected fails at the current token. If that token opens a construct of SQL
-// that the tree cannot hold, the message names the construct instead.
+// advanced notes a construct that is not basic.
+func (p *parser) advanced(at token, construct string) {
+	p.sawAdvanced = true
+	p.doubt(at, "%s is not supported", construct)
+}
+
+// acceptAdvanced is accept for a token that opens a construct which is not basic.
+func (p *parser) acceptAdvanced(key, construct string) bool {
+	if p.at(key) {
+		p.advanced(p.tok, construct)
+	}
+	return p.accept(key)
+}
+
+// expected fails at the current token.
 func (p *parser) expected(what string) {
-	if p.err != nil {
-		return
+	switch {
+	case p.err != nil:
+	case p.at(hintCloser):
+		p.fail(p.tok, "*/ closes no comment")
+	case p.at("TABLESAMPLE"), p.at("MATCH_RECOGNIZE"): // Pinot runs neither
+		p.unsupported(p.tok, p.tok.key)
+	default:
+		p.fail(p.tok, "expected %s, found %s", what, p.describe(p.tok))
 	}
-	if construct := p.construct(); construct != "" {
-		p.unsupported(p.tok, construct)
-		return
-	}
-	p.fail(p.tok, "expected %s, found %s", what, p.describe(p.tok))
-}
-
-func (p *parser) construct() string {
-	if construct := constructs[p.tok.key+" "+p.peek().key]; construct != "" {
-		return construct
-	}
-	return constructs[p.tok.key]
 }
 
 func (p *parser) describe(t token) string {

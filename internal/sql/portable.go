@@ -30,7 +30,7 @@ func checkPortable(text string) *Error {
 
 // stripComments puts a space in place of each comment.
 func stripComments(text string) (string, *Error) {
-	if !strings.Contains(text, "--") && !strings.Contains(text, "/*") {
+	if !strings.Contains(text, "--") && !strings.Contains(text, "/*") && !strings.Contains(text, "//") {
 		return text, nil
 	}
 	var stripped strings.Builder
@@ -44,7 +44,8 @@ func stripComments(text string) (string, *Error) {
 			}
 		case c == '\'' || c == '"':
 			quote = c
-		case strings.HasPrefix(rest, "--") || strings.HasPrefix(rest, "/*"):
+		case strings.HasPrefix(rest, hintOpener): // the parser reads what is in it
+		case strings.HasPrefix(rest, "--") || strings.HasPrefix(rest, "//") || strings.HasPrefix(rest, "/*"):
 			n, err := checkComment(text, i)
 			if err != nil {
 				return "", err
@@ -62,7 +63,7 @@ func checkComment(text string, start int) (int, *Error) {
 	n := commentLength(text[start:])
 	if n == 0 {
 		l := lexer{text: text, pos: start}
-		return 0, errorAt(text, start, l.next().text) // a hint, or never closed
+		return 0, errorAt(text, start, l.next().text) // it is never closed
 	}
 	if endsAmbiguously(text[start:start+n], text[start+n:]) {
 		return 0, errorAt(text, start, "versions of Pinot differ on where this comment ends")
@@ -73,7 +74,7 @@ func checkComment(text string, start int) (int, *Error) {
 // endsAmbiguously knows two cases: Calcite does not see the end of /***/, and
 // Pinot 0.11 does not end a line at a lone carriage return.
 func endsAmbiguously(comment, after string) bool {
-	if strings.HasPrefix(comment, "--") {
+	if !strings.HasPrefix(comment, "/*") {
 		after = strings.TrimLeft(after, "\r")
 		return after != "" && after[0] != '\n'
 	}

@@ -26,17 +26,18 @@ func (op Operator) level() level {
 		return andLevel
 	case Not:
 		return notLevel
-	case IsNull, IsNotNull:
+	case IsNull, IsNotNull, IsTrue, IsNotTrue, IsFalse, IsNotFalse, IsUnknown, IsNotUnknown:
 		return nullTestLevel
-	case In, NotIn, Between, NotBetween, Like, NotLike:
+	case In, NotIn, Between, NotBetween, Like, NotLike,
+		BetweenSymmetric, NotBetweenSymmetric, ILike, NotILike, RLike, NotRLike, SimilarTo, NotSimilarTo, AtTimeZone:
 		return membershipLevel
 	case Add, Sub:
 		return sumLevel
 	case Mul, Div, Mod, Concat:
 		return productLevel
-	case Negate:
+	case Negate, UnaryPlus:
 		return signLevel
-	case Index:
+	case Index, Member:
 		return primaryLevel
 	}
 	return comparisonLevel

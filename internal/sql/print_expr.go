@@ -47,6 +47,12 @@ func (e *Operation) String() string { return exprString(e) }
 func (e *Case) String() string      { return exprString(e) }
 func (e *Cast) String() string      { return exprString(e) }
 func (e *Extract) String() string   { return exprString(e) }
+func (e *Subquery) String() string  { return exprString(e) }
+func (e *List) String() string      { return exprString(e) }
+func (e *Keyword) String() string   { return exprString(e) }
+func (e *Phrase) String() string    { return exprString(e) }
+func (e *Interval) String() string  { return exprString(e) }
+func (e *Analytic) String() string  { return exprString(e) }
 func (i Ident) String() string      { return render((*printer).ident, i) }
 
 func (p *printer) ident(i Ident) {
@@ -87,6 +93,18 @@ func (p *printer) expr(e Expr) {
 		p.write("EXTRACT(", e.Field)
 		p.clause(" FROM ", e.Value)
 		p.write(")")
+	case *Subquery:
+		p.subquery(e.Query)
+	case *List:
+		p.list(e)
+	case *Keyword:
+		p.write(e.Text)
+	case *Phrase:
+		separated(p, " ", e.Parts, func(part Expr) { p.operand(part, sumLevel) })
+	case *Interval:
+		p.interval(e)
+	case *Analytic:
+		p.analytic(e)
 	}
 }
 
@@ -100,7 +118,7 @@ func (p *printer) clause(introduction string, e Expr) {
 
 func (p *printer) literal(l *Literal) {
 	switch l.Kind {
-	case NumberLiteral:
+	case NumberLiteral, VerbatimLiteral:
 		p.write(l.Text)
 	case BoolLiteral:
 		p.write(strings.ToUpper(l.Text))
@@ -152,9 +170,13 @@ func (p *printer) operation(o *Operation) {
 		p.write(" ", string(o.Op), " ")
 		p.operand(o.Args[1], own+1)
 	case signLevel:
-		p.write("-")
+		p.write(when(o.Op == Negate, "-"), when(o.Op == UnaryPlus, "+"))
 		p.tightOperand(o.Args[0])
 	case primaryLevel:
+		if o.Op == Member {
+			p.member(o)
+			return
+		}
 		p.tightOperand(o.Args[0])
 		p.clause("[", o.Args[1])
 		p.write("]")
@@ -170,9 +192,8 @@ func (p *printer) predicate(o *Operation) {
 	p.write(" ", string(o.Op))
 	rest := o.Args[1:]
 	if o.Op == In || o.Op == NotIn {
-		p.write(" (")
-		separated(p, ", ", rest, p.expr)
-		p.write(")")
+		p.write(" ")
+		p.operands(rest)
 		return
 	}
 	if len(rest) > 0 {
@@ -180,7 +201,7 @@ func (p *printer) predicate(o *Operation) {
 		p.operand(rest[0], sumLevel)
 	}
 	switch {
-	case o.Op == Between || o.Op == NotBetween:
+	case strings.Contains(string(o.Op), string(Between)):
 		p.write(" AND ")
 		p.operand(rest[1], sumLevel)
 	case len(rest) > 1:

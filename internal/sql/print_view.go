@@ -104,7 +104,7 @@ func (p *printer) createView(v *CreateView) {
 		return
 	}
 	if strings.HasSuffix(v.QueryText, driverLimit) {
-		p.write(Parenthesized(v.QueryText)) // or it would be taken for the JDBC driver's
+		p.write("(", closeComment(v.QueryText), ")") // or it would be taken for the JDBC driver's
 		return
 	}
 	p.write(closeComment(v.QueryText))
@@ -141,4 +141,13 @@ func (p *printer) properties(properties []Property) {
 		p.quoted("'", property.Value)
 	})
 	p.write(")")
+}
+
+// closeComment adds a line break to a text that may end in a line comment.
+func closeComment(text string) string {
+	lastLine := text[strings.LastIndexByte(text, '\n')+1:]
+	if strings.Contains(lastLine, "--") || strings.Contains(lastLine, "//") {
+		return text + "\n"
+	}
+	return text
 }

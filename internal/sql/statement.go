@@ -8,6 +8,21 @@ type Script struct {
 	// their order, so that of two with one name the later one wins.
 	Options   []Option
 	Statement Statement
+	// NotBasic is an *Error that names the first thing in the text which keeps its
+	// query from being basic. It is nil for a basic query, and for Decant's own statements.
+	NotBasic error
+}
+
+// Query gives the query that the statement is, or that it asks Pinot to explain. It is
+// nil for Decant's own statements.
+func (s *Script) Query() *Select {
+	switch statement := s.Statement.(type) {
+	case *Select:
+		return statement
+	case *Explain:
+		return statement.Query
+	}
+	return nil
 }
 
 // Option is one query option. Value is the text that Pinot sees: a string of SET
@@ -16,67 +31,17 @@ type Option struct {
 	Name, Value string
 }
 
-// Statement is a *Select or one of Decant's own statements.
+// Statement is a *Select, an *Explain or one of Decant's own statements.
 type Statement interface {
 	// String prints SQL that parses back to an equal tree.
 	String() string
 	statement()
 }
 
-// Select is a query over one table or one subquery.
-type Select struct {
-	With     []CommonTable
-	Distinct bool
-	Items    []SelectItem
-	From     *Source // nil in SELECT 1
-	Where    Expr
-	GroupBy  []Expr
-	Having   Expr
-	OrderBy  []OrderItem
-	Limit    *int // nil without LIMIT
-	Offset   int
-}
-
-// CommonTable is one name AS (query) of a WITH clause.
-type CommonTable struct {
-	Name  Ident
-	Query *Select
-}
-
-// SelectItem is one output of a Select.
-type SelectItem struct {
-	Expr  Expr
-	Alias Ident // no Text without an alias
-}
-
-// Source is what FROM names: a Table or, when Query is set, a subquery.
-type Source struct {
-	Table TableName
-	Query *Select
-	Alias Ident
-}
-
-// TableName is name or db.name. The quoted form "db.name" stays in Name.
-type TableName struct {
-	Database Ident
-	Name     Ident
-}
-
-// NullOrder is what an ORDER BY item says about nulls.
-type NullOrder int
-
-// The places of nulls.
-const (
-	NullsDefault NullOrder = iota
-	NullsFirst
-	NullsLast
-)
-
-// OrderItem is one term of ORDER BY.
-type OrderItem struct {
-	Expr  Expr
-	Desc  bool
-	Nulls NullOrder
+// Explain is Pinot's own EXPLAIN, which is not basic.
+type Explain struct {
+	Keywords string // from EXPLAIN to FOR
+	Query    *Select
 }
 
 // CreateView is CREATE MATERIALIZED VIEW or, with Plain set, CREATE VIEW. That has
@@ -91,7 +56,7 @@ type CreateView struct {
 	Refresh     Refresh
 	NotNull     []Ident // of ASSERT NOT NULL
 	Properties  []Property
-	Query       *Select // nil if the tree cannot hold it
+	Query       *Select // nil unless it is basic; ParseDefinition reads any QueryText
 	QueryText   string  // the query as typed, without trailing semicolons and space
 }
 
@@ -176,8 +141,8 @@ type SuggestViews struct{}
 
 // ExplainRewrite is EXPLAIN REWRITE.
 type ExplainRewrite struct {
-	Query *Select
-	Text  string // of a query that the tree cannot hold, which has no Query
+	Query *Select // nil unless it is basic
+	Text  string  // of a query that is not basic
 }
 
 // ExplainCreate is EXPLAIN CREATE MATERIALIZED VIEW.
@@ -186,6 +151,7 @@ type ExplainCreate struct {
 }
 
 func (*Select) statement()         {}
+func (*Explain) statement()        {}
 func (*CreateView) statement()     {}
 func (*DropView) statement()       {}
 func (*ShowViews) statement()      {}

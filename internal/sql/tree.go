@@ -5,7 +5,8 @@ import (
 	"strconv"
 )
 
-// Children lists the direct operands of e, in the order that they are written.
+// Children lists the direct operands of e, in the order that they are written. A
+// Subquery has none, since its names are its own.
 func Children(e Expr) []Expr {
 	var children []Expr
 	MapChildren(e, func(child Expr) Expr {
@@ -39,12 +40,41 @@ func MapChildren(e Expr, f func(Expr) Expr) Expr {
 		return &Cast{Value: f(e.Value), Type: e.Type, Spelling: e.Spelling}
 	case *Extract:
 		return &Extract{Field: e.Field, Value: f(e.Value)}
+	case *List:
+		return &List{Opener: e.Opener, Items: mapAll(e.Items, f)}
+	case *Phrase:
+		return &Phrase{Parts: mapAll(e.Parts, f)}
+	case *Interval:
+		return &Interval{Negative: e.Negative, Value: f(e.Value), Unit: e.Unit}
+	case *Analytic:
+		return &Analytic{
+			Call: f(e.Call), Nulls: e.Nulls, WithinDistinct: mapAll(e.WithinDistinct, f), WithinGroup: mapOrder(e.WithinGroup, f),
+			Filter: optional(e.Filter), Over: mapWindow(e.Over, f),
+		}
 	}
 	return e
 }
 
-func mapAll(exprs []Expr, f func(Expr) Expr) []Expr {
-	mapped := slices.Clone(exprs)
+func mapWindow(w *Window, f func(Expr) Expr) *Window {
+	if w == nil {
+		return nil
+	}
+	mapped := &Window{Base: w.Base, ByName: w.ByName, PartitionBy: mapAll(w.PartitionBy, f), OrderBy: mapOrder(w.OrderBy, f)}
+	if w.Frame != nil {
+		mapped.Frame = &Phrase{Parts: mapAll(w.Frame.Parts, f)}
+	}
+	return mapped
+}
+
+func mapOrder(items []OrderItem, f func(Expr) Expr) []OrderItem {
+	return mapAll(items, func(item OrderItem) OrderItem {
+		item.Expr = f(item.Expr)
+		return item
+	})
+}
+
+func mapAll[T any](items []T, f func(T) T) []T {
+	mapped := slices.Clone(items)
 	for i, e := range mapped {
 		mapped[i] = f(e)
 	}
@@ -116,7 +146,7 @@ func Quote(name string) Ident { return Ident{Text: name, Quoted: true} }
 func Name(text string) Ident {
 	l := lexer{text: text}
 	t := l.next()
-	return Ident{Text: text, Quoted: t.kind != wordToken || t.text != text || needsQuotes(t.key)}
+	return Ident{Text: text, Quoted: t.kind != wordToken || t.text != text || needsQuotes(t.key) || l.doubt != ""}
 }
 
 // Col builds a quoted column name.

@@ -66,7 +66,7 @@ func shapeOf(q *Query) *Shape {
 	s := &Shape{Options: options.String()}
 	if q.Request.Select == nil {
 		s.Text, answerable = sql.Blanked(q.SQL), false
-		for _, mention := range sql.Mentions(q.SQL) {
+		for _, mention := range mentionsIn(q.SQL) {
 			if table, err := pinot.ResolveName(mention.Table, q.Request.Database); err == nil && !slices.Contains(s.Tables, table) {
 				s.Tables = append(s.Tables, table)
 			}
@@ -85,6 +85,15 @@ func shapeOf(q *Query) *Shape {
 		s.Specimen = revalue(q.Request.Select, madeUp).String()
 	}
 	return s
+}
+
+// mentionsIn gives none for a text that cannot be read, since that may name any table.
+func mentionsIn(text string) []*sql.Source {
+	script, err := sql.ParseFull(text)
+	if err != nil {
+		return nil
+	}
+	return sql.TraitsOf(script.Query()).Tables
 }
 
 func madeUp(value sql.Expr) sql.Expr {
