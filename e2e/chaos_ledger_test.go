@@ -4,21 +4,17 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"decant/freshness"
 	"decant/internal/answers"
 )
 
-// ledger changes a table, records the broker's answers after each change, and judges
-// Decant's by them. Every query groups by day, and a day changes in one way only, so
+// ledger changes a table, and records the broker's answers after each change, and
+// Decant's throughout. Every query groups by day, and a day changes in one way only, so
 // each day of a reply must be that day as the broker gave it at some moment.
 type ledger struct {
 	replicated
@@ -42,6 +38,7 @@ const (
 // an earlier one after settled.
 type edition struct {
 	began, settled time.Time
+	day            int64 // that changed
 	replies        map[string]*answers.Reply
 }
 
@@ -62,12 +59,12 @@ func newLedger(t *testing.T, table replicated) *ledger {
 		byDay("SUM(amount), DISTINCTCOUNTHLL(id)", fmt.Sprint("ts < ", day0+newestDay*day)),
 		byDay("AVG(amount), COUNT(*)", fmt.Sprintf("kind <> 'k1' AND ts > %d AND ts <= %d", day0+hour/2, day0+newestDay*day+2*hour)),
 	}}
-	l.record(t, time.Time{})
+	l.record(t, time.Time{}, 0)
 	return l
 }
 
-func (l *ledger) record(t *testing.T, began time.Time) {
-	e := edition{began: began, settled: time.Now(), replies: map[string]*answers.Reply{}}
+func (l *ledger) record(t *testing.T, began time.Time, changedDay int64) {
+	e := edition{began: began, settled: time.Now(), day: changedDay, replies: map[string]*answers.Reply{}}
 	for _, query := range l.queries {
 		eventually(t, func() error {
 			e.replies[query] = l.ask(t, answers.Query{SQL: query})
@@ -99,7 +96,7 @@ func (l *ledger) changeData(ctx context.Context, t *testing.T, random *rand.Rand
 			l.push(t, segment, rows)
 		}
 		l.awaitEverywhere(t, segment, len(rows))
-		l.record(t, began)
+		l.record(t, began, i)
 	}
 }
 
@@ -107,87 +104,4 @@ func (l *ledger) note(a attempt) {
 	l.noting.Lock()
 	defer l.noting.Unlock()
 	l.attempts = append(l.attempts, a)
-}
-
-// between gives the editions that a query could have seen at some moment in a span.
-func (l *ledger) between(from, to time.Time) []edition {
-	first, end := 0, 0
-	for i, e := range l.editions {
-		if e.settled.Before(from) {
-			first = i
-		}
-		if e.began.Before(to) {
-			end = i + 1
-		}
-	}
-	return l.editions[first:end]
-}
-
-func rowsOfDay(reply *answers.Reply, i int64) string {
-	return fmt.Sprint(slices.DeleteFunc(slices.Clone(reply.ResultTable.Rows), func(row []any) bool { return row[0] != json.Number(fmt.Sprint(day0+i*day)) }))
-}
-
-// check allows a view's older days to be as they were when the reply says that
-// freshness was checked. The newest day, and any forwarded reply, get no allowance.
-func (l *ledger) check(t *testing.T, a attempt) error {
-	checked := a.began
-	if at := freshnessChecked(a.reply); a.reply.Rewritten() && at.Before(checked) {
-		checked = at
-	}
-	if age := a.began.Sub(checked); age > freshness.MaxAge+time.Millisecond {
-		return fmt.Errorf("freshness was checked %v before", age)
-	}
-	if got, want := fmt.Sprint(a.reply.ResultTable.DataSchema), fmt.Sprint(l.editions[0].replies[a.query].ResultTable.DataSchema); got != want {
-		return fmt.Errorf("got columns %s, want %s", got, want)
-	}
-	for i := range int64(chaosDays) {
-		if i == newestDay {
-			checked = a.began
-		}
-		var allowed []string
-		for _, e := range l.between(checked, a.ended) {
-			allowed = append(allowed, rowsOfDay(e.replies[a.query], i))
-		}
-		// While a replica lags behind a swap, the broker itself leaves out both segments.
-		if i == swappedDay && len(l.between(a.began, a.ended)) > 1 && viewUseOf(t, a.reply).sourceAt(day0+i*day+hour) != "view" {
-			allowed = append(allowed, "[]")
-		}
-		if got := rowsOfDay(a.reply, i); !slices.Contains(allowed, got) {
-			return fmt.Errorf("day %d, checked %v before, is %s; want one of %v", i, a.began.Sub(checked), got, slices.Compact(allowed))
-		}
-	}
-	return nil
-}
-
-// verdict says what became of an attempt, and gives an error if that breaks a promise.
-func (l *ledger) verdict(t *testing.T, a attempt) (string, error) {
-	switch {
-	case a.err != nil && a.interrupted:
-		return "in flight on an ended instance", nil
-	case a.err != nil:
-		return "failed", a.err
-	case len(a.reply.Exceptions) > 0 && !a.reply.Rewritten() && len(l.between(a.began, a.ended)) > 1:
-		return "refused by the broker during a change", nil
-	case a.reply.Err() != nil:
-		return "failed", a.reply.Err()
-	}
-	if err := l.check(t, a); err != nil {
-		return "wrong", fmt.Errorf("%s: %w\n%s", a.reply.Result(), err, a.reply.Body)
-	}
-	result, _, _ := strings.Cut(a.reply.Result(), ";")
-	return result, nil
-}
-
-func (l *ledger) judge(t *testing.T) {
-	counts := map[string]int{"wrong": 0, "failed": 0}
-	for _, a := range l.attempts {
-		verdict, err := l.verdict(t, a)
-		if counts[verdict]++; err != nil && counts[verdict] <= 10 {
-			t.Errorf("%s at %s, after %v: %v\n%s", verdict, a.began.Format("15:04:05.000"), a.ended.Sub(a.began), err, a.query)
-		}
-	}
-	t.Logf("%d changes, %d queries: %v", len(l.editions)-1, len(l.attempts), counts)
-	if counts["FULL_REWRITE"]+counts["SPLIT_REWRITE"] == 0 {
-		t.Error("no query was answered from the view")
-	}
 }

@@ -57,7 +57,7 @@ func TestChaos(t *testing.T) {
 	})
 	clients.Wait()
 	t.Logf("Pinot %v, seed %d, %v; faults: %v", x.release, x.seed, length, x.injected)
-	x.judge(t)
+	must(t, x.judge(t))
 
 	for _, node := range x.nodes {
 		node.awaitBuckets(t, x.view, chaosDays, 0)
