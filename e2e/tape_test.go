@@ -52,10 +52,10 @@ func (tp *tape) save(t testing.TB, path string) {
 	must(t, os.WriteFile(path, []byte(strings.Join(exchanges, "\n")), 0o600))
 }
 
-// housekeeping matches the listings with which Decant sweeps its storage, and its looks
-// at ZooKeeper. They come at no fixed moment and show the rest of the cluster, so they
-// are refused.
-var housekeeping = regexp.MustCompile(`^GET /(appconfigs|zk/stat|databases|tables|segments/decant_mv_\w+)(\?|$)`)
+// housekeeping matches the listings with which Decant sweeps its storage and looks for
+// a cheap way to confirm a table. They come at no fixed moment and show the rest of the
+// cluster, so they are refused.
+var housekeeping = regexp.MustCompile(`^GET /(appconfigs|zk/ls|databases|tables|segments/decant_mv_\w+)(\?|$)`)
 
 // serve stands in for a broker or a controller. With an upstream it records the
 // requests that are new; without one they fail the test.
