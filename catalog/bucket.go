@@ -45,6 +45,7 @@ func (b *Bucket) Rows() int64 {
 type Part struct {
 	Name string `json:"name"`
 	Rows int64  `json:"rows"`
+	Contents
 }
 
 // PartNames lists the parts of buckets.

@@ -32,7 +32,7 @@ func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *
 		return lease.Withdraw(ctx, j.Range)
 	}
 	b := &build{worker: w, status: status, read: sources, old: &catalog.Bucket{}, bucket: &catalog.Bucket{ID: catalog.NewID(), Range: j.Range, Pass: j.pass}}
-	if j.extend != nil {
+	if j.extend != nil && j.extend.Mergeable() {
 		b.read, b.old = j.extend.Added, j.extend.Bucket
 	}
 	reloadable, err := w.awaitLoaded(ctx, status, b.read)

@@ -93,7 +93,7 @@ func (b *build) inquire(ctx context.Context, failure error) error {
 // checkParts fails unless a broker returns the new parts whole, and none returns them short.
 func (b *build) checkParts(ctx context.Context) error {
 	table, parts := b.status.Storage.Table, pinot.InSegments(catalog.PartNames(b.bucket))
-	want := b.bucket.Rows() + int64(len(b.bucket.Parts))
+	want := b.bucket.StoredRows()
 	whole, failure := false, errors.New("no broker is known")
 	for _, broker := range b.Client.EachBroker(table) {
 		rows, err := broker.Count(ctx, table, parts)

@@ -103,7 +103,7 @@ func (b *LiveBucket) plan(named map[string]freshness.Segment) (stamp string) {
 			sources = append(sources, named[name])
 		}
 		// An upsert may have superseded rows that the view holds.
-		trusted := built[0].State() == freshness.Valid && status.Quarantined == 0 && !status.Inventory.Table.Upsert()
+		trusted := built[0].State() == freshness.Valid && built[0].Mergeable() && status.Quarantined == 0 && !status.Inventory.Table.Upsert()
 		if b.read = sources; trusted {
 			b.read, b.old = built[0].Added, built[0].Bucket
 		}
@@ -142,54 +142,18 @@ func (b *LiveBucket) Read(ctx context.Context, columns []string, emit func([]pin
 	if err != nil {
 		return err
 	}
-	parts, err := newPartWriter(r)
-	if err != nil {
-		return err
-	}
-	rows := &liveRows{parts: parts, emit: emit}
-	for _, name := range columns {
-		rows.fields = append(rows.fields, parts.fields[slices.IndexFunc(parts.fields, func(f field) bool { return f.name == name })])
-	}
 	served := func() error {
 		return cmp.Or(checkServed(ctx, broker, b.status.Inventory.Table, b.read), attempt.checkBoundary(ctx))
 	}
 	if err := served(); err != nil {
 		return err
 	}
-	if err = r.readSlice(ctx, slice{b.Range, 0, allHashes}, b.old.Rows(), rows); errors.Is(err, merge.ErrPartMissing) {
+	err = r.emitRows(ctx, columns, emit)
+	if errors.Is(err, merge.ErrPartMissing) {
 		b.worker.Suspect(b.status.ID)
 	}
 	if err != nil {
 		return err
 	}
 	return served()
-}
-
-// liveRows finishes groups as a partWriter would, and passes them on.
-type liveRows struct {
-	parts  *partWriter
-	fields []field
-	emit   func([]pinot.Value) error
-}
-
-func (l *liveRows) add(_ context.Context, groups *merge.Groups, group *merge.Group) error {
-	if group.Rows() == 0 {
-		return nil
-	}
-	v, err := l.parts.gather(groups, group)
-	if err != nil {
-		return err
-	}
-	row := make([]pinot.Value, len(l.fields))
-	for i, f := range l.fields {
-		cell, err := f.value(v).Fit(f.to)
-		if err != nil {
-			return fmt.Errorf("column %s: %w", f.name, err)
-		}
-		if cell.Value.IsNull() && slices.Contains(l.parts.status.NotNull, f.name) {
-			return fmt.Errorf("column %s has a null, against ASSERT NOT NULL; mend the data", f.name)
-		}
-		row[i] = cell.Value
-	}
-	return l.emit(row)
 }

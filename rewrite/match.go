@@ -80,7 +80,8 @@ func (q *prepared) checkView(view *freshness.Status) error {
 func (q *prepared) readable(c *candidate) (readable timerange.Set) {
 	buckets := c.Overlapping(c.asked.Hull())
 	for i := range buckets {
-		if bucket := &buckets[i]; bucket.State() == freshness.Valid || q.mayBeStale(c, bucket) {
+		bucket := &buckets[i]
+		if bucket.Mergeable() && (bucket.State() == freshness.Valid || q.mayBeStale(c, bucket)) {
 			readable = readable.Append(bucket.Range)
 		}
 	}
