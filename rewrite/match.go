@@ -92,7 +92,8 @@ func (q *prepared) readable(c *candidate) (readable timerange.Set) {
 // read as it was built, so it never covers the bucket that a stream is filling.
 func (q *prepared) mayBeStale(c *candidate, bucket *freshness.Bucket) bool {
 	filling := len(c.Inventory.Consuming) > 0 && c.newest(bucket)
-	return c.Policy.MaxStaleness > 0 && !filling && q.Now.Sub(bucket.StaleSince.Time()) <= c.Policy.MaxStaleness
+	allowed := q.allowance(c.View)
+	return allowed > 0 && !filling && q.Now.Sub(bucket.StaleSince.Time()) <= allowed
 }
 
 func (c *candidate) newest(bucket *freshness.Bucket) bool {
