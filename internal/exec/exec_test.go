@@ -12,8 +12,10 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/aggregate"
@@ -119,6 +121,29 @@ func TestAPlanThatOutgrowsTheBudgetIsStoppedAndGivesItsMemoryBack(t *testing.T) 
 			t.Errorf("%d keys: got %v, and %d bytes are still counted", keys, err, e.budget.used)
 		}
 	}
+}
+
+func TestOnlyOnePlanOfAnUnknownShapeIsGivenTheBenefitOfTheDoubt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, f, plan := &budget{size: 16 << 20}, newForecasts(), topKey(t).Plan
+		plan.Views = []rewrite.ViewRead{{Parts: []catalog.Part{{Rows: 1_000_000}}}}
+		admitted := func() (accounts []*account) {
+			for range 10 {
+				if a, err := f.admit(t.Context(), b, plan); err == nil {
+					accounts = append(accounts, a)
+				}
+			}
+			return accounts
+		}
+		cold := admitted()
+		if len(cold) != 2 {
+			t.Fatalf("%d plans were admitted, want the first and one with room for the worst case", len(cold))
+		}
+		f.learn(plan, 10_000, nil)
+		if warm := admitted(); len(warm) != 10 {
+			t.Errorf("%d of 10 plans were admitted once the shape was known to be small", len(warm))
+		}
+	})
 }
 
 func liveHeap() pinot.ByteSize {

@@ -20,14 +20,19 @@ const memoryPatience = 400 * time.Millisecond
 // compute large replies only for Decant to drop them.
 type forecasts struct {
 	seed  maphash.Seed
-	needs *lru.Cache[shape, pinot.ByteSize]
+	needs *lru.Cache[shape, forecast]
+}
+
+type forecast struct {
+	need     pinot.ByteSize
+	measured bool // or else it is the worst case
 }
 
 // shape is the same for plans that differ only in their filters.
 type shape uint64
 
 func newForecasts() forecasts {
-	needs, _ := lru.New[shape, pinot.ByteSize](4096) // fails only on a bad size
+	needs, _ := lru.New[shape, forecast](4096) // fails only on a bad size
 	return forecasts{maphash.MakeSeed(), needs}
 }
 
@@ -40,25 +45,37 @@ func (f forecasts) shapeOf(plan *rewrite.Plan) shape {
 // needs, others of that shape must reserve the worst case.
 func (f forecasts) admit(ctx context.Context, from *budget, plan *rewrite.Plan) (*account, error) {
 	shape := f.shapeOf(plan)
-	return from.open(ctx, memoryPatience, func() pinot.ByteSize {
-		if need, known := f.needs.Get(shape); known {
-			return need
+	known, seen := f.needs.Get(shape)
+	if !seen {
+		known = forecast{need: worstCase(plan)}
+		_, seen, _ = f.needs.PeekOrAdd(shape, known)
+	}
+	opened, err := from.open(ctx, memoryPatience, func() pinot.ByteSize {
+		if !seen {
+			return min(known.need, from.size/16)
 		}
-		worst := worstCase(plan)
-		if need, known, _ := f.needs.PeekOrAdd(shape, worst); known {
-			return need
+		if latest, ok := f.needs.Peek(shape); ok {
+			known = latest
 		}
-		return min(worst, from.size/16)
+		return min(known.need, from.size*3/4) // all of it might never be free at once
 	})
+	if err != nil && !seen {
+		f.learn(plan, 0, err)
+	}
+	return opened, err
 }
 
 // learn notes what a plan needed, given how it ended.
 func (f forecasts) learn(plan *rewrite.Plan, need pinot.ByteSize, outcome error) {
+	shape := f.shapeOf(plan)
+	known, _ := f.needs.Peek(shape)
 	switch {
 	case outcome == nil:
-		f.needs.Add(f.shapeOf(plan), need)
-	case errors.Is(outcome, errNoMemory):
-		f.needs.Add(f.shapeOf(plan), 2*need) // it was cut short
+		f.needs.Add(shape, forecast{need: need, measured: true})
+	case errors.Is(outcome, errNoMemory) && need > 0:
+		f.needs.Add(shape, forecast{need: 2 * need, measured: true}) // it was cut short
+	case !known.measured:
+		f.needs.Remove(shape) // or the worst case would stand for good
 	}
 }
 

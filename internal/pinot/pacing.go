@@ -79,7 +79,9 @@ func (c *Client) queryWithinQuota(ctx context.Context, query Query) (*Result, er
 	}
 	const mostTries = 5
 	for tries := 1; ; tries++ {
-		if err := c.AwaitQuota(ctx, query.Table); err != nil {
+		if query.Awaited && tries == 1 {
+			quota.takeAtOnce(time.Now())
+		} else if err := c.AwaitQuota(ctx, query.Table); err != nil {
 			return nil, err
 		}
 		result, err := send()

@@ -53,6 +53,8 @@ type Query struct {
 	Alone   bool // see AwaitTurn
 	// Constant says that the query reads no table, and so is outside the table's quota.
 	Constant bool
+	// Awaited says that a caller waits for the reply, so the query does not wait for a lull.
+	Awaited bool
 	// Meter, if set, is charged for the reply as that arrives.
 	Meter Meter
 }

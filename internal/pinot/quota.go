@@ -59,6 +59,14 @@ func (q *quota) takeForCaller(now time.Time) (mayBeBlamed bool) {
 	return now.Sub(q.lastSpent) < blameTime
 }
 
+// takeAtOnce counts a query of Decant's own that is sent in a caller's place.
+func (q *quota) takeAtOnce(now time.Time) {
+	q.takeForCaller(now)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.lastSpent = now
+}
+
 // takeForPlan takes the tokens for some queries, if they can all be spared at once.
 func (q *quota) takeForPlan(now time.Time, queries int) bool {
 	q.mu.Lock()

@@ -1,6 +1,7 @@
 package pinot
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -129,6 +130,21 @@ func TestARefusedQueryIsSentAgainUnlessItIsAPlans(t *testing.T) {
 	}
 	if _, err := clientOf(t, refusingOnce(1)).Query(ForPlan(t.Context()), Query{Table: "t"}); !errors.Is(err, ErrOverQuota) {
 		t.Errorf("for a plan: got %v, want %v", err, ErrOverQuota)
+	}
+}
+
+func TestOnlyAnAwaitedQueryIsSentWhileCallersFillTheQuota(t *testing.T) {
+	broker := answering("{}")
+	client := clientOf(t, broker)
+	client.quotas.of("t").set(0.001)
+	forward(t, client)
+	impatient, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := client.Query(impatient, Query{Table: "t"}); !errors.Is(err, ErrOverQuota) || broker.requests.Load() != 1 {
+		t.Errorf("in the background: got %v after %d requests, want it kept back", err, broker.requests.Load())
+	}
+	if _, err := client.Query(t.Context(), Query{Table: "t", Awaited: true}); err != nil {
+		t.Errorf("awaited: %v", err)
 	}
 }
 
