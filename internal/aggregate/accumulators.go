@@ -1,7 +1,7 @@
 package aggregate
 
 import (
-	"encoding/hex"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -9,7 +9,6 @@ import (
 	"github.com/shopspring/decimal"
 
 	"decant/internal/pinot"
-	"decant/sketches"
 )
 
 // number reads any primitive as the double that Pinot would aggregate.
@@ -18,6 +17,26 @@ func number(v pinot.Value) (float64, error) {
 		return 0, fmt.Errorf("%v is not a primitive number", v)
 	}
 	return v.Float(), nil
+}
+
+// Spoiled says why an Accumulator has met input from which only Pinot can tell the
+// aggregate's value, or gives nil. Its Cells then mean nothing.
+func Spoiled(a Accumulator) error {
+	if state, ok := a.(interface{ spoiled() error }); ok {
+		return state.spoiled()
+	}
+	return nil
+}
+
+// Merge adds one Accumulator to another of the same stored State.
+func Merge(into, from Accumulator) error {
+	target, isSketch := into.(*sketch)
+	if !isSketch {
+		return into.Add(from.Cells())
+	}
+	source := from.(*sketch)
+	target.flaw = cmp.Or(target.flaw, source.flaw)
+	return target.Merge(source.Bytes())
 }
 
 // Total is an Accumulator of one number, which it can also take without a cell around it.
@@ -72,13 +91,26 @@ func (e *extremum) Add(cells []pinot.Value) error {
 		v = pinot.Real(v.Float())
 	}
 	switch {
-	case v.IsNull():
-	case v.Kind() == pinot.RealKind && math.IsNaN(v.Float()):
-		return errors.New("the minimum or maximum of a NaN depends on the order of rows")
+	case v.IsNull() || e.best == notANumber:
+	case v == notANumber:
+		e.best = v
 	case !e.best.IsNull() && e.best.Kind() != v.Kind():
 		return fmt.Errorf("%v and %v are of different types", e.best, v)
 	case e.best.IsNull() || v.Compare(e.best)*e.sign > 0:
 		e.best = v
+	}
+	return nil
+}
+
+var (
+	notANumber  = pinot.Real(math.NaN())
+	errExtremum = errors.New("the minimum or maximum of a NaN depends on the order of rows")
+	errMoments  = errors.New("the variance of values that are not finite cannot be merged")
+)
+
+func (e *extremum) spoiled() error {
+	if e.best == notANumber {
+		return errExtremum
 	}
 	return nil
 }
@@ -115,7 +147,11 @@ func plain(d decimal.Decimal) string { return d.StringFixed(max(0, -d.Exponent()
 type moments struct {
 	n            count
 	sum, squares decimalSum
+	notFinite    bool
 }
+
+// notFinite takes the place of sums that no decimal can hold.
+var notFinite = pinot.Text("NaN")
 
 // powerSums turns a count, a sum and a population variance into moments.
 func powerSums(cells []pinot.Value) ([]pinot.Value, error) {
@@ -125,18 +161,32 @@ func powerSums(cells []pinot.Value) ([]pinot.Value, error) {
 	}
 	mean, variance := cells[1].Float()/float64(n), cells[2].Float()
 	if check := mean + variance; math.IsNaN(check) || math.IsInf(check, 0) {
-		return nil, errors.New("the variance of values that are not finite cannot be merged")
+		return []pinot.Value{cells[0], notFinite, notFinite}, nil
 	}
 	m, weight := decimal.NewFromFloat(mean), decimal.NewFromInt(n)
 	squares := decimal.NewFromFloat(variance).Add(m.Mul(m)).Mul(weight)
 	return []pinot.Value{cells[0], pinot.Text(plain(m.Mul(weight))), pinot.Text(plain(squares))}, nil
 }
 
+func (m *moments) spoiled() error {
+	if m.notFinite {
+		return errMoments
+	}
+	return nil
+}
+
 func (m *moments) Add(cells []pinot.Value) error {
+	if cells[1] == notFinite {
+		m.notFinite = true
+		return m.n.Add(cells)
+	}
 	return errors.Join(m.n.Add(cells), m.sum.Add(cells[1:]), m.squares.Add(cells[2:]))
 }
 
 func (m *moments) Cells() []pinot.Value {
+	if m.notFinite {
+		return []pinot.Value{m.n.Cells()[0], notFinite, notFinite}
+	}
 	return []pinot.Value{m.n.Cells()[0], m.sum.Cells()[0], m.squares.Cells()[0]}
 }
 
@@ -159,23 +209,3 @@ func (s *valueSet) Add(cells []pinot.Value) error {
 }
 
 func (s *valueSet) Cells() []pinot.Value { return nil }
-
-type sketch struct {
-	sketches.Sketch
-	decode func(string) ([]byte, error)
-}
-
-func (s *sketch) Add(cells []pinot.Value) error {
-	if cells[0].IsNull() {
-		return nil
-	}
-	serialized, err := s.decode(cells[0].Text())
-	if err != nil {
-		return err
-	}
-	return s.Merge(serialized)
-}
-
-func (s *sketch) Cells() []pinot.Value {
-	return []pinot.Value{pinot.Text(hex.EncodeToString(s.Bytes()))}
-}

@@ -43,6 +43,23 @@ func Is(e sql.Expr) bool {
 	return ok && (functions[call.Func()].finish != nil || numberedPercentile.MatchString(call.Func()))
 }
 
+// SketchOf gives the kind of sketch that e makes of its first argument, or nothing. With raw
+// set, e gives the sketch and not an estimate.
+func SketchOf(e sql.Expr) (kind Kind, raw bool) {
+	if !Is(e) || len(e.(*sql.Call).Args) == 0 {
+		return "", false
+	}
+	name := e.(*sql.Call).Func()
+	if match := numberedPercentile.FindStringSubmatch(name); match != nil {
+		name = match[1]
+	}
+	f := functions[name]
+	if cells := f.needs[0].Cells(); len(cells) == 0 || cells[0].Type != pinot.Bytes {
+		return "", false
+	}
+	return f.needs[0], f.raw
+}
+
 // Parse reads a call for which Is holds.
 func Parse(call *sql.Call, mode Mode) (*Measure, error) {
 	m := &Measure{Call: call, mode: mode}
@@ -156,6 +173,11 @@ func (m *Measure) countsRows(arg sql.Expr) bool {
 
 // Finish computes the value from Accumulators of the States.
 func (m *Measure) Finish(states []Accumulator) (pinot.Value, error) {
+	for _, state := range states {
+		if err := Spoiled(state); err != nil {
+			return pinot.Value{}, err
+		}
+	}
 	value, err := m.function.finish(m, states)
 	switch {
 	case err != nil || !value.IsNull():
@@ -196,13 +218,18 @@ func sized(m *Measure, standard, largest int, args []string) error {
 	return err
 }
 
-func hllSize(m *Measure, mode Mode, args []string) error { return sized(m, mode.HLLSize, 18, args) }
+// largestHLL is the greatest log2m of either kind of HyperLogLog that is kept for each group.
+const largestHLL = 18
+
+func hllSize(m *Measure, mode Mode, args []string) error {
+	return sized(m, mode.HLLSize, largestHLL, args)
+}
 
 func hllPlusSize(m *Measure, _ Mode, args []string) error {
 	if len(args) == 2 && args[1] == "0" { // no sparse form, which is the default
 		args = args[:1]
 	}
-	return sized(m, 14, 18, args)
+	return sized(m, 14, largestHLL, args)
 }
 
 func thetaSize(m *Measure, _ Mode, args []string) error {

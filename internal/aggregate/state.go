@@ -76,6 +76,8 @@ type kind struct {
 	accumulator    func(size int) (Accumulator, error)
 	// bytes guesses the size of a stored state, where that is more than a number.
 	bytes func(size int) int
+	// oneSize is what NeedsOneSize reports.
+	oneSize bool
 }
 
 var kinds = map[Kind]kind{
@@ -101,13 +103,8 @@ var kinds = map[Kind]kind{
 		read:           func(arg []sql.Expr, _ int) []sql.Expr { return arg },
 		ignoresRepeats: true, accumulator: zero[valueSet],
 	},
-	HLL: sketchKind(sketches.NewHLL, hex.DecodeString, true, func(log2m int) int { return 1 << log2m },
-		func(arg sql.Expr, log2m int) sql.Expr {
-			return sql.Fn("DISTINCTCOUNTRAWHLL", arg, sql.Int(int64(log2m)))
-		}),
-	HLLPlus: sketchKind(func(p int) (sketches.Counter, error) { return sketches.NewHLLPlus(p, 0) }, hex.DecodeString, true,
-		func(p int) int { return 1 << p },
-		func(arg sql.Expr, p int) sql.Expr { return sql.Fn("DISTINCTCOUNTRAWHLLPLUS", arg, sql.Int(int64(p))) }),
+	HLL:     registerKind(sketches.NewHLL, "DISTINCTCOUNTRAWHLL"),
+	HLLPlus: registerKind(func(p int) (sketches.Counter, error) { return sketches.NewHLLPlus(p, 0) }, "DISTINCTCOUNTRAWHLLPLUS"),
 	Theta: sketchKind(sketches.NewTheta, base64.StdEncoding.DecodeString, true, func(entries int) int { return entries / 4 },
 		func(arg sql.Expr, entries int) sql.Expr {
 			// A broker fails to print a sketch that one server sent, unless a union has copied it.
@@ -159,10 +156,25 @@ func sketchKind[S sketches.Sketch](empty func(int) (S, error), decode func(strin
 		cells: []Cell{{Type: pinot.Bytes}}, read: call, rollup: call, ignoresRepeats: ignoresRepeats, bytes: bytes,
 		accumulator: func(size int) (Accumulator, error) {
 			s, err := empty(size)
-			return &sketch{s, decode}, err
+			return &sketch{Sketch: s, decode: decode}, err
 		},
 	}
 }
+
+// registerKind is a kind of HyperLogLog, whose sketches can be merged only with those of their size.
+func registerKind(empty func(log2m int) (sketches.Counter, error), function string) kind {
+	raw := func(arg sql.Expr, log2m int) sql.Expr { return sql.Fn(function, arg, sql.Int(int64(log2m))) }
+	k := sketchKind(empty, hex.DecodeString, true, func(log2m int) int { return 1 << log2m }, raw)
+	k.oneSize = true
+	k.accumulator = func(log2m int) (Accumulator, error) {
+		s, err := empty(log2m)
+		return &sketch{Sketch: s, decode: hex.DecodeString, sized: empty}, err
+	}
+	return k
+}
+
+// NeedsOneSize reports whether Pinot rolls stored states up only if they are all of one length.
+func (k Kind) NeedsOneSize() bool { return kinds[k].oneSize }
 
 // Known reports whether this release of Decant has the kind.
 func (k Kind) Known() bool { return kinds[k].accumulator != nil }
