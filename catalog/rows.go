@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"strings"
 
 	"decant/internal/sql"
 )
@@ -38,10 +39,36 @@ type Contents struct {
 	Unmergeable bool `json:"unmergeable,omitempty"`
 }
 
-func (p Part) contents() Contents { return Contents{} }
+// With is the Contents of two sets of rows together.
+func (c Contents) With(other Contents) Contents {
+	c.Twins += other.Twins
+	c.Unmergeable = c.Unmergeable || other.Unmergeable
+	for name := range strings.FieldsFuncSeq(string(other.StandIns), func(r rune) bool { return r == ' ' }) {
+		c.StandIns = c.StandIns.With(name)
+	}
+	return c
+}
+
+// MayHaveTwins reports whether the view has keys that a null and a default can share.
+func (v *View) MayHaveTwins() bool { return !v.Projection && len(v.NullableKeys()) > 0 }
+
+// NullableKeys gives the positions of the Keys whose nulls are stored although they read
+// as a default. Only a plain column has such nulls, and only without null handling.
+func (v *View) NullableKeys() []int {
+	if v.General != nil || v.NullHandling {
+		return nil
+	}
+	var positions []int
+	for i, key := range v.Keys {
+		if _, plain := key.Expr.Expr.(*sql.Column); plain {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
 
 func hasTwins(parts []Part) bool {
-	return slices.ContainsFunc(parts, func(part Part) bool { return part.contents().Twins > 0 })
+	return slices.ContainsFunc(parts, func(part Part) bool { return part.Twins > 0 })
 }
 
 // CountedRows keeps the rows of some parts that their Rows count: the view's rows
@@ -85,7 +112,7 @@ func (e *Entry) KindsShown(nullHandling bool) sql.Expr {
 func (b *Bucket) StoredRows() int64 {
 	var rows int64
 	for _, part := range b.Parts {
-		rows += part.Rows + part.contents().Twins + 1
+		rows += part.Rows + part.Twins + 1
 	}
 	return rows
 }
@@ -93,5 +120,5 @@ func (b *Bucket) StoredRows() int64 {
 // Mergeable reports whether the bucket's states may be read, to answer a query on the
 // base table or to take in more segments. If not, it serves only reads by name.
 func (b *Bucket) Mergeable() bool {
-	return !slices.ContainsFunc(b.Parts, func(part Part) bool { return part.contents().Unmergeable })
+	return !slices.ContainsFunc(b.Parts, func(part Part) bool { return part.Unmergeable })
 }

@@ -44,7 +44,7 @@ func CheckNotStandIn(v pinot.Value) error {
 // StoredValue reads a column's true value from some parts of the storage table.
 func (v *View) StoredValue(name string, parts ...Part) sql.Expr {
 	column := sql.Col(name)
-	if !slices.ContainsFunc(parts, func(part Part) bool { return part.contents().StandIns.Has(name) }) {
+	if !slices.ContainsFunc(parts, func(part Part) bool { return part.StandIns.Has(name) }) {
 		return column
 	}
 	field, _ := v.Storage.Schema.Field(name)

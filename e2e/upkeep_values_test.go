@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -97,13 +96,15 @@ func TestNoValueIsAlteredOnItsWayIntoAView(t *testing.T) {
 	d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
 	check()
 
-	// The sum of both infinities is NaN, which newer releases cannot store.
+	// The sum of both infinities is NaN. Newer releases store a stand-in, which no rewrite may add up.
 	clash := rows(8, true)[1]
 	clash["x"] = "-Infinity"
 	tb.upload(t, "clash", []object{clash})
-	err := d.query(t, answers.Query{SQL: "REFRESH MATERIALIZED VIEW " + view}).Err()
-	if refused := strings.Contains(fmt.Sprint(err), "cannot store"); refused != c.release.AtLeast(1, 0) {
-		t.Errorf("REFRESH of a NaN gave %v", err)
+	d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
+	d.wantSameRows(t, answers.Query{SQL: "SELECT SUM(total) FROM " + view}, "SELECT SUM(x) FROM "+tb.name)
+	result := rewritten
+	if c.release.AtLeast(1, 0) {
+		result = "no_valid_buckets"
 	}
-	d.expect(t, rewritten, "SELECT s, SUM(x) FROM %s GROUP BY s LIMIT 100", tb.name)
+	d.expect(t, result, "SELECT s, SUM(x) FROM %s GROUP BY s LIMIT 100", tb.name)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"decant/internal/merge"
 	"decant/internal/pinot"
 )
 
@@ -16,7 +15,7 @@ func (r *reader) emitRows(ctx context.Context, columns []string, emit func([]pin
 	if err != nil {
 		return err
 	}
-	rows := &rowEmitter{parts: parts, emit: emit}
+	rows := &rowEmitter{notNull: r.status.NotNull, emit: emit}
 	for _, name := range columns {
 		position := slices.IndexFunc(parts.fields, func(f field) bool { return f.name == name })
 		rows.fields = append(rows.fields, parts.fields[position])
@@ -26,26 +25,19 @@ func (r *reader) emitRows(ctx context.Context, columns []string, emit func([]pin
 
 // rowEmitter passes on the rows that a partWriter would store.
 type rowEmitter struct {
-	parts  *partWriter
-	fields []field
-	emit   func([]pinot.Value) error
+	notNull []string
+	fields  []field
+	emit    func([]pinot.Value) error
 }
 
-func (e *rowEmitter) add(_ context.Context, groups *merge.Groups, group *merge.Group) error {
-	if group.Rows() == 0 {
-		return nil
-	}
-	v, err := e.parts.gather(groups, group)
-	if err != nil {
-		return err
-	}
+func (e *rowEmitter) add(_ context.Context, v *values) error {
 	row := make([]pinot.Value, len(e.fields))
 	for i, f := range e.fields {
 		cell, err := f.value(v).Fit(f.to)
 		if err != nil {
 			return fmt.Errorf("column %s: %w", f.name, err)
 		}
-		if cell.Value.IsNull() && slices.Contains(e.parts.status.NotNull, f.name) {
+		if cell.Value.IsNull() && slices.Contains(e.notNull, f.name) {
 			return fmt.Errorf("column %s has a null, against ASSERT NOT NULL; mend the data", f.name)
 		}
 		row[i] = cell.Value

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -14,6 +13,7 @@ import (
 	"strings"
 
 	"decant/catalog"
+	"decant/internal/aggregate"
 	"decant/internal/merge"
 	"decant/internal/pinot"
 	"decant/internal/query"
@@ -28,8 +28,11 @@ const maxPartBytes = 48 << 20
 type partWriter struct {
 	*reader
 	fields []field
-	rows   []row
-	bytes  int
+
+	// The rest is the part that is being filled.
+	rows     []row
+	bytes    int
+	contents catalog.Contents
 }
 
 // field is a column of the storage table, and where a group's value for it is.
@@ -39,17 +42,14 @@ type field struct {
 	to    pinot.DataType
 	key   bool
 	value func(*values) merge.Cell
-}
 
-// values is everything that is known of one group.
-type values struct {
-	keys    []pinot.Value
-	states  [][]pinot.Value
-	outputs []merge.Cell
-	time    timerange.Instant
+	keepsZeros bool           // see pinot.Field's TrailingZeros
+	state      aggregate.Kind // that the column holds, if any
+	length     int            // of the last value, for a state that needs one size
 }
 
 type row struct {
+	kind  catalog.RowKind
 	order []pinot.Value
 	json  []byte // without its closing brace
 }
@@ -60,26 +60,45 @@ func newPartWriter(r *reader) (*partWriter, error) {
 		w.addKey(key.Column, i)
 	}
 	for _, state := range view.States {
-		index, ok := r.program.StateIndex(state.State())
-		if !ok {
-			return nil, fmt.Errorf("the view's query no longer gives the state in column %s", state.Columns[0])
-		}
-		for i, cell := range state.Kind.Cells() {
-			w.addField(state.Columns[i], false, func(v *values) merge.Cell { return merge.Cell{Value: v.states[index][i], Type: cell.Type} })
+		if err := w.addState(state); err != nil {
+			return nil, err
 		}
 	}
-	computed := 0
 	for _, column := range view.Columns {
 		if key := query.IndexOf(view.KeyExprs(), column.Expr.Expr); key >= 0 {
 			w.addKey(column.Name, key)
-			continue
 		}
-		index := computed
-		w.addField(column.Name, false, func(v *values) merge.Cell { return v.outputs[index] })
-		computed++
+	}
+	for i, column := range computedColumns(view) {
+		w.addField(column.Name, false, func(v *values) merge.Cell { return v.outputs[i] })
 	}
 	w.addTime()
 	return w, nil
+}
+
+// computedColumns lists the columns that are not keys, in the order of a reader's outputs.
+func computedColumns(view *catalog.View) []catalog.Column {
+	keys := view.KeyExprs()
+	return slices.DeleteFunc(slices.Clone(view.Columns), func(column catalog.Column) bool { return query.IndexOf(keys, column.Expr.Expr) >= 0 })
+}
+
+func (w *partWriter) addState(state catalog.State) error {
+	index, ok := w.program.StateIndex(state.State())
+	if !ok {
+		return fmt.Errorf("the view's query no longer gives the state in column %s", state.Columns[0])
+	}
+	for i, cell := range state.Kind.Cells() {
+		name := state.Columns[i]
+		output := slices.IndexFunc(computedColumns(w.status.View), func(column catalog.Column) bool { return column.Name == name })
+		w.addField(name, false, func(v *values) merge.Cell {
+			if v.spoiled && output >= 0 { // readers see this column, and no state is read from it
+				return v.outputs[output]
+			}
+			return merge.Cell{Value: v.states[index][i], Type: cell.Type}
+		})
+		w.fields[len(w.fields)-1].state = state.Kind
+	}
+	return nil
 }
 
 func (w *partWriter) addTime() {
@@ -103,69 +122,28 @@ func (w *partWriter) addField(name string, key bool, value func(*values) merge.C
 	if !slices.ContainsFunc(w.fields, func(f field) bool { return f.name == name }) {
 		stored, _ := w.status.Storage.Schema.Field(name)
 		label, _ := json.Marshal(name) // a string always marshals
-		w.fields = append(w.fields, field{name, append(label, ':'), stored.Type, key, value})
+		w.fields = append(w.fields, field{name: name, label: append(label, ':'), to: stored.Type, key: key, value: value, keepsZeros: stored.TrailingZeros})
 	}
 }
 
-func (w *partWriter) add(ctx context.Context, groups *merge.Groups, group *merge.Group) error {
-	if group.Rows() == 0 {
-		return nil
-	}
-	v, err := w.gather(groups, group)
-	if err != nil {
-		return err
-	}
+func (w *partWriter) add(ctx context.Context, v *values) error {
 	copies := int64(1)
 	if w.status.Projection {
-		copies, v.states[0] = group.Rows(), []pinot.Value{pinot.Whole(1)}
+		copies, v.states[0] = v.rows, []pinot.Value{pinot.Whole(1)}
 	}
-	return w.addRow(ctx, v, group.Keys, copies)
+	return w.addRow(ctx, v, v.order, copies)
 }
 
 func (w *partWriter) addRow(ctx context.Context, v *values, order []pinot.Value, copies int64) error {
-	encoded, err := w.encode(v)
+	encoded, contents, err := w.encode(v)
 	for ; copies > 0 && err == nil; copies-- {
-		w.rows, w.bytes = append(w.rows, row{order, encoded}), w.bytes+len(encoded)
-		if w.bytes >= maxPartBytes || len(w.rows) == w.status.Policy.MaxPartRows {
+		w.rows, w.bytes = append(w.rows, row{v.kind, order, encoded}), w.bytes+len(encoded)
+		w.contents = w.contents.With(contents)
+		counted := len(w.rows) - int(w.contents.Twins)
+		// Twins come before their joined row, and so stay in one part with it.
+		if v.kind != catalog.TwinRow && (w.bytes >= maxPartBytes || counted == w.status.Policy.MaxPartRows) {
 			err = w.flush(ctx)
 		}
-	}
-	return err
-}
-
-func (w *partWriter) gather(groups *merge.Groups, group *merge.Group) (*values, error) {
-	view := w.status.View
-	outputs, err := groups.Outputs(group, nil)
-	if err != nil {
-		return nil, err
-	}
-	v := &values{keys: slices.Clone(group.Keys), outputs: outputs}
-	for _, state := range group.States {
-		v.states = append(v.states, state.Cells())
-	}
-	for _, key := range w.nulls {
-		if err := w.checkDefault(view.Keys[key], v.keys[key]); err != nil {
-			return nil, err
-		}
-		v.keys[key] = pinot.Value{}
-	}
-	if view.Time != nil {
-		first, last := timerange.Instant(outputs[len(outputs)-2].Value.Int()), timerange.Instant(outputs[len(outputs)-1].Value.Int())
-		step := view.Time.Grain.Step(first)
-		if v.time = step.Start; last >= step.End {
-			return nil, fmt.Errorf("Pinot puts %v and %v in one grain, and Decant does not; their time zone rules may differ", first, last) //nolint:staticcheck // a name
-		}
-	}
-	return v, nil
-}
-
-// checkDefault checks that a null key will read as it does in the base table.
-func (w *partWriter) checkDefault(key catalog.Key, reads pinot.Value) error {
-	schema := &w.status.Storage.Schema
-	field, _ := schema.Field(key.Column)
-	fallback, err := schema.Default(field)
-	if err == nil && fallback != reads && (key.Type != pinot.Timestamp || fallback.Int() != reads.Int()) {
-		return fmt.Errorf("nulls of %v read as %v, but as %v in the view; create it again", key.Expr, reads, fallback)
 	}
 	return err
 }
@@ -175,18 +153,34 @@ type nullError string
 
 func (column nullError) Error() string { return "column " + string(column) + " has a null" }
 
-func (w *partWriter) encode(v *values) ([]byte, error) {
-	out := append(make([]byte, 0, w.bytes/max(len(w.rows), 1)+16), '{')
-	for _, f := range w.fields {
+// encode writes a row, and says what is unusual in it.
+func (w *partWriter) encode(v *values) (out []byte, contents catalog.Contents, err error) {
+	contents.Unmergeable = v.spoiled
+	if v.kind == catalog.TwinRow {
+		contents.Twins = 1
+	}
+	out = append(make([]byte, 0, w.bytes/max(len(w.rows), 1)+16), '{')
+	for i := range w.fields {
+		f := &w.fields[i]
 		cell, err := f.value(v).Fit(f.to)
 		if err == nil {
-			err = survives(cell, f.key, w.release)
+			err = f.checkStorable(cell, w.release)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("column %s: %w", f.name, err)
+			return nil, contents, fmt.Errorf("column %s: %w", f.name, err)
 		}
 		if cell.Value.IsNull() && slices.Contains(w.status.NotNull, f.name) {
-			return nil, nullError(f.name)
+			return nil, contents, nullError(f.name)
+		}
+		if f.needsStandIn(cell.Value, w.release) {
+			cell.Value = catalog.StandIn(cell.Value)
+			contents.StandIns = contents.StandIns.With(f.name)
+			contents.Unmergeable = contents.Unmergeable || f.key || f.state != ""
+		}
+		if f.state.NeedsOneSize() {
+			length := len(cell.Value.Text())
+			contents.Unmergeable = contents.Unmergeable || f.length != 0 && f.length != length
+			f.length = length
 		}
 		if f.to == pinot.Timestamp && !cell.Value.IsNull() {
 			// Pinot takes a small number, such as a missing timestamp's 0, for an INT and refuses it.
@@ -194,39 +188,44 @@ func (w *partWriter) encode(v *values) ([]byte, error) {
 		}
 		out = append(cell.Value.AppendJSON(append(out, f.label...), f.to), ',')
 	}
-	return out, nil
+	return out, contents, nil
 }
 
-// survives fails for the values that Pinot's ingestion would alter without a word.
+// needsStandIn reports whether Pinot's ingestion would alter a value without a word.
 // It lets an aggregate's -0.0 become 0.0, which is an equal number; as a key that
 // would join two groups.
-func survives(cell merge.Cell, key bool, release pinot.Release) error {
-	v, cleans := cell.Value, release.AtLeast(1, 0)
-	switch f, text := v.Float(), v.Text(); v.Kind() {
+func (f *field) needsStandIn(v pinot.Value, release pinot.Release) bool {
+	switch v.Kind() {
 	case pinot.RealKind:
-		if cleans && (math.IsNaN(f) || key && f == 0 && math.Signbit(f)) {
-			return fmt.Errorf("this release of Pinot cannot store %v", v)
-		}
+		minusZero := v.Float() == 0 && math.Signbit(v.Float())
+		return release.AtLeast(1, 0) && (math.IsNaN(v.Float()) || f.key && minusZero)
 	case pinot.TextKind:
-		if strings.ContainsRune(text, 0) {
-			return errors.New("a value holds a NUL character, at which Pinot would cut it")
-		}
-	case pinot.DecimalKind:
-		if cleans && cell.Type == pinot.BigDecimal && strings.Contains(text, ".") && strings.HasSuffix(text, "0") {
-			return fmt.Errorf("this release of Pinot may drop the trailing zeros of %v", v)
-		}
+		return strings.ContainsRune(v.Text(), 0)
 	}
-	return nil
+	return false
+}
+
+// checkStorable fails for the values that not even a stand-in can carry.
+func (f *field) checkStorable(cell merge.Cell, release pinot.Release) error {
+	text := cell.Value.Text()
+	endsInZero := cell.Type == pinot.BigDecimal && strings.Contains(text, ".") && strings.HasSuffix(text, "0")
+	if endsInZero && !f.keepsZeros && release.AtLeast(1, 0) {
+		return fmt.Errorf("the view's table would drop the trailing zeros of %v; CREATE OR REPLACE gives it one that keeps them", cell.Value)
+	}
+	return catalog.CheckNotStandIn(cell.Value)
 }
 
 // flush uploads the rows so far as one part. They are sorted by the keys other
-// than time, so that Pinot finds the first key's values without a scan.
+// than time, so that Pinot finds the first key's values without a scan. Twins come last.
 func (w *partWriter) flush(ctx context.Context) error {
 	if len(w.rows) == 0 {
 		return nil
 	}
 	view := w.status.View
 	slices.SortFunc(w.rows, func(a, b row) int {
+		if (a.kind == catalog.TwinRow) != (b.kind == catalog.TwinRow) {
+			return cmp.Compare(a.kind, b.kind)
+		}
 		for i := range view.Keys {
 			if x, y := a.order[i], b.order[i]; x != y && (view.Time == nil || i != view.Time.Key) {
 				if x.IsNull() || y.IsNull() {
@@ -238,28 +237,34 @@ func (w *partWriter) flush(ctx context.Context) error {
 		return 0
 	})
 	label := fmt.Sprintf("%s_%s_%d", bucketLabel(w.bucket.Range), w.bucket.ID, len(w.bucket.Parts))
-	body, rows := w.body(), int64(len(w.rows))
-	w.rows, w.bytes = nil, 0
+	part := catalog.Part{Rows: int64(len(w.rows)) - w.contents.Twins, Contents: w.contents}
+	part.Joined = view.MayHaveTwins()
+	body := w.body()
+	w.rows, w.bytes, w.contents = nil, 0, catalog.Contents{}
 	name, err := w.upload(ctx, view, label, body)
 	if err != nil {
 		return fmt.Errorf("upload a part: %w", err)
 	}
-	w.bucket.Parts = append(w.bucket.Parts, catalog.Part{Name: name, Rows: rows})
+	part.Name = name
+	w.bucket.Parts = append(w.bucket.Parts, part)
 	return nil
 }
 
 // body ends in the marker row. That is a copy of a real row, so that whatever a
 // query computes from it is as valid as from the data.
 func (w *partWriter) body() io.Reader {
-	data, marker := fmt.Sprintf("%v:0}\n", sql.Col(catalog.MarkerColumn)), fmt.Sprintf("%v:1}\n", sql.Col(catalog.MarkerColumn))
+	endings := map[catalog.RowKind]string{}
+	for _, kind := range []catalog.RowKind{catalog.JoinedRow, catalog.PlainRow, catalog.MarkerRow, catalog.TwinRow} {
+		endings[kind] = fmt.Sprintf("%v:%d}\n", sql.Col(catalog.MarkerColumn), kind)
+	}
 	last := w.rows[len(w.rows)-1].json
-	body := bytes.NewBuffer(make([]byte, 0, w.bytes+len(last)+(len(w.rows)+1)*len(data)))
+	body := bytes.NewBuffer(make([]byte, 0, w.bytes+len(last)+(len(w.rows)+1)*len(endings[catalog.JoinedRow])))
 	for _, row := range w.rows {
 		body.Write(row.json)
-		body.WriteString(data)
+		body.WriteString(endings[row.kind])
 	}
 	body.Write(last)
-	body.WriteString(marker)
+	body.WriteString(endings[catalog.MarkerRow])
 	return body
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"decant/catalog"
+	"decant/freshness"
 	"decant/internal/aggregate"
 	"decant/internal/merge"
 	"decant/internal/pinot"
@@ -26,10 +27,11 @@ const (
 type reader struct {
 	*build
 	program  *merge.Program
-	nullable []int // the key columns that have nulls
-	nulls    []int // those of them that are null in the groups being read
+	nullable []int   // the key columns that have nulls
+	patterns [][]int // the combinations of them that are null together, the empty one first
 	limit    int
 	release  pinot.Release
+	zone     pinot.Zone
 	matched  int64
 }
 
@@ -39,6 +41,10 @@ func (b *build) write(ctx context.Context) error {
 		b.bucket.Parts = b.old.Parts
 		return nil
 	}
+	return b.writeParts(ctx)
+}
+
+func (b *build) writeParts(ctx context.Context) error {
 	r, err := b.newReader()
 	if err != nil {
 		return err
@@ -47,15 +53,12 @@ func (b *build) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	lastRows := b.lastRows()
-	patterns, err := r.findNulls(ctx)
-	if err != nil {
+	if err := r.findNulls(ctx); err != nil {
 		return err
 	}
-	for _, r.nulls = range patterns {
-		if err := r.readSlice(ctx, slice{b.bucket.Range, 0, allHashes}, lastRows/int64(len(patterns)), writer); err != nil {
-			return err
-		}
+	r.allowForStoredSketches(ctx)
+	if err := r.readSlice(ctx, slice{b.bucket.Range, 0, allHashes}, b.lastRows(), writer); err != nil {
+		return err
 	}
 	if r.matched < b.bucket.MatchedRows && b.status.Inventory.Table.Upsert() {
 		// Rows were superseded, or else the read missed some. Live counts only fall, so
@@ -69,7 +72,7 @@ func (b *build) write(ctx context.Context) error {
 
 func (b *build) newReader() (*reader, error) {
 	view := b.status.View
-	r := &reader{build: b}
+	r := &reader{build: b, patterns: [][]int{nil}}
 	q := &query.Query{}
 	for _, key := range view.Keys {
 		q.Keys = append(q.Keys, asEpoch(key.Expr.Expr, b.baseType(key)))
@@ -93,6 +96,7 @@ func (b *build) newReader() (*reader, error) {
 		return nil, unsettled("the brokers' settings are not known yet")
 	}
 	r.limit, r.release = min(r.limit, table.Settings.MaxLimit-len(b.old.Parts)-1), table.Settings.Release
+	r.zone = table.Settings.Zone
 	return r, nil
 }
 
@@ -105,60 +109,31 @@ func (b *build) baseType(key catalog.Key) pinot.DataType {
 	return key.Type
 }
 
+// allowForStoredSketches asks for fewer groups at once if the table holds sketches,
+// which may be far larger than the view's query says. It looks at one row of each segment.
+func (r *reader) allowForStoredSketches(ctx context.Context) {
+	readsBytes := func(name string) bool { return r.status.Reads[name] == pinot.Bytes }
+	for _, state := range r.program.States {
+		if !state.Kind.NeedsOneSize() || !slices.ContainsFunc(query.Columns(state.Arg), readsBytes) {
+			continue
+		}
+		sample := &sql.Select{
+			Items: []sql.SelectItem{{Expr: state.Read(state.Arg)[0]}}, From: r.status.Base.Source(),
+			Where: sql.Apply(sql.And, pinot.InSegments(freshness.Names(r.read)), pinot.FirstRows),
+		}
+		rows, err := r.broker.Select(ctx, pinot.Query{Table: r.status.Base, SQL: sample.String(), Options: r.queryOptions()})
+		if err == nil && len(rows) > 0 { // the read reports any fault that matters
+			r.limit = min(r.limit, maxSliceBytes/(len(rows[0][0].Text())+1))
+		}
+	}
+}
+
 // asEpoch keeps a timestamp from travelling as text, which is ambiguous.
 func asEpoch(e sql.Expr, t pinot.DataType) sql.Expr {
 	if t == pinot.Timestamp {
 		return &sql.Cast{Value: e, Type: "LONG"}
 	}
 	return e
-}
-
-// findNulls lists the combinations of key columns that may be null together. With
-// null handling off a null reads as a default, yet IS NULL still finds it, so the
-// view must keep it too. Each combination is read under a filter of its own, since
-// old releases evaluate IS NULL wrongly as a group key.
-func (r *reader) findNulls(ctx context.Context) ([][]int, error) {
-	patterns := [][]int{nil}
-	for i, key := range r.status.Keys {
-		if _, column := key.Expr.Expr.(*sql.Column); !column || r.status.NullHandling {
-			continue
-		}
-		known := len(patterns)
-		for _, pattern := range patterns[:known] {
-			pattern = append(slices.Clone(pattern), i)
-			if found, err := r.anyRow(ctx, append(slices.Clone(r.nullable), i), pattern); err != nil {
-				return nil, err
-			} else if found {
-				patterns = append(patterns, pattern)
-			}
-		}
-		if len(patterns) > known {
-			r.nullable = append(r.nullable, i)
-		}
-	}
-	return patterns, nil
-}
-
-// anyRow reports whether the segments or the old parts have a row in which, of some
-// keys, just nulls are null.
-func (r *reader) anyRow(ctx context.Context, keys, nulls []int) (bool, error) {
-	inBase, inParts := r.nullFilters(keys, nulls)
-	rows, err := r.countWhere(ctx, sql.Apply(sql.And, r.sourceFilter(r.bucket.Range), inBase), false)
-	if err == nil && rows == 0 && len(r.old.Parts) > 0 {
-		rows, err = r.broker.Count(ctx, r.status.Storage.Table, sql.Apply(sql.And, pinot.InSegments(catalog.PartNames(r.old)), inParts))
-	}
-	return rows > 0, err
-}
-
-func (r *reader) nullFilters(keys, nulls []int) (inBase, inParts sql.Expr) {
-	for _, i := range keys {
-		key, test := r.status.Keys[i], sql.IsNotNull
-		if slices.Contains(nulls, i) {
-			test = sql.IsNull
-		}
-		inBase, inParts = sql.Apply(sql.And, inBase, sql.Apply(test, key.Expr.Expr)), sql.Apply(sql.And, inParts, sql.Apply(test, sql.Col(key.Column)))
-	}
-	return inBase, inParts
 }
 
 // slice is the groups of a range of time whose keys hash into [from, to). No group
@@ -217,42 +192,73 @@ func hashFilter(s slice, keys []sql.Expr, nulls bool) sql.Expr {
 
 // groupWriter takes the groups that are read.
 type groupWriter interface {
-	add(context.Context, *merge.Groups, *merge.Group) error
+	add(context.Context, *values) error
 }
 
 // readSlice splits a slice that has too many groups for one reply. It does not try
 // one for which that many are expected, since the failure costs a whole query.
 func (r *reader) readSlice(ctx context.Context, s slice, expected int64, writer groupWriter) error {
 	smaller := r.split(s)
-	groups, err := (*merge.Groups)(nil), pinot.ErrGroupsLost
+	var batches []*batch
+	err := pinot.ErrGroupsLost
 	if expected <= int64(r.limit) || len(smaller) == 0 {
-		groups, err = r.fetch(ctx, s)
+		batches, err = r.fetchBatches(ctx, s)
 	}
-	if errors.Is(err, pinot.ErrGroupsLost) && len(smaller) > 0 {
-		for _, part := range smaller {
-			if err := r.readSlice(ctx, part, expected/int64(len(smaller)), writer); err != nil {
-				return err
-			}
-		}
-		return nil
-	} else if err != nil {
+	if err == nil {
+		return r.writeBatches(ctx, batches, writer)
+	}
+	if !errors.Is(err, pinot.ErrGroupsLost) || len(smaller) == 0 {
 		return err
 	}
-	for _, group := range groups.All {
-		r.matched += group.Rows()
-		if err := writer.add(ctx, groups, group); err != nil {
+	for _, part := range smaller {
+		if err := r.readSlice(ctx, part, expected/int64(len(smaller)), writer); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *reader) fetch(ctx context.Context, s slice) (*merge.Groups, error) {
-	nulls, _ := r.nullFilters(r.nullable, r.nulls)
-	where := sql.Apply(sql.And, r.sourceFilter(s.time), nulls, r.status.Filter.Expr, hashFilter(s, r.program.Query.Keys, r.status.NullHandling))
+// batch is groups of one slice.
+type batch struct {
+	*merge.Groups
+	slice slice
+	// nulls are the keys that are null in all the groups, and nullsInBase keeps their rows.
+	nulls       []int
+	nullsInBase sql.Expr
+	// asked is Pinot's own outputs by group, once Decant has failed to compute one.
+	asked map[groupKey]askedGroup
+}
+
+// fetchBatches reads a slice once for each combination of null keys.
+func (r *reader) fetchBatches(ctx context.Context, s slice) ([]*batch, error) {
+	var batches []*batch
+	held := 0
+	for _, nulls := range r.patterns {
+		b := &batch{slice: s, nulls: nulls}
+		b.nullsInBase, _ = r.nullFilters(r.nullable, nulls)
+		var err error
+		if b.Groups, err = r.fetch(ctx, b); err != nil {
+			return nil, err
+		}
+		held += len(b.All)
+		if len(batches) > 0 && held > max(r.limit, len(r.patterns)) {
+			return nil, pinot.ErrGroupsLost
+		}
+		batches = append(batches, b)
+	}
+	return batches, nil
+}
+
+// baseFilter keeps a batch's rows, among those of its time.
+func (r *reader) baseFilter(b *batch) sql.Expr {
+	return sql.Apply(sql.And, b.nullsInBase, r.status.Filter.Expr, hashFilter(b.slice, r.program.Query.Keys, r.status.NullHandling))
+}
+
+func (r *reader) fetch(ctx context.Context, b *batch) (*merge.Groups, error) {
+	where := sql.Apply(sql.And, r.sourceFilter(b.slice.time), r.baseFilter(b))
 	legs := r.program.Legs(r.program.FromRows(r.status.Base, where, false), r.limit)
 	if len(r.old.Parts) > 0 {
-		legs = slices.Concat(r.program.Legs(r.oldParts(s), r.limit), legs)
+		legs = slices.Concat(r.program.Legs(r.oldParts(b.slice, b.nulls), r.limit), legs)
 	}
 	groups := r.program.NewGroups()
 	binary := slices.ContainsFunc(r.status.Keys, func(key catalog.Key) bool { return key.Type == pinot.Bytes })
@@ -272,17 +278,22 @@ func (r *reader) fetch(ctx context.Context, s slice) (*merge.Groups, error) {
 	return groups, nil
 }
 
+// oldStates keeps the rows of the old parts that hold their states.
+func (r *reader) oldStates() sql.Expr {
+	return sql.Apply(sql.And, pinot.InSegments(catalog.PartNames(r.old)), catalog.StateRows(r.old.Parts...))
+}
+
 // oldParts reads a slice from the parts that added segments are merged into.
-func (r *reader) oldParts(s slice) merge.Source {
+func (r *reader) oldParts(s slice, nullKeys []int) merge.Source {
 	view := r.status.View
 	source := merge.Source{
 		Table: view.Storage.Table, Marker: sql.Col(catalog.MarkerColumn),
-		Fence: pinot.InSegments(catalog.PartNames(r.old)), Parts: len(r.old.Parts),
+		Fence: r.oldStates(), Parts: len(r.old.Parts),
 	}
 	for _, key := range view.Keys {
 		source.Keys = append(source.Keys, asEpoch(sql.Col(key.Column), key.Type))
 	}
-	_, nulls := r.nullFilters(r.nullable, r.nulls)
+	_, nulls := r.nullFilters(r.nullable, nullKeys)
 	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, hashFilter(s, source.Keys, view.NullHandling))
 	for _, state := range r.program.States {
 		read := merge.Read{Rows: view.Stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter}).Rollup()[0]}

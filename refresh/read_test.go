@@ -1,11 +1,8 @@
 package refresh
 
 import (
-	"math"
 	"testing"
 
-	"decant/internal/merge"
-	"decant/internal/pinot"
 	"decant/internal/timerange"
 )
 
@@ -40,28 +37,6 @@ func TestSlicesDivideABucketExactly(t *testing.T) {
 		}
 		if s.to-s.from != 1 || s.time != c.grain.Step(s.time.Start) {
 			t.Errorf("splitting ended at %v, not at one hash of one grain", s)
-		}
-	}
-}
-
-func TestValuesThatIngestionWouldAlterAreRefused(t *testing.T) {
-	double := func(f float64) merge.Cell { return merge.Cell{Value: pinot.Real(f), Type: pinot.Double} }
-	minusZero := double(math.Copysign(0, -1))
-	for _, c := range []struct {
-		cell              merge.Cell
-		key, onOld, onNew bool
-	}{
-		{double(math.Inf(-1)), true, true, true},
-		{double(math.NaN()), false, true, false},
-		{minusZero, true, true, false},
-		{minusZero, false, true, true},
-		{merge.Cell{Value: pinot.Text("a\x00b"), Type: pinot.String}, true, false, false},
-		{merge.Cell{Value: pinot.Decimal("1.50"), Type: pinot.BigDecimal}, true, true, false},
-		{merge.Cell{Value: pinot.Decimal("150"), Type: pinot.BigDecimal}, true, true, true},
-	} {
-		onOld, onNew := survives(c.cell, c.key, pinot.Release{Minor: 11}), survives(c.cell, c.key, pinot.Release{Major: 1, Minor: 5})
-		if (onOld == nil) != c.onOld || (onNew == nil) != c.onNew {
-			t.Errorf("%v (key: %t) gives %v on 0.11 and %v on 1.5", c.cell.Value, c.key, onOld, onNew)
 		}
 	}
 }

@@ -20,7 +20,7 @@ func indexable(view *catalog.View, name string) (*catalog.Column, error) {
 	case column == nil:
 		return nil, invalid("view %s has no column %s", view.Name, name)
 	case slices.Contains(view.Storage.Config.Index.NoDictionary, column.Name) && !column.Type.Numeric():
-		return nil, invalid("column %s holds the %s state of an aggregate, which Pinot cannot index", column.Name, column.Type)
+		return nil, invalid("column %s holds the %s state of an aggregate, or a computed decimal, which Pinot cannot index", column.Name, column.Type)
 	}
 	return column, nil
 }

@@ -98,6 +98,7 @@ func (c *compiler) addField(field pinot.Field, role sql.ColumnRole) {
 	}
 	if field.Type == pinot.BigDecimal {
 		role = sql.Metric // the only role that old releases allow it
+		c.keepZeros(&field)
 	}
 	switch schema := &c.view.Storage.Schema; role {
 	case sql.Metric:
@@ -108,6 +109,24 @@ func (c *compiler) addField(field pinot.Field, role sql.ColumnRole) {
 		schema.DateTimes = append(schema.DateTimes, field)
 	default:
 		schema.Dimensions = append(schema.Dimensions, field)
+	}
+}
+
+// keepZeros has a BIG_DECIMAL column keep 1.50 apart from 1.5. A dictionary cannot hold both.
+// A key that is a plain column has only values that the base table holds already.
+func (c *compiler) keepZeros(field *pinot.Field) {
+	key := slices.IndexFunc(c.view.Keys, func(key catalog.Key) bool { return key.Column == field.Name })
+	if key >= 0 && c.view.General == nil {
+		if column, plain := c.view.Keys[key].Expr.Expr.(*sql.Column); plain {
+			original, _ := c.Base.Schema.Field(column.Name.Text)
+			if !original.TrailingZeros {
+				return
+			}
+		}
+	}
+	if c.Settings.Release.AtLeast(1, 0) {
+		index := &c.view.Storage.Config.Index
+		field.TrailingZeros, index.NoDictionary = true, append(index.NoDictionary, field.Name)
 	}
 }
 

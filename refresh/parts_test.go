@@ -1,0 +1,70 @@
+package refresh
+
+import (
+	"math"
+	"testing"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/aggregate"
+	"decant/internal/merge"
+	"decant/internal/pinot"
+)
+
+// oldRelease stores all numbers as they are, and newRelease does not.
+var oldRelease, newRelease = pinot.Release{Minor: 11}, pinot.Release{Major: 1, Minor: 5}
+
+func encodeCell(f field, value pinot.Value, release pinot.Release) (string, catalog.Contents, error) {
+	f.name, f.value = "c", func(*values) merge.Cell { return merge.Cell{Value: value, Type: f.to} }
+	status := &freshness.Status{Entry: &catalog.Entry{View: &catalog.View{}}}
+	w := &partWriter{reader: &reader{build: &build{status: status}, release: release}, fields: []field{f}}
+	row, contents, err := w.encode(&values{})
+	return string(row), contents, err
+}
+
+func TestValuesThatIngestionWouldAlterGetAStandIn(t *testing.T) {
+	nan, minusZero := pinot.Real(math.NaN()), pinot.Real(math.Copysign(0, -1))
+	output, key, state := field{to: pinot.Double}, field{to: pinot.Double, key: true}, field{to: pinot.Double, state: aggregate.Sum}
+	shown, merged := catalog.Contents{StandIns: "c"}, catalog.Contents{StandIns: "c", Unmergeable: true}
+	for _, test := range []struct {
+		field    field
+		value    pinot.Value
+		release  pinot.Release
+		row      string // is stored, so it may never change
+		contents catalog.Contents
+	}{
+		{key, pinot.Real(math.Inf(-1)), newRelease, `{"-Infinity",`, catalog.Contents{}},
+		{output, nan, oldRelease, `{"NaN",`, catalog.Contents{}},
+		{output, nan, newRelease, `{-1.3764710011783176E38,`, shown},
+		{state, nan, newRelease, `{-1.3764710011783176E38,`, merged},
+		{key, minusZero, newRelease, `{-1.4617525502508398E38,`, merged},
+		{output, minusZero, newRelease, `{-0.0,`, catalog.Contents{}},
+		{field{to: pinot.String}, pinot.Text("a\x00b"), oldRelease, "{\"a\ufdd0\ufdef\ufdd0b\",", shown},
+	} {
+		row, contents, err := encodeCell(test.field, test.value, test.release)
+		if err != nil || row != test.row || contents != test.contents {
+			t.Errorf("%v on %v gives %s with %+v (%v), want %s with %+v", test.value, test.release, row, contents, err, test.row, test.contents)
+		}
+	}
+}
+
+func TestValuesThatNoColumnCanHoldAreRefused(t *testing.T) {
+	decimal := field{to: pinot.BigDecimal}
+	for _, test := range []struct {
+		field   field
+		value   pinot.Value
+		release pinot.Release
+		refused bool
+	}{
+		{field{to: pinot.Double}, catalog.StandIn(pinot.Real(math.NaN())), newRelease, true},
+		{field{to: pinot.String}, catalog.StandIn(pinot.Text("a\x00")), newRelease, true},
+		{decimal, pinot.Decimal("1.50"), newRelease, true},
+		{decimal, pinot.Decimal("1.50"), oldRelease, false},
+		{decimal, pinot.Decimal("150"), newRelease, false},
+		{field{to: pinot.BigDecimal, keepsZeros: true}, pinot.Decimal("1.50"), newRelease, false},
+	} {
+		if _, _, err := encodeCell(test.field, test.value, test.release); (err != nil) != test.refused {
+			t.Errorf("%v on %v gives %v", test.value, test.release, err)
+		}
+	}
+}
