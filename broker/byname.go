@@ -13,12 +13,16 @@ import (
 	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/pinot"
+	"decant/internal/sql"
 	"decant/rewrite"
 )
 
 // viewsNamed finds the views, plain or not, that a query names.
 func (e *Endpoint) viewsNamed(req *request) []*catalog.Entry {
-	snapshot := e.Catalog.Snapshot()
+	return viewsIn(e.Catalog.Snapshot(), req)
+}
+
+func viewsIn(snapshot *catalog.Snapshot, req *request) []*catalog.Entry {
 	if len(snapshot.Views)+len(snapshot.Plain) == 0 {
 		return nil
 	}
@@ -43,39 +47,106 @@ func storedIn(views []*catalog.Entry, table pinot.TableName) *catalog.Entry {
 // byName is the mode of a query that names a view.
 const byName = "VIEW_READ"
 
+var errDropped = errors.New("the view has just been dropped")
+
 // serveByName runs a query on views as they were last refreshed.
 func (e *Endpoint) serveByName(w http.ResponseWriter, req *request, named []*catalog.Entry) {
 	w.Header().Set(ResultHeader, byName+"; view="+string(named[0].Name))
+	read, status, err := e.prepareRead(req)
+	if err != nil {
+		writeRefusal(w, status, err)
+		return
+	}
+	reply, err := read.open()
+	if err == nil {
+		defer reply.close()
+		err = reply.relay(w, func(fields map[string]json.RawMessage) error {
+			showViews(fields, reply.status, read.views)
+			return read.confirm(reply)
+		})
+	}
+	if errors.Is(err, http.ErrAbortHandler) {
+		e.Log.Info("a read by name was cut short", "view", named[0].Name, "error", err)
+		panic(http.ErrAbortHandler) // which is how a handler drops its connection
+	}
+	if err != nil {
+		writeRefusal(w, http.StatusServiceUnavailable, err)
+	}
+}
+
+// prepareRead checks that the views can give what their definitions would, and restates
+// the query for their storage.
+func (e *Endpoint) prepareRead(req *request) (read *storedRead, status int, err error) {
 	snapshot := e.Catalog.Snapshot()
+	named := viewsIn(snapshot, req)
+	if len(named) == 0 {
+		return nil, http.StatusServiceUnavailable, errDropped
+	}
+	if status, err := e.checkNames(req, snapshot); err != nil {
+		return nil, status, err
+	}
 	views := rewrite.Stored(snapshot, named)
 	for _, view := range views {
 		if status, err := e.checkReadable(req, snapshot, view); err != nil {
-			writeRefusal(w, status, err)
-			return
+			return nil, status, err
 		}
 	}
-	read, err := rewrite.ByName(req.sql, req.forPlanning(), snapshot, named)
-	if err != nil {
-		writeRefusal(w, http.StatusBadRequest, err)
-		return
+	for _, view := range views {
+		err := e.checkFaithful(req, snapshot, view)
+		if errors.As(err, &unfaithful{}) {
+			return nil, http.StatusBadRequest, err
+		}
+		if err != nil {
+			return nil, http.StatusServiceUnavailable, err
+		}
 	}
-	reply, err := e.readStorage(req, read, views)
-	if err != nil {
-		writeRefusal(w, http.StatusServiceUnavailable, err)
-		return
+	script, err := sql.ParseFull(req.sql)
+	if err == nil {
+		err = rewrite.CheckEstimates(script.Query(), req.database(), snapshot, views)
 	}
-	fields := reply.fields
+	if err != nil {
+		return nil, http.StatusBadRequest, err
+	}
+	request, err := e.keepNames(req, script, snapshot, named[0])
+	if err != nil {
+		return nil, http.StatusServiceUnavailable, err
+	}
+	restated, err := rewrite.ReadByName(req.Context(), script, request, snapshot, named)
+	if err != nil {
+		return nil, http.StatusBadRequest, err
+	}
+	return e.newStoredRead(req, restated, views), 0, nil
+}
+
+// unfaithful says why a view's rows are not what its definition would give. Asking again does not help.
+type unfaithful struct{ error }
+
+// checkFaithful fails unless the stored rows are those that the definition gives under the query's options.
+func (e *Endpoint) checkFaithful(req *request, snapshot *catalog.Snapshot, view *catalog.Entry) error {
+	ctx := req.Context()
+	for _, read := range append(snapshot.Upstream(view.View), view) {
+		if err := e.checkTimes(ctx, read); err != nil {
+			return err
+		}
+	}
+	if err := e.Refresher.CheckTwins(ctx, view); err != nil {
+		return err
+	}
+	if !req.options.SetsNullHandling() {
+		return nil
+	}
+	return e.checkNullMode(ctx, snapshot, view, req.options.ReadsNulls(nil))
+}
+
+// showViews has a reply's fields speak of the views that were read.
+func showViews(fields map[string]json.RawMessage, status int, views []*catalog.Entry) {
 	hideStorage(fields, views)
-	if reply.status == http.StatusOK && len(views) > 0 {
-		oldest := slices.MinFunc(views, func(a, b *catalog.Entry) int { return cmp.Compare(a.LastPass, b.LastPass) })
-		fields["materializedViewQueried"], _ = json.Marshal(views[0].Name.With(pinot.Offline))
-		fields["materializedView"], _ = json.Marshal(viewReport{Mode: byName, View: views[0].Name, Refreshed: oldest.LastPass})
+	if status != http.StatusOK || len(views) == 0 {
+		return
 	}
-	body, _ := json.Marshal(fields) // all parsed or marshalled already
-	if reply.errorCode != "" {
-		w.Header().Set(errorCodeHeader, reply.errorCode)
-	}
-	writeBody(w, reply.status, body)
+	oldest := slices.MinFunc(views, func(a, b *catalog.Entry) int { return cmp.Compare(a.LastPass, b.LastPass) })
+	fields["materializedViewQueried"], _ = json.Marshal(views[0].Name.With(pinot.Offline))
+	fields["materializedView"], _ = json.Marshal(viewReport{Mode: byName, View: views[0].Name, Refreshed: oldest.LastPass})
 }
 
 // checkAccess checks the caller's right to one of a view's base tables.
@@ -126,7 +197,7 @@ func hideStorage(fields map[string]json.RawMessage, views []*catalog.Entry) {
 	}
 	rename := strings.NewReplacer(pairs...)
 	for name, value := range fields {
-		if name != "resultTable" {
+		if name != tableField {
 			fields[name] = []byte(rename.Replace(string(value)))
 		}
 	}

@@ -60,6 +60,7 @@ type Config struct {
 // Endpoint serves queries.
 type Endpoint struct {
 	Config
+	listings  listings
 	plans     *exec.Executor
 	overflows overflows
 }

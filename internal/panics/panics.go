@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"runtime/debug"
 )
 
@@ -13,9 +14,14 @@ import (
 var ErrPanic = errors.New("a fault in Decant")
 
 // Contain runs f. If that panics, it logs the stack with a word for the work, and gives an ErrPanic.
+// It lets through the panic by which an HTTP handler drops its connection, which is no fault.
 func Contain(log *slog.Logger, work string, f func() error) (err error) {
 	defer func() {
-		if fault := recover(); fault != nil {
+		fault := recover()
+		if fault == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too
+			panic(fault)
+		}
+		if fault != nil {
 			log.Error(ErrPanic.Error(), "while", work, "panic", fault, "stack", string(debug.Stack()))
 			err = fmt.Errorf("%w: %v", ErrPanic, fault)
 		}
