@@ -2,6 +2,9 @@ import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.Reader;
+import java.lang.reflect.Field;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -27,6 +30,7 @@ public class Launch {
     spawn(() -> {
       // The JVM silently turns a misspelt user.timezone into GMT.
       ZoneId.of(args[2]);
+      bindOnlyLoopback();
       startZooKeeper(load(files.resolve("zookeeper.properties")));
       startRole(files.resolve("controller.properties"), "org.apache.pinot.controller.ControllerStarter");
       for (String suffix : new String[] {".properties", "2.properties"}) {
@@ -35,6 +39,22 @@ public class Launch {
       }
       Files.createFile(files.resolve("started"));
     });
+  }
+
+  /**
+   * Pinot has no setting for the address of its query ports, which ask no one for credentials. It binds them to the
+   * JDK's wildcard address, so make that the loopback address.
+   */
+  static void bindOnlyLoopback() throws Exception {
+    Field implField = InetAddress.class.getDeclaredField("impl");
+    implField.setAccessible(true);
+    Object impl = implField.get(null);
+    Field wildcard = impl.getClass().getDeclaredField("anyLocalAddress");
+    wildcard.setAccessible(true);
+    wildcard.set(impl, InetAddress.getByName("127.0.0.1"));
+    if (!new InetSocketAddress(0).getAddress().isLoopbackAddress()) {
+      throw new IllegalStateException("this JDK would open Pinot's query ports to the network; use another");
+    }
   }
 
   interface Task {

@@ -22,9 +22,9 @@ const (
 	stopTimeout = 10 * time.Second
 )
 
-// openedPackages are the JDK's internals that Pinot's off-heap buffers reach into.
+// openedPackages are the JDK's internals that Pinot's off-heap buffers and Launch.java reach into.
 var openedPackages = []string{
-	"java.nio", "sun.nio.ch", "java.lang", "java.util", "java.lang.reflect", "jdk.internal.misc", "jdk.internal.ref",
+	"java.net", "java.nio", "sun.nio.ch", "java.lang", "java.util", "java.lang.reflect", "jdk.internal.misc", "jdk.internal.ref",
 }
 
 // launch is what it takes to start the JVM.

@@ -2,9 +2,8 @@
 // quickstart, the tests and the benchmarks: ZooKeeper, a controller, a broker
 // and a server in one JVM.
 //
-// It needs a JDK, and Maven to download a release once per user. ZooKeeper and
-// the HTTP ports listen on loopback only. Pinot has no such setting for its
-// Netty and gRPC query ports, which listen on every interface.
+// It needs a JDK, and Maven to download a release once per user. All its ports
+// listen on loopback only.
 package localpinot
 
 import (

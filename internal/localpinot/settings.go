@@ -56,6 +56,9 @@ func pinotSettings(dir string, p ports, o Options) map[string]settings {
 	common := settings{
 		"pinot.zk.server":    address(p.ZooKeeper),
 		"pinot.cluster.name": ClusterName,
+		// Every host is given, but servers work out a default all the same. Without this they
+		// look for a route to the internet, which a JVM that is kept to loopback lacks.
+		"pinot.set.instance.id.to.hostname": "true",
 		// Later releases have these by default. Null handling needs the second.
 		"pinot.multistage.engine.enabled":               "true",
 		"pinot.server.instance.currentDataTableVersion": "4",

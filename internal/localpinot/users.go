@@ -13,6 +13,8 @@ type User struct {
 	Name, Password string
 	// Tables are those that the user may touch. Empty means all.
 	Tables []string
+	// ExcludeTables are those that the user may not touch. Old releases ignore it.
+	ExcludeTables []string
 	// Permissions on the controller are among CREATE, READ, UPDATE and DELETE. Empty means all.
 	Permissions []string
 	// RowFilters gives, for some of Tables, a predicate that the broker adds
@@ -78,6 +80,9 @@ func principals(prefix string, users []User) settings {
 		s[user+".password"] = u.Password
 		if len(u.Tables) > 0 {
 			s[user+".tables"] = strings.Join(u.Tables, ",")
+		}
+		if len(u.ExcludeTables) > 0 {
+			s[user+".excludeTables"] = strings.Join(u.ExcludeTables, ",")
 		}
 		if len(u.Permissions) > 0 {
 			s[user+".permissions"] = strings.Join(u.Permissions, ",")
