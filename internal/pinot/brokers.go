@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 )
 
 // brokers knows where requests can go: to the brokers that the operator named, or
@@ -33,23 +35,16 @@ type brokerListing map[string][]struct {
 	Port int
 }
 
+var onlineOnly = url.Values{"state": {"ONLINE"}}
+
 // DiscoverBrokers asks the controller which brokers serve which tables.
 func (c *Client) DiscoverBrokers(ctx context.Context) error {
 	if len(c.brokers.fixed) > 0 {
 		return nil
 	}
-	var tenants, tables brokerListing
-	online := url.Values{"state": {"ONLINE"}}
-	if err := c.get(ctx, route{path: "/v2/brokers/tenants", query: online}, &tenants); err != nil {
+	all, err := c.listBrokers(ctx)
+	if err != nil {
 		return err
-	}
-	var all []*url.URL
-	for tenant := range tenants {
-		all = append(all, c.brokerURLs(tenants, tenant)...)
-	}
-	slices.SortFunc(all, func(a, b *url.URL) int { return strings.Compare(a.Host, b.Host) })
-	if all = slices.CompactFunc(all, sameHost); len(all) == 0 {
-		return errors.New("the controller lists no broker")
 	}
 	// The listing by table only saves trying a wrong broker. It is slow, and fails while
 	// any table is being deleted, so the last one stands until there is another.
@@ -58,16 +53,74 @@ func (c *Client) DiscoverBrokers(ctx context.Context) error {
 	if len(all) == 1 {
 		return nil
 	}
-	if err := c.get(ctx, route{path: "/v2/brokers/tables", query: online}, &tables); HasStatus(err, http.StatusNotFound) {
-		return nil
-	} else if err != nil {
-		return err
+	byTable, err := c.listBrokersByTable(ctx, last.byTable)
+	c.brokers.discovered.Store(&directory{all: all, byTable: byTable})
+	return err
+}
+
+func (c *Client) listBrokers(ctx context.Context) ([]*url.URL, error) {
+	var tenants brokerListing
+	if err := c.get(ctx, route{path: "/v2/brokers/tenants", query: onlineOnly}, &tenants); err != nil {
+		return nil, err
+	}
+	var all []*url.URL
+	for tenant := range tenants {
+		all = append(all, c.brokerURLs(tenants, tenant)...)
+	}
+	if len(all) == 0 {
+		return nil, errors.New("the controller lists no broker")
+	}
+	slices.SortFunc(all, func(a, b *url.URL) int { return strings.Compare(a.Host, b.Host) })
+	return slices.CompactFunc(all, sameHost), nil
+}
+
+// listBrokersByTable keeps from the last listing the databases that it fails to list.
+func (c *Client) listBrokersByTable(ctx context.Context, last map[TableName][]*url.URL) (map[TableName][]*url.URL, error) {
+	databases := []string{DefaultDatabase} // old releases have no other, and lack the route
+	if err := c.get(ctx, route{path: "/databases"}, &databases); err != nil && !HasStatus(err, http.StatusNotFound) && !Denied(err) {
+		return last, err
 	}
 	byTable := map[TableName][]*url.URL{}
-	for table := range tables {
-		byTable[TableName(table).Fold()] = c.brokerURLs(tables, table)
+	var failure error
+	for _, database := range databases {
+		if database == DefaultDatabase {
+			database = ""
+		}
+		var tables brokerListing
+		err := c.get(ctx, route{path: "/v2/brokers/tables", query: onlineOnly, database: database}, &tables)
+		for table := range tables {
+			byTable[TableName(table).Fold()] = c.brokerURLs(tables, table)
+		}
+		if err == nil {
+			continue
+		}
+		for table, serving := range last {
+			if strings.EqualFold(table.Database(), database) {
+				byTable[table] = serving
+			}
+		}
+		if !HasStatus(err, http.StatusNotFound) {
+			failure = err
+		}
 	}
-	c.brokers.discovered.Store(&directory{all: all, byTable: byTable})
+	return byTable, failure
+}
+
+// discoveryTimeout bounds how long a request waits to learn of the first broker.
+const discoveryTimeout = 10 * time.Second
+
+// ensureBrokers asks the controller for brokers if none is known, as just after a start.
+func (c *Client) ensureBrokers(ctx context.Context) error {
+	if c.HasBroker() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	all, err := c.asDecant().listBrokers(ctx)
+	if err != nil {
+		return fmt.Errorf("%w: %v", errNoBroker, err) //nolint:errorlint // the controller's status must not pass for a broker's
+	}
+	c.brokers.discovered.CompareAndSwap(nil, &directory{all: all})
 	return nil
 }
 
@@ -83,7 +136,7 @@ func (c *Client) brokerURLs(listing brokerListing, key string) []*url.URL {
 func sameHost(a, b *url.URL) bool { return a.Host == b.Host }
 
 // HasBroker reports whether any broker is known.
-func (c *Client) HasBroker() bool { return len(c.brokers.candidates("")) > 0 }
+func (c *Client) HasBroker() bool { return len(c.brokers.inTurn("")) > 0 }
 
 // candidates lists every broker, with the silent ones last.
 func (b *brokers) candidates(table TableName) []*url.URL {
@@ -106,8 +159,11 @@ func (b *brokers) inTurn(table TableName) []*url.URL {
 		name, _ := table.SplitType()
 		all, serving = found.all, found.byTable[name.Fold()]
 	}
-	if table == "" || len(serving) == 0 || len(all) == 1 {
+	if table == "" || len(all) <= 1 {
 		return all
+	}
+	if len(serving) == 0 { // a new table, or a logical one
+		serving = all
 	}
 	first := int(b.turn.Add(1) % uint64(len(serving)))
 	ordered := slices.Concat(serving[first:], serving[:first])
@@ -122,9 +178,12 @@ func (b *brokers) inTurn(table TableName) []*url.URL {
 // Pinned is the same cluster with one broker, for queries that must see one
 // routing table. It picks a broker that answers for table.
 func (c *Client) Pinned(ctx context.Context, table TableName) (*Client, error) {
+	if err := c.ensureBrokers(ctx); err != nil {
+		return nil, err
+	}
 	err := errNoBroker
 	for _, pinned := range c.EachBroker(table) {
-		if _, err = pinned.Query(ctx, EmptyQuery(table)); err == nil {
+		if _, err = pinned.Query(DespiteUnavailable(ctx), EmptyQuery(table)); err == nil {
 			return pinned, nil
 		}
 	}

@@ -32,7 +32,8 @@ type Config struct {
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
 	controller  *url.URL
-	own         Identity
+	own         Identity // sent with each request
+	decants     Identity
 	transport   *http.Transport
 	brokers     *brokers
 	probedZones *sync.Map
@@ -64,6 +65,7 @@ func NewClient(config Config) *Client {
 	if config.Authorization != "" {
 		c.own["Authorization"] = []string{config.Authorization}
 	}
+	c.decants = c.own
 	return c
 }
 
@@ -73,6 +75,9 @@ func (c *Client) As(caller Identity) *Client {
 	as.own = caller
 	return &as
 }
+
+// asDecant undoes As.
+func (c *Client) asDecant() *Client { return c.As(c.decants) }
 
 // Close drops idle connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }

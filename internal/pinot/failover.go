@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 )
 
 const (
@@ -25,6 +26,9 @@ const (
 // cannot be reached or is the wrong one. A request that only reads also goes on when
 // its broker drops the connection or falls silent.
 func (c *Client) ToBroker(request *http.Request, table TableName) (*http.Response, error) {
+	if err := c.ensureBrokers(request.Context()); err != nil {
+		return nil, err
+	}
 	queue, resends := c.brokers.candidates(table), 0
 	for len(queue) > 0 {
 		broker := queue[0]
@@ -124,7 +128,18 @@ func wrongBroker(request *http.Request, response *http.Response, body []byte) bo
 		return brokerBound.MatchString(request.URL.Path)
 	}
 	if code := response.Header.Get("X-Pinot-Error-Code"); code != "" {
-		return code == "410"
+		return code == "410" || code == "450" && bytes.Contains(body, []byte(noRoutingEntries))
 	}
-	return noRouting.Match(body[:min(len(body), 512)])
+	// Releases before that header give such a failure to plan one of several codes.
+	failed := !bytes.HasPrefix(body, []byte(`{"resultTable"`))
+	return noRouting.Match(body[:min(len(body), 512)]) || failed && bytes.Contains(body, []byte(noRoutingEntries))
+}
+
+// noRoutingEntries is how the multi-stage engine says that a table is not its broker's.
+const noRoutingEntries = "Unable to find routing entries for table"
+
+// NotServed reports whether err is a broker's word that it does not serve a query's table.
+func NotServed(err error) bool {
+	var exception *QueryError
+	return errors.As(err, &exception) && (exception.Code == CodeNoRoute || strings.Contains(exception.Message, noRoutingEntries))
 }

@@ -1,0 +1,33 @@
+package pinot
+
+import (
+	"context"
+	"slices"
+)
+
+// codeUnavailable says that no server has one of the segments that a query was routed to.
+const codeUnavailable ErrorCode = 305
+
+// DespiteUnavailable lets the queries that run under the context succeed without the
+// segments that no server has. A broker routes a query to all segments unless it filters on
+// time or a partition, so one lost segment would otherwise fail them all.
+//
+// It is for probes, which ask about a table and not about its rows, and for counts that are
+// compared with a recorded number.
+func DespiteUnavailable(ctx context.Context) context.Context {
+	return context.WithValue(ctx, despiteUnavailableKey{}, true)
+}
+
+type despiteUnavailableKey struct{}
+
+// excuseUnavailable removes from a reply the signs of unavailable segments, if ctx allows.
+func (r *reply) excuseUnavailable(ctx context.Context) {
+	if ctx.Value(despiteUnavailableKey{}) == nil || r.ServersQueried == 0 {
+		return
+	}
+	reported := len(r.Exceptions)
+	r.Exceptions = slices.DeleteFunc(r.Exceptions, func(e *QueryError) bool { return e.Code == codeUnavailable })
+	if len(r.Exceptions) < reported {
+		r.Partial = false // any exception sets it
+	}
+}
