@@ -43,11 +43,13 @@ type Config struct {
 	Log    *slog.Logger
 
 	// Origins tells the requests of other sites' pages.
-	Origins *http.CrossOriginProtection
+	Origins *Origins
 	// NoDDLOnBroker keeps the statements that change something off the broker's routes.
 	NoDDLOnBroker bool
 	// AdminPort takes those statements. A refusal names it.
 	AdminPort int
+	// NoRewrite says that Decide refuses every query, so that no rights need checking.
+	NoRewrite bool
 	// Shadow forwards the queries that views could answer.
 	Shadow bool
 
@@ -83,8 +85,9 @@ func (e *Endpoint) Routes(health http.HandlerFunc) http.Handler {
 		router.Get(path, query)
 		router.Post(path, query)
 	}
-	router.NotFound(toBroker("").ServeHTTP)
-	router.MethodNotAllowed(toBroker("").ServeHTTP)
+	others := e.GuardStorage(toBroker(""))
+	router.NotFound(others.ServeHTTP)
+	router.MethodNotAllowed(others.ServeHTTP)
 	return router
 }
 
@@ -116,15 +119,21 @@ func (e *Endpoint) Query(route Route) http.HandlerFunc {
 			e.refuseWrongPort(w)
 			return
 		}
-		if !route.onBroker && r.Header["Origin"] != nil {
-			w.Header().Set(allowOrigin, "*")
-		}
 		if req.query == nil && sql.IsOwn(req.sql) {
 			e.serveStatement(w, req)
 		} else if miss := e.answer(w, req); miss != nil {
 			e.forward(w, req, miss)
 		}
 	}
+}
+
+// forbidden says why a request may be neither answered nor forwarded, or gives nil.
+func (e *Endpoint) forbidden(req *request) error {
+	changes := req.query == nil && !sql.OnlyReads(req.sql)
+	if changes && e.Origins.crossSite(req.Request) {
+		return errCrossSite
+	}
+	return e.checkStorage(req)
 }
 
 // forward passes the request on as it came.
@@ -135,20 +144,30 @@ func (e *Endpoint) forward(w http.ResponseWriter, req *request, miss *reason.Mis
 		return
 	}
 	e.Log.Debug("forwarding", "reason", miss.Code, "detail", miss.Detail)
-	delete(w.Header(), allowOrigin) // Pinot's reply has its own
 	w.Header().Set(ResultHeader, string(miss.Code))
+	if req.denied { // such a caller must not learn that the table has a view
+		w.Header().Set(ResultHeader, string(reason.NoView))
+	}
 	// The broker enforces the caller's timeout, but knows nothing of what a failed plan took.
 	if timeout, spent := req.options.Timeout(), e.Now().Sub(req.began); timeout > 0 && spent > timeoutSlack {
 		ctx, cancel := context.WithTimeout(r.Context(), timeout+timeoutSlack-spent)
 		defer cancel()
 		r = r.WithContext(ctx)
 	}
-	if req.shadowed != nil && e.sampling() {
-		e.forwardInShadow(w, r, req)
-	} else {
-		req.route.Forward(req.table).ServeHTTP(w, r)
+	reply := watch(w, func(w http.ResponseWriter) {
+		if req.shadowed != nil && e.sampling() {
+			e.forwardInShadow(w, r, req)
+		} else {
+			req.route.Forward(req.table).ServeHTTP(w, r)
+		}
+	})
+	if reply.refused {
+		miss = &reason.Miss{Code: reason.AccessDenied, Detail: "Pinot refused the caller"}
 	}
-	e.observe(req, Outcome{Miss: miss})
+	if reply.rowFiltered && req.query != nil && req.table != "" {
+		e.Access.NoteRowFilter(req.caller(), req.table)
+	}
+	e.observe(req, Outcome{Miss: miss, Admitted: req.admitted || reply.admitted()})
 }
 
 // timeoutSlack is how far a request may overrun its timeoutMs.
@@ -158,29 +177,37 @@ const timeoutSlack = 500 * time.Millisecond
 func (e *Endpoint) answer(w http.ResponseWriter, req *request) (miss *reason.Miss) {
 	err := e.guard(func() error {
 		if views := e.viewsNamed(req); len(views) > 0 {
-			for i := 0; i < len(views) && e.ReadByName != nil; i++ {
-				e.ReadByName(views[i].ID)
-			}
-			e.serveByName(w, req, views)
+			e.answerByName(w, req, views)
 			return nil
 		}
 		if req.problem != nil {
 			return req.problem
 		}
-		decision := e.Decide(req.Context(), req.forPlanning())
-		if decision.Plan == nil {
-			return decision.Miss
+		plan, err := e.plan(req)
+		if err != nil {
+			return err
 		}
 		if e.Shadow {
-			req.shadowed = decision.Plan
-			return reason.Shadow.Errorf("view %s could answer", decision.Plan.Views[0].Name)
+			req.shadowed = plan
+			return reason.Shadow.Errorf("view %s could answer", plan.Views[0].Name)
 		}
-		return e.servePlan(w, req, decision.Plan)
+		return e.servePlan(w, req, plan)
 	})
 	if err == nil {
 		return nil
 	}
 	return reason.Of(err, reason.QueryFailed)
+}
+
+// answerByName counts a read of views only if its caller was not refused.
+func (e *Endpoint) answerByName(w http.ResponseWriter, req *request, views []*catalog.Entry) {
+	reply := watch(w, func(w http.ResponseWriter) { e.serveByName(w, req, views) })
+	if reply.refused || e.ReadByName == nil {
+		return
+	}
+	for _, view := range views {
+		e.ReadByName(view.ID)
+	}
 }
 
 // guard turns a panic into a reason to forward.

@@ -5,14 +5,30 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-
-	"decant/internal/sql"
 )
 
-// A browser sends any site's requests with the user's stored credentials, and from
-// inside the user's network. Other sites may therefore query, and do nothing else.
+// Origins keeps other sites' pages in check. A browser sends their requests from inside
+// the user's network, with the user's stored credentials. So unless a site is trusted,
+// its pages can change nothing and read no reply.
+type Origins struct {
+	trusted    []string
+	protection *http.CrossOriginProtection
+}
 
-var errCrossSite = errors.New("a page of another site may send only queries; to trust that site, name it with --trusted-origin")
+// NewOrigins trusts some sites, each written as https://tools.example.com.
+func NewOrigins(trusted []string) (*Origins, error) {
+	o := &Origins{protection: http.NewCrossOriginProtection()}
+	for _, origin := range trusted {
+		origin = strings.ToLower(strings.TrimSuffix(origin, "/"))
+		if err := o.protection.AddTrustedOrigin(origin); err != nil {
+			return nil, err
+		}
+		o.trusted = append(o.trusted, origin)
+	}
+	return o, nil
+}
+
+var errCrossSite = errors.New("a page of another site may change nothing and read no reply; to trust that site, name it with --trusted-origin")
 
 var (
 	// sqlRoutes are served by Query, which decides by the statement.
@@ -21,41 +37,50 @@ var (
 	readingRoutes = []string{"/query/timeseries", "/query/tableNames", "/query/sql/queryFingerprint", "/validateMultiStageQuery"}
 )
 
-// RefuseCrossSite keeps other sites' pages from the routes that change something.
-func RefuseCrossSite(origins *http.CrossOriginProtection, next http.Handler) http.Handler {
+// Guard stands before all of a port's routes. It answers browsers' preflights itself.
+func (o *Origins) Guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if origins.Check(r) != nil && !takesQuery(r) {
-			WriteError(w, http.StatusForbidden, errCrossSite.Error())
-			return
+		origin := r.Header.Get("Origin")
+		trusted := slices.Contains(o.trusted, origin)
+		w.Header().Add("Vary", "Origin")
+		if trusted {
+			w.Header().Set("Access-Control-Allow-Origin", origin)
+			w.Header().Set("Access-Control-Expose-Headers", "*")
 		}
-		next.ServeHTTP(w, r)
+
+		askedMethod := r.Header.Get("Access-Control-Request-Method")
+		preflight := r.Method == http.MethodOptions && askedMethod != ""
+		switch {
+		case preflight && trusted:
+			w.Header().Set("Access-Control-Allow-Methods", askedMethod)
+			w.Header().Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+			w.WriteHeader(http.StatusNoContent)
+		case preflight, o.protection.Check(r) != nil && !takesQuery(r):
+			WriteError(w, http.StatusForbidden, errCrossSite.Error())
+		default:
+			next.ServeHTTP(w, r)
+		}
 	})
 }
 
-// takesQuery goes by the path as it was written, as the router does.
+// takesQuery goes by the path as it was written, as the router does. Queries pass from any
+// site, because a dashboard's own server may pass on its browser's headers with them.
 func takesQuery(r *http.Request) bool {
 	path, _, _ := strings.Cut(r.RequestURI, "?")
 	return r.Method == http.MethodPost && (slices.Contains(sqlRoutes, path) || slices.Contains(readingRoutes, path))
 }
 
-// forbidden says why a request's statement may not run on its route, or gives nil.
-func (e *Endpoint) forbidden(req *request) error {
-	switch {
-	case req.readsStorage():
-		return errStorage
-	case req.query != nil || sql.OnlyReads(req.sql):
-		return nil
-	case e.crossSite(req.Request):
-		return errCrossSite
+// crossSite judges a GET as it would a POST, since Pinot runs an INSERT from either.
+func (o *Origins) crossSite(r *http.Request) bool {
+	return o.protection.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil
+}
+
+// dropSharing removes the headers by which Pinot's controller lets any site read a reply.
+func dropSharing(response *http.Response) error {
+	for name := range response.Header {
+		if strings.HasPrefix(name, "Access-Control-") {
+			response.Header.Del(name)
+		}
 	}
 	return nil
 }
-
-// crossSite judges a GET as it would a POST, since Pinot runs an INSERT from either.
-func (e *Endpoint) crossSite(r *http.Request) bool {
-	return e.Origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil
-}
-
-// allowOrigin is how the controller lets any site's page read its replies. The
-// broker does not.
-const allowOrigin = "Access-Control-Allow-Origin"

@@ -15,6 +15,8 @@ type Outcome struct {
 	Request rewrite.Request
 	Table   pinot.TableName
 	Took    time.Duration
+	// Admitted says that the caller is known to have the right to all rows of the query's tables.
+	Admitted bool
 
 	// Miss is why the query was forwarded. Otherwise Plan answered it.
 	Miss *reason.Miss
@@ -34,6 +36,7 @@ type Observer func(Outcome)
 // observe tells the Observers. A fault in one must not harm the reply.
 func (e *Endpoint) observe(req *request, outcome Outcome) {
 	outcome.SQL, outcome.Request, outcome.Table, outcome.Took = req.sql, req.forPlanning(), req.table, e.Now().Sub(req.began)
+	outcome.Admitted = outcome.Admitted || outcome.Plan != nil
 	for _, observer := range e.Observers {
 		_ = e.guard(func() error { // guard has logged it
 			observer(outcome)

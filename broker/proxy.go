@@ -14,12 +14,9 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-var errStorage = errors.New("that table is the storage of a materialized view, and holds more than its rows; " +
-	"name the view, or to maintain the table go straight to Pinot")
-
 // Proxy forwards requests through send, and streams the replies back. It adds no
-// header and drops only those that concern one connection. It refuses a request
-// whose URL is about a storage table.
+// header and drops only those that concern one connection or other sites. It refuses
+// a request whose URL is about a storage table.
 func Proxy(send func(*http.Request) (*http.Response, error), log *slog.Logger) http.Handler {
 	proxy := reverseProxy(send, log)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -34,7 +31,8 @@ func Proxy(send func(*http.Request) (*http.Response, error), log *slog.Logger) h
 
 func reverseProxy(send func(*http.Request) (*http.Response, error), log *slog.Logger) http.Handler {
 	return &httputil.ReverseProxy{
-		Transport: roundTripper(send),
+		Transport:      roundTripper(send),
+		ModifyResponse: dropSharing,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
 			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
@@ -46,6 +44,8 @@ func reverseProxy(send func(*http.Request) (*http.Response, error), log *slog.Lo
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			switch ended := r.Context().Err(); {
+			case errors.Is(err, errStorage):
+				WriteError(w, http.StatusForbidden, errStorage.Error())
 			case errors.Is(ended, context.DeadlineExceeded):
 				WriteError(w, http.StatusGatewayTimeout, "the query did not finish within its timeoutMs")
 			case ended != nil:

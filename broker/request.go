@@ -6,13 +6,11 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"regexp"
-	"slices"
+	"net/url"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"decant/catalog"
 	"decant/internal/access"
 	"decant/internal/pinot"
 	"decant/internal/reason"
@@ -20,7 +18,7 @@ import (
 	"decant/rewrite"
 )
 
-// MaxBody is the largest request that is read. A larger one is forwarded unread.
+// MaxBody is the largest request that is parsed. A larger one is forwarded.
 const MaxBody = 4 << 20
 
 // request is a query request. Its body can still be forwarded.
@@ -32,11 +30,16 @@ type request struct {
 	sql          string
 	queryOptions string
 	fields       map[string]json.RawMessage // of a POST
+	// unread says that Pinot may find other SQL in the request than Decant has.
+	unread bool
 
 	query   *sql.Select // nil if it could not be parsed
 	options rewrite.Options
 	table   pinot.TableName
 	problem error // a reason why it cannot be rewritten, whatever the views
+
+	// admitted and denied give the outcome of the access check. Both are false if it had none.
+	admitted, denied bool
 
 	shadowed *rewrite.Plan // that would have answered it, but for shadow mode
 }
@@ -46,7 +49,11 @@ func readRequest(r *http.Request, route Route, now time.Time) *request {
 	if r.Method == http.MethodPost {
 		req.readBody()
 	}
-	for name, values := range r.URL.Query() {
+	parameters, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		req.leaveUnread(reason.NotParsed.Errorf("the URL's parameters are not well formed"))
+	}
+	for name, values := range parameters {
 		if name == "sql" && r.Method == http.MethodGet {
 			req.sql = values[0]
 		} else if name != "trace" && name != "getCursor" || values[0] != "false" {
@@ -54,7 +61,7 @@ func readRequest(r *http.Request, route Route, now time.Time) *request {
 		}
 	}
 	if strings.ContainsRune(req.sql, utf8.RuneError) {
-		req.refuse(reason.NotParsed.Errorf("the SQL may not be valid UTF-8"))
+		req.leaveUnread(reason.NotParsed.Errorf("the SQL may not be valid UTF-8"))
 	}
 	return req
 }
@@ -65,6 +72,11 @@ func (r *request) refuse(problem error) {
 	}
 }
 
+func (r *request) leaveUnread(problem error) {
+	r.unread = true
+	r.refuse(problem)
+}
+
 func (r *request) readBody() {
 	body, err := io.ReadAll(io.LimitReader(r.Body, MaxBody+1))
 	if err != nil || len(body) > MaxBody {
@@ -72,15 +84,15 @@ func (r *request) readBody() {
 			io.Reader
 			io.Closer
 		}{io.MultiReader(bytes.NewReader(body), r.Body), r.Body}
-		r.refuse(reason.NotParsed.Errorf("the request is over %d bytes, or was cut short", MaxBody))
+		r.leaveUnread(reason.NotParsed.Errorf("the request is over %d bytes, or was cut short", MaxBody))
 		return
 	}
 	setBody(r.Request, body)
 	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &r.fields); err != nil {
-		r.refuse(reason.NotParsed.Errorf("the body is not a JSON object"))
+		r.leaveUnread(reason.NotParsed.Errorf("the body is not a JSON object"))
 	}
 	if _, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); parameters["charset"] != "" && !strings.EqualFold(parameters["charset"], "utf-8") {
-		r.refuse(reason.NotParsed.Errorf("the body is not in UTF-8"))
+		r.leaveUnread(reason.NotParsed.Errorf("the body is not in UTF-8"))
 	}
 	for name, value := range r.fields {
 		switch text := string(value); {
@@ -124,15 +136,6 @@ func (r *request) tables() []pinot.TableName {
 		return []pinot.TableName{r.table}
 	}
 	return mentioned(r.sql, r.database())
-}
-
-// takesTableAsText finds the functions that name a table, or hold a query, in a string.
-var takesTableAsText = regexp.MustCompile(`(?i)sub_*query|look_*up`)
-
-// readsStorage reports whether the query names a storage table, of any view past or present.
-func (r *request) readsStorage() bool {
-	return catalog.NamesStorage(r.sql) && (takesTableAsText.MatchString(r.sql) ||
-		slices.ContainsFunc(r.tables(), func(name pinot.TableName) bool { return catalog.NamesStorage(string(name)) }))
 }
 
 func mentioned(text, database string) []pinot.TableName {

@@ -36,7 +36,6 @@ func (c *cluster) startDecant(t testing.TB, edits ...func(*app.Config)) *decant 
 	config.PollInterval, config.Debounce = 500*time.Millisecond, 200*time.Millisecond
 	config.FreshnessWait = 3 * time.Second // so that a busy machine does not turn hits into misses
 	config.Memory = 0                      // so that a test knows where a view is read from
-	config.DDLOnBroker = true              // for try
 	config.Credentials = c.header.Get("Authorization")
 	config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
 	for _, edit := range edits {

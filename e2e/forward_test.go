@@ -170,7 +170,8 @@ func TestForwardedRequestsArriveIntact(t *testing.T) {
 					t.Errorf("the reply's %s is %q, want %q", name, got.Header.Get(name), want.Header.Get(name))
 				}
 			}
-			seen := tap.requests(test.name)
+			accessCheck := func(request tapped) bool { return strings.HasSuffix(request.body, ` 0 LIMIT 0"}`) }
+			seen := slices.DeleteFunc(slices.Clone(tap.requests(test.name)), accessCheck)
 			if len(seen) != 1 || seen[0].method != test.method || seen[0].uri != test.uri || seen[0].body != test.body {
 				t.Fatalf("Pinot got %d requests: %.300v", len(seen), seen)
 			}

@@ -53,7 +53,7 @@ func (c *cluster) startProcess(t testing.TB, flags ...string) *process {
 	p := &process{decant: &decant{App: &app.App{QueryURL: "http://" + queries, AdminURL: "http://" + admin}, cluster: c}, log: log}
 	p.arguments = append([]string{
 		"serve", "--listen=" + queries, "--admin-listen=" + admin, "--data-dir=" + dir, "--poll-interval=500ms", "--debounce=200ms",
-		"--freshness-wait=3s", "--ddl-on-broker",
+		"--freshness-wait=3s",
 	}, flags...)
 	t.Cleanup(func() {
 		p.kill()

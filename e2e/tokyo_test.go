@@ -12,7 +12,7 @@ import (
 )
 
 // The tables that the users' rights name.
-const guardedTable, otherTable = "guarded", "other"
+const guardedTable, otherTable, excludedTable = "guarded", "other", "excluded"
 
 func loginAs(user string) http.Header {
 	return http.Header{"Authorization": {"Basic " + base64.StdEncoding.EncodeToString([]byte(user+":secret"))}}
@@ -28,6 +28,7 @@ var tokyoPinot = shared(func() (*cluster, error) {
 		{Name: "admin", Password: "secret"},
 		{Name: "limited", Password: "secret", Tables: []string{guardedTable}},
 		{Name: "denied", Password: "secret", Tables: []string{otherTable, "mine"}},
+		{Name: "wide", Password: "secret", ExcludeTables: []string{excludedTable}},
 		{Name: "filtered", Password: "secret", Tables: []string{guardedTable}, RowFilters: map[string]string{guardedTable: "city = 'Lima'"}},
 	}
 	return launch(options, loginAs("admin").Get("Authorization"))

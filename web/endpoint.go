@@ -58,8 +58,9 @@ func Routes(config Config, health http.HandlerFunc) http.Handler {
 	e.routeUI(router)
 	e.routeTables(router)
 	e.routeDiscovery(router)
-	router.NotFound(e.forward.ServeHTTP)
-	router.MethodNotAllowed(e.forward.ServeHTTP)
+	others := e.Queries.GuardStorage(e.forward)
+	router.NotFound(others.ServeHTTP)
+	router.MethodNotAllowed(others.ServeHTTP)
 	return router
 }
 

@@ -23,14 +23,30 @@ func (e *endpoint) routeTables(router chi.Router) {
 	router.Get("/tables", e.editing(e.listTables))
 	router.Get("/mytables", e.editing(e.listTables))
 	router.Get("/schemas", e.editing(e.listSchemas))
-	router.Get("/tables/{name}", e.ofView(e.forward, func(w http.ResponseWriter, _ *http.Request, view *catalog.Entry) {
+	router.Get("/tables/{name}", e.ofViewAlone(func(w http.ResponseWriter, _ *http.Request, view *catalog.Entry) {
 		broker.WriteJSON(w, http.StatusOK, map[pinot.TableType]pinot.TableConfig{pinot.Offline: view.DeclaredConfig()})
 	}))
-	schema := e.ofView(e.forward, func(w http.ResponseWriter, _ *http.Request, view *catalog.Entry) {
+	schema := e.ofViewAlone(func(w http.ResponseWriter, _ *http.Request, view *catalog.Entry) {
 		broker.WriteJSON(w, http.StatusOK, view.DeclaredSchema())
 	})
 	router.Get("/tables/{name}/schema", schema)
 	router.Get("/schemas/{name}", schema)
+}
+
+// ofViewAlone forwards the request if a table has since been made under the view's name,
+// so that the table can still be managed.
+func (e *endpoint) ofViewAlone(serve func(http.ResponseWriter, *http.Request, *catalog.Entry)) http.HandlerFunc {
+	ofView := e.ofView(e.forward, serve)
+	return func(w http.ResponseWriter, r *http.Request) {
+		name, err := nameInPath(r)
+		if err == nil && e.Catalog.Snapshot().Named(name) != nil {
+			if _, err := e.Client.Configs(r.Context(), name); err == nil {
+				e.forward.ServeHTTP(w, r)
+				return
+			}
+		}
+		ofView(w, r)
+	}
 }
 
 // ofView serves a route whose {name} is a view that the caller may see, and leaves

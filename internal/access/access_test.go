@@ -44,7 +44,7 @@ func newFixture(t *testing.T) *fixture {
 
 // check also waits for a renewal that it starts.
 func (f *fixture) check(t *testing.T, reply string, header http.Header, table pinot.TableName) error {
-	defer f.renewals.Wait()
+	defer f.background.Wait()
 	f.reply.Store(reply)
 	return f.Check(t.Context(), Caller(header), table)
 }
@@ -100,6 +100,36 @@ func TestARightIsOneCallersOnOneTable(t *testing.T) {
 
 func TestRowFiltersMustBeRuledOut(t *testing.T) {
 	for reply, want := range map[string]error{filtered: ErrRowFilter, unrouted: ErrUnproven} {
+		if err := newFixture(t).check(t, reply, nil, "t"); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", reply, err, want)
+		}
+	}
+}
+
+func TestScreeningCostsFewRequestsWhateverItsOutcome(t *testing.T) {
+	for _, reply := range []string{allowed, filtered, unrouted, denied, failing} {
+		f := newFixture(t)
+		f.reply.Store(reply)
+		for range 20 {
+			if err := f.Screen(t.Context(), nil, "t"); (err == nil) != (reply == allowed) {
+				t.Fatalf("%s: got %v", reply, err)
+			}
+		}
+		if asked := f.asked.Load(); asked != 1 {
+			t.Errorf("%s: %d requests", reply, asked)
+		}
+		f.reply.Store(allowed)
+		f.elapsed = renewAfter
+		if err := f.Screen(t.Context(), nil, "t"); err != nil {
+			t.Errorf("%s, and then allowed: got %v", reply, err)
+		}
+		f.Close()
+	}
+}
+
+func TestAnAilingTableHidesNoRightAndNoFilter(t *testing.T) {
+	const ailing = `{"partialResult":true,"exceptions":[{"errorCode":305,"message":"1 segments unavailable: [old]"}],"numServersQueried":1,"rlsFiltersApplied":`
+	for reply, want := range map[string]error{ailing + "false}": nil, ailing + "true}": ErrRowFilter} {
 		if err := newFixture(t).check(t, reply, nil, "t"); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", reply, err, want)
 		}

@@ -11,7 +11,7 @@ import (
 	"decant/web"
 )
 
-// wireAdvisor logs the traffic, for the advisor and the UI.
+// wireAdvisor logs the traffic of callers with rights, for the advisor and the UI.
 func (a *App) wireAdvisor(p *parts, controller *web.Config) {
 	p.queries.AdminPort = a.adminPort
 	log, file := traffic.New(a.catalog.Snapshot, a.config.Now), filepath.Join(a.config.DataDir, "traffic.json")
@@ -20,6 +20,9 @@ func (a *App) wireAdvisor(p *parts, controller *web.Config) {
 	}
 	p.loops = append(p.loops, func(ctx context.Context) { log.Run(ctx, file, a.config.Log) })
 	p.queries.Observers = append(p.queries.Observers, func(outcome broker.Outcome) {
+		if !outcome.Admitted {
+			return
+		}
 		query := traffic.Query{SQL: outcome.SQL, Request: outcome.Request, Took: outcome.Took, Miss: outcome.Miss, RowsSaved: outcome.RowsSaved()}
 		if outcome.Miss == nil {
 			for _, read := range outcome.Plan.Views {

@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"decant/broker"
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/patience"
@@ -102,7 +101,7 @@ func (a *App) listen(address, flag string) (net.Listener, error) {
 }
 
 func (a *App) serve(listener net.Listener, handler http.Handler, security security) {
-	server := patience.Server(broker.RefuseCrossSite(security.origins, handler), a.config.ClientTimeout)
+	server := patience.Server(security.origins.Guard(handler), a.config.ClientTimeout)
 	server.ErrorLog = slog.NewLogLogger(a.config.Log.Handler(), slog.LevelDebug)
 	if listener = patience.Listener(listener, a.config.ClientTimeout); security.serverTLS != nil {
 		listener = tls.NewListener(listener, security.serverTLS)

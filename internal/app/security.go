@@ -4,10 +4,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
+	"decant/broker"
 	"decant/internal/certs"
 	"decant/internal/credentials"
 )
@@ -22,7 +22,7 @@ type SecurityFlags struct {
 	PinotKey      string        `placeholder:"FILE" help:"The key of --pinot-cert."`
 	ZKCredentials string        `name:"zk-credentials" placeholder:"FILE" help:"A file with user:password for ZooKeeper's digest scheme. Only that user can then read or change the catalog. DECANT_ZK_AUTH may hold them instead."`
 	DDLOnBroker   bool          `name:"ddl-on-broker" help:"Accept statements that change something on --listen too. By default only --admin-listen does."`
-	TrustedOrigin []string      `placeholder:"URL" help:"Another site whose pages may do more than query, such as https://tools.example.com; repeat for several."`
+	TrustedOrigin []string      `placeholder:"URL" help:"Another site whose pages may read replies and send changes, such as https://tools.example.com; repeat for several."`
 	ClientTimeout time.Duration `default:"30s" help:"How long a client may take to send or to accept each 64 KiB."`
 
 	// ZKAuth is used if ZKCredentials names no file.
@@ -33,7 +33,7 @@ type SecurityFlags struct {
 type security struct {
 	serverTLS, pinotTLS *tls.Config
 	zkLogin             string // user:password, or empty
-	origins             *http.CrossOriginProtection
+	origins             *broker.Origins
 }
 
 func (c Config) parseSecurity() (s security, err error) {
@@ -52,11 +52,8 @@ func (c Config) parseSecurity() (s security, err error) {
 	if c.ZKCredentials != "" && c.ZK == "" {
 		return s, errors.New("--zk-credentials needs --zk")
 	}
-	s.origins = http.NewCrossOriginProtection()
-	for _, origin := range c.TrustedOrigin {
-		if err := s.origins.AddTrustedOrigin(strings.TrimSuffix(origin, "/")); err != nil {
-			return s, fmt.Errorf("--trusted-origin: %w", err)
-		}
+	if s.origins, err = broker.NewOrigins(c.TrustedOrigin); err != nil {
+		return s, fmt.Errorf("--trusted-origin: %w", err)
 	}
 	if c.ClientTimeout <= 0 {
 		return s, errors.New("--client-timeout must be positive")

@@ -113,6 +113,11 @@ func (x *Executor) compile(ctx context.Context, s *sql.CreateView, name pinot.Ta
 	if err != nil {
 		return nil, nil, err
 	}
+	if !s.Plain {
+		if err := x.checkExposure(ctx, inputs); err != nil {
+			return nil, nil, err
+		}
+	}
 	return view, warnings, x.checkBucketCount(ctx, view)
 }
 

@@ -23,7 +23,7 @@ func (x *Executor) mayRead(ctx context.Context, caller pinot.Identity, table pin
 // whom Pinot let in before the query failed, so that an ailing table's views can be managed.
 func (x *Executor) maySee(ctx context.Context, caller pinot.Identity, table pinot.TableName) error {
 	err := x.Access.Check(ctx, caller, table)
-	if exception := (*pinot.QueryError)(nil); errors.As(err, &exception) && !pinot.Denied(err) {
+	if access.LetIn(err) {
 		return nil
 	}
 	return readVerdict(err)
@@ -35,7 +35,7 @@ func readVerdict(err error) error {
 		return refuse(http.StatusUnauthorized, "Pinot does not accept the credentials")
 	case pinot.Denied(err) || errors.Is(err, access.ErrRowFilter):
 		return refuse(http.StatusForbidden, "this needs the right to read all of the base table")
-	case err == nil || errors.Is(err, access.ErrUnproven) || pinot.HasCode(err, pinot.CodeNoTable) || pinot.HasCode(err, pinot.CodeNoRoute):
+	case err == nil || access.NoRows(err):
 		return nil
 	}
 	return refuse(http.StatusServiceUnavailable, "cannot check the caller's rights: %v", err)
@@ -48,6 +48,13 @@ func (x *Executor) may(ctx context.Context, caller pinot.Identity, right pinot.R
 	}
 	if !allowed {
 		return refuse(http.StatusForbidden, "this needs Pinot's %s right on the name %s", right, view)
+	}
+	allowed, err = x.Client.As(caller).MayConfigure(ctx, view)
+	if err != nil {
+		return refuse(http.StatusServiceUnavailable, "cannot check the caller's rights: %v", err)
+	}
+	if !allowed {
+		return refuse(http.StatusForbidden, "this needs Pinot's action UpdateTableConfig on the name %s", view)
 	}
 	return nil
 }

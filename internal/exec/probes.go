@@ -14,7 +14,7 @@ import (
 
 // probes remembers Pinot's replies to queries of no rows, which give the names and
 // types of columns. Those depend only on the text, the options, the schema and the
-// brokers' settings.
+// brokers' settings. Callers share them, since each has the right to every column.
 type probes struct {
 	replies *lru.Cache[[sha256.Size]byte, *pinot.Result]
 }
@@ -39,7 +39,7 @@ func (p *probes) cached(plan *rewrite.Plan, query pinot.Query) *pinot.Result {
 }
 
 func (p *probes) ask(ctx context.Context, client *pinot.Client, plan *rewrite.Plan, query pinot.Query) (*pinot.Result, error) {
-	result, err := client.Query(ctx, query)
+	result, err := client.Query(pinot.DespiteUnavailable(ctx), query)
 	if err != nil {
 		return nil, fmt.Errorf("ask for the query's columns: %w", err)
 	}
