@@ -33,7 +33,9 @@ type request struct {
 	// unread says that Pinot may find other SQL in the request than Decant has.
 	unread bool
 
-	query   *sql.Select // nil if it could not be parsed
+	script  *sql.Script // nil if it could not be parsed, and for Decant's own statements
+	traits  *sql.Traits // of the script
+	query   *sql.Select // nil unless it is basic
 	options rewrite.Options
 	table   pinot.TableName
 	problem error // a reason why it cannot be rewritten, whatever the views
@@ -117,31 +119,32 @@ func (r *request) parse() error {
 	if sql.IsOwn(r.sql) {
 		return nil
 	}
-	script, err := sql.Parse(r.sql)
+	script, err := sql.ParseFull(r.sql)
 	if err != nil {
-		r.options = rewrite.ReadOptions(sql.Settings(r.sql), r.queryOptions, r.route.MultiStage)
+		r.options = rewrite.ReadOptions(nil, r.queryOptions, r.route.MultiStage)
+		return rewrite.NotBasic(err)
+	}
+	r.script, r.traits = script, sql.TraitsOf(script.Query())
+	r.options = rewrite.ReadOptions(script.Options, r.queryOptions, r.route.MultiStage)
+	if script.NotBasic != nil {
 		if tables := r.tables(); len(tables) > 0 {
 			r.table = tables[0]
 		}
-		return rewrite.Unparsed(r.sql, err)
+		return rewrite.NotBasic(script.NotBasic)
 	}
-	r.query, r.options = script.Statement.(*sql.Select), rewrite.ReadOptions(script.Options, r.queryOptions, r.route.MultiStage)
+	r.query = script.Query()
 	r.table, _ = r.forPlanning().Table()
 	return nil
 }
 
-// tables lists the tables that the query reads.
+// tables lists the tables that the query names. It gives none if the query could not be parsed.
 func (r *request) tables() []pinot.TableName {
-	if r.table != "" && r.query != nil {
-		return []pinot.TableName{r.table}
+	if r.traits == nil {
+		return nil
 	}
-	return mentioned(r.sql, r.database())
-}
-
-func mentioned(text, database string) []pinot.TableName {
 	var tables []pinot.TableName
-	for _, mention := range sql.Mentions(text) {
-		name, _ := pinot.ResolveName(mention.Table, database) // a contradiction names no table
+	for _, mention := range r.traits.Tables {
+		name, _ := pinot.ResolveName(mention.Table, r.database()) // a contradiction names no table
 		tables = append(tables, name)
 	}
 	return tables

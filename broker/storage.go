@@ -27,12 +27,8 @@ var (
 		"of a view whose base table they cannot read in full; send plain SQL of under 4 MiB, or take tables named decant_mv_* out of those rights")
 )
 
-var (
-	// takesTableAsText finds the functions that name a table, or hold a query, in a string.
-	takesTableAsText = regexp.MustCompile(`(?i)sub_*query|look_*up`)
-	// queryPath matches every spelling of the routes on which Pinot runs a query.
-	queryPath = regexp.MustCompile(`(^|[/\\])(query|sql|timeseries)($|[/\\;])`)
-)
+// queryPath matches every spelling of the routes on which Pinot runs a query.
+var queryPath = regexp.MustCompile(`(^|[/\\])(query|sql|timeseries)($|[/\\;])`)
 
 // checkStorage says why a request to a route that takes SQL may not pass, or gives nil.
 func (e *Endpoint) checkStorage(req *request) error {
@@ -40,7 +36,9 @@ func (e *Endpoint) checkStorage(req *request) error {
 		return e.checkUnread(req.Request)
 	}
 	spelt := catalog.NamesStorage(req.sql)
-	if spelt && (takesTableAsText.MatchString(req.sql) || slices.ContainsFunc(req.tables(), isStorage)) {
+	// In a text that could not be parsed, or as an argument of lookUp or of a subquery, the name may be a table's.
+	unsure := req.traits == nil || req.traits.ReadsByFunction() || len(req.traits.Recased) > 0
+	if spelt && unsure || slices.ContainsFunc(req.tables(), isStorage) {
 		return errStorage
 	}
 	if spelt || mayHideName(req.sql) {
