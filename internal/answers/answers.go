@@ -104,14 +104,29 @@ type Tolerance struct {
 	Absolute map[int]float64
 }
 
+// sameFailure reports whether two replies have the same HTTP status and error codes. Messages
+// name requests and servers, and each server that fails repeats its code, so neither is compared.
+func sameFailure(a, b *Reply) bool {
+	return a.Status == b.Status && slices.Equal(a.errorCodes(), b.errorCodes())
+}
+
+func (r *Reply) errorCodes() []int {
+	var codes []int
+	for _, exception := range r.Exceptions {
+		codes = append(codes, exception.ErrorCode)
+	}
+	slices.Sort(codes)
+	return slices.Compact(codes)
+}
+
 // Diff describes the first difference between two replies, or gives nil. Two
-// failures are the same answer.
+// failures are the same answer if they have the same status and error codes.
 func Diff(got, want *Reply, tolerance Tolerance) error {
 	if got.Err() != nil || want.Err() != nil {
-		if got.Err() == nil || want.Err() == nil {
-			return fmt.Errorf("got failure %v, want %v", got.Err(), want.Err()) //nolint:errorlint // one is nil
+		if sameFailure(got, want) {
+			return nil
 		}
-		return nil
+		return fmt.Errorf("got failure %v with HTTP %d, want %v with HTTP %d", got.Err(), got.Status, want.Err(), want.Status) //nolint:errorlint // one may be nil
 	}
 	a, b := got.ResultTable, want.ResultTable
 	switch {
