@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -38,27 +39,87 @@ func TestRewritingPage(t *testing.T) {
 		})
 		orders.upload(t, "march", pageOrders())
 		r := newTrial(t, orders)
-		checkPage(t, pageExample, r.pageExample)
+		page := readPage(t)
+		must(t, checkAllExamplesMatch(page))
+		skipped := 0
+		checkPage(t, pageExample, func(match []string) string {
+			written := match[0]
+			// Each example is a test of its own, so that one that this release cannot run shows as skipped.
+			t.Run("", func(t *testing.T) {
+				defer func() {
+					if t.Skipped() {
+						skipped++
+					}
+				}()
+				written = trial{r.decant, t, r.table}.pageExample(match)
+			})
+			return written
+		})
+		if examples := len(pageExample.FindAllString(page, -1)); skipped > examples/10 {
+			t.Errorf("%d of the %d examples were skipped", skipped, examples)
+		}
 	})
+}
+
+func TestThePageCheckCatchesPlantedFaults(t *testing.T) {
+	t.Parallel()
+	page := readPage(t)
+	truth := map[string]string{}
+	for _, match := range pageExample.FindAllStringSubmatch(page, -1) {
+		truth[match[1]] = match[0]
+	}
+	check := func(page string) error {
+		_, err := rewritePage(page, pageExample, func(match []string) string { return truth[match[1]] })
+		return errors.Join(err, checkAllExamplesMatch(page))
+	}
+	must(t, check(page))
+	for name, planted := range map[string]string{
+		"a wrong plan":                        strings.Replace(page, "```text\nSPLIT_REWRITE", "```text\nFULL_REWRITE", 1),
+		"an example that the pattern misses":  page + "```sql\nSELECT `shop` FROM orders\n```\n",
+		"a plan that is apart from its query": page + "As above.\n\n```text\nFORWARD\n```\n",
+	} {
+		if check(planted) == nil {
+			t.Errorf("%s was not caught", name)
+		}
+	}
+}
+
+func readPage(t *testing.T) string {
+	page, err := os.ReadFile(rewritingPage)
+	must(t, err)
+	return string(page)
+}
+
+// checkAllExamplesMatch fails if the page has a block of code that no example holds, and so nothing checks.
+func checkAllExamplesMatch(page string) error {
+	_, rest, found := strings.Cut(pageExample.ReplaceAllString(page, ""), "```")
+	return unless(!found, "%s has a block that is not checked: %.200s", rewritingPage, rest)
 }
 
 // checkPage fails unless each match on the page is what write gives for it.
 func checkPage(t *testing.T, pattern *regexp.Regexp, write func(match []string) string) {
-	page, err := os.ReadFile(rewritingPage)
-	must(t, err)
-	if !pattern.Match(page) {
+	page := readPage(t)
+	if !pattern.MatchString(page) {
 		t.Fatalf("nothing in %s matches %v", rewritingPage, pattern)
 	}
-	written := pattern.ReplaceAllStringFunc(string(page), func(text string) string {
+	written, differences := rewritePage(page, pattern, write)
+	switch {
+	case *regeneratePage && !t.Failed():
+		must(t, os.WriteFile(rewritingPage, []byte(written), 0o600))
+	case differences != nil:
+		t.Errorf("%v\nTo accept that: go test ./e2e -run TestRewritingPage -regenerate", differences)
+	}
+}
+
+// rewritePage replaces each match by what write gives for it, and describes those that this changes.
+func rewritePage(page string, pattern *regexp.Regexp, write func(match []string) string) (string, error) {
+	var differences []error
+	written := pattern.ReplaceAllStringFunc(page, func(text string) string {
 		want := write(pattern.FindStringSubmatch(text))
-		if text != want && !*regeneratePage {
-			t.Errorf("%s has\n%s\nwant\n%s\nTo accept that: go test ./e2e -run TestRewritingPage -regenerate", rewritingPage, text, want)
-		}
+		differences = append(differences, unless(text == want, "%s has\n%s\nwant\n%s", rewritingPage, text, want))
 		return want
 	})
-	if *regeneratePage && !t.Failed() {
-		must(t, os.WriteFile(rewritingPage, []byte(written), 0o600))
-	}
+	return written, errors.Join(differences...)
 }
 
 func pageOrders() []object {
@@ -81,8 +142,8 @@ func (r trial) pageExample(match []string) string {
 		r.refresh(view[1])
 		return match[0]
 	}
-	if strings.Contains(sql, "useMultistageEngine") && !r.release.AtLeast(1, 2) {
-		return match[0]
+	if strings.Contains(sql, "useMultistageEngine") {
+		r.needs(r.t, 1, 2, "a usable multi-stage engine")
 	}
 	options, query, _ := strings.Cut(sql, "SELECT")
 	steps := r.exec(r.t, "%sEXPLAIN REWRITE SELECT%s", options, query).ResultTable.Rows
