@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -9,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"testing"
 
 	"decant/internal/answers"
 )
@@ -18,10 +18,50 @@ import (
 // from 100 to 200, so a wrong percentile is still far outside it.
 const sketchError = 0.06
 
+// askBroker sends a query straight to the broker.
+type askBroker func(answers.Query) *answers.Reply
+
+// verdict is what a comparison of Decant's answer with the broker's comes to.
+type verdict string
+
+const (
+	same verdict = "the same"
+	// excused is for a forwarded query to which the broker gave two answers. The score bounds how many are.
+	excused   verdict = "excused"
+	different verdict = "different"
+)
+
+// verdict judges an answer, and describes the difference if there is one.
+func (q randomQuery) verdict(ask askBroker, got, want *answers.Reply) (verdict, error) {
+	if got.Rewritten() && tooLarge(want) { // a view's answer does not pass through the limit
+		want = q.evenFloats(ask(withNoSizeLimit(q.Query)))
+	}
+	err := q.judge(ask, got, want)
+	switch {
+	case err == nil:
+		return same, nil
+	case !got.Rewritten() && (q.mayLoseGroups() && got.Err() == nil && want.Err() == nil || q.wavers(ask, want)):
+		return excused, err
+	}
+	return different, err
+}
+
+func tooLarge(reply *answers.Reply) bool {
+	return reply.Err() != nil && strings.Contains(reply.Err().Error(), "exceeds threshold")
+}
+
+func withNoSizeLimit(query answers.Query) answers.Query {
+	query.Options += ";maxServerResponseSizeBytes=1000000000"
+	return query
+}
+
+// mayLoseGroups reports whether the broker may leave out groups, and not the same ones each time.
+// Pinot 1.5 does under a small LIMIT, when ORDER BY lists the keys in another order than GROUP BY.
+func (q randomQuery) mayLoseGroups() bool { return q.total && q.trimmed && q.rowLimit != allRows }
+
 // judge compares Decant's answer with the broker's. Where the query leaves Pinot a
 // choice of rows, any right choice passes.
-func (q randomQuery) judge(t *testing.T, c *cluster, got, want *answers.Reply) error {
-	t.Helper()
+func (q randomQuery) judge(ask askBroker, got, want *answers.Reply) error {
 	tolerance := answers.Tolerance{Relative: map[int]float64{}}
 	for i, o := range q.outputs {
 		if o.precision == approximate {
@@ -32,40 +72,33 @@ func (q randomQuery) judge(t *testing.T, c *cluster, got, want *answers.Reply) e
 		return answers.Diff(got, want, tolerance)
 	}
 	if q.total && !slices.Contains(q.features, multiValue) { // which Pinot cannot sort by
-		return q.judgeSorted(t, c, got, want, tolerance)
+		return q.judgeSorted(ask, got, want, tolerance)
 	}
 	if err := answers.Diff(onlyColumns(got, q.sortedBy), onlyColumns(want, q.sortedBy), answers.Tolerance{}); err != nil || !got.Rewritten() {
 		return err // with a choice of groups, the broker's own values may be cut short
 	}
-	all := q.evenFloats(c.ask(t, q.unlimited))
+	all := q.evenFloats(ask(withNoSizeLimit(q.unlimited)))
 	if all.Err() != nil {
 		return all.Err()
 	}
 	return tolerance.Contains(all.ResultTable.Rows, got.ResultTable.Rows)
 }
 
-// judgeSorted also accepts the first rows of the broker's unlimited answer. Under a
-// small LIMIT, Pinot 1.5 loses groups when ORDER BY lists the keys in another order
-// than GROUP BY, and not the same ones each time.
-func (q randomQuery) judgeSorted(t *testing.T, c *cluster, got, want *answers.Reply, tolerance answers.Tolerance) error {
-	t.Helper()
+// judgeSorted also accepts from a view the first rows of the broker's unlimited answer, where its limited one may lose groups.
+func (q randomQuery) judgeSorted(ask askBroker, got, want *answers.Reply, tolerance answers.Tolerance) error {
 	err := answers.Diff(got, want, tolerance)
-	switch {
-	case err == nil || !q.trimmed || q.rowLimit == allRows:
+	if err == nil || !q.mayLoseGroups() || !got.Rewritten() {
 		return err
-	case !got.Rewritten(): // both answers are the broker's
-		return nil
 	}
-	all := q.evenFloats(c.ask(t, q.unlimited))
+	all := q.evenFloats(ask(withNoSizeLimit(q.unlimited)))
 	all.ResultTable.Rows = all.ResultTable.Rows[:min(q.rowLimit, len(all.ResultTable.Rows))]
 	return answers.Diff(got, all, tolerance)
 }
 
 // wavers reports whether the broker, asked again, contradicts its own answer.
-func (q randomQuery) wavers(t *testing.T, c *cluster, first *answers.Reply) bool {
-	t.Helper()
+func (q randomQuery) wavers(ask askBroker, first *answers.Reply) bool {
 	for range 50 {
-		if q.judge(t, c, q.evenFloats(c.ask(t, q.Query)), first) != nil {
+		if q.judge(ask, q.evenFloats(ask(q.Query)), first) != nil {
 			return true
 		}
 	}
@@ -103,13 +136,18 @@ type score struct {
 	sync.Mutex
 	queries, rewritten, differences, refused int
 	severalViews, withAdded, fromMemory      int
+	excused                                  int
 	aimed, hit                               map[string]int // by feature, of the queries that a built view should answer
 	reasons                                  map[string]int // of those that it did not
 }
 
 const anyFeature = "all"
 
-func (s *score) add(q randomQuery, got *answers.Reply, aimed, differs bool) {
+func newScore() *score {
+	return &score{aimed: map[string]int{}, hit: map[string]int{}, reasons: map[string]int{}}
+}
+
+func (s *score) add(q randomQuery, got *answers.Reply, aimed bool, outcome verdict) {
 	s.Lock()
 	defer s.Unlock()
 	count := func(n *int, holds bool) {
@@ -119,7 +157,8 @@ func (s *score) add(q randomQuery, got *answers.Reply, aimed, differs bool) {
 	}
 	s.queries++
 	count(&s.rewritten, got.Rewritten())
-	count(&s.differences, differs)
+	count(&s.differences, outcome == different)
+	count(&s.excused, outcome == excused)
 	count(&s.refused, got.Err() != nil)
 	count(&s.severalViews, len(viewsRead(got)) > 1)
 	count(&s.withAdded, addedSegments.Match(got.Body))
@@ -151,29 +190,29 @@ func viewsRead(reply *answers.Reply) map[string]bool {
 	return views
 }
 
-// check fails if too few queries were rewritten, since forwarding everything would
-// never give a difference. Some aimed queries rightly miss: their range holds no whole
-// grain, no row matches, or Pinot's own answer is in doubt.
-func (s *score) check(t *testing.T) {
-	t.Helper()
-	if s.rewritten*100 < s.queries*45 || s.hit[anyFeature]*100 < s.aimed[anyFeature]*65 {
-		t.Errorf("too few queries were rewritten: %d of %d, and %d of the %d aimed at a view", s.rewritten, s.queries, s.hit[anyFeature], s.aimed[anyFeature])
-	}
-	if s.severalViews == 0 || s.withAdded == 0 || s.fromMemory == 0 {
-		t.Errorf("%d plans read several views, %d added segments and %d memory; want some of each", s.severalViews, s.withAdded, s.fromMemory)
+// check fails if too few queries were rewritten, since forwarding everything would never give a
+// difference, or if too many differences were excused. Some aimed queries rightly miss: their
+// range holds no whole grain, no row matches, or Pinot's own answer is in doubt.
+func (s *score) check() error {
+	errs := []error{
+		unless(s.excused <= 2+s.queries/200, "too many differences were excused as the broker's own: %d in %d queries", s.excused, s.queries),
+		unless(s.rewritten*100 >= s.queries*45 && s.hit[anyFeature]*100 >= s.aimed[anyFeature]*65,
+			"too few queries were rewritten: %d of %d, and %d of the %d aimed at a view", s.rewritten, s.queries, s.hit[anyFeature], s.aimed[anyFeature]),
+		unless(s.severalViews > 0 && s.withAdded > 0 && s.fromMemory > 0,
+			"%d plans read several views, %d added segments and %d memory; want some of each", s.severalViews, s.withAdded, s.fromMemory),
 	}
 	for feature, aimed := range s.aimed {
 		const luck = 4 // a rare feature may miss by chance
-		if s.hit[feature]*100 < (aimed-luck)*30 {
-			t.Errorf("too few queries with the feature %q were rewritten: %d of %d", feature, s.hit[feature], aimed)
-		}
+		errs = append(errs, unless(s.hit[feature]*100 >= (aimed-luck)*30,
+			"too few queries with the feature %q were rewritten: %d of %d", feature, s.hit[feature], aimed))
 	}
+	return errors.Join(errs...)
 }
 
 func (s *score) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d queries: %d rewritten, %d differences, %d refused by Pinot, %d from several views, %d with added segments, %d from memory\nmisses: %v\n",
-		s.queries, s.rewritten, s.differences, s.refused, s.severalViews, s.withAdded, s.fromMemory, s.reasons)
+	fmt.Fprintf(&text, "%d queries: %d rewritten, %d differences, %d excused, %d refused by Pinot, %d from several views, %d with added segments, %d from memory\nmisses: %v\n",
+		s.queries, s.rewritten, s.differences, s.excused, s.refused, s.severalViews, s.withAdded, s.fromMemory, s.reasons)
 	for _, feature := range slices.Sorted(maps.Keys(s.aimed)) {
 		fmt.Fprintf(&text, "%s %d/%d; ", feature, s.hit[feature], s.aimed[feature])
 	}

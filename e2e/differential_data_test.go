@@ -89,13 +89,16 @@ var dimensions = []dimension{
 	{"bin", "BYTES", []any{"", "00", "0a00", "ff", "7f80"}, []string{"'00'", "'ff'", "'0a00'"}, nil},
 	{"price", "BIG_DECIMAL", []any{"1.5", "-0.001", "100", "12345678901234567890.123", "0"}, []string{"1.5", "100", "0"}, nil},
 	{"seen", "TIMESTAMP", []any{day0, day0 + 1, day0 + 1500, day0 + day},
-		[]string{"1771804800000", "'2026-02-23 00:00:00'", "'2026-02-23 00:00:01.5'"}, []string{"CAST(seen AS BIGINT)"}},
+		[]string{"1771804800000", "'2026-02-23 00:00:00'", "'2026-02-23 00:00:01.5'"},
+		[]string{"CAST(seen AS BIGINT)", "DATETRUNC('DAY', seen)", "CAST(DATETRUNC('SECOND', seen) AS VARCHAR)"}},
 }
 
 // world is a random table with random views.
 type world struct {
 	*table
 	random          dice
+	turn            int            // picks the kind of table
+	settings        *tableSettings // nil for Pinot's defaults
 	encoding        timeEncoding
 	zones           []string
 	from, to        int64
@@ -110,7 +113,7 @@ const worldSegments = 5
 func newWorld(t testing.TB, c *cluster, seed uint64, index int) *world {
 	d := dice{rand.New(rand.NewPCG(seed, uint64(index)))}
 	turn := int(seed-1)*quickWorlds + index
-	w := &world{table: &table{cluster: c}, random: d, encoding: timeEncodings[turn%len(timeEncodings)]}
+	w := &world{table: &table{cluster: c}, random: d, turn: turn, encoding: timeEncodings[turn%len(timeEncodings)]}
 	w.nulls = turn%2 == 0
 	w.nullableColumns = turn%4 == 2 && w.modern()
 	era := eras[turn%len(eras)]
@@ -126,7 +129,7 @@ func newWorld(t testing.TB, c *cluster, seed uint64, index int) *world {
 
 // load creates the table and fills it.
 func (w *world) load(t testing.TB) {
-	columns := "tags STRING[], visitor STRING, device LONG, ok BOOLEAN"
+	columns := "tags STRING[], visitor STRING, device LONG, ok BOOLEAN, doc JSON"
 	for _, dim := range dimensions {
 		if dim.dataType != "BIG_DECIMAL" { // old releases take one only as a metric
 			columns += ", " + dim.name + " " + dim.dataType
@@ -139,6 +142,9 @@ func (w *world) load(t testing.TB) {
 			config["tableIndexConfig"] = object{"nullHandlingEnabled": w.nulls}
 			if w.nullableColumns {
 				schema["enableColumnBasedNullHandling"] = true
+			}
+			if w.settings != nil {
+				w.settings.write(schema, config)
 			}
 		},
 	})
@@ -210,6 +216,9 @@ func (w *world) rows(segment, clumps int) []object {
 			maps.Copy(row, keys)
 			rows = append(rows, row)
 		}
+	}
+	if w.settings != nil {
+		w.settings.sort(rows)
 	}
 	return rows
 }

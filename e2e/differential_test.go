@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	quickQueries, quickWorlds = 600, 4
+	quickQueries, quickWorlds = 480, 4
 	queriesPerWorld           = 1400 // in a longer run
 	queriesAtOnce             = 3
 )
@@ -32,25 +32,26 @@ type differential struct {
 	*cluster
 	seed    uint64
 	queries int
-	score   score
+	score   *score
 }
 
 // TestDifferential asks random queries about random tables of Decant and of the broker,
-// while random views are unbuilt, built, half stale and refreshed. DECANT_SEED and
+// while random views are unbuilt, built, half stale and refreshed, and while the tables'
+// random settings are edited and then take effect in a reload. DECANT_SEED and
 // DECANT_DIFFERENTIAL_QUERIES set the seed and the size. With -v it logs each miss.
 func TestDifferential(t *testing.T) {
 	t.Parallel()
 	run := &differential{
 		cluster: realPinot(t), seed: uint64(numberFromEnv(t, "DECANT_SEED", 1)), queries: numberFromEnv(t, "DECANT_DIFFERENTIAL_QUERIES", quickQueries),
-		score: score{aimed: map[string]int{}, hit: map[string]int{}, reasons: map[string]int{}},
+		score: newScore(),
 	}
 	worlds := max(quickWorlds, run.queries/queriesPerWorld)
 	for i := range worlds {
 		t.Run(fmt.Sprint("world", i), func(t *testing.T) { run.world(t, i, (run.queries+i)/worlds) })
 	}
-	t.Logf("Pinot %v, seed %d, %v", run.release, run.seed, &run.score)
+	t.Logf("Pinot %v, seed %d, %v", run.release, run.seed, run.score)
 	if run.score.queries == run.queries { // and not a part that -run picked
-		run.score.check(t)
+		must(t, run.score.check())
 	}
 }
 
@@ -69,6 +70,9 @@ func numberFromEnv(t *testing.T, name string, otherwise int) int {
 
 func (run *differential) world(t *testing.T, index, queries int) {
 	w := newWorld(t, run.cluster, run.seed, index)
+	settingsDice := dice{rand.New(rand.NewPCG(run.seed, ^uint64(index)))}
+	w.drawSettings(settingsDice)
+	t.Log("settings", w.settings)
 	w.load(t)
 	d := run.startDecant(t, func(config *app.Config) {
 		config.PollInterval = 2 * time.Second
@@ -83,12 +87,23 @@ func (run *differential) world(t *testing.T, index, queries int) {
 		t.Log(v.name, definition)
 		d.exec(t, "CREATE MATERIALIZED VIEW %s %s", v.name, definition)
 	}
-	refresh := func() {
+	refreshOnly := func(views []*randomView) {
 		var building errgroup.Group
-		for _, v := range w.views {
+		for _, v := range views {
 			building.Go(func() error { return d.query(t, answers.Query{SQL: "REFRESH MATERIALIZED VIEW " + v.name}).Err() })
 		}
 		must(t, building.Wait())
+	}
+	refresh := func() { refreshOnly(w.views) }
+	// Some views are built between the edit and the reload, and the others stay as they were.
+	edit := func() {
+		w.changeSettings(t, settingsDice)
+		if run.queries <= quickQueries { // builds are most of its time
+			refreshOnly(w.views[1:2])
+		} else {
+			refreshOnly(w.views[1:])
+		}
+		w.awaitNoticed(t, d)
 	}
 	asked := 0
 	for _, phase := range []struct {
@@ -98,8 +113,10 @@ func (run *differential) world(t *testing.T, index, queries int) {
 		whole        bool // every bucket is valid
 	}{
 		{"unbuilt", func() {}, 3, false},
-		{"built", refresh, 50, true},
-		{"stale", func() { w.spoil(t); w.awaitNoticed(t, d) }, 85, false},
+		{"built", refresh, 40, true},
+		{"stale", func() { w.spoil(t); w.awaitNoticed(t, d) }, 65, false},
+		{"edited", edit, 73, false},
+		{"reloaded", func() { w.reloadAndWait(t); w.awaitNoticed(t, d) }, 77, false},
 		{"refreshed", refresh, 100, true},
 	} {
 		phase.prepare()
@@ -133,19 +150,17 @@ func (w *world) awaitNoticed(t *testing.T, d *decant) {
 
 func (run *differential) ask(t *testing.T, d *decant, q randomQuery, whole bool) {
 	got, want := q.evenFloats(d.query(t, q.Query)), q.evenFloats(d.ask(t, q.Query))
-	err := q.judge(t, d.cluster, got, want)
-	if err != nil && !got.Rewritten() && q.wavers(t, d.cluster, want) {
-		t.Logf("forwarded, and the broker's own answers differ: %v: %s [%s]", err, q.SQL, q.Options)
-		err = nil
-	}
+	outcome, err := q.verdict(func(query answers.Query) *answers.Reply { return d.ask(t, query) }, got, want)
 	refusable := slices.Contains(q.features, multiValue)
-	if err == nil && refusable && got.Rewritten() {
-		err = fmt.Errorf("a view answered for a %s", multiValue)
+	if outcome == same && refusable && got.Rewritten() {
+		outcome, err = different, fmt.Errorf("a view answered for a %s", multiValue)
 	}
 	aimed := whole && !q.stray && !refusable && want.Err() == nil
-	run.score.add(q, got, aimed, err != nil)
+	run.score.add(q, got, aimed, outcome)
 	switch {
-	case err != nil:
+	case outcome == excused:
+		t.Logf("forwarded, and the broker's own answers differ: %v: %s [%s]", err, q.SQL, q.Options)
+	case outcome == different:
 		t.Errorf("seed %d, %s: %v\n%s\noptions: %s\n%srepeat: DECANT_SEED=%[1]d DECANT_DIFFERENTIAL_QUERIES=%[7]d go test ./e2e -run '%[8]s$'",
 			run.seed, got.Result(), err, q.SQL, q.Options, explanation(t, d, q.Query), run.queries, strings.ReplaceAll(t.Name(), "/", "$/"))
 	case want.Err() != nil:

@@ -140,6 +140,11 @@ func (g *generator) timeKey(grain timeGrain) string {
 	if grain.zone == "" && !grain.calendar() {
 		all = append(all, spelling{"arithmetic bucket", anyOf(g.dice, "FLOOR($ms / $length)", "FLOOR($ms / $length) * $length", "CAST($ms / $length AS BIGINT)")})
 	}
+	if grain.n == 1 && grain.zone == "" && g.encoding.perDay == day {
+		// The one spelling that a timestamp index serves, and a use that shows its type.
+		const plain = "DATETRUNC('$unit', ts)"
+		all = append(all, spelling{"DATETRUNC", plain}, spelling{"DATETRUNC", plain}, spelling{"DATETRUNC", "CAST(" + plain + " AS VARCHAR)"})
+	}
 	if grain.n == 1 {
 		all = append(all, spelling{"date part", anyOf(g.dice, dateParts[grain.unit]...) + "($ms, $?zone)"})
 	}
