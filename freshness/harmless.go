@@ -86,7 +86,7 @@ var harmlessSettings = []harmless{
 		tableIndexConfig.createInvertedIndexDuringSegmentGeneration tableIndexConfig.rangeIndexColumns tableIndexConfig.rangeIndexVersion
 		fieldConfigList.indexes.inverted.* fieldConfigList.indexes.sorted fieldConfigList.indexes.range.*`},
 	{because: "it does nothing without timestampConfig, which counts", paths: `fieldConfigList.indexes.timestamp`},
-	{because: "it holds the same aggregates ready", paths: `
+	{because: "it holds the same aggregates ready; a query for which old releases take the wrong sketch is forwarded", paths: `
 		tableIndexConfig.starTreeIndexConfigs tableIndexConfig.enableDefaultStarTree tableIndexConfig.enableDynamicStarTreeCreation`},
 	{because: "only patterns use it", unless: []string{"like"}, paths: `
 		tableIndexConfig.fstIndexType fieldConfigList.indexes.fst.* fieldConfigList.indexes.ifst.*`},

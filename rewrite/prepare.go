@@ -49,7 +49,7 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 	}
 	for _, check := range []func() error{
 		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkSortedMerge, q.checkNegations, q.checkOldValues,
-		q.checkHaving, q.checkFilters, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkTimestampIndex, q.checkMetadata,
+		q.checkHaving, q.checkFilters, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkTimestampIndex, q.checkStarTree, q.checkMetadata,
 	} {
 		if err := check(); err != nil {
 			return nil, err
@@ -61,7 +61,7 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 func (q *prepared) schema() *pinot.Schema { return &q.table.Inventory.Table.Schema }
 
 // editPending reports whether servers may still follow settings that the table's config has lost.
-func (q *prepared) editPending() bool { return false }
+func (q *prepared) editPending() bool { return q.table.Inventory.Edit == pinot.EditPending }
 
 func (q *prepared) checkTable() error {
 	base, half := q.name.SplitType()
@@ -132,11 +132,16 @@ func (q *prepared) checkDistinct() error {
 		if q.computesWith(state.Arg, pinot.BigDecimal) {
 			return reason.UnsupportedFunction.Errorf("Pinot may fail to count the distinct values of the BIG_DECIMAL %v", state.Arg)
 		}
-		if !q.table.Settings.ExactDistinct || q.partitioned(state.Arg) {
+		if !q.table.Settings.ExactDistinct || q.approximates() || q.partitioned(state.Arg) {
 			return reason.TableSettings.Errorf("Pinot is set to count the distinct values of %v in another way", state.Arg)
 		}
 	}
 	return nil
+}
+
+// approximates reads the table's config, which shows an edit sooner than the brokers' settings do.
+func (q *prepared) approximates() bool {
+	return slices.ContainsFunc(q.table.Inventory.Table.Configs, func(c pinot.TableConfig) bool { return c.Query.Approximate })
 }
 
 func (q *prepared) partitioned(e sql.Expr) bool {

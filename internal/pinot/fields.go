@@ -40,3 +40,8 @@ func (t *Table) TimestampIndex(column string) []string {
 func (t *Table) HasTimestampIndex() bool {
 	return slices.ContainsFunc(t.Settings, func(s TableSetting) bool { return s.Path == "fieldConfigList.timestampConfig.granularities" })
 }
+
+// HasStarTree reports whether the config describes a star-tree.
+func (t *Table) HasStarTree() bool {
+	return slices.ContainsFunc(t.Settings, func(s TableSetting) bool { return s.Path == "tableIndexConfig.starTreeIndexConfigs" })
+}
