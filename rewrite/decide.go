@@ -65,7 +65,7 @@ func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *
 	if err := stopped(ctx); err != nil {
 		return Refuse(err)
 	}
-	q, err := prepare(request, name, table)
+	q, err := prepare(ctx, request, name, table)
 	if err != nil {
 		return Refuse(err)
 	}

@@ -74,8 +74,9 @@ func (q *prepared) checkSortedMerge() error {
 	if q.dialect.MultiStage || !q.table.Settings.Release.AtLeast(1, 4) || bound.Selection || bound.Having != nil || *bound.Limit >= sortsBelow {
 		return nil
 	}
+	sorted := query.NewIndex(bound.Shown()[len(bound.Outputs):])
 	for _, key := range bound.Keys {
-		if !slices.ContainsFunc(bound.OrderBy, func(item sql.OrderItem) bool { return query.IndexOf([]sql.Expr{key}, item.Expr) == 0 }) {
+		if sorted.Of(key) < 0 {
 			return nil
 		}
 		if _, column := key.(*sql.Column); !column {

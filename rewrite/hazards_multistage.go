@@ -39,10 +39,11 @@ func calculates(e sql.Expr) bool {
 // for a BOOLEAN.
 func (q *prepared) maybeFolded(term sql.Expr) string {
 	tests, open := map[string]int{}, map[string]bool{}
+	negated := negates(term)
 	for _, test := range leaves(term) {
 		op, boolean := operatorOf(test), q.reads(test, pinot.Boolean)
 		lists := op == sql.In || op == sql.NotIn
-		twice := q.tangled(test) || op == sql.NotBetween || op == sql.Between && negates(term) || boolean && lists && len(sql.Children(test)) > 2
+		twice := q.tangled(test) || op == sql.NotBetween || op == sql.Between && negated || boolean && lists && len(sql.Children(test)) > 2
 		for _, column := range query.Columns(test) {
 			if tests[column]++; twice {
 				tests[column]++

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"fmt"
 	"slices"
 
 	"decant/internal/aggregate"
@@ -49,8 +50,14 @@ func (q *prepared) checkNullTests() error {
 			return reason.NullHandling.Errorf("the multi-stage engine makes a test for nulls of %v", cast)
 		}
 	}
+	checked := map[string]bool{}
 	for _, state := range q.program.States {
-		condition := sql.Apply(sql.And, q.program.Query.Filter, pushed, state.Filter, q.filterOfCase(state.Arg))
+		own := sql.Apply(sql.And, state.Filter, q.filterOfCase(state.Arg))
+		if checked[fmt.Sprint(own)] {
+			continue
+		}
+		checked[fmt.Sprint(own)] = true
+		condition := sql.Apply(sql.And, q.program.Query.Filter, pushed, own)
 		if q.leaksNulls(condition) {
 			return reason.NullHandling.Errorf("Pinot may let nulls through %v in some segments", condition)
 		}
@@ -108,16 +115,21 @@ func (q *prepared) checkFolded(terms []sql.Expr) error {
 	if !q.dialect.MultiStage {
 		return nil
 	}
-	for i, term := range terms {
+	termsWith := map[string]int{} // by column
+	for _, term := range terms {
+		for _, column := range query.Columns(term) {
+			termsWith[column]++
+		}
+	}
+	for _, term := range terms {
 		if column := q.maybeFolded(term); column != "" {
 			return reason.NullHandling.Errorf("the multi-stage engine may mistake the nulls of %s, if %v holds for all its values", column, term)
 		}
 		if len(sql.Terms(sql.Or, term)) < 2 {
 			continue
 		}
-		beside := query.Columns(slices.Concat(terms[:i], terms[i+1:])...)
 		for _, column := range query.Columns(term) {
-			if column != q.timeColumn() && slices.Contains(beside, column) {
+			if column != q.timeColumn() && termsWith[column] > 1 {
 				return reason.NullHandling.Errorf("the multi-stage engine may mistake the nulls of %s, which is tested inside an OR and beside it", column)
 			}
 		}
@@ -137,6 +149,6 @@ func (q *prepared) mayFoldAfterGrouping() bool {
 		return asksOfKey || testsNull(e) && neverNull || branches || query.Predicate(e) && q.maybeFolded(e) != ""
 	}
 	return slices.ContainsFunc(append(bound.Shown(), bound.Having), func(e sql.Expr) bool {
-		return !aggregate.Is(e) && query.IndexOf(bound.Keys, e) < 0 && sql.Find(e, folds) != nil
+		return !aggregate.Is(e) && q.program.KeyIndex(e) < 0 && sql.Find(e, folds) != nil
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"decant/internal/sql"
 )
 
-// The checks in this file refuse what only releases before 1.2 answer oddly.
+// The checks in this file refuse what only old releases answer oddly.
 
 // checkAliases refuses a column that old releases take for an alias: one in WHERE, or in
 // an output that GROUP BY or ORDER BY names by its position.
@@ -19,13 +19,14 @@ func (q *prepared) checkAliases() error {
 	if release.AtLeast(1, 2) {
 		return nil
 	}
-	exposed := append(q.byPosition(), q.Select.Where)
+	exposed := map[string]bool{}
+	for _, name := range query.Columns(append(q.byPosition(), q.Select.Where)...) {
+		exposed[name] = true
+	}
 	for _, item := range q.Select.Items {
-		isAlias := func(e sql.Expr) bool {
-			column, ok := e.(*sql.Column)
-			return ok && column.Name.Text == item.Alias.Text
-		}
-		if !isAlias(item.Expr) && slices.ContainsFunc(exposed, func(e sql.Expr) bool { return sql.Find(e, isAlias) != nil }) {
+		column, isColumn := item.Expr.(*sql.Column)
+		namesItself := isColumn && column.Name.Text == item.Alias.Text
+		if !namesItself && exposed[item.Alias.Text] {
 			return reason.UnsupportedQuery.Errorf("Pinot %v reads %s as the alias, not the column; rename the alias", release, item.Alias.Text)
 		}
 	}

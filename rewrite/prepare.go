@@ -1,6 +1,8 @@
 package rewrite
 
 import (
+	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -26,7 +28,7 @@ type prepared struct {
 	times   map[timeexpr.Column]*timing
 }
 
-func prepare(request Request, name pinot.TableName, table *freshness.Table) (*prepared, error) {
+func prepare(ctx context.Context, request Request, name pinot.TableName, table *freshness.Table) (*prepared, error) {
 	q := &prepared{Request: request, name: name, table: table, times: map[timeexpr.Column]*timing{}}
 	if err := q.checkTable(); err != nil {
 		return nil, err
@@ -37,7 +39,7 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 	if err != nil {
 		return nil, err
 	}
-	if err := q.settleLimit(bound); err != nil {
+	if err := cmp.Or(stopped(ctx), q.settleLimit(bound)); err != nil {
 		return nil, err
 	}
 	mode := aggregate.Mode{MultiStage: multiStage, Nulls: request.Options.nullHandling(settings.NullHandling), HLLSize: settings.HLLSize}
@@ -48,9 +50,12 @@ func prepare(request Request, name pinot.TableName, table *freshness.Table) (*pr
 		return nil, err
 	}
 	for _, check := range []func() error{
-		q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkSortedMerge, q.checkNegations, q.checkOldValues,
+		q.checkSize, q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkSortedMerge, q.checkNegations, q.checkOldValues,
 		q.checkHaving, q.checkFilters, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkTimestampIndex, q.checkStarTree, q.checkMetadata,
 	} {
+		if err := stopped(ctx); err != nil {
+			return nil, err
+		}
 		if err := check(); err != nil {
 			return nil, err
 		}

@@ -86,7 +86,7 @@ func (q *prepared) addProbes(p *Plan) {
 // looks at only once there are groups. It is nil otherwise.
 func (q *prepared) trial() *sql.Select {
 	bound := q.program.Query
-	computed := slices.ContainsFunc(bound.Shown(), func(e sql.Expr) bool { return !aggregate.Is(e) && query.IndexOf(bound.Keys, e) < 0 })
+	computed := slices.ContainsFunc(bound.Shown(), func(e sql.Expr) bool { return !aggregate.Is(e) && q.program.KeyIndex(e) < 0 })
 	// A view multiplies a key by a count, which takes text too, where SUM does not.
 	mayNotAdd := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind == aggregate.Sum && !q.surelyNumber(s.Arg) })
 	if q.dialect.MultiStage || bound.Having == nil && !computed && !mayNotAdd {

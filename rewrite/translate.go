@@ -43,7 +43,7 @@ func (t *translator) source() (source merge.Source, err error) {
 	}
 	for _, derived := range t.program.Derived {
 		source.Derived = append(source.Derived, sql.Replace(derived, func(e sql.Expr) sql.Expr {
-			if i := query.IndexOf(bound.Keys, e); i >= 0 {
+			if i := t.program.KeyIndex(e); i >= 0 {
 				return source.Keys[i]
 			}
 			return nil
