@@ -206,6 +206,7 @@ func (c *Client) readConfigs(ctx context.Context, name TableName) (*Table, error
 	if err := c.get(ctx, name.route("/tables/", "", nil), &halves); err != nil && !HasStatus(err, http.StatusNotFound) {
 		return nil, err
 	}
+	c.quotas.learn(name, halves)
 	table := &Table{Name: name}
 	for _, half := range []TableType{Offline, Realtime} {
 		if halves[half] == nil {

@@ -84,6 +84,9 @@ func (v *Verifier) complete(ctx context.Context, sample broker.Sample, client *p
 const maxReply = 64 << 20
 
 func ask(ctx context.Context, client *pinot.Client, query pinot.Query) ([]byte, error) {
+	if err := client.AwaitQuota(ctx, query.Table); err != nil {
+		return nil, err
+	}
 	response, err := client.Ask(ctx, query.Table, "/query/sql", nil, map[string]json.RawMessage{
 		"sql":          pinot.Text(query.SQL).AppendJSON(nil, pinot.String),
 		"queryOptions": pinot.Text(query.Options.String()).AppendJSON(nil, pinot.String),
