@@ -21,18 +21,18 @@ const sketchError = 0.06
 // askBroker sends a query straight to the broker.
 type askBroker func(answers.Query) *answers.Reply
 
-// verdict is what a comparison of Decant's answer with the broker's comes to.
-type verdict string
+// ruling is what a comparison of Decant's answer with the broker's comes to.
+type ruling string
 
 const (
-	same verdict = "the same"
+	same ruling = "the same"
 	// excused is for a forwarded query to which the broker gave two answers. The score bounds how many are.
-	excused   verdict = "excused"
-	different verdict = "different"
+	excused   ruling = "excused"
+	different ruling = "different"
 )
 
 // verdict judges an answer, and describes the difference if there is one.
-func (q randomQuery) verdict(ask askBroker, got, want *answers.Reply) (verdict, error) {
+func (q randomQuery) verdict(ask askBroker, got, want *answers.Reply) (ruling, error) {
 	if got.Rewritten() && tooLarge(want) { // a view's answer does not pass through the limit
 		want = q.evenFloats(ask(withNoSizeLimit(q.Query)))
 	}
@@ -147,7 +147,7 @@ func newScore() *score {
 	return &score{aimed: map[string]int{}, hit: map[string]int{}, reasons: map[string]int{}}
 }
 
-func (s *score) add(q randomQuery, got *answers.Reply, aimed bool, outcome verdict) {
+func (s *score) add(q randomQuery, got *answers.Reply, aimed bool, outcome ruling) {
 	s.Lock()
 	defer s.Unlock()
 	count := func(n *int, holds bool) {

@@ -26,7 +26,7 @@ func TestTheDifferentialJudgeCatchesPlantedFaults(t *testing.T) {
 		name   string
 		got    *answers.Reply
 		broker askBroker
-		want   verdict
+		want   ruling
 	}{
 		{"a right answer", plantedSum("7", "FULL_REWRITE"), steady, same},
 		{"a wrong answer from a view", plantedSum("8", "FULL_REWRITE"), steady, different},
