@@ -34,6 +34,31 @@ func TestALargeReadByNameIsStreamed(t *testing.T) {
 		t.Errorf("the reply ends %s", whole.Body[len(whole.Body)-1000:])
 	}
 
+	if c.release.AtLeast(1, 2) {
+		// A caller who may not read the storage table is lent Decant's rights, but only once
+		// the end of a reply has shown which tables the query reads.
+		lift := x.on(func(w http.ResponseWriter, r *http.Request) bool {
+			if r.Header.Get("Authorization") == "" {
+				return true
+			}
+			w.WriteHeader(http.StatusForbidden)
+			return false
+		}, limit)
+		lent := answers.Query{SQL: read.SQL, Options: multiStageOption, Header: http.Header{"Authorization": {"Bearer reader"}}}
+		must(t, answers.Diff(d.query(t, lent), whole, answers.Tolerance{AnyOrder: true}))
+
+		hidden := bytes.Replace(whole.Body, []byte(`"tablesQueried"`), []byte(`"other"`), 1)
+		restore := x.on(func(w http.ResponseWriter, _ *http.Request) bool {
+			_, _ = w.Write(hidden)
+			return false
+		}, limit)
+		if reply := d.query(t, lent); reply.Status != http.StatusForbidden || len(reply.ResultTable.Rows) > 0 {
+			t.Errorf("a reply that does not name its tables gave HTTP %d with %d rows", reply.Status, len(reply.ResultTable.Rows))
+		}
+		restore()
+		lift()
+	}
+
 	// The broker sends most of its reply, and dies once the client has had some of that.
 	received := make(chan struct{})
 	lift := x.on(func(w http.ResponseWriter, r *http.Request) bool {
