@@ -6,8 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -18,46 +21,85 @@ import (
 // from the bucket's sequence, followed by the value.
 type boltStore struct {
 	db *bbolt.DB
+	// unwritable says why the file is open only for reading, if it is.
+	unwritable error
+
+	mu     sync.Mutex
+	damage error // once set, bbolt's own locks may be held for good
 }
 
 const versionBytes = 8
 
 var boltBucket = []byte("keys")
 
+var errInUse = errors.New("is in use by another process")
+
 // OpenBolt opens the store in the file at path, making the file and its folder
-// if need be. It fails at once if the file is open elsewhere.
+// if need be. It fails at once if the file is open elsewhere, or damaged. A file that
+// may only be read opens, and its commits fail.
 func OpenBolt(path string) (Store, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
+	if err := checkBoltFile(path); err != nil {
+		return nil, err
+	}
+	s := &boltStore{}
+	var err error
+	s.db, err = openBoltFile(path, false)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		s.unwritable = fmt.Errorf("the catalog can only be read (%w); mend that, and start Decant again", err)
+		if readable, readErr := openBoltFile(path, true); readErr == nil {
+			s.db, err = readable, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func openBoltFile(path string, readOnly bool) (*bbolt.DB, error) {
 	// With no timeout at all, bbolt would wait for the lock for ever.
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Millisecond})
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Millisecond, ReadOnly: readOnly})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use by another process: stop it, choose another --data-dir, "+
-			"or use --zk to run several instances", path)
+		return nil, fmt.Errorf("%s %w: stop it, choose another --data-dir, or use --zk to run several instances", path, errInUse)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
+	return db, err
+}
+
+// guarded runs one use of the file, which may have been damaged since it was opened.
+func (s *boltStore) guarded(use func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.damage != nil {
+		return s.damage
 	}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		_, err := tx.CreateBucketIfNotExists(boltBucket)
-		return err
+	err := survive(s.db.Path(), use)
+	if errors.Is(err, ErrDamaged) {
+		s.damage = err
+	}
+	return err
+}
+
+// read lends f the bucket, unless nothing was ever written.
+func (s *boltStore) read(f func(*bbolt.Bucket)) error {
+	return s.guarded(func() error {
+		return s.db.View(func(tx *bbolt.Tx) error {
+			if bucket := tx.Bucket(boltBucket); bucket != nil {
+				f(bucket)
+			}
+			return nil
+		})
 	})
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
-	}
-	return &boltStore{db}, nil
 }
 
 func (s *boltStore) Get(ctx context.Context, key string) (Entry, error) {
 	if err := errors.Join(ctx.Err(), validateKey(key)); err != nil {
 		return Entry{}, err
 	}
-	var entry Entry
-	err := s.db.View(func(tx *bbolt.Tx) error {
-		entry = boltEntry(key, tx.Bucket(boltBucket).Get([]byte(key)))
-		return nil
-	})
+	entry := Entry{Key: key}
+	err := s.read(func(bucket *bbolt.Bucket) { entry = boltEntry(key, bucket.Get([]byte(key))) })
 	return entry, err
 }
 
@@ -67,8 +109,8 @@ func (s *boltStore) List(ctx context.Context, dir string) ([]Entry, error) {
 		return nil, err
 	}
 	var entries []Entry
-	err = s.db.View(func(tx *bbolt.Tx) error {
-		cursor := tx.Bucket(boltBucket).Cursor()
+	err = s.read(func(bucket *bbolt.Bucket) {
+		cursor := bucket.Cursor()
 		key, record := cursor.Seek([]byte(prefix))
 		for key != nil && bytes.HasPrefix(key, []byte(prefix)) {
 			if child, _, deeper := bytes.Cut(key[len(prefix):], []byte("/")); deeper {
@@ -79,31 +121,30 @@ func (s *boltStore) List(ctx context.Context, dir string) ([]Entry, error) {
 			entries = append(entries, boltEntry(string(key), record))
 			key, record = cursor.Next()
 		}
-		return nil
 	})
 	return entries, err
 }
 
 func (s *boltStore) Commit(ctx context.Context, writes ...Write) ([]Version, error) {
-	if err := errors.Join(ctx.Err(), validateWrites(writes)); err != nil {
+	if err := errors.Join(ctx.Err(), validateWrites(writes), s.unwritable); err != nil {
 		return nil, err
 	}
 	versions := make([]Version, len(writes))
-	err := s.db.Update(func(tx *bbolt.Tx) (err error) {
-		for i, w := range writes {
-			if versions[i], err = boltApply(tx.Bucket(boltBucket), w); err != nil {
-				return err
-			}
+	apply := func(tx *bbolt.Tx) error {
+		bucket, err := tx.CreateBucketIfNotExists(boltBucket)
+		for i := 0; err == nil && i < len(writes); i++ {
+			versions[i], err = boltApply(bucket, writes[i])
 		}
-		return nil
-	})
+		return err
+	}
+	err := s.guarded(func() error { return s.db.Update(apply) })
 	if err != nil {
 		return nil, err
 	}
 	return versions, nil
 }
 
-func (s *boltStore) Close() error { return s.db.Close() }
+func (s *boltStore) Close() error { return s.guarded(s.db.Close) }
 
 func boltApply(bucket *bbolt.Bucket, w Write) (Version, error) {
 	current := boltVersion(bucket.Get([]byte(w.Key)))

@@ -58,6 +58,9 @@ type Write struct {
 // ErrConflict means that an Expect did not hold, and nothing was written.
 var ErrConflict = errors.New("changed by someone else")
 
+// ErrDamaged means that what was stored cannot be read back.
+var ErrDamaged = errors.New("damaged")
+
 // Store is safe for concurrent use. A read sees every commit that returned
 // before the read began, in any process.
 type Store interface {
