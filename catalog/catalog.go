@@ -20,10 +20,16 @@ var (
 
 // Catalog is safe for concurrent use, also by several processes on one store.
 type Catalog struct {
+	// Home may be set before the catalog is used.
+	Home Home
+
 	store    kv.Store
+	standing atomic.Pointer[Standing]
 	id       atomic.Pointer[ID]
 	snapshot atomic.Pointer[Snapshot]
 	writing  chan struct{} // a lock that can be waited for with a context
+	// storedFormat is the header's, as last read. Whoever holds writing may use it.
+	storedFormat int
 
 	watchMu sync.Mutex
 	watched map[ID]sighting // other holders' leases
@@ -83,9 +89,11 @@ func (c *Catalog) change(ctx context.Context, id ID, edit func(*Snapshot) (*Entr
 			if err != nil {
 				return err
 			}
+			writes = append(writes, c.raiseFormat()...)
 			writes = append(writes, kv.Write{Key: revisionKey, Value: []byte("{}"), Expect: before.revision})
 			versions, err := c.store.Commit(ctx, writes...)
 			if err == nil {
+				c.storedFormat = format
 				c.apply(id, entry, writes, versions)
 			}
 			if !errors.Is(err, kv.ErrConflict) {
@@ -169,9 +177,9 @@ func (c *Catalog) Drop(ctx context.Context, id ID) error {
 		if readers := s.Readers(s.View(id)); len(readers) > 0 {
 			return nil, nil, fmt.Errorf("%w, such as %s", ErrRead, readers[0].Name)
 		}
-		writes := []kv.Write{remove(viewKey(id)), remove(leaseKey(id))}
+		writes := removeView(s.View(id).View)
 		if next := s.Replacement(id); next != nil {
-			writes = append(writes, remove(viewKey(next.ID)), remove(leaseKey(next.ID)))
+			writes = append(writes, removeView(next.View)...)
 		}
 		return nil, writes, nil
 	})
@@ -182,25 +190,41 @@ func (c *Catalog) Drop(ctx context.Context, id ID) error {
 }
 
 func (c *Catalog) removeBuckets(ctx context.Context, id ID) error {
-	entries, err := c.store.List(ctx, bucketsKey(id))
+	if err := c.removeAll(ctx, bucketsKey(id)); err != nil {
+		return err
+	}
+	_, err := c.store.Commit(ctx, remove(headKey(id)))
+	return err
+}
+
+func (c *Catalog) removeAll(ctx context.Context, dir string) error {
+	entries, err := c.store.List(ctx, dir)
 	if err != nil {
 		return err
 	}
+	writes := make([]kv.Write, len(entries))
+	for i, entry := range entries {
+		writes[i] = remove(entry.Key)
+	}
+	return c.commitInBatches(ctx, writes)
+}
+
+// commitInBatches makes, in their order, any number of writes that need not be atomic.
+func (c *Catalog) commitInBatches(ctx context.Context, writes []kv.Write) error {
 	const perCommit = 500
-	for chunk := range slices.Chunk(append(entries, kv.Entry{Key: headKey(id)}), perCommit) {
-		writes := make([]kv.Write, len(chunk))
-		for i, entry := range chunk {
-			writes[i] = remove(entry.Key)
-		}
-		if _, err := c.store.Commit(ctx, writes...); err != nil {
+	for batch := range slices.Chunk(writes, perCommit) {
+		if _, err := c.store.Commit(ctx, batch...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Tidy removes the records that an interrupted Drop left.
+// Tidy migrates earlier releases' records, and removes those that an interrupted Drop left.
 func (c *Catalog) Tidy(ctx context.Context) error {
+	if err := c.migrate(ctx); err != nil {
+		return err
+	}
 	heads, err := c.store.List(ctx, headsDir)
 	if err == nil {
 		err = c.Sync(ctx)

@@ -152,13 +152,13 @@ func TestUnreadableCatalogIsRefused(t *testing.T) {
 	future := newView("future")
 	future.States[0].Kind = "yet_to_come"
 	for message, write := range map[string]kv.Write{
-		"newer Decant; upgrade this one (format 2": put(headerKey, header{Format: format + 1, ID: "other"}),
+		"newer Decant; upgrade this one (format 3": put(headerKey, header{Format: format + 1, ID: "other"}),
 		"stores an unknown aggregate":              put(viewKey(future.ID), future),
 		"record views/x is damaged":                {Key: viewKey("x"), Value: []byte("{"), Expect: kv.Any},
 	} {
 		onBothStores(t, func(t *testing.T, store kv.Store) {
 			running := open(t, store)
-			if stored, _ := store.Get(t.Context(), headerKey); !strings.Contains(string(stored.Value), `"format":1`) {
+			if stored, _ := store.Get(t.Context(), headerKey); !strings.Contains(string(stored.Value), `"format":2`) {
 				t.Errorf("the header is %s", stored.Value)
 			}
 			_, err := store.Commit(t.Context(), write, kv.Write{Key: revisionKey, Value: []byte("{}"), Expect: kv.Any})

@@ -57,8 +57,7 @@ func (e *Entry) CheckGaps() error {
 	}
 	whole := e.Whole()
 	for _, gap := range e.Gaps {
-		built := slices.ContainsFunc(e.Buckets, func(b *Bucket) bool { return b.Range == gap.Range })
-		if !built || !whole {
+		if !whole || e.bucketAt(gap.Range.Start) == nil {
 			return fmt.Errorf("view %s lacks rows that could not be built: %s", e.Name, gap.describe())
 		}
 	}

@@ -27,7 +27,11 @@ func TestGapsAreSeenByEveryInstanceUntilTheyClose(t *testing.T) {
 		newer.Pass = 20
 		want(t, lease.Publish(ctx, newer), nil)
 		expect("another bucket has moved on", "too large")
-		want(t, lease.Publish(ctx, newBucket(0, 2)), nil)
+		want(t, lease.Publish(ctx, newBucket(0, 1)), nil)
+		expect("the old build was published again", "too large")
+		rebuilt := newBucket(0, 2)
+		rebuilt.Built = 25
+		want(t, lease.Publish(ctx, rebuilt), nil)
 		want(t, lease.RecordPass(ctx, 20), nil)
 		expect("the bucket was rebuilt", "")
 

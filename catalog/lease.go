@@ -170,9 +170,14 @@ func (l *Lease) Withdraw(ctx context.Context, r timerange.Range) error {
 }
 
 func (l *Lease) setBucket(ctx context.Context, start timerange.Instant, bucket *Bucket) error {
+	if err := l.catalog.recordReplaced(ctx, l.view, start, bucket); err != nil {
+		return err
+	}
 	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
 		next := e.withBucket(start, bucket)
-		if bucket == nil || !bucket.Lost {
+		old := e.bucketAt(start)
+		amended := old != nil && bucket != nil && old.Built == bucket.Built // as by marking it Lost
+		if !amended {
 			next.Gaps = e.withoutGaps(func(gap Gap) bool { return gap.Range.Start == start })
 		}
 		return next, []kv.Write{next.writePage(start)}

@@ -12,12 +12,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"decant/internal/kv"
-	"decant/internal/pinot"
 	"decant/internal/timerange"
 )
 
 // format is the version of what this release stores.
-const format = 1
+const format = 2
 
 // ErrNewerFormat says that a later release wrote the catalog.
 var ErrNewerFormat = errors.New("the catalog was written by a newer Decant; upgrade this one")
@@ -27,12 +26,14 @@ const (
 	revisionKey = "revision"
 	viewsDir    = "views"
 	headsDir    = "heads"
-	storageDir  = "storage"
+	droppedDir  = "dropped"
+	deletedKey  = "deleted"
 )
 
 func viewKey(id ID) string    { return viewsDir + "/" + string(id) }
 func headKey(id ID) string    { return headsDir + "/" + string(id) }
-func storageKey(id ID) string { return storageDir + "/" + string(id) }
+func droppedKey(id ID) string { return droppedDir + "/" + string(id) }
+func partsKey(id ID) string   { return "parts/" + string(id) }
 func leaseKey(id ID) string   { return "leases/" + string(id) }
 func bucketsKey(id ID) string { return "buckets/" + string(id) }
 func idOf(entry kv.Entry) ID  { return ID(path.Base(entry.Key)) }
@@ -47,23 +48,24 @@ type head struct {
 	Gaps     []Gap             `json:"gaps,omitempty"`
 }
 
-type storageNote struct {
-	Table pinot.TableName `json:"table"`
+// stored is what the store holds beside views.
+type stored interface {
+	page | head | header | partRecord | droppedStorage | deletedViews
 }
 
-func put[T *View | page | head | header | storageNote](key string, record T) kv.Write {
-	value, _ := json.Marshal(record) // none of these holds anything that fails
+func put[T *View | stored](key string, content T) kv.Write {
+	value, _ := json.Marshal(content) // none of these holds anything that fails
 	return kv.Write{Key: key, Value: value, Expect: kv.Any}
 }
 
 func remove(key string) kv.Write { return kv.Write{Key: key, Op: kv.Delete, Expect: kv.Any} }
 
-func decode[T View | page | head | header | storageNote](entry kv.Entry) (*T, error) {
-	record := new(T)
-	if err := json.Unmarshal(entry.Value, record); err != nil {
-		return nil, fmt.Errorf("catalog record %s is damaged: %w", entry.Key, err)
+func decode[T View | stored](entry kv.Entry) (*T, error) {
+	content := new(T)
+	if err := json.Unmarshal(entry.Value, content); err != nil {
+		return nil, fmt.Errorf("catalog record %s is %w: %w", entry.Key, kv.ErrDamaged, err)
 	}
-	return record, nil
+	return content, nil
 }
 
 // checkHeader reads the header, and writes it in an empty store.
@@ -87,6 +89,7 @@ func (c *Catalog) checkHeader(ctx context.Context) (ID, error) {
 	if h.Format > format {
 		return "", fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewerFormat, h.Format, format)
 	}
+	c.storedFormat = h.Format
 	return h.ID, nil
 }
 

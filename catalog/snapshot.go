@@ -43,6 +43,15 @@ func (e *Entry) LastBuilt() timerange.Instant {
 	return last
 }
 
+// bucketAt finds the bucket that starts at a time, or gives nil.
+func (e *Entry) bucketAt(start timerange.Instant) *Bucket {
+	i := slices.IndexFunc(e.Buckets, func(b *Bucket) bool { return b.Range.Start == start })
+	if i < 0 {
+		return nil
+	}
+	return e.Buckets[i]
+}
+
 // withBucket gives the entry another bucket for a range, or none if it is nil.
 func (e *Entry) withBucket(start timerange.Instant, bucket *Bucket) *Entry {
 	next := *e
@@ -86,6 +95,15 @@ func newSnapshot(revision kv.Version, byID map[ID]*Entry) *Snapshot {
 
 // View finds a view by id, or gives nil.
 func (s *Snapshot) View(id ID) *Entry { return s.byID[id] }
+
+// Storing finds the view whose parts a table holds, or gives nil.
+func (s *Snapshot) Storing(table pinot.TableName) *Entry {
+	view := s.View(StoredView(table))
+	if view == nil || view.Storage.Table != table {
+		return nil
+	}
+	return view
+}
 
 // Named finds a materialized view as Object does.
 func (s *Snapshot) Named(name pinot.TableName) *Entry {

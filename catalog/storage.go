@@ -2,37 +2,93 @@ package catalog
 
 import (
 	"context"
+	"errors"
+	"slices"
 
+	"decant/internal/kv"
 	"decant/internal/pinot"
 )
 
-// NoteStorage records that a view's storage is about to be created. The note outlives
-// the view: a schema says nothing of its owner, so one that a crash left without its
-// table can be found in no other way.
-func (c *Catalog) NoteStorage(ctx context.Context, view *View) error {
-	_, err := c.store.Commit(ctx, put(storageKey(view.ID), storageNote{view.Storage.Table}))
+// droppedStorage is the table of a view that was dropped or replaced. Only such a
+// record, written in the commit that removes the view, lets a table be deleted: that
+// the catalog lacks a view proves nothing, since it may be an older copy.
+type droppedStorage struct {
+	Table pinot.TableName `json:"table"`
+}
+
+// deletedViews are the latest views whose tables have been deleted, oldest first.
+type deletedViews []ID
+
+const mostDeletedViews = 1000
+
+// removeView gives the writes that take a view out of the catalog.
+func removeView(view *View) []kv.Write {
+	writes := []kv.Write{remove(viewKey(view.ID)), remove(leaseKey(view.ID))}
+	if view.Plain {
+		return writes
+	}
+	return append(writes, put(droppedKey(view.ID), droppedStorage{view.Storage.Table}))
+}
+
+// RecordDropped has the table of a dropped view deleted again, after something made it anew.
+func (c *Catalog) RecordDropped(ctx context.Context, view ID, table pinot.TableName) error {
+	_, err := c.store.Commit(ctx, put(droppedKey(view), droppedStorage{table}))
 	return err
 }
 
-// NotedStorage gives the tables that were noted and not forgotten, with their views.
-func (c *Catalog) NotedStorage(ctx context.Context) (map[pinot.TableName]ID, error) {
-	records, err := c.store.List(ctx, storageDir)
+// Dropped gives the tables of dropped views that are yet to be deleted, by view.
+func (c *Catalog) Dropped(ctx context.Context) (map[ID]pinot.TableName, error) {
+	records, err := c.store.List(ctx, droppedDir)
 	if err != nil {
 		return nil, err
 	}
-	noted := map[pinot.TableName]ID{}
+	tables := map[ID]pinot.TableName{}
 	for _, record := range records {
-		note, err := decode[storageNote](record)
+		dropped, err := decode[droppedStorage](record)
 		if err != nil {
 			return nil, err
 		}
-		noted[note.Table] = idOf(record)
+		tables[idOf(record)] = dropped.Table
 	}
-	return noted, nil
+	return tables, nil
 }
 
-// ForgetStorage removes the last records of a dropped view whose storage is deleted.
-func (c *Catalog) ForgetStorage(ctx context.Context, view ID) error {
-	_, err := c.store.Commit(ctx, remove(storageKey(view)), remove(leaseKey(view)))
-	return err
+// Deleted lists the latest dropped views whose tables have been deleted.
+func (c *Catalog) Deleted(ctx context.Context) ([]ID, error) {
+	views, _, err := c.readDeleted(ctx)
+	return views, err
+}
+
+func (c *Catalog) readDeleted(ctx context.Context) (deletedViews, kv.Version, error) {
+	record, err := c.store.Get(ctx, deletedKey)
+	if err != nil || record.Version == kv.Absent {
+		return nil, kv.Absent, err
+	}
+	views, err := decode[deletedViews](record)
+	if err != nil {
+		return nil, kv.Absent, err
+	}
+	return *views, record.Version, nil
+}
+
+// RecordDeleted removes the last records of a dropped view whose table is deleted.
+func (c *Catalog) RecordDeleted(ctx context.Context, view ID) error {
+	if err := c.removeAll(ctx, partsKey(view)); err != nil {
+		return err
+	}
+	for {
+		views, version, err := c.readDeleted(ctx)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(views, view) {
+			views = append(views, view)
+		}
+		list := put(deletedKey, views[max(0, len(views)-mostDeletedViews):])
+		list.Expect = version
+		_, err = c.store.Commit(ctx, list, remove(droppedKey(view)), remove(leaseKey(view)))
+		if !errors.Is(err, kv.ErrConflict) {
+			return err
+		}
+	}
 }

@@ -74,6 +74,6 @@ func (c *Catalog) Swap(ctx context.Context, id ID) error {
 			return &entry, nil, nil // another instance was quicker
 		}
 		entry.View, view.Replaces, view.Sinks = &view, "", old.Sinks
-		return &entry, []kv.Write{put(viewKey(id), &view), remove(viewKey(old.ID)), remove(leaseKey(old.ID))}, s.CheckSuccessor(old, &view)
+		return &entry, append(removeView(old.View), put(viewKey(id), &view)), s.CheckSuccessor(old, &view)
 	})
 }

@@ -8,9 +8,14 @@
 //	views/<id>            a View
 //	heads/<id>            the view's last finished pass, and its Gaps; rewritten with its buckets
 //	buckets/<id>/<page>   a list of neighbouring Buckets
-//	storage/<id>          the view's storage table, until it is known to be deleted
+//	parts/<id>/<part>     that this catalog uploaded the part, or has replaced it
+//	dropped/<id>          a dropped view's storage table, until it has been deleted
+//	deleted               the ids of the latest views whose tables have been deleted
 //	leases/<id>           held while an instance works on the view
 //	reports/<id>          a sink's lag and last error
+//
+// Nothing in Pinot is deleted for being absent from the catalog, which may be an older
+// copy: only what a record says was dropped, replaced or abandoned.
 //
 // Whether a bucket is valid is never stored. It follows from comparing the
 // bucket's fingerprint with the base table, so no invalidation can be lost.
@@ -154,21 +159,27 @@ const (
 	TimeColumn = HiddenPrefix + "time"
 	// MarkerColumn is 1 in the one row of each part that is not data.
 	MarkerColumn = HiddenPrefix + "marker"
-	// OwnerSetting, in the table's config, is the id of the catalog that made it.
-	OwnerSetting = "decant.catalog"
-	// DDLSetting, in the table's config, is the statement that made the view.
-	DDLSetting = "decant.ddl"
 )
 
 var (
 	notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]+`)
 	storageName     = regexp.MustCompile(`(?i)decant_mv_\w*[0-9a-f]{12}`)
+	storedView      = regexp.MustCompile(`^decant_mv_\w*([0-9a-f]{12})$`)
 )
 
 // StorageName names the table for a new view. Pinot forbids double underscores.
 func StorageName(view pinot.TableName, id ID) pinot.TableName {
 	name := notAlphanumeric.ReplaceAllString(HiddenPrefix+"mv_"+view.Bare()+"_"+string(id), "_")
 	return pinot.TableName(strings.TrimSuffix(string(view), view.Bare()) + name)
+}
+
+// StoredView gives the id of the view that a table was named for, or nothing.
+func StoredView(table pinot.TableName) ID {
+	match := storedView.FindStringSubmatch(table.Bare())
+	if match == nil {
+		return ""
+	}
+	return ID(match[1])
 }
 
 // NamesStorage reports whether text holds the name of any catalog's storage table.

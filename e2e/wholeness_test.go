@@ -17,7 +17,10 @@ const countedByDay = "REFRESH MANUAL AS SELECT DATETRUNC('DAY', ts) AS d, city, 
 func (d *decant) countsAll(t testing.TB, view, table string) error {
 	t.Helper()
 	got := d.query(t, answers.Query{SQL: "SELECT SUM(n) AS total FROM " + view})
-	return answers.Diff(got, d.ask(t, answers.Query{SQL: "SELECT SUM(1) AS total FROM " + table}), answers.Tolerance{})
+	if err := got.Err(); err != nil {
+		return err
+	}
+	return sameObjects(objectsOf(got), d.ask(t, answers.Query{SQL: "SELECT COUNT(*) AS total FROM " + table}))
 }
 
 // abandon sends a statement, and leaves once it has come to a request that holds all the words.
@@ -43,7 +46,7 @@ func TestAViewThatLacksABucketIsRefusedAfterARestart(t *testing.T) {
 	shop, x := c.newShop(t, "", 1), c.newInterceptor(t)
 	d := c.startDecant(t, x.attach)
 	view := d.build(t, countedByDay, shop.name)
-	shop.upload(t, "day1", shopRows(1))
+	shop.upload(t, "later", shopRows(2)[144:])
 	mend := x.answer(http.StatusInternalServerError, []byte("the disk is full"), partUpload)
 	if d.query(t, answers.Query{SQL: "REFRESH MATERIALIZED VIEW " + view}).Err() == nil {
 		t.Fatal("the refresh did not fail")

@@ -46,6 +46,7 @@ type Refresher struct {
 	Config
 	builds   *semaphore.Weighted
 	detached *detached
+	auditor  *auditor
 
 	mu      sync.Mutex
 	workers map[catalog.ID]*worker
@@ -54,7 +55,8 @@ type Refresher struct {
 // New makes a Refresher, which follows schedules only while Run runs.
 func New(config Config) *Refresher {
 	return &Refresher{
-		Config: config, builds: semaphore.NewWeighted(int64(config.Concurrency)), detached: newDetached(), workers: map[catalog.ID]*worker{},
+		Config: config, builds: semaphore.NewWeighted(int64(config.Concurrency)),
+		detached: newDetached(), auditor: newAuditor(), workers: map[catalog.ID]*worker{},
 	}
 }
 
@@ -151,7 +153,7 @@ func (r *Refresher) Drop(ctx context.Context, view *catalog.View) error {
 		return err
 	}
 	defer w.busy.Release(1)
-	if err := r.Client.DeleteTable(ctx, view.Storage.Table); err != nil {
+	if err := r.deleteTable(ctx, view.Storage.Table); err != nil {
 		r.Log.Warn("the dropped view's table will be deleted later", "table", view.Storage.Table, "error", err)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/timerange"
 )
 
 // CreateStorage makes a view's storage table, unless it exists.
@@ -19,11 +20,15 @@ func (r *Refresher) CreateStorage(ctx context.Context, view *catalog.View) error
 	w := r.worker(view.ID)
 	w.uploads.Lock()
 	defer w.uploads.Unlock()
-	_, err := r.Client.Configs(ctx, view.Storage.Table)
+	configs, err := r.Client.Configs(ctx, view.Storage.Table)
+	if err == nil && catalog.ReadLabel(configs[0].Metadata.Custom).TakenFrom(r.Catalog.ID()) {
+		_, err = r.Audit(ctx) // which finds the catalog behind
+	}
 	if errors.Is(err, pinot.ErrNoTable) {
-		if err = r.Catalog.NoteStorage(ctx, view); err == nil {
-			err = r.Client.CreateTable(ctx, view.Storage.Schema, view.Storage.Config)
-		}
+		config := view.Storage.Config
+		config.Metadata.Custom = r.Catalog.Label(view).Settings()
+		err = r.Client.CreateTable(ctx, view.Storage.Schema, config)
+		r.disownIfDropped(ctx, view)
 	}
 	if pinot.HasStatus(err, http.StatusConflict) { // which is as well if another instance was quicker
 		if _, err = r.Client.Configs(ctx, view.Storage.Table); errors.Is(err, pinot.ErrNoTable) {
@@ -36,11 +41,25 @@ func (r *Refresher) CreateStorage(ctx context.Context, view *catalog.View) error
 	return nil
 }
 
+// disownIfDropped follows an attempt to create a table, during which another instance
+// may have dropped the view and finished with it.
+func (r *Refresher) disownIfDropped(ctx context.Context, view *catalog.View) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if r.Catalog.Sync(ctx) == nil && r.Catalog.Snapshot().View(view.ID) == nil {
+		_ = r.Catalog.RecordDropped(ctx, view.ID, view.Storage.Table) // or else an audit does
+	}
+}
+
 // upload stores rows as a part of a view, and gives the part's name, which starts with label.
 func (w *worker) upload(ctx context.Context, view *catalog.View, label string, rows io.Reader) (string, error) {
 	w.uploads.Lock()
 	defer w.uploads.Unlock()
-	return label, w.Client.Ingest(ctx, view.Storage.Table, label, rows)
+	part, err := w.Catalog.RecordUpload(ctx, view.ID, label, timerange.At(w.Now()))
+	if err != nil {
+		return "", err
+	}
+	return part, w.Client.Ingest(ctx, view.Storage.Table, part, rows)
 }
 
 // sightings is when each of some parts was first seen in a state.
@@ -64,9 +83,9 @@ func (s sightings) until(limit time.Time) []string {
 
 // damage is how a storage table differs from the catalog.
 type damage struct {
-	lost         []*catalog.Bucket // not marked so yet
-	unreferenced []string
-	broken       []string // parts that no server has held for the grace period
+	lost      []*catalog.Bucket // not marked so yet
+	discarded []string          // parts that the catalog replaced, or uploaded and has not published
+	broken    []string          // the catalog's parts that no server has held for the grace period
 }
 
 func (w *worker) inspectStorage(ctx context.Context) (d damage, err error) {
@@ -75,16 +94,24 @@ func (w *worker) inspectStorage(ctx context.Context) (d damage, err error) {
 		return d, catalog.ErrNotFound
 	}
 	w.swept = w.Now()
-	present, err := w.Client.SegmentNames(ctx, view.Storage.Table, pinot.Offline)
-	if err != nil && !pinot.HasStatus(err, http.StatusNotFound) {
+	present, err := w.listParts(ctx, view.View)
+	if err != nil {
 		return d, err
 	}
-	w.unserved = w.unserved.renewed(w.findUnserved(ctx, view, present), w.swept)
-	d.broken = w.unserved.until(w.swept.Add(-max(w.Grace, time.Second)))
-	sound := map[string]bool{}
-	for _, name := range present {
-		sound[name] = true
+	spare, err := w.Catalog.SortSpareParts(ctx, w.id, unnamed(view, present))
+	if err != nil {
+		return d, err
 	}
+	if err := w.vet(ctx, spare.Unrecorded); err != nil {
+		return d, err
+	}
+	w.forgetDeletedParts(ctx, present)
+
+	others := setOf(slices.Concat(spare.Inherited, spare.Unrecorded))
+	own := slices.DeleteFunc(present, func(part string) bool { return others[part] })
+	w.unserved = w.unserved.renewed(w.findUnserved(ctx, view, own), w.swept)
+	d.broken = w.unserved.until(w.swept.Add(-max(w.Grace, time.Second)))
+	sound := setOf(own)
 	for _, name := range d.broken {
 		delete(sound, name)
 	}
@@ -92,12 +119,52 @@ func (w *worker) inspectStorage(ctx context.Context) (d damage, err error) {
 		if !bucket.Lost && slices.ContainsFunc(bucket.Parts, func(part catalog.Part) bool { return !sound[part.Name] }) {
 			d.lost = append(d.lost, bucket)
 		}
-		for _, part := range bucket.Parts {
-			delete(sound, part.Name)
+	}
+	d.discarded = slices.DeleteFunc(spare.Discarded, func(part string) bool { return !sound[part] })
+	return d, nil
+}
+
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
+// unnamed gives the parts that none of a view's buckets names.
+func unnamed(view *catalog.Entry, parts []string) []string {
+	named := setOf(catalog.PartNames(view.Buckets...))
+	return slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return named[part] })
+}
+
+// vet asks for an audit when someone else has uploaded a part, and fails if the catalog is behind.
+func (w *worker) vet(ctx context.Context, unrecorded []string) error {
+	if slices.ContainsFunc(unrecorded, func(part string) bool { return !w.vetted[part] }) {
+		_, err := w.Audit(ctx)
+		if err == nil {
+			w.vetted = setOf(unrecorded)
+		} else if anyNamedBy(unrecorded, w.Catalog.ID()) {
+			return fmt.Errorf("check whether the catalog is behind: %w", err)
 		}
 	}
-	d.unreferenced = slices.Collect(maps.Keys(sound))
-	return d, nil
+	return w.CheckCatalog(ctx)
+}
+
+// forgetDeletedParts keeps the catalog's records of parts from piling up.
+func (w *worker) forgetDeletedParts(ctx context.Context, present []string) {
+	const (
+		interval = 10 * time.Minute
+		// slowestUpload is far longer than the controller takes over an upload, even one that was given up.
+		slowestUpload = time.Hour
+	)
+	if w.swept.Sub(w.forgot) < interval || len(present) == 0 {
+		return
+	}
+	w.forgot = w.swept
+	if err := w.Catalog.ForgetParts(ctx, w.id, setOf(present), timerange.At(w.swept.Add(-slowestUpload))); err != nil {
+		w.Log.Debug("cannot remove the records of deleted parts", "view", w.name(), "error", err)
+	}
 }
 
 // findUnserved gives the parts that no server holds. It gives none while the base table
@@ -119,10 +186,14 @@ func (w *worker) findUnserved(ctx context.Context, view *catalog.Entry, present 
 
 // sweep takes the lease only if the storage table needs something done.
 func (w *worker) sweep(ctx context.Context) {
+	if w.CheckCatalog(ctx) != nil {
+		return
+	}
+	w.joinOldTwins(ctx)
 	ctx, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
 	d, err := w.inspectStorage(ctx)
-	if err == nil && len(d.lost)+len(d.unreferenced)+len(d.broken) > 0 {
+	if err == nil && len(d.lost)+len(d.discarded)+len(d.broken) > 0 {
 		err = w.underLease(ctx, w.tendStorage)
 	}
 	if err != nil && ctx.Err() == nil {
@@ -137,19 +208,22 @@ func (w *worker) tendStorage(ctx context.Context, lease *catalog.Lease) error {
 	if view == nil {
 		return catalog.ErrNotFound
 	}
+	if err := w.CheckCatalog(ctx); err != nil {
+		return err
+	}
 	if err := w.CreateStorage(ctx, view.View); err != nil {
 		return err
 	}
 	d, err := w.inspectStorage(ctx)
-	if err == nil && len(d.unreferenced)+len(d.broken) > 0 {
-		// Only under the lease is an unreferenced part sure never to be published, so
+	if err == nil && len(d.discarded)+len(d.broken) > 0 {
+		// Only under the lease is an unpublished part sure never to be published, so
 		// only then may its grace period begin.
 		err = lease.Check(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	w.unused = w.unused.renewed(d.unreferenced, w.swept)
+	w.unused = w.unused.renewed(d.discarded, w.swept)
 	for _, bucket := range d.lost {
 		w.Log.Warn("a part of the view is missing; its bucket will be rebuilt", "view", view.Name, "bucket", bucket.Range)
 		marked := *bucket // and not withdrawn, or a read by name would quietly lack its rows
@@ -158,11 +232,17 @@ func (w *worker) tendStorage(ctx context.Context, lease *catalog.Lease) error {
 			return err
 		}
 	}
+	deleted := w.deleted
+	w.deleted = map[string]bool{}
 	for _, name := range append(d.broken, w.unused.until(w.swept.Add(-w.Grace))...) {
 		if err := w.Client.DeleteSegment(ctx, view.Storage.Table, name); err != nil {
 			w.Log.Warn("cannot delete a part; trying again later", "view", view.Name, "part", name, "error", err)
 			break // it does no harm, so it must not hold up builds
 		}
+		if !deleted[name] { // an old release lists a deleted segment for a while
+			w.Log.Info("deleted a part that was replaced, abandoned or served by no server", "view", view.Name, "part", name)
+		}
+		w.deleted[name] = true
 	}
 	return nil
 }

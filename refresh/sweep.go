@@ -3,93 +3,77 @@ package refresh
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"decant/catalog"
 	"decant/internal/pinot"
 )
 
-// tableSweeper deletes this catalog's storage tables and schemas that no view has:
-// those of replaced views, and those that an interrupted DROP left.
-type tableSweeper struct {
-	*Refresher
-	foreign map[pinot.TableName]bool
-	unowned map[pinot.TableName]catalog.ID // at the last sweep
-}
-
+// sweepTables deletes the tables that the catalog records as dropped, and audits the
+// rest, until ctx ends.
 func (r *Refresher) sweepTables(ctx context.Context) {
-	s := &tableSweeper{Refresher: r, foreign: map[pinot.TableName]bool{}}
-	for pause := time.Second; sleep(ctx, pause) == nil; pause = max(r.Grace, time.Second) {
-		if err := s.sweep(ctx); err != nil && ctx.Err() == nil {
+	s := &tableSweeper{Refresher: r}
+	for {
+		pause := max(r.Grace, time.Second)
+		err := s.round(ctx)
+		if err != nil && ctx.Err() == nil {
 			r.Log.Debug("cannot sweep storage tables", "error", err)
+		}
+		if !r.auditor.succeeded.Load() {
+			pause = time.Second
+		}
+		if sleep(ctx, pause) != nil {
+			return
 		}
 	}
 }
 
-// sweep spares a table the first time, so that the queries that read it can finish.
-func (s *tableSweeper) sweep(ctx context.Context) error {
+type tableSweeper struct {
+	*Refresher
+	dropped sightings
+}
+
+func (s *tableSweeper) round(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
-	unowned, err := s.findUnowned(ctx)
+	tidyErr := s.Catalog.Tidy(ctx) // first, since it migrates the records that the audit reads
+	_, auditErr := s.audit(ctx, false)
+	return errors.Join(tidyErr, auditErr, s.deleteDropped(ctx))
+}
+
+// deleteDropped spares a table for the grace period, so that the queries that read it can finish.
+func (s *tableSweeper) deleteDropped(ctx context.Context) error {
+	dropped, err := s.Catalog.Dropped(ctx)
 	if err != nil {
 		return err
 	}
-	for table, view := range unowned {
-		if _, again := s.unowned[table]; again {
-			err = errors.Join(err, s.remove(ctx, table, view))
-		}
+	var views []string
+	for view := range dropped {
+		views = append(views, string(view))
 	}
-	s.unowned = unowned
+	now := s.Now()
+	s.dropped = s.dropped.renewed(views, now)
+	for _, due := range s.dropped.until(now.Add(-max(s.Grace, time.Second))) {
+		view := catalog.ID(due)
+		failure := s.deleteTable(ctx, dropped[view])
+		if failure == nil {
+			failure = s.Catalog.RecordDeleted(ctx, view)
+		}
+		err = errors.Join(err, failure)
+	}
 	return err
 }
 
-func (s *tableSweeper) remove(ctx context.Context, table pinot.TableName, view catalog.ID) error {
-	if err := s.Client.DeleteTable(ctx, table); err != nil || view == "" {
+// deleteTable deletes the table of a dropped view. A crash may have left only its
+// schema, which goes too.
+func (r *Refresher) deleteTable(ctx context.Context, table pinot.TableName) error {
+	_, err := r.Client.Configs(ctx, table)
+	existed := !errors.Is(err, pinot.ErrNoTable)
+	if err := r.Client.DeleteTable(ctx, table); err != nil {
 		return err
 	}
-	return s.Catalog.ForgetStorage(ctx, view)
-}
-
-// findUnowned gives each table with the view that it was noted for, if any. A view is
-// in the catalog before its note or its table exists, so the views are read last.
-func (s *tableSweeper) findUnowned(ctx context.Context) (map[pinot.TableName]catalog.ID, error) {
-	tables, err := s.Client.AllTables(ctx)
-	if err != nil {
-		return nil, err
+	if existed {
+		r.Log.Info("deleted the table of a view that was dropped or replaced", "table", table)
 	}
-	found, err := s.Catalog.NotedStorage(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.Catalog.Tidy(ctx); err != nil {
-		return nil, err
-	}
-	owned := map[pinot.TableName]bool{}
-	for _, view := range s.Catalog.Snapshot().Views {
-		owned[view.Storage.Table] = true
-	}
-	for _, table := range tables {
-		if found[table] == "" && !owned[table] && s.bearsOurID(ctx, table) {
-			found[table] = ""
-		}
-	}
-	maps.DeleteFunc(found, func(table pinot.TableName, _ catalog.ID) bool { return owned[table] })
-	return found, nil
-}
-
-func (s *tableSweeper) bearsOurID(ctx context.Context, table pinot.TableName) bool {
-	if !catalog.NamesStorage(string(table)) || s.foreign[table] {
-		return false
-	}
-	configs, err := s.Client.Configs(ctx, table)
-	if err != nil {
-		return false // it is gone, or the next sweep will tell
-	}
-	owner := catalog.ID(configs[0].Metadata.Custom[catalog.OwnerSetting])
-	if owner != s.Catalog.ID() {
-		s.foreign[table] = true
-		s.Log.Info("a storage table belongs to another catalog and is left alone", "table", table, "catalog", owner)
-	}
-	return !s.foreign[table]
+	return nil
 }

@@ -34,6 +34,9 @@ type worker struct {
 	swept    time.Time
 	unused   sightings // of parts that no bucket names
 	unserved sightings
+	vetted   map[string]bool // others' parts, which an audit has seen
+	deleted  map[string]bool // parts, at the last sweep
+	forgot   time.Time       // when the records of deleted parts were last removed
 
 	listed   *freshness.Status // that jobs are for
 	jobs     []job
@@ -67,7 +70,7 @@ func (w *worker) list(status *freshness.Status) []job {
 // due gives the task that is to run now, if there is one. It does no I/O.
 func (w *worker) due(view *catalog.Entry) func(context.Context) {
 	now, table := w.Now(), w.Monitor.Table(view.Base)
-	if table == nil || !table.Known(now) || now.Before(w.nextTry) {
+	if table == nil || !table.Known(now) || now.Before(w.nextTry) || w.Catalog.Standing() == catalog.Behind {
 		return nil
 	}
 	status := table.View(view.ID)
@@ -175,7 +178,7 @@ func (w *worker) debounced(jobs []job, changed, now time.Time) bool {
 // report takes the outcome of a pass that nobody waits for.
 func (w *worker) report(ctx context.Context, err error) {
 	switch {
-	case ctx.Err() != nil || w.dropped.Err() != nil:
+	case ctx.Err() != nil || w.dropped.Err() != nil || errors.Is(err, catalog.ErrBehind):
 	case errors.Is(err, catalog.ErrLeaseHeld) || errors.Is(err, catalog.ErrLeaseLost):
 		w.nextTry = w.Now().Add(time.Second)
 	case err == nil || errors.Is(err, errPaused) || errors.As(err, new(Failure)):

@@ -21,6 +21,7 @@ type commands struct {
 	Advise     adviseCommand     `cmd:"" help:"Propose views from a file of queries or a broker's log."`
 	SQL        sqlCommand        `cmd:"" name:"sql" help:"Run queries and statements through Decant."`
 	Export     exportCommand     `cmd:"" help:"Print every definition as statements that decant sql loads again."`
+	Recover    recoverCommand    `cmd:"" help:"Make a lost or outdated catalog's views again from their storage tables, or purge those. It takes the flags of serve."`
 	Version    versionCommand    `cmd:"" help:"Print Decant's version."`
 }
 

@@ -10,17 +10,27 @@ import (
 	"decant/internal/app"
 )
 
-type serveCommand struct {
+// serverFlags are the flags of the commands that open the catalog.
+type serverFlags struct {
 	app.Config
 	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"The least severe messages to log: debug, info, warn or error."`
 	LogFormat string     `default:"text" enum:"text,json" help:"How to write the log: text, or json with one object a line."`
 }
 
-func (c *serveCommand) Run() error {
-	ctx := untilSignal()
+// config completes the flags with what comes from the environment.
+func (c *serverFlags) config() app.Config {
 	c.Now, c.Credentials, c.ZKAuth = time.Now, os.Getenv("DECANT_PINOT_AUTH"), os.Getenv("DECANT_ZK_AUTH")
 	c.Log = c.logger(os.Stderr)
-	decant, err := app.Start(c.Config)
+	return c.Config
+}
+
+type serveCommand struct{ serverFlags }
+
+func (c *serveCommand) Run() error {
+	ctx := untilSignal()
+	config := c.config()
+	config.LimitMemory()
+	decant, err := app.Start(config)
 	if err != nil {
 		return err
 	}
@@ -29,7 +39,7 @@ func (c *serveCommand) Run() error {
 	return decant.Wait(ctx)
 }
 
-func (c *serveCommand) logger(to io.Writer) *slog.Logger {
+func (c *serverFlags) logger(to io.Writer) *slog.Logger {
 	options := &slog.HandlerOptions{Level: c.LogLevel}
 	if c.LogFormat == "text" {
 		return slog.New(slog.NewTextHandler(to, options))

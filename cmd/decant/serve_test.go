@@ -12,7 +12,7 @@ import (
 
 func TestJSONLog(t *testing.T) {
 	var out bytes.Buffer
-	log := (&serveCommand{LogFormat: "json"}).logger(&out)
+	log := (&serverFlags{LogFormat: "json"}).logger(&out)
 	log.Debug("too fine")
 	log.Warn("two\nlines", "bucket", timerange.Always, "took", time.Second, "error", errors.New(`a "fault"`), "rows", 3)
 	var got struct {

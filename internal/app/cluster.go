@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"decant/catalog"
@@ -17,12 +19,7 @@ import (
 // openCatalog opens the store, and gives ZooKeeper's events if it is that one.
 func (a *App) openCatalog(ctx context.Context, zkLogin string) (*freshness.Events, error) {
 	if a.config.ZK == "" {
-		store, err := kv.OpenBolt(filepath.Join(a.config.DataDir, "catalog.db"))
-		if err != nil {
-			return nil, err
-		}
-		a.closers, a.catalog = append(a.closers, func() { _ = store.Close() }), catalog.New(store)
-		return nil, a.catalog.Sync(ctx)
+		return nil, a.openCatalogFile(ctx)
 	}
 	conn, chroot, _, err := zookeeper.Connect(a.config.ZK, a.config.Log)
 	if err != nil {
@@ -41,7 +38,38 @@ func (a *App) openCatalog(ctx context.Context, zkLogin string) (*freshness.Event
 		return kv.OpenZooKeeper(conn, root), nil
 	})
 	a.closers, a.catalog = append(a.closers, conn.Close), catalog.New(store)
+	a.catalog.Home = catalog.Home{Store: "ZooKeeper"}
 	return &freshness.Events{Conn: conn, Chroot: chroot}, nil
+}
+
+func (a *App) openCatalogFile(ctx context.Context) error {
+	path, err := filepath.Abs(filepath.Join(a.config.DataDir, "catalog.db"))
+	if err != nil {
+		return fmt.Errorf("--data-dir: %w", err)
+	}
+	store, err := kv.OpenBolt(path)
+	if err == nil {
+		a.closers = append(a.closers, func() { _ = store.Close() })
+		a.catalog = catalog.New(store)
+		a.catalog.Home = a.homeOf(path)
+		err = a.catalog.Sync(ctx)
+	}
+	if errors.Is(err, kv.ErrDamaged) {
+		return fmt.Errorf("%w; put a backup in place of %s, or move it away and run decant recover", err, path)
+	}
+	return err
+}
+
+func (a *App) homeOf(catalogFile string) catalog.Home {
+	host, _ := os.Hostname() // an unknown one is the same each time
+	home := catalog.Home{Store: catalogFile, Host: host}
+	if !strings.HasSuffix(a.config.Listen, ":0") { // which is any free port
+		home.Listen = a.config.Listen
+	}
+	if !filepath.IsAbs(a.config.DataDir) {
+		home.Folder = filepath.Clean(a.config.DataDir)
+	}
+	return home
 }
 
 // repeat calls f until ctx ends, sooner after a failure, which it logs once.

@@ -106,7 +106,7 @@ func StatusOf(err error) int {
 		return refused.Status
 	case errors.Is(err, catalog.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, catalog.ErrExists), errors.Is(err, catalog.ErrRead), errors.Is(err, catalog.ErrInputGone):
+	case errors.Is(err, catalog.ErrExists), errors.Is(err, catalog.ErrRead), errors.Is(err, catalog.ErrInputGone), errors.Is(err, catalog.ErrBehind):
 		return http.StatusConflict
 	case errors.Is(err, catalog.ErrCycle):
 		return http.StatusBadRequest
@@ -162,6 +162,9 @@ func (x *Executor) dispatch(ctx context.Context, request Request, statement sql.
 	}
 	if request.ReadOnly {
 		return nil, invalid("this statement changes something; send it with POST")
+	}
+	if err := x.Refresher.CheckCatalog(ctx); err != nil {
+		return nil, err
 	}
 	switch s := statement.(type) {
 	case *sql.CreateView:

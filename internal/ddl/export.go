@@ -26,7 +26,7 @@ func (x *Executor) Export(ctx context.Context, caller pinot.Identity) (*Definiti
 	for _, view := range snapshot.InOrder() {
 		switch err := x.maySeeView(ctx, caller, view); {
 		case err == nil:
-			definitions.Statements = append(definitions.Statements, statementsOf(view.View)...)
+			definitions.Statements = append(definitions.Statements, Statements(view.View)...)
 		case StatusOf(err) == http.StatusForbidden:
 			definitions.Withheld++
 		default:
@@ -50,7 +50,8 @@ type exporter interface {
 	Export(ctx context.Context, caller pinot.Identity) ([]string, error)
 }
 
-func statementsOf(view *catalog.View) []string {
+// Statements gives a view's CREATE statement, and then those for its indexes and its pause.
+func Statements(view *catalog.View) []string {
 	statements := []string{Statement(view)}
 	for _, index := range view.Indexes {
 		statements = append(statements, IndexStatement(view, index))

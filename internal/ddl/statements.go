@@ -82,7 +82,14 @@ func (x *Executor) show(ctx context.Context, request Request, s *sql.ShowViews) 
 	if err != nil {
 		return nil, err
 	}
+	standing := x.Refresher.Standing(ctx)
+	if standing == catalog.Lost { // when an empty list would mislead
+		return nil, refuse(http.StatusServiceUnavailable, "%s", standing.Warning())
+	}
 	result := listing(operation("SHOW", s.Plain)+"S", "Listed the "+kind(s.Plain)+"s.", "name", "baseTable")
+	if standing != catalog.Current {
+		result.Reply.Warnings = []string{standing.Warning()}
+	}
 	if result.Reply.DatabaseName = database; !s.Plain {
 		result.Columns = append(result.Columns, "validBuckets", "staleBuckets", "watermark")
 	}

@@ -5,12 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 )
 
-// SetIndexes gives an OFFLINE table the inverted and range indexes of a config, leaves
-// the rest of its config as it is, and has the servers apply them to its segments.
-func (c *Client) SetIndexes(ctx context.Context, config TableConfig) error {
+// editConfig changes an OFFLINE table's config, and keeps the fields that Decant does not
+// know. It always writes the indexes of config, so two edits at once lose none.
+func (c *Client) editConfig(ctx context.Context, config TableConfig, edit func(stored map[string]any)) error {
 	var halves map[TableType]map[string]any
 	table := config.Name.route("/tables/", "", nil)
 	if err := c.get(ctx, table, &halves); err != nil {
@@ -21,8 +22,29 @@ func (c *Client) SetIndexes(ctx context.Context, config TableConfig) error {
 		return fmt.Errorf("%w: %s", ErrNoTable, config.Name)
 	}
 	indexes["invertedIndexColumns"], indexes["rangeIndexColumns"] = config.Index.Inverted, config.Index.Range
+	edit(halves[Offline])
 	body, _ := json.Marshal(halves[Offline]) // it was read from JSON
-	if err := c.call(ctx, http.MethodPut, table, "application/json", bytes.NewReader(body), nil); err != nil {
+	return c.call(ctx, http.MethodPut, table, "application/json", bytes.NewReader(body), nil)
+}
+
+// SetCustom gives an OFFLINE table the custom settings of a config, beside the others that it has.
+func (c *Client) SetCustom(ctx context.Context, config TableConfig) error {
+	return c.editConfig(ctx, config, func(stored map[string]any) {
+		metadata, _ := stored["metadata"].(map[string]any)
+		old, _ := metadata["customConfigs"].(map[string]any)
+		custom := map[string]any{}
+		maps.Copy(custom, old)
+		for key, value := range config.Metadata.Custom {
+			custom[key] = value
+		}
+		stored["metadata"] = map[string]any{"customConfigs": custom}
+	})
+}
+
+// SetIndexes gives an OFFLINE table the inverted and range indexes of a config, leaves
+// the rest of its config as it is, and has the servers apply them to its segments.
+func (c *Client) SetIndexes(ctx context.Context, config TableConfig) error {
+	if err := c.editConfig(ctx, config, func(map[string]any) {}); err != nil {
 		return err
 	}
 	if segments, err := c.SegmentNames(ctx, config.Name, Offline); err != nil || len(segments) == 0 {

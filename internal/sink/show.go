@@ -106,16 +106,21 @@ func (m *Manager) Export(ctx context.Context, caller pinot.Identity) ([]string, 
 	sinks, err := m.visible(ctx, caller)
 	var statements []string
 	for _, sink := range sinks {
-		create := &sql.CreateSink{
-			Name: sql.Name(sink.Name), View: sql.TableName{Name: sql.Name(sink.view.Bare())},
-			Brokers: strings.Join(sink.Brokers, ","), Topic: sink.Topic, Path: sink.Path,
-		}
-		if database := sink.view.Database(); database != "" {
-			create.View.Database = sql.Name(database)
-		}
-		statements = append(statements, create.String()+";")
+		statements = append(statements, Statement(sink.Sink, sink.view))
 	}
 	return statements, err
+}
+
+// Statement is the CREATE statement that makes a sink of a view.
+func Statement(sink catalog.Sink, view pinot.TableName) string {
+	create := &sql.CreateSink{
+		Name: sql.Name(sink.Name), View: sql.TableName{Name: sql.Name(view.Bare())},
+		Brokers: strings.Join(sink.Brokers, ","), Topic: sink.Topic, Path: sink.Path,
+	}
+	if database := view.Database(); database != "" {
+		create.View.Database = sql.Name(database)
+	}
+	return create.String() + ";"
 }
 
 // Health sums up a view's sinks: how many fail, and the longest lag.

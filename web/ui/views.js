@@ -41,13 +41,15 @@ GROUP BY day_start, shop`;
 
 export function viewsPage(visit) {
   let views;
+  let warning;
   let sinks = [];
   const draw = () => visit.show('Views',
     heading('Views', 'Whether each view is fresh, and what it saves.',
       views?.length > 0 && [period.control(load), h('button.primary', { onclick: () => openInConsole(example) }, icon('plus'), 'New view')]),
+    warning && h('div.stack', notice('warn', sentence(warning))),
     views ? body(views, sinks) : waiting('Loading views…'));
   async function load() {
-    ({ views } = await get(`views?window=${period.chosen}`));
+    ({ views, warning } = await get(`views?window=${period.chosen}`));
     draw();
     const { names, rows } = await run('SHOW SINKS');
     sinks = rows.map(row => Object.fromEntries(names.map((name, i) => [name, row[i]])));

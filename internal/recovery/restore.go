@@ -1,0 +1,135 @@
+package recovery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"decant/catalog"
+	"decant/internal/ddl"
+	"decant/internal/pinot"
+	"decant/internal/sql"
+	"decant/refresh"
+)
+
+// restore makes the views of some tables again, and builds them. A catalog that was
+// behind also takes what the labels of its own tables say, and replaces the views that differ.
+func (r *Recovery) restore(ctx context.Context, tables, own []refresh.StorageTable, behind bool) error {
+	if behind {
+		keptUp := slices.DeleteFunc(slices.Clone(own), func(table refresh.StorageTable) bool { return table.Created == 0 })
+		tables = slices.Concat(tables, keptUp)
+	}
+	creates, rest, unreadable := readLabels(tables)
+	before := r.Catalog.Snapshot()
+	createErr := r.runInAnyOrder(ctx, creates, behind)
+	restErr := r.runInAnyOrder(ctx, rest, behind)
+
+	var buildErr error
+	for _, view := range r.Catalog.Snapshot().InOrder() {
+		// The later copy has replaced parts that the old views' buckets name.
+		if !view.Plain && (behind || before.View(view.ID) == nil) {
+			buildErr = errors.Join(buildErr, r.run(ctx, &sql.RefreshView{Name: view.Name.AsWritten()}))
+		}
+	}
+	return errors.Join(unreadable, createErr, restErr, buildErr)
+}
+
+// readLabels gives one CREATE for each view, and the statements for indexes, pauses and
+// sinks. Where several tables are of one view, as during a replacement, the newest counts.
+func readLabels(tables []refresh.StorageTable) (creates, rest []sql.Statement, unreadable error) {
+	tables = slices.Clone(tables)
+	slices.SortStableFunc(tables, func(a, b refresh.StorageTable) int { return cmp.Compare(b.Created, a.Created) })
+	seen := map[pinot.TableName]bool{}
+	for _, table := range tables {
+		statements, err := parseLabel(table.Label)
+		if err != nil {
+			unreadable = errors.Join(unreadable, fmt.Errorf("cannot read the label of table %s: %w", table.Name, err))
+			continue
+		}
+		if seen[nameOf(statements[0].(*sql.CreateView))] {
+			continue
+		}
+		for _, statement := range statements {
+			switch s := statement.(type) {
+			case *sql.CreateView:
+				if !seen[nameOf(s)] {
+					creates = append(creates, s)
+				}
+				seen[nameOf(s)] = true
+			case *sql.CreateIndex:
+				s.IfNotExists = true
+				rest = append(rest, s)
+			case *sql.CreateSink:
+				s.IfNotExists = true
+				rest = append(rest, s)
+			case *sql.PauseView:
+				rest = append(rest, s)
+			}
+		}
+	}
+	return creates, rest, unreadable
+}
+
+// parseLabel gives a label's statements. The first is a CreateView.
+func parseLabel(label catalog.Label) ([]sql.Statement, error) {
+	var statements []sql.Statement
+	for _, text := range append([]string{label.Create}, label.Related...) {
+		script, err := sql.Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		statements = append(statements, script.Statement)
+	}
+	if _, creates := statements[0].(*sql.CreateView); !creates {
+		return nil, errors.New("it does not create a view")
+	}
+	return statements, nil
+}
+
+func nameOf(create *sql.CreateView) pinot.TableName {
+	name, _ := pinot.ResolveName(create.Name, "") // a bad name fails when its statement runs
+	return name.Fold()
+}
+
+// runInAnyOrder tries the statements that failed again, for as long as any succeeds,
+// since one may need the view that a later one makes.
+func (r *Recovery) runInAnyOrder(ctx context.Context, statements []sql.Statement, replace bool) error {
+	for {
+		var failed []sql.Statement
+		var failures error
+		for _, statement := range statements {
+			if create, ok := statement.(*sql.CreateView); ok && !r.prepare(create, replace) {
+				continue
+			}
+			if err := r.run(ctx, statement); err != nil {
+				failed, failures = append(failed, statement), errors.Join(failures, err)
+			}
+		}
+		if len(failed) == 0 || len(failed) == len(statements) {
+			return failures
+		}
+		statements = failed
+	}
+}
+
+// prepare reports whether a CREATE is needed, and lets it replace a view that differs.
+func (r *Recovery) prepare(create *sql.CreateView, replace bool) (needed bool) {
+	create.OrReplace = false
+	existing := r.Catalog.Snapshot().Object(nameOf(create))
+	if existing != nil && ddl.Statement(existing.View) == create.String()+";" {
+		return false
+	}
+	create.OrReplace = existing != nil && replace
+	return true
+}
+
+func (r *Recovery) run(ctx context.Context, statement sql.Statement) error {
+	result, err := r.Statements.Run(ctx, ddl.Request{SQL: statement.String(), Caller: r.Caller})
+	if err != nil {
+		return fmt.Errorf("this statement failed: %w\n%s", err, statement)
+	}
+	r.say("%s", result.Reply.Message)
+	return nil
+}
