@@ -52,6 +52,9 @@ type fakeView struct {
 	reads     []int64       // the first day of each bucket that was read
 	readTime  time.Duration // that the clock moves in a read
 	now       time.Time
+	// segments are the base table's, and retention its limit.
+	segments  []pinot.Segment
+	retention pinot.Retention
 }
 
 func newFakeView(totals map[group]int64) *fakeView {
@@ -89,11 +92,17 @@ func (v *fakeView) list(context.Context) (*listing, error) {
 		first := g.day / v.width * v.width
 		rows[first] = append(rows[first], []pinot.Value{pinot.Whole(g.day), pinot.Whole(g.kind), pinot.Whole(total)})
 	}
-	list := &listing{partial: v.partial}
+	list := &listing{partial: v.partial, origin: origin{
+		grain: timerange.Grain{Width: timerange.Span(v.width) * timerange.Day}, retention: func() (pinot.Retention, error) { return v.retention, nil },
+	}}
 	for _, first := range slices.Backward(slices.Sorted(maps.Keys(rows))) {
 		slices.SortFunc(rows[first], func(a, b []pinot.Value) int { return slices.CompareFunc(a, b, pinot.Value.Compare) })
+		span := timerange.Range{Start: startOf(first), End: startOf(first + v.width)}
 		list.buckets = append(list.buckets, &bucket{
-			layout: fakeLayout, start: startOf(first), stamp: fmt.Sprint(rows[first]), streaming: v.streaming,
+			layout: fakeLayout, start: span.Start, end: span.End, stamp: fmt.Sprint(rows[first]), streaming: v.streaming,
+			segments: func() ([]pinot.Segment, bool) {
+				return slices.DeleteFunc(slices.Clone(v.segments), func(s pinot.Segment) bool { return !s.Time.Overlaps(span) }), true
+			},
 			read: func(_ context.Context, emit func([]pinot.Value) error) error {
 				v.reads, v.now = append(v.reads, first), v.now.Add(v.readTime)
 				for _, row := range rows[first] {

@@ -27,17 +27,24 @@ type folder struct {
 
 type file struct {
 	fs.FileInfo
-	mark mark
+	mark    mark
+	from    provenance
+	damaged bool
+	// final says that the partition has a finalMarker.
+	final bool
 }
 
 const (
 	partitionPrefix = bucketColumn + "="
 	// Readers skip the files whose names start with a dot.
 	draftPrefix = ".decant-"
+	// finalMarker is an empty file in each partition that retention has made final.
+	finalMarker = ".decant-final"
 )
 
 func partitionOf(start timerange.Instant) string { return partitionPrefix + bucketLabel(start) }
 func fileOf(start timerange.Instant) string      { return filepath.Join(partitionOf(start), "data.parquet") }
+func markerOf(start timerange.Instant) string    { return filepath.Join(partitionOf(start), finalMarker) }
 
 func (f *folder) close() {
 	if f.root != nil {
@@ -110,11 +117,32 @@ func (f *folder) inspect(start timerange.Instant) (file, error) {
 		return file{}, err
 	}
 	defer in.Close()
-	view, stamp := readMetadata(in, info.Size())
+	view, stamp, from := readMetadata(in, info.Size())
 	if view != "" && view.Fold() != f.view.Fold() {
 		return file{}, fmt.Errorf("%s is not from view %s; give the sink a folder of its own", fileOf(start), f.view)
 	}
-	return file{info, hashOf([]byte(stamp))}, nil
+	_, err = f.root.Stat(markerOf(start))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return file{}, err
+	}
+	return file{FileInfo: info, mark: hashOf([]byte(stamp)), from: from, damaged: view == "", final: err == nil}, nil
+}
+
+func (f *folder) markFinal(start timerange.Instant) error {
+	if err := f.root.WriteFile(markerOf(start), nil, 0o644); err != nil {
+		return err
+	}
+	held := f.files[start]
+	held.final = true
+	f.files[start] = held
+	return nil
+}
+
+func (f *folder) removeIfThere(name string) error {
+	if err := f.root.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // write replaces a bucket's file in one step, once the new one is on the disk.
@@ -135,11 +163,14 @@ func (f *folder) write(ctx context.Context, b *bucket) (mark, error) {
 	if err := f.root.MkdirAll(partitionOf(b.start), 0o755); err != nil {
 		return 0, err
 	}
+	if err := f.removeIfThere(markerOf(b.start)); err != nil {
+		return 0, err
+	}
 	return written, f.root.Rename(draft, fileOf(b.start))
 }
 
 func (f *folder) remove(_ context.Context, start timerange.Instant) error {
-	if err := f.root.Remove(fileOf(start)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := errors.Join(f.removeIfThere(fileOf(start)), f.removeIfThere(markerOf(start))); err != nil {
 		return err
 	}
 	_ = f.root.Remove(partitionOf(start)) // it stays if it holds someone else's files

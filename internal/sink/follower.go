@@ -21,6 +21,8 @@ type target interface {
 	// is to find for them.
 	write(ctx context.Context, b *bucket) (mark, error)
 	remove(ctx context.Context, start timerange.Instant) error
+	// final gives the time for which the target keeps what it holds, whatever the view has.
+	final(list *listing, now time.Time) (timerange.Set, error)
 	close()
 }
 
@@ -87,6 +89,11 @@ func (f *follower) round(ctx context.Context) error {
 	if f.looking = f.now().Sub(began); err != nil {
 		return err
 	}
+	final, err := f.target.final(list, began)
+	if err != nil {
+		return err
+	}
+	leaveFinal(final, list, held, began)
 	due := f.compare(list, held, began)
 	f.writeSome(ctx, due, began)
 	return f.conclude(ctx, list, held)

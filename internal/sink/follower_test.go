@@ -15,6 +15,7 @@ type nowhere struct{}
 
 func (nowhere) survey(context.Context) (map[timerange.Instant]mark, error) { return nil, nil }
 func (nowhere) remove(context.Context, timerange.Instant) error            { return nil }
+func (nowhere) final(*listing, time.Time) (timerange.Set, error)           { return nil, nil }
 func (nowhere) close()                                                     {}
 
 func (nowhere) write(ctx context.Context, b *bucket) (mark, error) {

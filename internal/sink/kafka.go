@@ -72,6 +72,10 @@ func (t *topic) survey(ctx context.Context) (map[timerange.Instant]mark, error) 
 	return maps.Clone(t.ledger.marks), nil
 }
 
+// final is empty, since a topic is a copy of the view and no archive. Compaction would
+// never free the keys of rows that got no tombstone.
+func (t *topic) final(*listing, time.Time) (timerange.Set, error) { return nil, nil }
+
 // write publishes the rows that the topic lacks, and then tombstones for those that the
 // bucket lacks. No tombstone is written unless all the rows have been read.
 func (t *topic) write(ctx context.Context, b *bucket) (written mark, err error) {

@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"encoding/hex"
+	"encoding/json"
 	"io"
 
 	"github.com/parquet-go/parquet-go"
@@ -12,8 +13,9 @@ import (
 
 // The keys of a file's metadata.
 const (
-	viewMetadata  = "decant.view"
-	stampMetadata = "decant.stamp"
+	viewMetadata       = "decant.view"
+	stampMetadata      = "decant.stamp"
+	provenanceMetadata = "decant.provenance"
 )
 
 // writeParquet writes a bucket's declared columns as one file.
@@ -22,10 +24,12 @@ func writeParquet(ctx context.Context, out io.Writer, b *bucket, view pinot.Tabl
 	for _, c := range columns {
 		fields[c.name] = parquet.Optional(parquetType(c.dataType))
 	}
-	const groupRows = 250_000 // a row group is held in memory until it is full
+	from, _ := json.Marshal(b.provenance()) // it holds nothing that fails
+	const groupRows = 250_000               // a row group is held in memory until it is full
 	writer := parquet.NewGenericWriter[any](out, parquet.NewSchema(view.Bare(), fields), parquet.Compression(&parquet.Snappy),
 		parquet.MaxRowsPerRowGroup(min(groupRows, 16*int64(b.pageRows))),
-		parquet.KeyValueMetadata(viewMetadata, string(view)), parquet.KeyValueMetadata(stampMetadata, b.stamp))
+		parquet.KeyValueMetadata(viewMetadata, string(view)), parquet.KeyValueMetadata(stampMetadata, b.stamp),
+		parquet.KeyValueMetadata(provenanceMetadata, string(from)))
 	cells := make(parquet.Row, len(columns))
 	err := b.read(ctx, func(row []pinot.Value) error {
 		for i, c := range columns {
@@ -88,12 +92,14 @@ func parquetValue(v pinot.Value, t pinot.DataType) (parquet.Value, error) {
 }
 
 // readMetadata gives what writeParquet recorded, or nothing for a damaged file.
-func readMetadata(in io.ReaderAt, size int64) (view pinot.TableName, stamp string) {
+func readMetadata(in io.ReaderAt, size int64) (view pinot.TableName, stamp string, from provenance) {
 	file, err := parquet.OpenFile(in, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
-		return "", ""
+		return "", "", from
 	}
 	name, _ := file.Lookup(viewMetadata)
 	stamp, _ = file.Lookup(stampMetadata)
-	return pinot.TableName(name), stamp
+	text, _ := file.Lookup(provenanceMetadata)
+	_ = json.Unmarshal([]byte(text), &from) // a file without it is judged by its partition's time
+	return pinot.TableName(name), stamp, from
 }

@@ -9,6 +9,8 @@
 //  3. A bucket whose stamp or mark is not what it was at its last write is written.
 //  4. A bucket that only the target has is removed.
 //
+// A folder is spared steps 3 and 4 for the buckets that Pinot's retention has cut into.
+//
 // So a crash, a write whose outcome is unknown, a late write by an instance that has
 // lost the lease, and a deleted topic or file all heal in the same way.
 package sink

@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"decant/catalog"
+	"decant/freshness"
 	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/reason"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 	"decant/refresh"
@@ -21,17 +24,20 @@ type listing struct {
 	// why, if that is a fault.
 	partial bool
 	problem error
+	origin  origin
 }
 
 // bucket is the rows of one range of a view, still to be read.
 type bucket struct {
 	*layout
-	start timerange.Instant
+	start, end timerange.Instant
 	// stamp changes whenever the rows may have.
 	stamp string
 	// streaming says that the rows depend on how far a replica has consumed.
 	streaming bool
 	read      func(ctx context.Context, emit func([]pinot.Value) error) error
+	// segments is segmentsOf the bucket. Only a folder asks.
+	segments func() (served []pinot.Segment, all bool)
 }
 
 // source reads the view of a sink, which may be replaced by another of its name.
@@ -45,6 +51,9 @@ type source struct {
 }
 
 func (s *source) list(ctx context.Context) (*listing, error) {
+	if err := s.Refresher.CheckCatalog(ctx); err != nil {
+		return nil, err
+	}
 	snapshot := s.Catalog.Snapshot()
 	view := snapshot.ViewOf(s.sink.ID)
 	if view == nil {
@@ -62,7 +71,11 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 	if err := snapshot.CheckQuarantine(view); err != nil {
 		return nil, err
 	}
-	return s.listStored(view), nil
+	status := s.Refresher.Monitor.Status(view)
+	if s.sink.Path != "" && status.Problem != nil && reason.Of(status.Problem, reason.QueryFailed).Code == reason.FreshnessUnknown {
+		return nil, status.Problem // without the table's segments, a correction would look like retention
+	}
+	return s.listStored(ctx, view, status), nil
 }
 
 func (s *source) listLive(ctx context.Context, view *catalog.Entry) (*listing, error) {
@@ -70,7 +83,7 @@ func (s *source) listLive(ctx context.Context, view *catalog.Entry) (*listing, e
 	list, columns := &listing{}, s.layout.stored()
 	for _, live := range buckets {
 		list.buckets = append(list.buckets, &bucket{
-			layout: s.layout, start: live.Range.Start, stamp: live.Stamp, streaming: live.Streaming,
+			layout: s.layout, start: live.Range.Start, end: live.Range.End, stamp: live.Stamp, streaming: live.Streaming,
 			read: func(ctx context.Context, emit func([]pinot.Value) error) error { return live.Read(ctx, columns, emit) },
 		})
 	}
@@ -78,11 +91,16 @@ func (s *source) listLive(ctx context.Context, view *catalog.Entry) (*listing, e
 }
 
 // listStored gives the view as of its last refresh.
-func (s *source) listStored(view *catalog.Entry) *listing {
+func (s *source) listStored(ctx context.Context, view *catalog.Entry, status *freshness.Status) *listing {
 	list, layout := &listing{partial: view.LastPass == 0}, s.layout
+	list.origin = origin{
+		grain: view.Bucket, boundary: status.Inventory.Boundary.Start,
+		retention: sync.OnceValues(func() (pinot.Retention, error) { return s.Client.Retention(ctx, view.Base) }),
+	}
 	for _, built := range slices.Backward(view.Buckets) {
 		list.buckets = append(list.buckets, &bucket{
-			layout: layout, start: built.Range.Start, stamp: string(view.ID) + " " + strings.Join(catalog.PartNames(built), " "),
+			layout: layout, start: built.Range.Start, end: built.Range.End, stamp: string(view.ID) + " " + strings.Join(catalog.PartNames(built), " "),
+			segments: func() ([]pinot.Segment, bool) { return segmentsOf(status, built) },
 			read: func(ctx context.Context, emit func([]pinot.Value) error) error {
 				for _, part := range built.Parts {
 					if err := s.readPart(ctx, view.View, layout, part, emit); err != nil {
