@@ -72,6 +72,13 @@ type Fingerprint struct {
 	// segment lacked one of the view's columns when it was written, since a reload
 	// can change no other.
 	Reloaded *timerange.Instant `json:"reloaded,omitempty"`
+	// Placement covers the servers that the segments are on, since one that takes a
+	// segment over loads it anew. It is recorded only with Reloaded.
+	Placement Hash `json:"placement,omitempty"`
+	// DatesChecked says that the rows of each of the Segments lie in its recorded
+	// range of time, but for the Misdated, which count for every bucket of the view.
+	DatesChecked bool   `json:"datesChecked,omitempty"`
+	Misdated     Hashes `json:"misdated,omitempty"`
 }
 
 // Hash stands for something longer, such as a segment's name and CRC.

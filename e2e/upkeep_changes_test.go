@@ -242,11 +242,12 @@ func TestUploadIsNotBuiltUntilItIsServed(t *testing.T) {
 	d := c.startDecant(t, x.attach)
 	view := d.build(t, "%s", tb.dailyView("REFRESH ON COMMIT"))
 
-	// The servers go on describing the old copy.
+	// The servers go on describing the old copy. Only the controller can be asked.
 	metadata := "/segments/" + tb.name + "/metadata"
 	lift := x.answer(http.StatusOK, tb.call(t, http.MethodGet, metadata+"?type=OFFLINE&columns=*", nil), metadata)
+	x.answer(http.StatusForbidden, nil, "GET /instances/")
 	tb.overwriteDay0(t, callsOn(2, 0))
-	d.awaitBuildError(t, view, "have not loaded segment day0")
+	d.awaitBuildError(t, view, "segment day0")
 	d.awaitBucketMap(t, view, "0:STALE 1:VALID")
 	tb.expectTiles(t, d, rewritten)
 	lift()

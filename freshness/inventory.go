@@ -33,18 +33,26 @@ type Inventory struct {
 	// range unless brokers disagree.
 	Boundary timerange.Range
 	// Reloaded is when servers were last told, or had cause, to reload segments.
-	Reloaded   timerange.Instant
-	LastReload *pinot.ReloadJob
+	Reloaded timerange.Instant
 	// Edit says whether the servers have taken in the last edit of the schema and configs.
 	Edit pinot.Edit
 
-	content catalog.Hash
+	content         catalog.Hash
+	mostServers     int               // that any segment is assigned to
+	placement       catalog.Hash      // of all the sealed segments
+	forgottenBefore timerange.Instant // a time before which Reloaded may miss a reload
 }
+
+// Replicas is the most copies that a segment has or is meant to have. The table's config alone
+// does not say: replica groups override it, and a dimension table is on every server.
+func (inv *Inventory) Replicas() int { return max(inv.mostServers, inv.Table.Replicas()) }
 
 // Segment is a sealed segment.
 type Segment struct {
 	pinot.Segment
 	Hash catalog.Hash
+
+	place catalog.Hash
 }
 
 // Names lists the names of segments.
@@ -95,28 +103,18 @@ func (inv *Inventory) listSegments(ctx context.Context, client *pinot.Client, cl
 			return err
 		}
 		for _, s := range segments {
+			inv.mostServers = max(inv.mostServers, len(s.Servers))
 			if s.Consuming {
 				inv.Consuming = append(inv.Consuming, s.Name)
-			} else {
-				inv.Rows += s.Rows
-				inv.Sealed = append(inv.Sealed, Segment{s, hash(fmt.Sprintf("%s/%s/%s/%d", s.Type, s.Name, s.CRC, s.Rows))})
+				continue
 			}
+			content := hash(fmt.Sprintf("%s/%s/%s/%d", s.Type, s.Name, s.CRC, s.Rows))
+			inv.Sealed = append(inv.Sealed, Segment{Segment: s, Hash: content, place: hashPlace(s)})
+			inv.Rows += s.Rows
 		}
 	}
+	inv.placement = placementOf(inv.Sealed)
 	return nil
-}
-
-func (inv *Inventory) findReloads(ctx context.Context, client *pinot.Client, cluster pinot.Cluster) error {
-	jobs, err := client.ReloadJobs(ctx, inv.Table.Name)
-	if err != nil {
-		return err
-	}
-	inv.Reloaded, err = client.LastServerStart(ctx, cluster)
-	if len(jobs) > 0 {
-		inv.LastReload = &jobs[len(jobs)-1]
-		inv.Reloaded = max(inv.Reloaded, inv.LastReload.Submitted)
-	}
-	return err
 }
 
 // Boundary asks brokers where a hybrid table's REALTIME half takes over, and gives

@@ -13,12 +13,7 @@ func (s *Status) Reach(segment *Segment) timerange.Range {
 	if !s.followsTableTime {
 		return timerange.Always
 	}
-	reach := segment.Time
-	if s.Time.Column.Pattern != "" && reach != timerange.Always {
-		// Whoever built the segment read the dates in a zone of its own.
-		const margin = 14 * timerange.Instant(timerange.Hour)
-		reach = timerange.Range{Start: s.Time.Column.Resolution().Ceil(reach.Start - margin), End: reach.End + margin}
-	}
+	reach := s.recordedTime(segment)
 	switch {
 	case !s.Inventory.Table.Hybrid() || s.General != nil: // whose query may name one half
 	case segment.Type == pinot.Offline:
@@ -27,6 +22,20 @@ func (s *Status) Reach(segment *Segment) timerange.Range {
 		reach.Start = max(reach.Start, s.Inventory.Boundary.Start)
 	}
 	return reach
+}
+
+// recordedTime is the time that the controller's record of a segment allows its rows.
+func (s *Status) recordedTime(segment *Segment) timerange.Range {
+	recorded := segment.Time
+	if recorded == timerange.Always || s.misdated[segment.Hash] {
+		return timerange.Always
+	}
+	if s.Time.Column.Pattern != "" {
+		// Whoever built the segment read the dates in a zone of its own.
+		const margin = 14 * timerange.Instant(timerange.Hour)
+		return timerange.Range{Start: s.Time.Column.Resolution().Ceil(recorded.Start - margin), End: recorded.End + margin}
+	}
+	return recorded
 }
 
 // recordsTime reports whether a table records its segments' ranges in a view's time.
@@ -47,8 +56,10 @@ func (s *Status) assignSegments() {
 		reaches[i] = s.Reach(segment)
 		overlapped := s.Overlapping(reaches[i])
 		for j := range overlapped {
-			if bucket := &overlapped[j]; bucket.Fingerprint.Segments.Has(segment.Hash) {
+			bucket := &overlapped[j]
+			if bucket.Fingerprint.Segments.Has(segment.Hash) {
 				bucket.Held = append(bucket.Held, segment.Name)
+				bucket.placement += segment.place
 			} else {
 				bucket.Added = append(bucket.Added, *segment)
 			}
@@ -69,4 +80,65 @@ func (s *Status) Sources(r timerange.Range) []Segment {
 		}
 	}
 	return sources
+}
+
+// A segment's range is recorded when it is written, for the table's time column of that day.
+// If the table has been given another since, the segment is misdated: its rows may lie
+// anywhere. Builds find that out, and their buckets pass it on to every instance.
+
+// misdatedIn gathers the segments that some buckets know to be misdated.
+func misdatedIn(buckets []*catalog.Bucket) map[catalog.Hash]bool {
+	misdated := map[catalog.Hash]bool{}
+	for _, bucket := range buckets {
+		for _, segment := range bucket.Fingerprint.Misdated {
+			misdated[segment] = true
+		}
+	}
+	return misdated
+}
+
+// Misplaces reports whether Reach leaves out some of the time that a segment was seen to have rows in.
+func (s *Status) Misplaces(segment *Segment, seen timerange.Range) bool {
+	if !s.followsTableTime || segment.Rows == 0 {
+		return false
+	}
+	recorded := s.recordedTime(segment)
+	return seen.Start < recorded.Start || seen.End > recorded.End
+}
+
+// Undated lists the segments whose recorded range Reach relies on, and no build has checked.
+func (s *Status) Undated() []Segment {
+	if !s.followsTableTime {
+		return nil
+	}
+	checked := map[catalog.Hash]bool{}
+	for _, bucket := range s.Buckets {
+		if bucket.Fingerprint.DatesChecked {
+			for _, segment := range bucket.Fingerprint.Segments {
+				checked[segment] = true
+			}
+		}
+	}
+	var undated []Segment
+	for _, segment := range s.Inventory.Sealed {
+		if !checked[segment.Hash] {
+			undated = append(undated, segment)
+		}
+	}
+	return undated
+}
+
+// WithMisdated is the status that the view has if some more segments count for every bucket.
+func (s *Status) WithMisdated(segments []Segment) *Status {
+	next := unusable(s.Entry, s.Inventory, BaseUnusable, nil)
+	for _, segment := range segments {
+		next.misdated[segment.Hash] = true
+	}
+	next.findCauses(s.Inputs, nil)
+	for i, was := range s.Compared {
+		if was.State() == Stale {
+			next.Compared[i].Cause = was.Cause
+		}
+	}
+	return next
 }

@@ -25,7 +25,7 @@ type Cause string
 const (
 	SegmentGone     Cause = "a segment was replaced or removed"
 	SettingsChanged Cause = "a column or setting that the view reads changed"
-	Reloaded        Cause = "segments were reloaded"
+	Reloaded        Cause = "segments were reloaded or moved"
 	OfflineChanged  Cause = "the hybrid table's OFFLINE half or time boundary changed"
 	RowsChanged     Cause = "rows were superseded or are not being served"
 	BaseUnusable    Cause = "the base table is gone or has changed"
@@ -45,6 +45,8 @@ type Bucket struct {
 	// others that have rows in its range.
 	Held  []string
 	Added []Segment
+
+	placement catalog.Hash // of the Held
 }
 
 // State is VALID or STALE.
@@ -68,6 +70,7 @@ type Status struct {
 
 	settings         catalog.Hash
 	followsTableTime bool
+	misdated         map[catalog.Hash]bool
 }
 
 // Compare finds the state of each of a view's buckets. Those in distrusted were
@@ -83,33 +86,40 @@ func (s *Status) Recompare(bucket *catalog.Bucket, inv *Inventory) Cause {
 
 func compare(entry *catalog.Entry, inv *Inventory, inputs *Inputs, distrusted map[catalog.ID]bool) *Status {
 	s := unusable(entry, inv, BaseUnusable, nil)
-	if s.Inputs = inputs; inputs != nil {
+	s.findCauses(inputs, distrusted)
+	return s
+}
+
+func (s *Status) findCauses(inputs *Inputs, distrusted map[catalog.ID]bool) {
+	s.Inputs = inputs
+	if inputs != nil {
 		s.Problem = inputs.problem
 	}
 	if s.Problem == nil && !s.ignoresBase() {
-		s.Problem = checkBase(entry.View, inv.Table)
+		s.Problem = checkBase(s.View, s.Inventory.Table)
 	}
 	switch {
 	case s.Problem != nil:
-		return s
+		return
 	case s.ignoresBase():
 		s.Occupied = timerange.Set{timerange.Always}
 	default:
-		s.settings = hashSettings(entry.View, inv.Table)
+		s.settings = hashSettings(s.View, s.Inventory.Table)
 		s.assignSegments()
 	}
 	for i := range s.Compared {
 		bucket := &s.Compared[i]
-		if bucket.Cause = s.cause(bucket); bucket.Cause == "" && distrusted[bucket.ID] {
+		bucket.Cause = s.cause(bucket)
+		if bucket.Cause == "" && distrusted[bucket.ID] {
 			bucket.Cause = RowsChanged
 		}
 	}
-	return s
 }
 
 func unusable(entry *catalog.Entry, inv *Inventory, cause Cause, problem error) *Status {
 	s := &Status{Entry: entry, Inventory: inv, Compared: make([]Bucket, len(entry.Buckets)), Problem: problem}
 	s.followsTableTime = recordsTime(inv.Table, entry.View)
+	s.misdated = misdatedIn(entry.Buckets)
 	for i, bucket := range entry.Buckets {
 		s.Compared[i] = Bucket{Bucket: bucket, Cause: cause}
 	}
@@ -140,7 +150,7 @@ func (s *Status) cause(bucket *Bucket) Cause {
 		return OfflineChanged
 	case len(bucket.Held) != len(built.Segments):
 		return SegmentGone
-	case built.Reloaded != nil && *built.Reloaded != s.reloaded():
+	case s.loadedAgain(bucket):
 		return Reloaded
 	case bucket.NullIn != "" && len(bucket.Added) > 0:
 		return InputChanged
@@ -172,14 +182,19 @@ func (s *Status) boundaryIn(r, answers timerange.Range) (boundary timerange.Inst
 // Fingerprint describes a bucket for r that is built from sources. It is reloadable
 // if one of them was written without one of the view's columns.
 func (s *Status) Fingerprint(r timerange.Range, sources []Segment, reloadable bool) catalog.Fingerprint {
-	fingerprint := catalog.Fingerprint{Settings: s.settings, Inputs: s.inputsHash()}
+	fingerprint := catalog.Fingerprint{Settings: s.settings, Inputs: s.inputsHash(), DatesChecked: s.followsTableTime}
 	fingerprint.Boundary, _ = s.boundaryIn(r, s.Inventory.Boundary)
 	for i := range sources {
 		fingerprint.Segments = append(fingerprint.Segments, sources[i].Hash)
+		if s.misdated[sources[i].Hash] {
+			fingerprint.Misdated = append(fingerprint.Misdated, sources[i].Hash)
+		}
 	}
 	slices.Sort(fingerprint.Segments)
+	slices.Sort(fingerprint.Misdated)
 	if reloadable {
 		fingerprint.Reloaded = new(s.reloaded())
+		fingerprint.Placement = placementOf(sources) + s.inputsPlacement()
 	}
 	return fingerprint
 }
@@ -200,6 +215,7 @@ func (s *Status) Count(state State) int {
 // valid counts from its build.
 func (s *Status) dateStaleness(previous *Status, checked, audited timerange.Instant) {
 	s.keepStale(previous, checked)
+	s.noticeMoves(previous)
 	upsert := s.Inventory.Table != nil && s.Inventory.Table.Upsert()
 	for i := range s.Compared {
 		bucket := &s.Compared[i]

@@ -24,7 +24,7 @@ func days(from, to float64) timerange.Range {
 func boundaryAt(at float64) timerange.Range { return days(at, at) }
 
 func sealed(half pinot.TableType, name string, from, to float64) Segment {
-	return Segment{pinot.Segment{Name: name, Type: half, Rows: 10, Time: days(from, to)}, hash(name)}
+	return Segment{Segment: pinot.Segment{Name: name, Type: half, Rows: 10, Time: days(from, to)}, Hash: hash(name), place: hash("at " + name)}
 }
 
 // inventory has the columns ts, kind and other.
@@ -105,6 +105,10 @@ func TestCompare(t *testing.T) {
 			inv.Sealed[0].Hash, inv.Sealed[0].Time = hash("a again"), days(2, 2.5)
 		}, causes: [3]Cause{SegmentGone}, added: [3]int{0, 0, 1}},
 		{name: "a reload", table: offline, change: func(inv *Inventory) { inv.Reloaded = 5 }, causes: [3]Cause{2: Reloaded}},
+		{name: "segments move to other servers", table: offline, change: func(inv *Inventory) {
+			inv.Sealed[1].place++
+			inv.Sealed[2].place++
+		}, causes: [3]Cause{2: Reloaded}},
 		{name: "another column changes", table: offline, change: func(inv *Inventory) { inv.Table.Schema.Dimensions[1].Type = pinot.Int }},
 		{name: "a default changes", table: offline, change: func(inv *Inventory) {
 			inv.Table.Schema.Dimensions[0].Default = json.RawMessage(`"none"`)

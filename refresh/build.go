@@ -17,7 +17,7 @@ import (
 type build struct {
 	*worker
 	status *freshness.Status
-	broker *pinot.Client       // one broker, so that every query sees one routing table
+	broker *pinot.Session      // so that every query sees one routing table
 	read   []freshness.Segment // the segments to read
 	old    *catalog.Bucket     // what they are merged into; empty in a full build
 	bucket *catalog.Bucket
@@ -40,10 +40,20 @@ func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *
 		return err
 	}
 	b.bucket.Fingerprint = status.Fingerprint(j.Range, sources, reloadable || b.old.Fingerprint.Reloaded != nil)
-	if b.broker, err = w.Client.Pinned(ctx, status.Base); err != nil {
+	if len(b.read) < len(sources) && !b.old.Fingerprint.DatesChecked {
+		b.bucket.Fingerprint.DatesChecked = false // the old segments have not been looked at
+	}
+	b.bucket.Built = timerange.At(w.Now()) // for the checks, until it is known
+	b.broker, err = w.Client.OpenSession(ctx, status.Base)
+	if err != nil {
 		return err
 	}
-	if err := b.run(ctx); err != nil {
+	defer b.broker.Close()
+	err = b.run(ctx)
+	if errors.Is(err, pinot.ErrOtherBroker) {
+		return unsettled("%v", err)
+	}
+	if err != nil {
 		return err
 	}
 	b.bucket.Built = timerange.At(w.Now())
@@ -125,11 +135,11 @@ func (b *build) checkBoundary(ctx context.Context) error {
 	return checkBoundary(ctx, b.broker, b.status.Inventory)
 }
 
-func checkBoundary(ctx context.Context, broker *pinot.Client, inventory *freshness.Inventory) error {
+func checkBoundary(ctx context.Context, session *pinot.Session, inventory *freshness.Inventory) error {
 	if !inventory.Table.Hybrid() {
 		return nil
 	}
-	boundary, err := freshness.Boundary(ctx, inventory.Table, broker)
+	boundary, err := freshness.Boundary(ctx, inventory.Table, session.Broker())
 	if err == nil && boundary != inventory.Boundary {
 		return unsettled("the time boundary is moving")
 	}

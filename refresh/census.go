@@ -2,6 +2,7 @@ package refresh
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -20,16 +21,7 @@ func (w *worker) takeCensus(ctx context.Context, status *freshness.Status, segme
 	if len(segments) == 0 {
 		return nil, nil
 	}
-	table := w.Monitor.Table(status.Base)
-	if table == nil || table.Settings == nil {
-		return nil, unsettled("the brokers' settings are not known yet")
-	}
-	query := censusQuery(status, segments, min(maxSliceGroups, table.Settings.MaxLimit))
-	options := w.queryOptions().With(pinot.OptionNullHandling, "false")
-	rows, err := w.Client.Select(ctx, pinot.Query{Table: status.Base, SQL: query.String(), Options: options})
-	if err == nil && len(rows) >= *query.Limit {
-		err = pinot.ErrGroupsLost
-	}
+	rows, err := w.censusRows(ctx, status, segments)
 	if err != nil {
 		return nil, fmt.Errorf("look for new rows in %s: %w", status.Base, err)
 	}
@@ -47,6 +39,30 @@ func (w *worker) takeCensus(ctx context.Context, status *freshness.Status, segme
 		slices.Sort(lines)
 	}
 	return found, nil
+}
+
+// censusRows asks about half of the segments at a time, if the reply for all is too large.
+func (w *worker) censusRows(ctx context.Context, status *freshness.Status, segments []string) ([][]pinot.Value, error) {
+	table := w.Monitor.Table(status.Base)
+	if table == nil || table.Settings == nil {
+		return nil, unsettled("the brokers' settings are not known yet")
+	}
+	query := censusQuery(status, segments, min(maxSliceGroups, table.Settings.MaxLimit))
+	options := w.queryOptions().With(pinot.OptionNullHandling, "false")
+	rows, err := w.Client.Select(ctx, pinot.Query{Table: status.Base, SQL: query.String(), Options: options})
+	if err == nil && len(rows) >= *query.Limit {
+		err = pinot.ErrGroupsLost
+	}
+	if !errors.Is(err, pinot.ErrGroupsLost) || len(segments) == 1 {
+		return rows, err
+	}
+	middle := len(segments) / 2
+	first, err := w.censusRows(ctx, status, segments[:middle])
+	if err != nil {
+		return nil, err
+	}
+	second, err := w.censusRows(ctx, status, segments[middle:])
+	return append(first, second...), err
 }
 
 func censusQuery(status *freshness.Status, segments []string, limit int) *sql.Select {

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"strconv"
+	"strings"
 
 	"decant/catalog"
-	"decant/freshness"
 	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 	"decant/rewrite"
@@ -22,8 +23,7 @@ const (
 	maxReplyCells = 2_000_000
 )
 
-// copier stores the rows that Pinot gives for a general view's query. A result that
-// is too large for one reply is read in slices, by a hash of its keys.
+// copier stores the rows that Pinot gives for a general view's query.
 type copier struct {
 	*partWriter
 	definition *rewrite.Definition
@@ -31,6 +31,7 @@ type copier struct {
 	keys       []sql.Expr // that slices are hashed by
 	sliced     bool
 	copied     int
+	digest     *digest // of the slices so far; nil if they are independent
 }
 
 func (b *build) copyRows(ctx context.Context) error {
@@ -38,18 +39,37 @@ func (b *build) copyRows(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	lastRows := b.lastRows()
-	before, err := c.countStreams(ctx)
-	if err == nil {
-		err = c.copySlices(ctx, []slice{{b.bucket.Range, 0, allHashes}}, lastRows)
+	err = c.copyInSlices(ctx)
+	if errors.Is(err, errSlicesDiffer) {
+		return b.copyOneRun(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	if after, err := c.countStreams(ctx); err != nil || c.sliced && after != before {
-		return unsettled("rows arrived between the slices of a result that has no key (%v)", err)
+	return c.flush(ctx)
+}
+
+// copyOneRun starts again, and reads the result in one reply. The parts so far are left to be swept.
+func (b *build) copyOneRun(ctx context.Context) error {
+	b.bucket.ID, b.bucket.Parts = catalog.NewID(), nil
+	c, err := b.newCopier(ctx)
+	if err != nil {
+		return err
+	}
+	limit := min(max(usualReplyRows(b.status.View), b.status.Policy.MaxPartRows), c.settings.MaxLimit-1)
+	err = c.copySlice(ctx, slice{b.bucket.Range, 0, allHashes}, limit)
+	if errors.Is(err, pinot.ErrGroupsLost) {
+		return fmt.Errorf("%w, so it cannot be read in slices, and it is too large for one reply of up to %d rows (%v); "+ //nolint:errorlint // no smaller slice would do
+			"break ties wherever it picks rows by their order or, if its tables stream, raise the property maxNumRecordsPerSegment", errSlicesDiffer, limit, err)
+	}
+	if err != nil {
+		return err
 	}
 	return c.flush(ctx)
+}
+
+func usualReplyRows(view *catalog.View) int {
+	return min(maxReplyRows, maxReplyCells/len(view.Columns))
 }
 
 func (b *build) newCopier(ctx context.Context) (*copier, error) {
@@ -59,7 +79,7 @@ func (b *build) newCopier(ctx context.Context) (*copier, error) {
 		return nil, unsettled("the brokers' settings are not known: %v", err)
 	}
 	c := &copier{partWriter: &partWriter{reader: &reader{build: b, release: settings.Release}}, settings: settings}
-	c.limit = min(maxReplyRows, maxReplyCells/len(view.Columns), settings.MaxLimit-1)
+	c.limit = min(usualReplyRows(view), settings.MaxLimit-1)
 	if most := view.Policy.MaxPartRows; most > 0 {
 		c.limit = min(c.limit, most)
 	}
@@ -71,7 +91,9 @@ func (b *build) newCopier(ctx context.Context) (*copier, error) {
 	if c.definition, err = rewrite.Define(view, b.status.Inputs.Snapshot, settings.Release); err != nil {
 		return nil, err
 	}
-	c.keys = slices.DeleteFunc(c.definition.SliceKeys(), c.multiValue)
+	if !c.definition.SlicesIndependent() {
+		c.digest = newDigest(c.definition)
+	}
 	return c, c.checkSmall()
 }
 
@@ -90,56 +112,6 @@ func (c *copier) checkSmall() error {
 	return nil
 }
 
-// countStreams counts the rows of streaming inputs, if one that arrives could move a
-// row of the result from one slice to another.
-func (c *copier) countStreams(ctx context.Context) (rows int64, err error) {
-	if c.definition.SlicesSteady() {
-		return 0, nil
-	}
-	for _, inventory := range tablesOf(c.status) {
-		if len(inventory.Consuming) > 0 {
-			count, err := c.broker.Count(ctx, inventory.Table.Name, pinot.InSegments(inventory.Consuming))
-			if rows += count; err != nil {
-				return 0, err
-			}
-		}
-	}
-	return rows, nil
-}
-
-// copySlices splits again the slices that are too large. It does not try those that are
-// expected to be, since the failure costs a whole query.
-func (c *copier) copySlices(ctx context.Context, all []slice, expected int64) error {
-	var large []slice
-	before := c.copied
-	for _, s := range all {
-		err := pinot.ErrGroupsLost
-		if expected <= int64(c.limit) {
-			err = c.copySlice(ctx, s, c.limit)
-		}
-		if errors.Is(err, pinot.ErrGroupsLost) {
-			large = append(large, s)
-		} else if err != nil {
-			return err
-		}
-	}
-	// If a split left all the rows in one slice, they have one key.
-	futile := len(c.keys) == 0 || len(all) > 1 && len(large) == 1 && c.copied == before
-	for _, s := range large {
-		var err error
-		if smaller := splitHashes(s); futile || smaller == nil {
-			err = c.copySlice(ctx, s, c.settings.MaxLimit-1)
-		} else {
-			c.sliced = true
-			err = c.copySlices(ctx, smaller, expected/ways)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (c *copier) copySlice(ctx context.Context, s slice, limit int) error {
 	result, err := c.ask(ctx, s, limit)
 	if err != nil {
@@ -149,29 +121,61 @@ func (c *copier) copySlice(ctx context.Context, s slice, limit int) error {
 	return c.store(ctx, result)
 }
 
-// multiValue reports whether a key reads a multi-value column, which has no one hash.
-func (c *copier) multiValue(key sql.Expr) bool {
-	return !c.status.General.MultiStage && slices.ContainsFunc(tablesOf(c.status), func(inventory *freshness.Inventory) bool {
-		return slices.ContainsFunc(query.Columns(key), func(name string) bool {
-			field, _ := inventory.Table.Schema.Field(name)
-			return field.MultiValue()
-		})
-	})
-}
-
 // ask gives all the rows of a slice, or ErrGroupsLost if they are more than limit.
 func (c *copier) ask(ctx context.Context, s slice, limit int) (result *pinot.Result, err error) {
-	within := hashFilter(s, c.keys, c.status.HoldsNulls())
-	queries, err := c.definition.Queries(timerange.Set{s.time}, within, limit+1, c.queryOptions())
-	for i := 0; err == nil && i < len(queries); i++ {
-		if result, err = c.broker.Query(ctx, queries[i]); err == nil && result.Len() > limit && c.definition.Limits() {
-			err = pinot.ErrGroupsLost
-		}
+	if c.status.General.MultiStage && c.release.SharesPlanner() {
+		result, err = c.askTagged(ctx, s.time)
+	} else {
+		result, err = c.askSlice(ctx, s, limit)
 	}
-	if c.lastRead = c.Now(); err != nil {
+	c.lastRead = c.Now()
+	if err != nil {
 		return nil, c.definition.Advise(err)
 	}
 	return result, c.definition.CheckTables(result)
+}
+
+func (c *copier) askSlice(ctx context.Context, s slice, limit int) (result *pinot.Result, err error) {
+	time, within := timerange.Set{s.time}, hashFilter(s, c.keys, c.status.HoldsNulls())
+	queries := make([]pinot.Query, 1)
+	if within != nil && c.digest != nil {
+		queries[0], err = c.definition.HashedSlice(time, within, limit+1, c.queryOptions())
+	} else {
+		queries, err = c.definition.Queries(time, within, limit+1, c.queryOptions())
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, query := range queries {
+		result, err = c.broker.Query(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		if result.Len() > limit && c.definition.Limits() {
+			return nil, pinot.ErrGroupsLost
+		}
+	}
+	return result, nil
+}
+
+// askTagged is for a broker that may run a query with the plan of another that came at the
+// same moment, from any client. It takes only a reply that has this query's tag.
+func (c *copier) askTagged(ctx context.Context, time timerange.Range) (*pinot.Result, error) {
+	const least = 1_000_000_000       // so that no other name holds it by chance
+	tag := least + rand.Int64N(least) //nolint:gosec // it is no secret
+	query, err := c.definition.Tagged(timerange.Set{time}, tag, c.queryOptions())
+	if err != nil {
+		return nil, err
+	}
+	result, err := c.broker.Query(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	hasTag := func(name string) bool { return strings.Contains(name, strconv.FormatInt(tag, 10)) }
+	if result.Table == nil || !slices.ContainsFunc(result.Table.Schema.Names, hasTag) {
+		return nil, unsettled("the broker answered another client's query; Pinot %v mixes up multi-stage queries that come at once", c.release)
+	}
+	return result, nil
 }
 
 func (c *copier) store(ctx context.Context, result *pinot.Result) error {
@@ -184,6 +188,9 @@ func (c *copier) store(ctx context.Context, result *pinot.Result) error {
 		return err
 	}
 	rows, err := result.Rows(c.settings.Zone)
+	if c.digest != nil {
+		c.digest.add(result.Table.Schema, rows)
+	}
 	for i := 0; err == nil && i < len(rows); i++ {
 		v := &values{time: c.bucket.Range.Start}
 		for j, column := range view.Columns {

@@ -62,8 +62,11 @@ func (b *build) behind(view *catalog.Entry) bool {
 func (b *build) awaitInputs(ctx context.Context) error {
 	reloadable := b.bucket.Fingerprint.Reloaded != nil
 	for _, inventory := range b.status.Inputs.Tables {
-		found, err := b.awaitSegments(ctx, inventory, b.status.EditOf(inventory), columnNames(inventory.Table), inventory.Sealed)
+		found, err := b.awaitSegments(ctx, b.status, inventory, inventory.Sealed)
 		if err != nil {
+			return err
+		}
+		if err := b.awaitLookups(ctx, inventory); err != nil {
 			return err
 		}
 		reloadable = reloadable || found
@@ -71,14 +74,6 @@ func (b *build) awaitInputs(ctx context.Context) error {
 	b.bucket.Fingerprint = b.status.Fingerprint(b.bucket.Range, b.read, reloadable)
 	b.bucket.Tables = b.status.Inputs.Snapshot.BaseTables(&catalog.Entry{View: b.status.View})
 	return nil
-}
-
-func columnNames(table *pinot.Table) []string {
-	var names []string
-	for _, field := range table.Schema.Fields() {
-		names = append(names, field.Name)
-	}
-	return names
 }
 
 func (b *build) checkInputsServed(ctx context.Context) error {

@@ -50,6 +50,10 @@ func (l *Live) Buckets(ctx context.Context, view *catalog.Entry) ([]*LiveBucket,
 	if status.Problem != nil {
 		return nil, status.Problem
 	}
+	status, err := w.checkDates(ctx, status)
+	if err != nil {
+		return nil, err
+	}
 	if err := l.survey.update(ctx, w, status); err != nil {
 		return nil, err
 	}
@@ -114,7 +118,7 @@ func (b *LiveBucket) plan(named map[string]freshness.Segment) (stamp string) {
 	fingerprint := status.Fingerprint(b.Range, sources, false)
 	stamp = fmt.Sprint(fingerprint.Segments.Checksum(), fingerprint.Settings, int64(fingerprint.Boundary))
 	if reloadable {
-		stamp += status.Inventory.Reloaded.String()
+		stamp += fmt.Sprint(" ", status.Inventory.LoadStamp(sources))
 	}
 	return stamp
 }
@@ -128,10 +132,11 @@ func (b *LiveBucket) Read(ctx context.Context, columns []string, emit func([]pin
 	if _, err := b.worker.awaitLoaded(ctx, b.status, b.read); err != nil {
 		return err
 	}
-	broker, err := b.worker.Client.Pinned(ctx, b.status.Base)
+	broker, err := b.worker.Client.OpenSession(ctx, b.status.Base)
 	if err != nil {
 		return err
 	}
+	defer broker.Close()
 	attempt := &build{worker: b.worker, status: b.status, broker: broker, read: slices.Clone(b.read), old: b.old, bucket: &catalog.Bucket{Range: b.Range}}
 	if b.consuming {
 		for _, name := range b.status.Inventory.Consuming {

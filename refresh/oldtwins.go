@@ -144,10 +144,11 @@ func (w *worker) rewriteParts(ctx context.Context, view *catalog.Entry, old, buc
 	if status.Problem != nil {
 		return status.Problem
 	}
-	broker, err := w.Client.Pinned(ctx, view.Base)
+	broker, err := w.Client.OpenSession(ctx, view.Base)
 	if err != nil {
 		return err
 	}
+	defer broker.Close()
 	bucket.ID, bucket.Parts = catalog.NewID(), nil
 	b := &build{worker: w, status: status, broker: broker, old: old, bucket: bucket}
 	if err := b.writeParts(ctx); err != nil {

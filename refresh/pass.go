@@ -135,6 +135,10 @@ func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) 
 	case status.Problem != nil:
 		return nil, status.Problem
 	}
+	status, err = w.checkDates(ctx, status)
+	if err != nil {
+		return nil, err
+	}
 	w.listed = nil // the survey may change
 	w.forgetUnlisted(status)
 	if status.General != nil && status.Time != nil {

@@ -14,6 +14,7 @@ import (
 // half is those of some segments that are in one half of a table.
 type half struct {
 	table    pinot.TableName // by which no time boundary cuts them
+	kind     pinot.TableType
 	upsert   bool
 	segments []freshness.Segment
 }
@@ -21,7 +22,7 @@ type half struct {
 // halves divides segments between the halves that have any.
 func halves(table *pinot.Table, segments []freshness.Segment) (all []half) {
 	for _, config := range table.Configs {
-		h := half{table: table.Name, upsert: table.Upsert() && (config.Type == pinot.Realtime || !table.Hybrid())}
+		h := half{table: table.Name, kind: config.Type, upsert: table.Upsert() && (config.Type == pinot.Realtime || !table.Hybrid())}
 		if table.Hybrid() {
 			h.table = table.Name.With(config.Type)
 		}

@@ -2,6 +2,7 @@ package refresh
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"decant/catalog"
@@ -18,6 +19,8 @@ type survey struct {
 	// time that they were seen to have rows in.
 	wide  catalog.Hashes
 	found timerange.Set
+	// loads is the table's LoadStamp for them then, if a reload can change their times.
+	loads catalog.Hash
 	// live is the time that consuming segments had rows in, if the view is general.
 	live timerange.Set
 }
@@ -47,10 +50,16 @@ func divide(status *freshness.Status) (occupied timerange.Set, wide []freshness.
 // update asks the broker which days the wide and the consuming segments have rows in.
 func (s *survey) update(ctx context.Context, w *worker, status *freshness.Status) error {
 	_, wide := divide(status)
-	if len(wide) == 0 {
-		*s = survey{}
-	} else if _, err := w.awaitLoaded(ctx, status, wide); err != nil {
+	reloadable, err := w.awaitLoaded(ctx, status, wide)
+	if err != nil {
 		return err
+	}
+	var loads catalog.Hash
+	if reloadable {
+		loads = status.Inventory.LoadStamp(wide)
+	}
+	if len(wide) == 0 || loads != s.loads {
+		*s = survey{loads: loads}
 	}
 	fresh := slices.DeleteFunc(slices.Clone(wide), func(segment freshness.Segment) bool { return s.wide.Has(segment.Hash) })
 	found, err := w.surveySealed(ctx, status, fresh)
@@ -71,10 +80,11 @@ func (w *worker) surveySealed(ctx context.Context, status *freshness.Status, seg
 		return nil, nil
 	}
 	table := status.Inventory.Table
-	broker, err := w.Client.Pinned(ctx, status.Base)
+	broker, err := w.Client.OpenSession(ctx, status.Base)
 	if err != nil {
 		return nil, unsettled("no broker serves it: %v", err)
 	}
+	defer broker.Close()
 	if err := checkServed(ctx, broker, table, segments); err != nil {
 		return nil, err
 	}
@@ -88,7 +98,12 @@ func (w *worker) surveySealed(ctx context.Context, status *freshness.Status, seg
 	return found, checkStillRouted(ctx, broker, table, segments)
 }
 
-func (w *worker) daysOf(ctx context.Context, broker *pinot.Client, status *freshness.Status, table pinot.TableName, segments []string) (timerange.Set, error) {
+// selector is a pinot.Client or a pinot.Session.
+type selector interface {
+	Select(context.Context, pinot.Query) ([][]pinot.Value, error)
+}
+
+func (w *worker) daysOf(ctx context.Context, broker selector, status *freshness.Status, table pinot.TableName, segments []string) (timerange.Set, error) {
 	settings, err := w.Monitor.Settings(ctx, []pinot.TableName{status.Base})
 	if err != nil {
 		return nil, unsettled("the brokers' settings are not known: %v", err)
@@ -100,18 +115,27 @@ func (w *worker) daysOf(ctx context.Context, broker *pinot.Client, status *fresh
 		Items: []sql.SelectItem{{Expr: sql.Fn("MIN", millis)}, {Expr: sql.Fn("MAX", millis)}},
 		From:  table.Source(), GroupBy: []sql.Expr{day}, OrderBy: []sql.OrderItem{{Expr: day}}, Limit: &limit,
 	}
-	return readDays(limit, func(within timerange.Range) ([][]pinot.Value, error) {
+	return readDays(timeexpr.Storable, limit, func(within timerange.Range) ([][]pinot.Value, error) {
 		days.Where = sql.Apply(sql.And, pinot.InSegments(segments), status.TimeFilter(timerange.Set{within}))
 		return broker.Select(ctx, pinot.Query{Table: table, SQL: days.String(), Options: options})
 	})
 }
 
 // readDays reads each day's first and last time in pages, since a broker may lower a
-// LIMIT with no sign.
-func readDays(limit int, page func(within timerange.Range) ([][]pinot.Value, error)) (timerange.Set, error) {
+// LIMIT with no sign. It halves the time if a page is too large for Pinot.
+func readDays(span timerange.Range, limit int, page func(within timerange.Range) ([][]pinot.Value, error)) (timerange.Set, error) {
 	var found []timerange.Range
-	for rest := timeexpr.Storable; !rest.Empty(); {
+	for rest := span; !rest.Empty(); {
 		rows, err := page(rest)
+		if errors.Is(err, pinot.ErrGroupsLost) && rest.Length() > float64(timerange.Day) {
+			middle := rest.Start + (rest.End-rest.Start)/2
+			early, err := readDays(timerange.Range{Start: rest.Start, End: middle}, limit, page)
+			if err != nil {
+				return nil, err
+			}
+			found, rest.Start = append(found, early...), middle
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}

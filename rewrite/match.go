@@ -43,12 +43,12 @@ func (q *prepared) match(status *freshness.Status) (*candidate, error) {
 		return nil, err
 	}
 	c.narrow(c.ranges)
-	table := q.table.Inventory.Table
+	table, replicas := q.table.Inventory.Table, q.table.Inventory.Replicas()
 	switch {
 	case len(c.parts) == 0:
 		return nil, reason.NoValidBuckets.Errorf("view %s has no rows for a whole grain of the range in a valid bucket", c.Name)
-	case table.Upsert() && table.Replicas() > 1 && c.Policy.MaxStaleness == 0:
-		return nil, reason.UpsertReplicas.Errorf("table %s has upserts and %d replicas", table.Name, table.Replicas())
+	case table.Upsert() && replicas > 1 && c.Policy.MaxStaleness == 0:
+		return nil, reason.UpsertReplicas.Errorf("table %s has upserts and %d replicas", table.Name, replicas)
 	case c.density > 0.5 && !q.forced(c.Name): // 6
 		return nil, reason.NotWorthwhile.Errorf("view %s has %.0f%% as many rows as the table", c.Name, 100*c.density)
 	}

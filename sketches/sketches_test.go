@@ -193,3 +193,22 @@ func TestInfiniteValuesAreRefusedByTDigest(t *testing.T) {
 		t.Error("merged it")
 	}
 }
+
+func TestACompactTDigestIsRead(t *testing.T) {
+	// What Pinot's t-digest library writes with asSmallBytes for 0.1, 0.4, 0.9 and so on up to 8.1,
+	// and the quantiles that it reads back from that.
+	compact, _ := hex.DecodeString("000000023fb999999999999a402033333333333342c8000000d201f40009" +
+		"3f8000003dcccccd3f8000003ecccccd3f8000003f6666663f8000003fcccccd3f80000040200000" +
+		"3f800000406666663f800000409ccccd3f80000040cccccd3f8000004101999a")
+	digest := tdigestSketches.merged(t, 100, compact).(Digest)
+	for quantile, want := range map[float64]float64{0.25: 0.7749999836087227, 0.5: 2.5, 0.75: 5.275000095367432} {
+		if got := digest.Quantile(quantile); math.Abs(got-want) > 1e-12 {
+			t.Errorf("quantile %v = %v, the library says %v", quantile, got, want)
+		}
+	}
+	for length := range len(compact) {
+		if tdigestSketches.merged(t, 100).Merge(compact[:length]) == nil {
+			t.Errorf("its first %d bytes were taken for a digest", length)
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package refresh
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"decant/freshness"
+	"decant/internal/pinot"
+	"decant/internal/timerange"
+)
+
+// Loading a segment can change what queries give with no change of its CRC: it fills in added
+// columns, and it fills a dimension table's lookup table. A build that depends on either
+// waits, for however long, until the servers have finished.
+
+// loading is how far the servers are with some segments of one half of a table.
+type loading struct {
+	segments []freshness.Segment
+	states   pinot.Placement
+	starts   map[pinot.ServerID]timerange.Instant
+	orders   []pinot.Order
+	// hidden says that the controller does not show the orders.
+	hidden bool
+}
+
+func (w *worker) readLoading(ctx context.Context, table *pinot.Table, h half) (*loading, error) {
+	cluster, err := w.Monitor.Cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &loading{segments: h.segments}
+	l.starts, err = w.Client.ServerStarts(ctx, cluster)
+	if err == nil {
+		l.states, err = w.Client.ExternalView(ctx, table.Name, h.kind)
+	}
+	if err == nil {
+		live := slices.DeleteFunc(serversOf(h.segments), func(server pinot.ServerID) bool { return !l.live(server) })
+		l.orders, err = w.Client.Backlog(ctx, cluster, table.Name, h.kind, live)
+		l.hidden = pinot.Hidden(err)
+	}
+	if err != nil && !l.hidden {
+		return nil, unsettled("cannot see what the servers of %s are doing: %v", table.Name, err)
+	}
+	return l, nil
+}
+
+// live reports whether a server is up. Where that is hidden, one is if it holds any of the table.
+func (l *loading) live(server pinot.ServerID) bool {
+	if l.starts != nil {
+		_, live := l.starts[server]
+		return live
+	}
+	for _, replicas := range l.states {
+		if replicas[server] != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// checkPlaced fails while a segment is on its way to or from a live server.
+func (l *loading) checkPlaced() error {
+	busy := map[string]bool{}
+	for _, order := range l.orders {
+		busy[order.Segment] = true
+	}
+	for _, segment := range l.segments {
+		replicas := l.states[segment.Name]
+		moving := busy[segment.Name]
+		for _, server := range segment.Servers {
+			moving = moving || replicas[server] == "" && l.live(server)
+		}
+		for server, state := range replicas {
+			moving = moving || state == pinot.ReplicaOnline && !slices.Contains(segment.Servers, server)
+		}
+		if moving {
+			return unsettled("a server is loading or dropping segment %s", segment.Name)
+		}
+	}
+	return nil
+}
+
+// awaitReloads fails while a server reloads the table or takes over one of the segments.
+func (w *worker) awaitReloads(ctx context.Context, inventory *freshness.Inventory, segments []freshness.Segment) error {
+	for _, h := range halves(inventory.Table, segments) {
+		l, err := w.readLoading(ctx, inventory.Table, h)
+		if err != nil {
+			return err
+		}
+		for _, order := range l.orders {
+			if order.Kind == pinot.OrderReload {
+				return unsettled("server %s has not finished a reload of %s", order.Server, inventory.Table.Name)
+			}
+		}
+		if err := l.checkPlaced(); err != nil {
+			return err
+		}
+		if l.hidden {
+			if err := w.awaitReloadJobs(ctx, inventory.Table.Name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// awaitReloadJobs is for a controller that hides the servers' orders. It is dearer, and a job that
+// failed for a segment stays unfinished until that has been reloaded.
+func (w *worker) awaitReloadJobs(ctx context.Context, table pinot.TableName) error {
+	jobs, err := w.Client.ReloadJobs(ctx, table)
+	if err != nil {
+		return unsettled("cannot list the reloads of %s: %v", table, err)
+	}
+	for _, job := range jobs {
+		finished, err := w.Client.ReloadFinished(ctx, job)
+		if err != nil || !finished {
+			return unsettled("reload %s has not finished (%v)", job.ID, err)
+		}
+	}
+	return nil
+}
+
+// awaitLookups fails until every live server has the lookup table of a dimension table's present
+// segments. A server shows a new segment at once, then fills its lookup table, and only then
+// finishes the order. No routing keeps a lookup from a server that is behind.
+func (w *worker) awaitLookups(ctx context.Context, inventory *freshness.Inventory) error {
+	if !inventory.Table.Dimension() {
+		return nil
+	}
+	name := inventory.Table.Name
+	l, err := w.readLoading(ctx, inventory.Table, half{kind: pinot.Offline, segments: inventory.Sealed})
+	if err != nil {
+		return err
+	}
+	if len(l.orders) > 0 {
+		return unsettled("server %s is filling the lookup table of %s", l.orders[0].Server, name)
+	}
+	dropped := maps.Clone(l.states)
+	for _, segment := range inventory.Sealed {
+		delete(dropped, segment.Name)
+		if l.hidden && segment.Refreshed != "" {
+			return fmt.Errorf("only the servers' messages show when they have filled the lookup table of %s; "+
+				"let Decant's user call the controller's /zk/getChildren", name)
+		}
+		for server, state := range l.states[segment.Name] {
+			if state == pinot.ReplicaFailed {
+				return unsettled("server %s failed to load segment %s of %s", server, segment.Name, name)
+			}
+		}
+	}
+	for segment := range dropped {
+		return unsettled("a server still has segment %s in the lookup table of %s", segment, name)
+	}
+	return l.checkPlaced()
+}

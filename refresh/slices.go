@@ -1,0 +1,207 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"decant/freshness"
+	"decant/internal/pinot"
+	"decant/internal/query"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+	"decant/rewrite"
+)
+
+// A general view's result that is too large for one reply is read in slices, by a hash of its
+// keys. Each is another run of the query, so the build must show that they make up one result.
+
+var errSlicesDiffer = errors.New("two runs of the query give different rows")
+
+// copyInSlices gives errSlicesDiffer if it needed several slices, and they may overlap or leave gaps.
+func (c *copier) copyInSlices(ctx context.Context) error {
+	before, err := c.countUpserts(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.copySlices(ctx, []slice{{c.bucket.Range, 0, allHashes}}, c.lastRows()); err != nil {
+		return err
+	}
+	switch {
+	case !c.sliced:
+		return nil
+	case c.digest != nil:
+		return c.checkDigest(ctx)
+	}
+	after, err := c.countUpserts(ctx)
+	if err == nil && after != before {
+		return errSlicesDiffer
+	}
+	return err
+}
+
+// countUpserts counts the records that upsert tables have consumed. Each may move a row from
+// one slice to another. The records of sealed segments are in the fingerprint.
+func (c *copier) countUpserts(ctx context.Context) (records int64, err error) {
+	for _, inventory := range tablesOf(c.status) {
+		if inventory.Table.Upsert() && len(inventory.Consuming) > 0 {
+			count, err := c.broker.CountRecords(ctx, inventory.Table.Name, inventory.Consuming)
+			if err != nil {
+				return 0, err
+			}
+			records += count
+		}
+	}
+	return records, nil
+}
+
+// copySlices splits again the slices that are too large. It does not try those that are
+// expected to be, since the failure costs a whole query.
+func (c *copier) copySlices(ctx context.Context, all []slice, expected int64) error {
+	var large []slice
+	before := c.copied
+	for _, s := range all {
+		err := pinot.ErrGroupsLost
+		if expected <= int64(c.limit) {
+			err = c.copySlice(ctx, s, c.limit)
+		}
+		if errors.Is(err, pinot.ErrGroupsLost) {
+			large = append(large, s)
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(large) > 0 && !c.sliced {
+		if err := c.chooseKeys(ctx); err != nil {
+			return err
+		}
+	}
+	// If a split left all the rows in one slice, they probably have one key.
+	oneKey := len(all) > 1 && len(large) == 1 && c.copied == before
+	for _, s := range large {
+		if err := c.copyLarge(ctx, s, expected, oneKey); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyLarge splits a slice, or reads it in a reply of any size if splitting seems futile.
+func (c *copier) copyLarge(ctx context.Context, s slice, expected int64, oneKey bool) error {
+	smaller := splitHashes(s)
+	divisible := len(c.keys) > 0 && smaller != nil
+	if oneKey || !divisible {
+		err := c.copySlice(ctx, s, c.settings.MaxLimit-1)
+		if !divisible || !errors.Is(err, pinot.ErrGroupsLost) {
+			return err
+		}
+	}
+	c.sliced = true
+	return c.copySlices(ctx, smaller, expected/ways)
+}
+
+// chooseKeys decides what slices are hashed by. A selection's rows are told apart by their
+// places in the table, which divide them however few values they have.
+func (c *copier) chooseKeys(ctx context.Context) error {
+	c.keys = slices.DeleteFunc(c.definition.SliceKeys(), c.multiValue)
+	if !c.definition.Ungrouped() {
+		return nil
+	}
+	queries, err := c.definition.Queries(timerange.Set{c.bucket.Range}, nil, 2, c.queryOptions())
+	if err != nil {
+		return err
+	}
+	some, err := c.broker.Query(ctx, queries[0])
+	if err == nil && some.Len() > 1 { // so they are not totals
+		c.keys = []sql.Expr{pinot.SegmentName, pinot.DocID}
+	}
+	return err
+}
+
+// multiValue reports whether a key reads a multi-value column, which has no one hash.
+func (c *copier) multiValue(key sql.Expr) bool {
+	return !c.status.General.MultiStage && slices.ContainsFunc(tablesOf(c.status), func(inventory *freshness.Inventory) bool {
+		return slices.ContainsFunc(query.Columns(key), func(name string) bool {
+			field, _ := inventory.Table.Schema.Field(name)
+			return field.MultiValue()
+		})
+	})
+}
+
+// digest sums up the rows of slices as rewrite.Definition.Digest does those of one run.
+type digest struct {
+	rows, hashes int64
+	inexact      []weightedSum
+}
+
+// weightedSum is the sum of a column's values times their rows' hashes.
+type weightedSum struct {
+	column string
+	sum    float64
+	// slack is how far rounding may take another run's sum from this one.
+	slack float64
+}
+
+func newDigest(definition *rewrite.Definition) *digest {
+	d := &digest{}
+	for _, name := range definition.Inexact() {
+		d.inexact = append(d.inexact, weightedSum{column: name})
+	}
+	return d
+}
+
+// add takes the rows of a slice. Those of a whole result have no hashes, and need none.
+func (d *digest) add(schema pinot.DataSchema, rows [][]pinot.Value) {
+	hashAt := slices.Index(schema.Names, rewrite.HashColumn)
+	if hashAt < 0 {
+		return
+	}
+	for _, row := range rows {
+		d.rows++
+		d.hashes += row[hashAt].Int()
+	}
+	for i := range d.inexact {
+		total := &d.inexact[i]
+		at := slices.Index(schema.Names, total.column)
+		precision := 1e-9
+		if schema.Types[at] == pinot.Float {
+			precision = 1e-6
+		}
+		for _, row := range rows {
+			term := row[at].Float() * row[hashAt].Float() // a null reads as 0
+			total.sum += term
+			total.slack += precision * math.Abs(term)
+		}
+	}
+}
+
+// matches compares the digest with the row that Pinot gave for one run.
+func (d *digest) matches(run []pinot.Value) bool {
+	finite := func(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
+	for i, total := range d.inexact {
+		other := run[2+i].Float()
+		if finite(other) != finite(total.sum) || math.Abs(other-total.sum) > total.slack {
+			return false
+		}
+	}
+	return run[0].Int() == d.rows && run[1].Int() == d.hashes
+}
+
+// checkDigest runs the query once more, and fails unless that run has the rows of the slices.
+func (c *copier) checkDigest(ctx context.Context) error {
+	digestQuery, err := c.definition.Digest(timerange.Set{c.bucket.Range}, c.queryOptions())
+	if err != nil {
+		return err
+	}
+	rows, err := c.broker.Select(ctx, digestQuery)
+	c.lastRead = c.Now()
+	if err != nil {
+		return fmt.Errorf("check the slices against one run of the query: %w", c.definition.Advise(err))
+	}
+	if len(rows) != 1 || !c.digest.matches(rows[0]) {
+		return errSlicesDiffer
+	}
+	return nil
+}
