@@ -23,15 +23,6 @@ type Read struct {
 	ReadsElsewhere bool
 }
 
-// ByName is ReadByName for a text.
-func ByName(text string, request Request, snapshot *catalog.Snapshot, named []*catalog.Entry) (Read, error) {
-	script, err := sql.ParseFull(text)
-	if err != nil {
-		return Read{}, err
-	}
-	return ReadByName(context.Background(), script, request, snapshot, named)
-}
-
 // ReadByName restates a script that names views so that it reads their current parts and
 // declared columns. If the request has a Select, that takes the place of the script's query.
 func ReadByName(ctx context.Context, script *sql.Script, request Request, snapshot *catalog.Snapshot, named []*catalog.Entry) (Read, error) {

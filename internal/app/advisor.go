@@ -13,7 +13,6 @@ import (
 
 // wireAdvisor logs the traffic of callers with rights, for the advisor and the UI.
 func (a *App) wireAdvisor(p *parts, controller *web.Config) {
-	p.queries.AdminPort = a.adminPort
 	log, file := traffic.New(a.catalog.Snapshot, a.config.Now), filepath.Join(a.config.DataDir, "traffic.json")
 	if err := log.Load(file); err != nil {
 		a.config.Log.Warn("cannot read the shapes of earlier queries; starting without them", "error", err)

@@ -61,8 +61,7 @@ func (a *App) start(ctx context.Context) error {
 	}
 	a.client = pinot.NewClient(settings.pinot)
 	a.closers = append(a.closers, a.client.Close)
-	events, err := a.openCatalog(ctx, settings.zkLogin)
-	if err != nil {
+	if err := a.openCatalog(ctx, settings.zkLogin); err != nil {
 		return err
 	}
 	queryPort, err := a.listen(a.config.Listen, "--listen")
@@ -82,7 +81,7 @@ func (a *App) start(ctx context.Context) error {
 		settings.advertise.Port = queryPort.Addr().(*net.TCPAddr).Port
 	}
 	a.adminPort = adminPort.Addr().(*net.TCPAddr).Port
-	queries, admin, err := a.wire(ctx, settings, events)
+	queries, admin, err := a.wire(ctx, settings)
 	if err != nil {
 		return err
 	}

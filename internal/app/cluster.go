@@ -11,19 +11,18 @@ import (
 	"time"
 
 	"decant/catalog"
-	"decant/freshness"
 	"decant/internal/kv"
 	"decant/internal/zookeeper"
 )
 
-// openCatalog opens the store, and gives ZooKeeper's events if it is that one.
-func (a *App) openCatalog(ctx context.Context, zkLogin string) (*freshness.Events, error) {
+// openCatalog opens the catalog in ZooKeeper or in a file.
+func (a *App) openCatalog(ctx context.Context, zkLogin string) error {
 	if a.config.ZK == "" {
-		return nil, a.openCatalogFile(ctx)
+		return a.openCatalogFile(ctx)
 	}
 	conn, chroot, _, err := zookeeper.Connect(a.config.ZK, a.config.Log)
 	if err != nil {
-		return nil, fmt.Errorf("--zk: %w", err)
+		return fmt.Errorf("--zk: %w", err)
 	}
 	// Several clusters may share a ZooKeeper, and only the controller can name this one.
 	store := kv.Deferred(func(ctx context.Context) (kv.Store, error) {
@@ -39,7 +38,7 @@ func (a *App) openCatalog(ctx context.Context, zkLogin string) (*freshness.Event
 	})
 	a.closers, a.catalog = append(a.closers, conn.Close), catalog.New(store)
 	a.catalog.Home = catalog.Home{Store: "ZooKeeper"}
-	return &freshness.Events{Conn: conn, Chroot: chroot}, nil
+	return nil
 }
 
 func (a *App) openCatalogFile(ctx context.Context) error {

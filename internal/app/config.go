@@ -103,7 +103,7 @@ func (c Config) parse() (*settings, error) {
 func (c Config) checkNumbers() error {
 	switch {
 	case c.PollInterval <= 0 || c.PollInterval > 20*time.Second:
-		return errors.New("--poll-interval must be above 0 and at most 20s, since views are unused 30s after the last check")
+		return errors.New("--poll-interval must be above 0 and at most 20s, since a table that goes unchecked for 30s is not refreshed")
 	case c.FreshnessWait < 0:
 		return errors.New("--freshness-wait cannot be negative")
 	case c.RefreshConcurrency < 1:

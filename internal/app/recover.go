@@ -23,11 +23,10 @@ func Recover(ctx context.Context, config Config, options recovery.Options, out i
 	}
 	a.client = pinot.NewClient(settings.pinot)
 	a.closers = append(a.closers, a.client.Close)
-	events, err := a.openCatalog(ctx, settings.zkLogin)
-	if err != nil {
+	if err := a.openCatalog(ctx, settings.zkLogin); err != nil {
 		return err
 	}
-	p := a.wireCore(settings, events)
+	p := a.wireCore(settings)
 	for _, loop := range p.loops {
 		a.running.Go(func() { loop(ctx) })
 	}

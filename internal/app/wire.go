@@ -29,9 +29,10 @@ type parts struct {
 	loops []func(context.Context)
 }
 
-func (a *App) wire(ctx context.Context, settings *settings, events *freshness.Events) (queries, admin http.Handler, err error) {
-	p := a.wireCore(settings, events)
+func (a *App) wire(ctx context.Context, settings *settings) (queries, admin http.Handler, err error) {
+	p := a.wireCore(settings)
 	a.wireVerifier(p)
+	a.wireLabeler(p)
 	controller := web.Config{
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher,
 		Statements: p.statements, Queries: p.queries, Advertise: settings.advertise, Log: a.config.Log,
@@ -44,7 +45,7 @@ func (a *App) wire(ctx context.Context, settings *settings, events *freshness.Ev
 		a.running.Go(func() { loop(ctx) })
 	}
 	own := map[string]http.Handler{"/metrics": a.serveMetrics(p), "/definitions": http.HandlerFunc(p.queries.ServeDefinitions)}
-	rest := web.Routes(controller, a.health)
+	rest := web.Routes(controller, a.adminHealth(p))
 	admin = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if handler, ok := own[r.URL.Path]; ok {
 			handler.ServeHTTP(w, r)
@@ -57,7 +58,7 @@ func (a *App) wire(ctx context.Context, settings *settings, events *freshness.Ev
 
 const leasePatience = 10 * time.Second
 
-func (a *App) wireCore(settings *settings, events *freshness.Events) *parts {
+func (a *App) wireCore(settings *settings) *parts {
 	config, now, log := a.config, a.config.Now, a.config.Log
 	a.monitor = freshness.NewMonitor(freshness.Config{
 		Client: a.client, Catalog: a.catalog, ZooKeeper: config.ZK, DiscoverZooKeeper: config.DiscoverZK,
@@ -68,7 +69,7 @@ func (a *App) wireCore(settings *settings, events *freshness.Events) *parts {
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Cron: settings.cron, Concurrency: config.RefreshConcurrency,
 		Debounce: config.Debounce, BuildTimeout: config.BuildTimeout, Grace: config.PartGrace, Built: counters.Built, Now: now, Log: log,
 	}
-	if events != nil {
+	if config.ZK != "" { // only then can there be other instances
 		refreshing.LeasePatience = leasePatience
 	}
 	p := &parts{refresher: refresh.New(refreshing), access: access.NewChecker(a.client, now), metrics: counters}
@@ -84,7 +85,7 @@ func (a *App) wireCore(settings *settings, events *freshness.Events) *parts {
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Access: p.access,
 		Memory: hot, Statements: p.statements, Decide: a.decide, Now: now, Log: log,
 		Origins: settings.origins, NoDDLOnBroker: !config.DDLOnBroker, AdminPort: a.adminPort,
-		Shadow: config.Shadow, Observers: []broker.Observer{counters.Query},
+		NoRewrite: !config.Rewrite, Shadow: config.Shadow, Observers: []broker.Observer{counters.Query},
 	})
 	p.loops = []func(context.Context){a.discoverBrokers, a.client.WatchBrokers, a.followCatalog, a.monitor.Run, p.refresher.Run, hot.Run}
 	return p

@@ -31,7 +31,7 @@ var (
 	NoView              = define("no_view", "The table has no view.", "Create one.")
 	RewriteDisabled     = define("rewrite_disabled", "A flag, a property or a query option turns rewriting off.", "Turn it on.")
 	UnsupportedOption   = define("unsupported_option", "The request asks for a trace or a cursor, or has an option that may change the answer.", "Leave it out.")
-	FreshnessUnknown    = define("freshness_unknown", "The base table has not been checked recently.", "Restore Decant's access to the controller and the brokers.")
+	FreshnessUnknown    = define("freshness_unknown", "The base table is changing, or was not confirmed unchanged in time.", "If that lasts, restore Decant's access to the controller and the brokers.")
 	TableSettings       = define("table_settings", "A setting of the table or the broker changes what the query means.", "")
 	UnsupportedQuery    = define("unsupported_query", "The query has a form whose answer Decant cannot reproduce.", "")
 	UnsupportedFunction = define("unsupported_function", "The query calls a function that is not known to be deterministic or mergeable.", "")

@@ -11,12 +11,6 @@ import (
 	"decant/internal/zookeeper"
 )
 
-// Events is the catalog's connection to ZooKeeper.
-type Events struct {
-	Conn   *zk.Conn
-	Chroot string
-}
-
 // listener is a connection to Pinot's ZooKeeper, which hears of changes. It only says
 // that something changed; what it was is read from the controller.
 type listener struct {
