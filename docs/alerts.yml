@@ -73,3 +73,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} hit a fault of its own, and forwarded the query. Its log has the stack."
+
+      - alert: DecantCatalogNeedsRecovery
+        expr: decant_catalog_needs_recovery == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The catalog of {{ $labels.instance }} is lost or behind. Start it on the right one, or run decant recover."

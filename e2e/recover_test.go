@@ -55,6 +55,8 @@ func (d *decant) awaitAdminHealth(t testing.TB, wantStatus int, phrase string) {
 		status, body := send(t, http.MethodGet, d.AdminURL+"/health", nil, nil)
 		return unless(status == wantStatus && bytes.Contains(body, []byte(phrase)), "the health check gives HTTP %d: %s", status, body)
 	})
+	needsRecovery := map[int]float64{http.StatusOK: 0, http.StatusServiceUnavailable: 1}[wantStatus]
+	d.wantMetrics(t, map[string]float64{"decant_catalog_needs_recovery": needsRecovery})
 }
 
 // labelOf gives the custom settings of a table as text.

@@ -95,7 +95,10 @@ func (e *endpoint) showViews(w http.ResponseWriter, r *http.Request) {
 	for i, view := range views {
 		overviews[i] = e.overviewOf(e.Monitor.Status(view), r)
 	}
-	broker.WriteJSON(w, http.StatusOK, map[string][]overview{"views": overviews})
+	broker.WriteJSON(w, http.StatusOK, struct {
+		Views   []overview `json:"views"`
+		Warning string     `json:"warning,omitempty"`
+	}{overviews, e.Refresher.Standing(r.Context()).Warning()})
 }
 
 func (e *endpoint) showView(w http.ResponseWriter, r *http.Request) {

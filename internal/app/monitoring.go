@@ -29,7 +29,7 @@ func (a *App) wireVerifier(p *parts) {
 }
 
 func (a *App) serveMetrics(p *parts) http.Handler {
-	return p.metrics.Handler(metrics.Source{CatalogAge: a.catalogAge, Visible: p.statements.Visible, Views: func() []metrics.View {
+	return p.metrics.Handler(metrics.Source{CatalogAge: a.catalogAge, Standing: a.catalog.Standing, Visible: p.statements.Visible, Views: func() []metrics.View {
 		var views []metrics.View
 		for _, view := range a.catalog.Snapshot().Views {
 			if view.Replaces == "" { // or it would share its name with another

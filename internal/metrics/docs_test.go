@@ -20,6 +20,7 @@ func scrape() string {
 	view := &catalog.Entry{View: &catalog.View{ID: "id", Name: "v"}}
 	reply := httptest.NewRecorder()
 	New().Handler(Source{
+		Standing:   func() catalog.Standing { return catalog.Current },
 		CatalogAge: func() time.Duration { return 0 },
 		Views:      func() []View { return []View{{Status: &freshness.Status{Entry: view}}} },
 		Visible:    func(context.Context, pinot.Identity) ([]*catalog.Entry, error) { return []*catalog.Entry{view}, nil },

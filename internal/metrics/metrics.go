@@ -125,6 +125,7 @@ func (m *Metrics) Verified(verdict verify.Verdict) {
 // Source is how a scrape learns the state of the views.
 type Source struct {
 	CatalogAge func() time.Duration
+	Standing   func() catalog.Standing
 	Views      func() []View
 	// Visible lists the views that a caller may see.
 	Visible func(context.Context, pinot.Identity) ([]*catalog.Entry, error)
@@ -144,6 +145,9 @@ func (m *Metrics) Handler(source Source) http.HandlerFunc {
 		current.MustRegister(prometheus.NewGaugeFunc(
 			prometheus.GaugeOpts{Name: "decant_catalog_age_seconds", Help: "Time since the catalog was read from ZooKeeper, or since the start."},
 			func() float64 { return source.CatalogAge().Seconds() }))
+		current.MustRegister(prometheus.NewGaugeFunc(
+			prometheus.GaugeOpts{Name: "decant_catalog_needs_recovery", Help: "1 while the catalog is lost or behind."},
+			func() float64 { return one(source.Standing().NeedsRecovery()) }))
 		promhttp.HandlerFor(prometheus.Gatherers{m.registry, current}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 	}
 }
