@@ -80,7 +80,7 @@ func (s wideSetting) world(t testing.TB) (*world, *freshness.Table) {
 
 // Allocations stand in for time, since they are the same on a busy machine.
 func TestPlanningGrowsNoFasterThanTheQuery(t *testing.T) {
-	const narrow, wide = 40, 320
+	const narrow, wide = 100, 400 // both are long enough for the parser to measure their depth
 	for settingName, setting := range wideSettings {
 		w, table := setting.world(t)
 		for name, query := range wideQueries {
