@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"decant/internal/calls"
+	"decant/internal/local/calls"
 	"decant/internal/pinot"
 )
 

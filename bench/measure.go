@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"decant/internal/answers"
-	"decant/internal/calls"
+	"decant/internal/local/calls"
+	"decant/internal/verify/answers"
 )
 
 // side is one way to ask.

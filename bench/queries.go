@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"decant/internal/calls"
+	"decant/internal/local/calls"
 )
 
 // kind is a dashboard query. Its text differs for every n.

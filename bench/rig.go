@@ -17,10 +17,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"decant/internal/answers"
-	"decant/internal/calls"
-	"decant/internal/localpinot"
+	"decant/internal/local/calls"
+	"decant/internal/local/localpinot"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 const (

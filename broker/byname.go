@@ -156,7 +156,7 @@ func (e *Endpoint) checkAccess(req *request, snapshot *catalog.Snapshot, view *c
 		return http.StatusUnauthorized, errors.New("Pinot does not accept the credentials") //nolint:staticcheck // a name
 	case pinot.Denied(err) || errors.Is(err, access.ErrRowFilter):
 		return http.StatusForbidden, fmt.Errorf("reading view %s needs the right to read all of its base tables", view.Name)
-	case errors.Is(err, access.ErrUnproven) && (len(view.Buckets) == 0 || view.General != nil && e.upToDate(snapshot, view)):
+	case errors.Is(err, access.ErrUnproven) && (len(view.Buckets) == 0 || !view.HasStates() && e.upToDate(snapshot, view)):
 		return 0, nil // the table is empty, and none of the rows that it had are in the view
 	case err != nil:
 		return http.StatusServiceUnavailable, fmt.Errorf("cannot check the right to read a base table of view %s: %w", view.Name, err)

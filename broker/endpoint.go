@@ -16,11 +16,11 @@ import (
 	"decant/internal/access"
 	"decant/internal/ddl"
 	"decant/internal/exec"
-	"decant/internal/memory"
 	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/internal/sql"
+	"decant/internal/storage/memory"
 	"decant/refresh"
 	"decant/rewrite"
 )

@@ -8,7 +8,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -119,7 +119,7 @@ func (u *nullUse) note(e sql.Expr) {
 
 // columnsThatMatter lists a table's columns whose nulls would change a view.
 func (u *nullUse) columnsThatMatter(view *catalog.Entry, table *pinot.Table) []string {
-	if view.General == nil {
+	if view.HasStates() {
 		// Without null handling, a key that is a plain column keeps its nulls all the same.
 		exprs, kept := []sql.Expr{view.Filter.Expr}, view.NullableKeys()
 		for i, key := range view.Keys {
@@ -130,7 +130,7 @@ func (u *nullUse) columnsThatMatter(view *catalog.Entry, table *pinot.Table) []s
 		for _, computed := range view.Computed() {
 			exprs = append(exprs, computed.Expr)
 		}
-		return query.Columns(exprs...)
+		return rel.Columns(exprs...)
 	}
 	var columns []string
 	for _, field := range table.Schema.Fields() {

@@ -7,15 +7,15 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
 // checkTimes fails if a mergeable view lacks rows whose time no bucket can hold. A
 // rewritten query reads those from the base table, and a read by name cannot.
 func (e *Endpoint) checkTimes(ctx context.Context, view *catalog.Entry) error {
-	if view.General != nil || view.Time == nil {
+	if !view.HasStates() || view.Time == nil {
 		return nil // a general view refuses such rows when it is built
 	}
 	column := view.Time.Column.Name

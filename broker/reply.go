@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"decant/internal/exec"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/timerange"
 	"decant/rewrite"
 )

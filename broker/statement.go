@@ -6,8 +6,8 @@ import (
 
 	"decant/internal/access"
 	"decant/internal/ddl"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/sql"
 )
 

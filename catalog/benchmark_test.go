@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/pinot"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 )
 
 // The ways in which a change can be refused.

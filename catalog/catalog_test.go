@@ -15,13 +15,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"decant/catalog/kv"
 	"decant/internal/aggregate"
-	"decant/internal/kv"
-	"decant/internal/localpinot"
+	"decant/internal/local/localpinot"
 	"decant/internal/pinot"
+	"decant/internal/pinot/zookeeper"
 	"decant/internal/sql"
 	"decant/internal/timerange"
-	"decant/internal/zookeeper"
 )
 
 var zooKeeperAddress string

@@ -89,7 +89,7 @@ func (s *Snapshot) Sources(names ...pinot.TableName) (tables []pinot.TableName, 
 // BaseTables lists the tables that a view's rows come from, through any views between.
 // A reader needs the right to read them all.
 func (s *Snapshot) BaseTables(view *Entry) []pinot.TableName {
-	if view.General == nil {
+	if view.HasStates() {
 		return []pinot.TableName{view.Base}
 	}
 	var tables []pinot.TableName

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/timerange"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 )
 
 func TestGapsAreSeenByEveryInstanceUntilTheyClose(t *testing.T) {

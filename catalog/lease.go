@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/timerange"
 )
 

@@ -2,12 +2,14 @@ package catalog
 
 import (
 	"context"
+	"encoding/json"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
+	"decant/internal/pinot"
 )
 
-// This file is the only code that knows what earlier releases wrote. Reading depends on
-// none of it, so a catalog that cannot be written still opens.
+// This file is the only code that knows what earlier releases wrote. Reading writes
+// nothing, so a catalog that cannot be written still opens.
 
 // raiseFormat gives the write that goes with the first change to an earlier release's
 // catalog. That release then stops, where it would misread the parts that this one builds.
@@ -37,4 +39,27 @@ func (c *Catalog) migrate(ctx context.Context) error {
 		writes = append(writes, remove(note.Key))
 	}
 	return c.commitInBatches(ctx, writes)
+}
+
+// decodeView reads a view of any format. Format 1 kept some fields in an object of their own.
+func decodeView(record kv.Entry) (*View, error) {
+	var stored struct {
+		View
+		General *struct {
+			Inputs            []pinot.TableName
+			MultiStage, Nulls bool
+			Outputs           []Column
+			Alias, Why        string
+		}
+	}
+	if err := json.Unmarshal(record.Value, &stored); err != nil {
+		return nil, damaged(record, err)
+	}
+	view := stored.View
+	if old := stored.General; old != nil {
+		view.WholeInputs, view.Outputs = old.Inputs, old.Outputs
+		view.MultiStage, view.Nulls = old.MultiStage, old.Nulls
+		view.BaseAlias, view.Division = old.Alias, old.Why
+	}
+	return &view, nil
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/pinot"
 )
 

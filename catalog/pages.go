@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/timerange"
 )
 

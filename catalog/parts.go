@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/timerange"
 )
 

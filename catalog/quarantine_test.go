@@ -9,7 +9,7 @@ import (
 
 func viewOver(name, input pinot.TableName, plain bool) *View {
 	view := newView(name)
-	view.General, view.Plain = &General{Inputs: []pinot.TableName{input}}, plain
+	view.States, view.WholeInputs, view.Plain = nil, []pinot.TableName{input}, plain
 	return view
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/timerange"
 )
 
@@ -60,12 +60,16 @@ func put[T *View | stored](key string, content T) kv.Write {
 
 func remove(key string) kv.Write { return kv.Write{Key: key, Op: kv.Delete, Expect: kv.Any} }
 
-func decode[T View | stored](entry kv.Entry) (*T, error) {
+func decode[T stored](entry kv.Entry) (*T, error) {
 	content := new(T)
 	if err := json.Unmarshal(entry.Value, content); err != nil {
-		return nil, fmt.Errorf("catalog record %s is %w: %w", entry.Key, kv.ErrDamaged, err)
+		return nil, damaged(entry, err)
 	}
 	return content, nil
+}
+
+func damaged(entry kv.Entry, cause error) error {
+	return fmt.Errorf("catalog record %s is %w: %w", entry.Key, kv.ErrDamaged, cause)
 }
 
 // checkHeader reads the header, and writes it in an empty store.
@@ -153,7 +157,7 @@ func (c *Catalog) loadViews(ctx context.Context, old *Snapshot) (map[ID]*Entry, 
 		if entry.viewVersion != record.Version {
 			changed := *entry
 			entry, changed.viewVersion = &changed, record.Version
-			if entry.View, err = decode[View](record); err != nil {
+			if entry.View, err = decodeView(record); err != nil {
 				return nil, err
 			}
 			if slices.ContainsFunc(entry.States, func(s State) bool { return !s.Kind.Known() }) {

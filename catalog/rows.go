@@ -55,7 +55,7 @@ func (v *View) MayHaveTwins() bool { return !v.Projection && len(v.NullableKeys(
 // NullableKeys gives the positions of the Keys whose nulls are stored although they read
 // as a default. Only a plain column has such nulls, and only without null handling.
 func (v *View) NullableKeys() []int {
-	if v.General != nil || v.NullHandling {
+	if !v.HasStates() || v.NullHandling {
 		return nil
 	}
 	var positions []int

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/timerange"
 )
 

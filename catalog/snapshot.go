@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/pinot"
 	"decant/internal/timerange"
 )

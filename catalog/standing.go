@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 )
 
 // Standing is how the catalog compares with the storage tables in Pinot.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/pinot"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 )
 
 // Replacement finds the view that is being built to take another's place, or gives nil.
@@ -39,7 +39,7 @@ func (s *Snapshot) CheckSuccessor(old *Entry, next *View) error {
 
 func (v *View) outputs() []Column {
 	if v.Plain {
-		return v.General.Outputs
+		return v.Outputs
 	}
 	return v.Columns
 }

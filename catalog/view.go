@@ -31,8 +31,8 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -72,8 +72,19 @@ type View struct {
 	HLLSize      int                       `json:"hllSize"`
 	Reads        map[string]pinot.DataType `json:"reads"` // the base table's columns
 
-	// General is nil for one aggregation over one table, whose states can be merged.
-	General *General `json:"general,omitempty"`
+	// WholeInputs are the tables and views whose every change touches every bucket. The
+	// table that Time divides is among them only if the query names it a second time.
+	WholeInputs []pinot.TableName `json:"wholeInputs,omitempty"`
+	// MultiStage says which engine computes the rows.
+	MultiStage bool `json:"multiStage,omitempty"`
+	// Nulls says that the rows may hold nulls, which only null handling reads back.
+	Nulls bool `json:"nulls,omitempty"`
+	// BaseAlias qualifies the columns of the table that Time divides.
+	BaseAlias string `json:"baseAlias,omitempty"`
+	// Division explains how the view is divided into buckets.
+	Division string `json:"division,omitempty"`
+	// Outputs are the names and types that a plain view had when it was made.
+	Outputs []Column `json:"outputs,omitempty"`
 	// Plain marks a named query that is not stored. It has a Query, Inputs, and
 	// the names of its Columns if they were listed.
 	Plain bool `json:"plain,omitempty"`

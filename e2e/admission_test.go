@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 func TestCallersWithoutRightsLeaveNoTraceAndLearnOfNoView(t *testing.T) {

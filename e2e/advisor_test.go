@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
 	"decant/internal/app"
 	"decant/internal/console"
+	"decant/internal/verify/answers"
 )
 
 // suggestion is a row of SUGGEST MATERIALIZED VIEWS.

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 // Segments keep the range of time that was recorded for the table's earlier time column.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 func TestATableMadeUnderAViewsNameIsAnError(t *testing.T) {

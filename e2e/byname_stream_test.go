@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 func TestALargeReadByNameIsStreamed(t *testing.T) {

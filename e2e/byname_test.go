@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // multiStageOption allows time for the engine to load its classes.

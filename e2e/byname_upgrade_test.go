@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"decant/catalog"
-	"decant/internal/answers"
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 // firstReleasePart is what the first release stored for the rows of the test below. It has

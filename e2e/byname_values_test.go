@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // serverFinalOff keeps a lone server's nulls from arriving as zeros.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"decant/freshness"
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // verdict is what became of an attempt: one of these, or Decant's own result.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // ledger changes a table, and records the broker's answers after each change, and

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 // chaos is two instances on one catalog, in front of two brokers and two replicas.

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 // checkpoint stands between Decant and a broker or a controller. It records requests,

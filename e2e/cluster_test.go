@@ -18,9 +18,9 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
-	"decant/internal/localpinot"
+	"decant/internal/local/localpinot"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 // atExit stops what the tests share.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 // binary is the decant command, run from an empty folder that is also its home.

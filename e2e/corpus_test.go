@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"decant/catalog"
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // wire is one way in which a client sends its queries.

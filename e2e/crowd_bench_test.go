@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // BenchmarkCrowd has many clients ask at once for a top ten with an HLL over 90,000 groups,

@@ -21,12 +21,12 @@ import (
 	"decant/broker"
 	"decant/catalog"
 	"decant/internal/access"
-	"decant/internal/answers"
 	"decant/internal/app"
-	"decant/internal/localpinot"
-	"decant/internal/merge"
+	"decant/internal/local/localpinot"
 	"decant/internal/pinot"
-	"decant/internal/zookeeper"
+	"decant/internal/pinot/zookeeper"
+	"decant/internal/plan/merge"
+	"decant/internal/verify/answers"
 	"decant/rewrite"
 )
 

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
 	"decant/internal/sql"
+	"decant/internal/verify/answers"
 )
 
 // decant is a running Decant. Its views are dropped when its test ends.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 func TestGeneralViewRebuildsWhatChanged(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
 	"decant/internal/sql"
+	"decant/internal/verify/answers"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // Whatever Pinot runs on a table runs on a view of the same rows, with the same names and types.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // sketchError is how far two digests of the same latencies may differ. Those run

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // fixedFaults are queries that once got a wrong answer, or none from a view. One with

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // plantedSum is a reply of one number, with the result header that Decant would send.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // randomQuery is a query, with what is needed to judge its answer.

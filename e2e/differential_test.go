@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 const (

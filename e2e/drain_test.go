@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 func TestSIGTERMDrainsRequests(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 // BenchmarkChangeIsNoticed replaces an old day's segment, with --zk and no polling, and

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // The tests here and in faults_change_test.go are kinds of wrong answer that other

@@ -17,8 +17,8 @@ import (
 	"testing"
 
 	"decant/broker"
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 // shopSpec is a small table for the tests of Decant's routes and statements.

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"decant/freshness"
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 // holder starts an instance behind x and a cable, and gives the fault that is to strike it.

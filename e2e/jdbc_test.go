@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // Pinot's JDBC driver appends a LIMIT to any text that has none, a semicolon notwithstanding.

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 func TestLargeAndPastedSQL(t *testing.T) {

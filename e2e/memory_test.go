@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 func withMemory(config *app.Config) { config.Memory = 64 << 20 }

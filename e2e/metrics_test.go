@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 // scrape gives each series by its name and labels, as they are written.

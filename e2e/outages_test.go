@@ -15,8 +15,8 @@ import (
 	"go.uber.org/goleak"
 
 	"decant/freshness"
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 // keepComparing asks a query, whose answer does not change, until the test ends.

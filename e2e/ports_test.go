@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 // startWithoutPinot runs Decant with its default flags, in front of a controller that is down.

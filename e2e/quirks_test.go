@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // TestQuirksOfPinot covers the places where Pinot's answer is not what the values

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // The newest bucket costs a leg and a proof, which is twice what the client's query would.

@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"decant/catalog"
-	"decant/internal/answers"
 	"decant/internal/app"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 // sweepingOften has a Decant log to the journal too, and sweep every second.

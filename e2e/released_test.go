@@ -14,9 +14,9 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/catalog/kv"
 	"decant/internal/app"
-	"decant/internal/kv"
+	"decant/internal/verify/answers"
 )
 
 // testdata/released holds what the first release of Decant left on each of two releases

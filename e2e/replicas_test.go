@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // awaitRefusal waits until a build has failed with some text, and fails the test if one reads the table first.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // Each server sends the broker only its best groups for a top ten, while Decant needs them all.

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // scripted is one statement of a file under testdata. Blank lines part the

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"decant/internal/access"
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 func TestOtherSitesMayOnlyQuery(t *testing.T) {

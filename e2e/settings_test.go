@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // editConfig sets a part of the table's config, or removes it if value is nil.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
 	"decant/internal/app"
 	"decant/internal/sql"
+	"decant/internal/verify/answers"
 )
 
 // shop is a Decant with tables to join. In its SQL, @name is one of those tables as the

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // TestSinksOnGeneralViews has sinks on a join, which has no key, and on a view of that with HAVING.

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
-	"decant/internal/localkafka"
+	"decant/internal/local/localkafka"
+	"decant/internal/verify/answers"
 )
 
 // outlets is a Kafka and a folder that sinks may write to.

@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 func TestSinksKeepValues(t *testing.T) {

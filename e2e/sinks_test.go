@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"decant/internal/app"
-	"decant/internal/localkafka"
+	"decant/internal/local/localkafka"
 )
 
 // hourlyTotals is a view's query over a stream.

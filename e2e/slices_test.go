@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // editSQL changes the queries that hold all the words on their way to the broker.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // TestSoak streams a simulated day at a time into each kind of table, and compares

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // ddl sends a statement to /sql/ddl, and checks the status and some fields of the reply.

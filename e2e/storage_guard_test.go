@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"decant/broker"
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 func wantStorageRefused(t *testing.T, what string, reply *answers.Reply) {

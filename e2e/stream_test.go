@@ -9,9 +9,9 @@ import (
 	"slices"
 	"testing"
 
-	"decant/internal/answers"
-	"decant/internal/localkafka"
+	"decant/internal/local/localkafka"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 // streamSpec describes a table that is fed by Kafka. Its columns are id, kind,

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"decant/catalog"
-	"decant/internal/answers"
-	"decant/internal/localpinot"
+	"decant/internal/local/localpinot"
 	"decant/internal/pinot"
-	"decant/internal/zookeeper"
+	"decant/internal/pinot/zookeeper"
+	"decant/internal/verify/answers"
 )
 
 // Times in tests count from day0, a Monday.

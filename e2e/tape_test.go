@@ -18,7 +18,7 @@ import (
 	"sync"
 	"testing"
 
-	"decant/internal/kv"
+	"decant/catalog/kv"
 )
 
 // tape is what a real Pinot answered, by the text of each request. It runs no SQL:

@@ -18,10 +18,10 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
-	"decant/internal/certs"
+	"decant/internal/app/certs"
 	"decant/internal/console"
+	"decant/internal/verify/answers"
 )
 
 // certify writes a certificate for the loopback address that is its own authority.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
-	"decant/internal/localpinot"
+	"decant/internal/local/localpinot"
+	"decant/internal/verify/answers"
 )
 
 // The tables that the users' rights name.

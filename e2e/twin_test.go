@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"decant/catalog"
-	"decant/internal/answers"
-	"decant/internal/localpinot"
+	"decant/internal/local/localpinot"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 // twins is a cluster with two brokers and two servers.

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 const markup = `<script>document.title=1</script><img id=injected src=x>`

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 // noSegments answers as Pinot 0.11 does when it has a route to none of a table's segments.

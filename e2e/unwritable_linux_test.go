@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 func TestAnUnwritableCatalogFailsNoRead(t *testing.T) {

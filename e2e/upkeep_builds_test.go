@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 func TestRestartRebuildsNothingAndMissesNothing(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 // swapByLineage replaces one segment by another in one step.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
+	"decant/internal/verify/answers"
 )
 
 func TestViewsFollowTheirSchedules(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 // keptTable holds call records, with segment "day<i>" for each of its first days.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 func TestBucketWithMoreGroupsThanPinotReturns(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"decant/internal/answers"
 	"decant/internal/app"
 	"decant/internal/verify"
+	"decant/internal/verify/answers"
 )
 
 // journal keeps all that a Decant logs.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 // countedByDay is a view that only REFRESH builds.

@@ -28,10 +28,10 @@ type Inputs struct {
 
 // Inputs gathers a general view's inputs as they were last scanned. It does no I/O.
 func (m *Monitor) Inputs(snapshot *catalog.Snapshot, view *catalog.View) *Inputs {
-	if view.General == nil {
+	if view.HasStates() {
 		return nil
 	}
-	tables, views := snapshot.Sources(view.General.Inputs...)
+	tables, views := snapshot.Sources(view.WholeInputs...)
 	in := &Inputs{Snapshot: snapshot, Views: views}
 	var state strings.Builder
 	queries := view.Query
@@ -105,7 +105,7 @@ func (inv *Inventory) hashContent() catalog.Hash {
 
 // ignoresBase reports whether the view is general and one bucket. Its Base then
 // only sets the pace, and counts among its Inputs if it counts at all.
-func (s *Status) ignoresBase() bool { return s.General != nil && s.Time == nil }
+func (s *Status) ignoresBase() bool { return !s.HasStates() && s.Time == nil }
 
 // reloaded is when servers last reloaded segments that the view reads.
 func (s *Status) reloaded() timerange.Instant {

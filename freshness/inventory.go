@@ -18,7 +18,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
-	"decant/internal/timeexpr"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/timerange"
 )
 

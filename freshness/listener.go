@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"decant/internal/zookeeper"
+	"decant/internal/pinot/zookeeper"
 )
 
 // listener is a connection to Pinot's ZooKeeper, which hears of changes. It only says

@@ -9,8 +9,8 @@ import (
 	"decant/catalog"
 	"decant/internal/pinot"
 	"decant/internal/reason"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 )
 
 // checkBase fails if a table has changed in a way that no rebuild of the view mends.
@@ -23,7 +23,7 @@ func checkBase(view *catalog.View, table *pinot.Table) error {
 			return reason.BaseChanged.Errorf("table %s no longer has the %s column %s", view.Base, was, name)
 		}
 	}
-	if view.General != nil {
+	if !view.HasStates() {
 		return nil
 	}
 	if !sameTimeFormat(view, &table.Schema) {
@@ -73,7 +73,7 @@ func sameNullability(view *catalog.View, base *pinot.Schema) bool {
 // columns and on most indexes leaves it alone. Catalogs hold these hashes, so a change
 // to the text that is hashed rebuilds every view.
 func hashSettings(view *catalog.View, table *pinot.Table) catalog.Hash {
-	if view.General != nil {
+	if !view.HasStates() {
 		return hashMeaning(table, describeSettings(table, view.Query))
 	}
 	var text strings.Builder

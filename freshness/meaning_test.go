@@ -8,7 +8,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
-	"decant/internal/timeexpr"
+	"decant/internal/rel/timeexpr"
 )
 
 // recordedTable is a table with many indexes, as a release's controller printed it. The
@@ -47,7 +47,7 @@ func mergeInto(document, changes map[string]any) {
 }
 
 func viewOfColors(sql string) *catalog.View {
-	return &catalog.View{Query: sql, Reads: map[string]pinot.DataType{"ts": pinot.Long, "color": pinot.String, "x": pinot.Int}}
+	return &catalog.View{Query: sql, States: make([]catalog.State, 1), Reads: map[string]pinot.DataType{"ts": pinot.Long, "color": pinot.String, "x": pinot.Int}}
 }
 
 // The hashes are those in catalogs of the first release.
@@ -58,7 +58,7 @@ func TestAnOrdinaryTableKeepsItsFingerprint(t *testing.T) {
 		if got := hashSettings(viewOfColors(""), table); got != mergeable {
 			t.Errorf("on %s a view's settings hash to %d, want %d; these count: %v", release, got, mergeable, settingsThatCount(table, ""))
 		}
-		if got := hashSettings(&catalog.View{General: &catalog.General{}}, table); got != general {
+		if got := hashSettings(&catalog.View{}, table); got != general {
 			t.Errorf("on %s a general view's settings hash to %d, want %d", release, got, general)
 		}
 	}
@@ -99,7 +99,7 @@ func TestWhichSettingsSpoilAFingerprint(t *testing.T) {
 		if got := spoils(viewOfColors(c.sql)); got != (c.spoils == "all") {
 			t.Errorf("%s spoils a view of %q: %t", c.edit, c.sql, got)
 		}
-		if got := spoils(&catalog.View{Query: c.sql, General: &catalog.General{}}); got != (c.spoils != "none") {
+		if got := spoils(&catalog.View{States: make([]catalog.State, 1), Query: c.sql}); got != (c.spoils != "none") {
 			t.Errorf("%s spoils a general view of %q: %t", c.edit, c.sql, got)
 		}
 	}

@@ -15,7 +15,7 @@ func (s *Status) Reach(segment *Segment) timerange.Range {
 	}
 	reach := s.recordedTime(segment)
 	switch {
-	case !s.Inventory.Table.Hybrid() || s.General != nil: // whose query may name one half
+	case !s.Inventory.Table.Hybrid() || !s.HasStates(): // whose query may name one half
 	case segment.Type == pinot.Offline:
 		reach.End = min(reach.End, s.Inventory.Boundary.End)
 	default:

@@ -144,7 +144,7 @@ func (s *Status) cause(bucket *Bucket) Cause {
 		return PartLost
 	case built.Settings != s.settings:
 		return SettingsChanged
-	case built.Inputs != s.inputsHash(), s.General != nil && len(bucket.Added) > 0: // whose rows cannot be merged
+	case built.Inputs != s.inputsHash(), !s.HasStates() && len(bucket.Added) > 0: // whose rows cannot be merged
 		return InputChanged
 	case !s.ignoresBase() && s.Inventory.Table.Hybrid() && (s.crosses(s.Inventory.Boundary, bucket) || offlineAdded):
 		return OfflineChanged

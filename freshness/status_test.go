@@ -7,8 +7,8 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -60,7 +60,8 @@ func hybrid() *Inventory {
 func builtFrom(inv *Inventory) *catalog.Entry {
 	daily := timerange.Grain{Width: timerange.Day}
 	entry := &catalog.Entry{View: &catalog.View{
-		Base: "t", Bucket: daily, Reads: map[string]pinot.DataType{"ts": pinot.Long, "kind": pinot.String},
+		States: make([]catalog.State, 1),
+		Base:   "t", Bucket: daily, Reads: map[string]pinot.DataType{"ts": pinot.Long, "kind": pinot.String},
 		Time: &catalog.Time{Column: timeexpr.Column{Name: "ts", Type: pinot.Long, Unit: pinot.Millis}, Grain: daily},
 	}}
 	status := Compare(entry, inv, nil)

@@ -108,7 +108,7 @@ func (w *watch) audit(ctx context.Context) error {
 	for _, status := range w.current().Views {
 		var buckets []*Bucket
 		for i := range status.Compared {
-			if bucket := &status.Compared[i]; status.General == nil && (bucket.Cause == "" || bucket.Cause == RowsChanged) {
+			if bucket := &status.Compared[i]; status.HasStates() && (bucket.Cause == "" || bucket.Cause == RowsChanged) {
 				buckets = append(buckets, bucket)
 			}
 		}

@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"strconv"
 
-	"decant/internal/answers"
 	"decant/internal/console"
 	"decant/internal/pinot"
+	"decant/internal/verify/answers"
 )
 
 func (d *demo) header() http.Header {

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"decant/internal/app"
-	"decant/internal/calls"
+	"decant/internal/local/calls"
 	"decant/internal/pinot"
 )
 

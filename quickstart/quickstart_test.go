@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"decant/internal/answers"
+	"decant/internal/verify/answers"
 )
 
 func TestMistakesAreReportedBeforePinotStarts(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"decant/internal/app"
-	"decant/internal/calls"
-	"decant/internal/credentials"
-	"decant/internal/localpinot"
+	"decant/internal/app/credentials"
+	"decant/internal/local/calls"
+	"decant/internal/local/localpinot"
 	"decant/internal/pinot"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"decant/internal/calls"
-	"decant/internal/localkafka"
+	"decant/internal/local/calls"
+	"decant/internal/local/localkafka"
 )
 
 const (

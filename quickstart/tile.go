@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"decant/internal/calls"
-	"decant/internal/progress"
+	"decant/internal/console/progress"
+	"decant/internal/local/calls"
 )
 
 const (

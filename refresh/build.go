@@ -28,7 +28,7 @@ type build struct {
 func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *freshness.Status, j job) error {
 	sources := status.Sources(j.Range)
 	// A general view also has the rows of consuming segments, and of no rows at all.
-	if len(sources) == 0 && (status.General == nil || status.Time != nil && len(w.survey.live.Within(j.Range)) == 0) {
+	if len(sources) == 0 && (status.HasStates() || status.Time != nil && len(w.survey.live.Within(j.Range)) == 0) {
 		return lease.Withdraw(ctx, j.Range)
 	}
 	b := &build{worker: w, status: status, read: sources, old: &catalog.Bucket{}, bucket: &catalog.Bucket{ID: catalog.NewID(), Range: j.Range, Pass: j.pass}}
@@ -63,7 +63,7 @@ func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *
 
 func (b *build) run(ctx context.Context) error {
 	steps := []func(context.Context) error{b.checkTimestampIndex, b.count, b.write, b.confirm}
-	if b.status.General != nil {
+	if !b.status.HasStates() {
 		steps = b.generalSteps()
 	}
 	for _, step := range steps {

@@ -10,8 +10,8 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )

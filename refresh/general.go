@@ -8,8 +8,8 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/pinot"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -101,7 +101,7 @@ func (b *build) checkInputsServed(ctx context.Context) error {
 
 // counter counts on the engine that runs the view's query.
 func (b *build) counter(ctx context.Context) pinot.Counter {
-	if b.status.General.MultiStage && b.hasMultiStage(ctx) {
+	if b.status.MultiStage && b.hasMultiStage(ctx) {
 		return b.broker.MultiStage()
 	}
 	return b.broker

@@ -7,7 +7,7 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/timeexpr"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/timerange"
 )
 

@@ -9,7 +9,7 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/pinot"
-	"decant/internal/timeexpr"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -31,6 +31,7 @@ type fixture struct {
 func newFixture(segments ...timerange.Range) *fixture {
 	daily := timerange.Grain{Width: timerange.Day}
 	f := &fixture{entry: &catalog.Entry{View: &catalog.View{
+		States: make([]catalog.State, 1),
 		Bucket: daily, Time: &catalog.Time{Column: timeexpr.Column{Name: "ts", Type: pinot.Long, Unit: pinot.Millis}, Grain: daily},
 	}}}
 	for _, r := range segments {

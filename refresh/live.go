@@ -10,8 +10,8 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/timerange"
 )
 

@@ -8,7 +8,7 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/pinot"
-	"decant/internal/timeexpr"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -136,7 +136,7 @@ func (w *worker) describe(ctx context.Context, status *freshness.Status, invento
 
 // columnsRead lists the columns of a table that a view may read.
 func columnsRead(status *freshness.Status, table *pinot.Table) []string {
-	if status.General == nil {
+	if status.HasStates() {
 		return slices.Sorted(maps.Keys(status.Reads))
 	}
 	var names []string

@@ -14,9 +14,9 @@ import (
 
 	"decant/catalog"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
+	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -65,7 +65,7 @@ func newPartWriter(r *reader) (*partWriter, error) {
 		}
 	}
 	for _, column := range view.Columns {
-		if key := query.IndexOf(view.KeyExprs(), column.Expr.Expr); key >= 0 {
+		if key := rel.IndexOf(view.KeyExprs(), column.Expr.Expr); key >= 0 {
 			w.addKey(column.Name, key)
 		}
 	}
@@ -79,7 +79,7 @@ func newPartWriter(r *reader) (*partWriter, error) {
 // computedColumns lists the columns that are not keys, in the order of a reader's outputs.
 func computedColumns(view *catalog.View) []catalog.Column {
 	keys := view.KeyExprs()
-	return slices.DeleteFunc(slices.Clone(view.Columns), func(column catalog.Column) bool { return query.IndexOf(keys, column.Expr.Expr) >= 0 })
+	return slices.DeleteFunc(slices.Clone(view.Columns), func(column catalog.Column) bool { return rel.IndexOf(keys, column.Expr.Expr) >= 0 })
 }
 
 func (w *partWriter) addState(state catalog.State) error {

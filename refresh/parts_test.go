@@ -7,8 +7,8 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 )
 
 // oldRelease stores all numbers as they are, and newRelease does not.

@@ -12,9 +12,9 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/merge"
 	"decant/internal/panics"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/timerange"
 )
 
@@ -141,7 +141,7 @@ func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) 
 	}
 	w.listed = nil // the survey may change
 	w.forgetUnlisted(status)
-	if status.General != nil && status.Time != nil {
+	if !status.HasStates() && status.Time != nil {
 		if err := w.checkDivisible(ctx, status); err != nil {
 			return nil, err
 		}

@@ -9,9 +9,9 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
+	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -73,7 +73,7 @@ func (b *build) writeParts(ctx context.Context) error {
 func (b *build) newReader() (*reader, error) {
 	view := b.status.View
 	r := &reader{build: b, patterns: [][]int{nil}}
-	q := &query.Query{}
+	q := &rel.Block{}
 	for _, key := range view.Keys {
 		q.Keys = append(q.Keys, asEpoch(key.Expr.Expr, b.baseType(key)))
 	}
@@ -114,7 +114,7 @@ func (b *build) baseType(key catalog.Key) pinot.DataType {
 func (r *reader) allowForStoredSketches(ctx context.Context) {
 	readsBytes := func(name string) bool { return r.status.Reads[name] == pinot.Bytes }
 	for _, state := range r.program.States {
-		if !state.Kind.NeedsOneSize() || !slices.ContainsFunc(query.Columns(state.Arg), readsBytes) {
+		if !state.Kind.NeedsOneSize() || !slices.ContainsFunc(rel.Columns(state.Arg), readsBytes) {
 			continue
 		}
 		sample := &sql.Select{

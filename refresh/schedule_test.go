@@ -60,7 +60,7 @@ func TestScheduled(t *testing.T) {
 		{times, nil, "12:30", "23:00", false},
 		{sql.Refresh{Every: time.Hour, At: []string{"2026-06-01 10:30"}}, nil, "10:10", "10:30", true},
 	} {
-		view := &catalog.View{Refresh: c.refresh, Created: clock("10:10")}
+		view := &catalog.View{States: make([]catalog.State, 1), Refresh: c.refresh, Created: clock("10:10")}
 		if got := scheduled(view, c.cron, clock(c.last), clock(c.now)); got != c.want {
 			t.Errorf("%q, last at %q, is due at %s: %t", c.refresh, c.last, c.now, got)
 		}

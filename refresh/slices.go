@@ -9,7 +9,7 @@ import (
 
 	"decant/freshness"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 	"decant/rewrite"
@@ -122,8 +122,8 @@ func (c *copier) chooseKeys(ctx context.Context) error {
 
 // multiValue reports whether a key reads a multi-value column, which has no one hash.
 func (c *copier) multiValue(key sql.Expr) bool {
-	return !c.status.General.MultiStage && slices.ContainsFunc(tablesOf(c.status), func(inventory *freshness.Inventory) bool {
-		return slices.ContainsFunc(query.Columns(key), func(name string) bool {
+	return !c.status.MultiStage && slices.ContainsFunc(tablesOf(c.status), func(inventory *freshness.Inventory) bool {
+		return slices.ContainsFunc(rel.Columns(key), func(name string) bool {
 			field, _ := inventory.Table.Schema.Field(name)
 			return field.MultiValue()
 		})

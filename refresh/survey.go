@@ -8,8 +8,8 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/pinot"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -67,7 +67,7 @@ func (s *survey) update(ctx context.Context, w *worker, status *freshness.Status
 		return err
 	}
 	s.wide, s.found, s.live = hashes(wide), s.found.Union(found), nil
-	if status.General != nil && status.Time != nil && len(status.Inventory.Consuming) > 0 {
+	if !status.HasStates() && status.Time != nil && len(status.Inventory.Consuming) > 0 {
 		s.live, err = w.daysOf(ctx, w.Client, status, status.Base, status.Inventory.Consuming)
 	}
 	return err

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"decant/internal/pinot"
-	"decant/internal/timeexpr"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/timerange"
 )
 

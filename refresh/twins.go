@@ -6,7 +6,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
+	"decant/internal/plan/merge"
 	"decant/internal/sql"
 )
 

@@ -116,7 +116,7 @@ func (w *worker) occasion(status *freshness.Status, changed, now time.Time) occa
 		why = onSchedule
 	}
 	jobs := w.list(status)
-	if status.General != nil && status.Refresh.Every == 0 && len(status.Refresh.At) == 0 {
+	if !status.HasStates() && status.Refresh.Every == 0 && len(status.Refresh.At) == 0 {
 		// Consuming rows alone start no pass, though a pass takes them in.
 		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return j.live && w.progress.failure(j.Range).Attempts == 0 })
 	}

@@ -1,7 +1,7 @@
 package rewrite
 
 import (
-	"decant/internal/query"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -48,7 +48,7 @@ func (q *prepared) tangled(test sql.Expr) bool {
 			read[e.Name.Text] = true
 			return again && e.Name.Text != q.timeColumn()
 		}
-		return chooses(e) || e != test && query.Predicate(e)
+		return chooses(e) || e != test && rel.Predicate(e)
 	}) != nil
 }
 

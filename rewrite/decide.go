@@ -9,8 +9,8 @@ import (
 
 	"decant/freshness"
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/reason"
+	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -25,7 +25,7 @@ type Request struct {
 
 // Table is the table that the query reads, as the query spells it.
 func (r Request) Table() (pinot.TableName, error) {
-	levels, ok := query.Levels(r.Select)
+	levels, ok := rel.Levels(r.Select)
 	if !ok {
 		return "", reason.NoView.Errorf("the query reads no table")
 	}
@@ -78,7 +78,7 @@ func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *
 		verdict := Verdict{View: status.Name}
 		if status.Replaces != "" {
 			continue
-		} else if status.General != nil {
+		} else if !status.HasStates() {
 			verdict.Miss = &reason.Miss{Code: reason.ByNameOnly, Detail: "the view holds finished rows, not states"}
 		} else if c, err := q.match(status); err != nil {
 			verdict.Miss = reason.Of(err, reason.UnsupportedQuery)

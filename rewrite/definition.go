@@ -61,7 +61,7 @@ func Define(view *catalog.View, snapshot *catalog.Snapshot, release pinot.Releas
 	}
 	d.recased = traits.Recased
 	d.grouped = traits.Groups || traits.Windows || traits.Limits
-	if !view.General.MultiStage {
+	if !view.MultiStage {
 		d.single = query
 		return d, nil
 	}
@@ -145,7 +145,7 @@ func (d *Definition) timeFilter(time timerange.Set) sql.Expr {
 	}
 	return sql.Replace(filter, func(e sql.Expr) sql.Expr {
 		if column, ok := e.(*sql.Column); ok {
-			return &sql.Column{Qualifier: []sql.Ident{sql.Quote(d.view.General.Alias)}, Name: column.Name}
+			return &sql.Column{Qualifier: []sql.Ident{sql.Quote(d.view.BaseAlias)}, Name: column.Name}
 		}
 		return nil
 	})

@@ -21,7 +21,7 @@ func TestCheckTables(t *testing.T) {
 		{query: recased, read: []pinot.TableName{"t", "u"}, want: "did not find"},
 		{query: recased, want: "spell both alike"},
 	} {
-		view := &catalog.View{Name: "v", Query: test.query, General: &catalog.General{MultiStage: true, Inputs: []pinot.TableName{"t"}}}
+		view := &catalog.View{Name: "v", Query: test.query, MultiStage: true, WholeInputs: []pinot.TableName{"t"}}
 		definition, err := rewrite.Define(view, &catalog.Snapshot{}, pinot.Release{Major: 1, Minor: 2})
 		if err != nil {
 			t.Fatal(err)

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"decant/catalog"
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/rewrite"
@@ -36,7 +36,7 @@ func plainViews(t *testing.T, statements ...string) *catalog.Snapshot {
 		create := script.Statement.(*sql.CreateView)
 		view := &catalog.View{
 			ID: catalog.NewID(), Name: pinot.TableName(create.Name.Name.Text), Plain: true, Query: create.QueryText,
-			General: &catalog.General{MultiStage: true},
+			MultiStage: true,
 		}
 		for _, column := range create.Columns {
 			view.Columns = append(view.Columns, catalog.Column{Name: column.Name.Text, Expr: catalog.Expr{Expr: sql.Col(column.Name.Text)}})

@@ -5,10 +5,10 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/reason"
+	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 )
 
 // The checks in this file refuse the queries whose answer in Pinot is not what the
@@ -74,7 +74,7 @@ func (q *prepared) checkSortedMerge() error {
 	if q.dialect.MultiStage || !q.table.Settings.Release.AtLeast(1, 4) || bound.Selection || bound.Having != nil || *bound.Limit >= sortsBelow {
 		return nil
 	}
-	sorted := query.NewIndex(bound.Shown()[len(bound.Outputs):])
+	sorted := rel.NewIndex(bound.Shown()[len(bound.Outputs):])
 	for _, key := range bound.Keys {
 		if sorted.Of(key) < 0 {
 			return nil
@@ -122,11 +122,11 @@ func (q *prepared) checkFilters() error {
 
 func (q *prepared) matchesByIndex(e sql.Expr) bool {
 	call, ok := e.(*sql.Call)
-	return ok && call.Func() == "regexplike" && (q.editPending() || slices.ContainsFunc(query.Columns(call), q.table.Inventory.Table.HasFST))
+	return ok && call.Func() == "regexplike" && (q.editPending() || slices.ContainsFunc(rel.Columns(call), q.table.Inventory.Table.HasFST))
 }
 
 func (q *prepared) checkHaving() error {
-	if having := q.program.Query.Having; having != nil && !query.Predicate(having) {
+	if having := q.program.Query.Having; having != nil && !rel.Predicate(having) {
 		return reason.UnsupportedQuery.Errorf("HAVING %v is not a comparison", having)
 	}
 	return nil

@@ -5,8 +5,8 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/reason"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -44,14 +44,14 @@ func (q *prepared) maybeFolded(term sql.Expr) string {
 		op, boolean := operatorOf(test), q.reads(test, pinot.Boolean)
 		lists := op == sql.In || op == sql.NotIn
 		twice := q.tangled(test) || op == sql.NotBetween || op == sql.Between && negated || boolean && lists && len(sql.Children(test)) > 2
-		for _, column := range query.Columns(test) {
+		for _, column := range rel.Columns(test) {
 			if tests[column]++; twice {
 				tests[column]++
 			}
 			open[column] = open[column] || twice || boolean || op != sql.Eq && op != sql.In
 		}
 	}
-	for _, column := range query.Columns(term) {
+	for _, column := range rel.Columns(term) {
 		if tests[column] > 1 && open[column] && column != q.timeColumn() {
 			return column
 		}
@@ -64,10 +64,10 @@ func (q *prepared) maybeFolded(term sql.Expr) string {
 func (q *prepared) mayContradict() bool {
 	var tested []string
 	for _, term := range sql.Terms(sql.And, q.program.Query.Filter) {
-		columns := slices.DeleteFunc(query.Columns(term), func(column string) bool { return column == q.timeColumn() })
+		columns := slices.DeleteFunc(rel.Columns(term), func(column string) bool { return column == q.timeColumn() })
 		ranged := len(columns) > 0 && (negates(term) || sql.Find(term, func(e sql.Expr) bool { return operatorOf(e) == sql.Between }) != nil)
 		again := slices.ContainsFunc(columns, func(column string) bool { return slices.Contains(tested, column) })
-		if ranged || again || query.Constant(term) || q.maybeFolded(term) != "" || q.reads(term, pinot.Boolean) {
+		if ranged || again || rel.Constant(term) || q.maybeFolded(term) != "" || q.reads(term, pinot.Boolean) {
 			return true
 		}
 		tested = append(tested, columns...)

@@ -6,8 +6,8 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/reason"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -23,7 +23,7 @@ func (q *prepared) checkNulls() error {
 		return reason.NullHandling.Errorf("null handling in Pinot %v is unsound", release)
 	case onlyCounts && (bound.Filter != nil || len(q.program.States) > 1):
 		return reason.NullHandling.Errorf("Pinot lets nulls through some filters of a lone COUNT(*)")
-	case slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return query.Constant(s.Arg) && q.tangled(s.Arg) }):
+	case slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return rel.Constant(s.Arg) && q.tangled(s.Arg) }):
 		return reason.NullHandling.Errorf("Pinot may take an aggregate of a constant NULL for one of a value")
 	}
 	return nil
@@ -102,10 +102,10 @@ func (q *prepared) leaksNulls(condition sql.Expr) bool {
 }
 
 func asksForTrue(test sql.Expr) bool {
-	columns := query.Columns(test)
+	columns := rel.Columns(test)
 	column := sql.Col(columns[0])
 	isTrue := sql.Apply(sql.Eq, column, &sql.Literal{Kind: sql.BoolLiteral, Text: "true"})
-	return query.IndexOf([]sql.Expr{column, isTrue}, test) >= 0
+	return rel.IndexOf([]sql.Expr{column, isTrue}, test) >= 0
 }
 
 // checkFolded refuses a column that is tested both inside an OR and beside it, or by a
@@ -117,7 +117,7 @@ func (q *prepared) checkFolded(terms []sql.Expr) error {
 	}
 	termsWith := map[string]int{} // by column
 	for _, term := range terms {
-		for _, column := range query.Columns(term) {
+		for _, column := range rel.Columns(term) {
 			termsWith[column]++
 		}
 	}
@@ -128,7 +128,7 @@ func (q *prepared) checkFolded(terms []sql.Expr) error {
 		if len(sql.Terms(sql.Or, term)) < 2 {
 			continue
 		}
-		for _, column := range query.Columns(term) {
+		for _, column := range rel.Columns(term) {
 			if column != q.timeColumn() && termsWith[column] > 1 {
 				return reason.NullHandling.Errorf("the multi-stage engine may mistake the nulls of %s, which is tested inside an OR and beside it", column)
 			}
@@ -143,10 +143,10 @@ func (q *prepared) mayFoldAfterGrouping() bool {
 	bound := q.program.Query
 	folds := func(e sql.Expr) bool {
 		c, isCase := e.(*sql.Case)
-		asksOfKey := testsNull(e) && slices.ContainsFunc(sql.Children(e), func(e sql.Expr) bool { return !query.Constant(e) && !aggregates(e) })
+		asksOfKey := testsNull(e) && slices.ContainsFunc(sql.Children(e), func(e sql.Expr) bool { return !rel.Constant(e) && !aggregates(e) })
 		neverNull := q.program.Mode.CountsNulls && len(bound.Keys) > 0 // to the planner
 		branches := isCase && (len(c.Whens) > 1 || chooses(c.Whens[0].If))
-		return asksOfKey || testsNull(e) && neverNull || branches || query.Predicate(e) && q.maybeFolded(e) != ""
+		return asksOfKey || testsNull(e) && neverNull || branches || rel.Predicate(e) && q.maybeFolded(e) != ""
 	}
 	return slices.ContainsFunc(append(bound.Shown(), bound.Having), func(e sql.Expr) bool {
 		return !aggregate.Is(e) && q.program.KeyIndex(e) < 0 && sql.Find(e, folds) != nil

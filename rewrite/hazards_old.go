@@ -5,8 +5,8 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/reason"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -20,7 +20,7 @@ func (q *prepared) checkAliases() error {
 		return nil
 	}
 	exposed := map[string]bool{}
-	for _, name := range query.Columns(append(q.byPosition(), q.Select.Where)...) {
+	for _, name := range rel.Columns(append(q.byPosition(), q.Select.Where)...) {
 		exposed[name] = true
 	}
 	for _, item := range q.Select.Items {
@@ -39,7 +39,7 @@ func (q *prepared) byPosition() (outputs []sql.Expr) {
 		terms = append(terms, item.Expr)
 	}
 	for _, term := range terms {
-		if output := query.ByPosition(term, q.Select.Items); output != nil {
+		if output := rel.ByPosition(term, q.Select.Items); output != nil {
 			outputs = append(outputs, output)
 		}
 	}
@@ -51,7 +51,7 @@ func (q *prepared) byPosition() (outputs []sql.Expr) {
 func (q *prepared) checkNegations() error {
 	release := q.table.Settings.Release
 	computed := func(e sql.Expr) bool {
-		return !query.Predicate(e) && len(sql.Children(e)) > 0 && !query.Constant(e)
+		return !rel.Predicate(e) && len(sql.Children(e)) > 0 && !rel.Constant(e)
 	}
 	negation := sql.Find(q.program.Query.Filter, func(e sql.Expr) bool {
 		not, ok := e.(*sql.Operation)
@@ -79,7 +79,7 @@ func (q *prepared) checkOldValues() error {
 	}
 	values := slices.Clone(q.program.Query.Keys)
 	for _, state := range q.program.States {
-		if state.Kind == aggregate.Values && query.Constant(state.Arg) {
+		if state.Kind == aggregate.Values && rel.Constant(state.Arg) {
 			return reason.UnsupportedQuery.Errorf("Pinot %v fails to count the distinct values of %v", release, state.Arg)
 		}
 		values = append(values, state.Arg)

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 )
 
 // implies reports whether it can show that every row passing a passes b.
@@ -39,7 +39,7 @@ func (q *prepared) implies(a, b sql.Expr) bool {
 // impliesByValues settles a b that compares one column with literals, by comparing
 // the values of that column that each side lets through.
 func (q *prepared) impliesByValues(a, b sql.Expr) bool {
-	columns := query.Columns(b)
+	columns := rel.Columns(b)
 	if len(columns) != 1 {
 		return false
 	}

@@ -5,7 +5,7 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/merge"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
 	"decant/internal/sql"
 	"decant/internal/timerange"

@@ -8,8 +8,8 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
 	"decant/internal/sql"
 	"decant/internal/timerange"

@@ -8,12 +8,12 @@ import (
 
 	"decant/freshness"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
+	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -35,7 +35,7 @@ func prepare(ctx context.Context, request Request, name pinot.TableName, table *
 	}
 	settings, multiStage, now := table.Settings, request.Options.MultiStage(), timerange.At(request.Now)
 	q.dialect = timeexpr.Dialect{MultiStage: multiStage, Zone: settings.Zone}
-	bound, err := query.Bind(request.Select, table.Inventory.Table, query.Dialect{MultiStage: multiStage, IgnoresCase: settings.IgnoresCase, Now: &now})
+	bound, err := rel.Bind(request.Select, table.Inventory.Table, rel.Dialect{MultiStage: multiStage, IgnoresCase: settings.IgnoresCase, Now: &now})
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (q *prepared) checkTable() error {
 }
 
 // settleLimit puts in the limit and offset that the engine applies.
-func (q *prepared) settleLimit(bound *query.Query) error {
+func (q *prepared) settleLimit(bound *rel.Block) error {
 	settings := q.table.Settings
 	if !q.dialect.MultiStage {
 		if bound.Limit == nil {
@@ -114,7 +114,7 @@ func (q *prepared) settleLimit(bound *query.Query) error {
 
 // reads reports whether e reads a column of one of the types.
 func (q *prepared) reads(e sql.Expr, types ...pinot.DataType) bool {
-	return slices.ContainsFunc(query.Columns(e), func(name string) bool {
+	return slices.ContainsFunc(rel.Columns(e), func(name string) bool {
 		field, _ := q.schema().Field(name)
 		return slices.Contains(types, field.Type)
 	})
@@ -152,7 +152,7 @@ func (q *prepared) approximates() bool {
 func (q *prepared) partitioned(e sql.Expr) bool {
 	for _, config := range q.table.Inventory.Table.Configs {
 		for _, field := range config.Fields {
-			if slices.Contains(query.Columns(e), field.Name) && strings.EqualFold(field.Properties["isSegmentPartitioned"], "true") {
+			if slices.Contains(rel.Columns(e), field.Name) && strings.EqualFold(field.Properties["isSegmentPartitioned"], "true") {
 				return true
 			}
 		}

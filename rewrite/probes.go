@@ -5,9 +5,9 @@ import (
 	"strconv"
 
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -58,7 +58,7 @@ func (q *prepared) addProbes(p *Plan) {
 		filter, names.Having, names.Offset = pinot.FirstRows, nil, 0
 	}
 	options := q.Options.only(pinot.OptionMultiStage, pinot.OptionNullHandling, "preserveType")
-	p.Names = pinot.Query{Table: q.name, SQL: query.Refiltered(&names, filter).String(), Options: options}
+	p.Names = pinot.Query{Table: q.name, SQL: rel.Refiltered(&names, filter).String(), Options: options}
 	if trial := q.trial(); trial != nil {
 		p.Trial = pinot.Query{Table: q.name, SQL: trial.String(), Options: options}
 	}
@@ -92,7 +92,7 @@ func (q *prepared) trial() *sql.Select {
 	if q.dialect.MultiStage || bound.Having == nil && !computed && !mayNotAdd {
 		return nil
 	}
-	return query.Refiltered(q.Select, pinot.FirstRows)
+	return rel.Refiltered(q.Select, pinot.FirstRows)
 }
 
 func (q *prepared) surelyNumber(e sql.Expr) bool {
@@ -105,5 +105,5 @@ func (q *prepared) surelyNumber(e sql.Expr) bool {
 	case *sql.Case:
 		return q.surelyNumber(e.Else) && !slices.ContainsFunc(e.Whens, func(when sql.When) bool { return !q.surelyNumber(when.Then) })
 	}
-	return calculates(e) && !query.Constant(e)
+	return calculates(e) && !rel.Constant(e)
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"decant/internal/aggregate"
-	"decant/internal/query"
 	"decant/internal/reason"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -33,9 +33,9 @@ func (q *prepared) checkSize() error {
 	if len(ownLegs) <= fewLegs {
 		return nil
 	}
-	repeated := query.Size(bound.Filter) + query.Size(q.pushedDown())
+	repeated := rel.Size(bound.Filter) + rel.Size(q.pushedDown())
 	for _, key := range slices.Concat(bound.Keys, q.program.Derived) {
-		repeated += query.Size(key)
+		repeated += rel.Size(key)
 	}
 	if len(ownLegs)*repeated > maxRepeated {
 		return reason.UnsupportedQuery.Errorf("%d filtered or distinct aggregates would each repeat the %d terms of the keys and WHERE; the limit is %d in all",

@@ -6,8 +6,8 @@ import (
 
 	"decant/catalog"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
 	"decant/internal/sql"
 )

@@ -6,8 +6,8 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/reason"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -50,7 +50,7 @@ func (q *prepared) mayReadIndex(e sql.Expr) bool {
 	if !isCall || call.Func() != "datetrunc" || len(call.Args) > 3 {
 		return false
 	}
-	return q.editPending() || slices.ContainsFunc(query.Columns(e), func(column string) bool {
+	return q.editPending() || slices.ContainsFunc(rel.Columns(e), func(column string) bool {
 		return len(q.table.Inventory.Table.TimestampIndex(column)) > 0
 	})
 }
@@ -89,7 +89,7 @@ func wholeConstant(e sql.Expr) bool {
 	if literal, ok := e.(*sql.Literal); ok {
 		return strings.Trim(literal.Text, "0123456789") == ""
 	}
-	return query.Constant(e)
+	return rel.Constant(e)
 }
 
 // keyAsIndexed gives a translated key the type that the base table gives it. The

@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"decant/catalog"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
+	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -107,7 +107,7 @@ func (t *translator) node(e sql.Expr) (sql.Expr, error) {
 		return storedKey(key), nil
 	}
 	// A build compares the index with the function for the time column alone. They differ for missing values.
-	if t.indexed(e) && (t.view.Time == nil || !slices.Contains(query.Columns(e), t.view.Time.Column.Name)) {
+	if t.indexed(e) && (t.view.Time == nil || !slices.Contains(rel.Columns(e), t.view.Time.Column.Name)) {
 		return e, reason.ColumnMissing.Errorf("view %s has no column for %v, which Pinot reads from a timestamp index", t.view.Name, e)
 	}
 	if column, ok := e.(*sql.Column); ok {
@@ -170,7 +170,7 @@ func (t *translator) key(e sql.Expr) *catalog.Key {
 			}
 			continue
 		}
-		if query.Predicate(e) && key.Type != pinot.Boolean {
+		if rel.Predicate(e) && key.Type != pinot.Boolean {
 			continue // spares spelling out a long list
 		}
 		if canonical == "" {
@@ -203,7 +203,7 @@ func (t *translator) sameInBothEngines(e sql.Expr, aggregated bool) bool {
 			return !slices.Contains([]string{"lower", "upper", "length", "trim"}, e.Func())
 		case *sql.Operation:
 			exact := e.Op == sql.Index || aggregated && (e.Op == sql.Add || e.Op == sql.Sub || e.Op == sql.Mul)
-			return !exact && (!query.Predicate(e) || t.program.Mode.Nulls && testsNull(e))
+			return !exact && (!rel.Predicate(e) || t.program.Mode.Nulls && testsNull(e))
 		}
 		return true
 	}) == nil

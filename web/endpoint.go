@@ -13,9 +13,9 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/advisor"
+	"decant/internal/advisor/traffic"
 	"decant/internal/ddl"
 	"decant/internal/pinot"
-	"decant/internal/traffic"
 	"decant/refresh"
 )
 

@@ -7,11 +7,11 @@ import (
 	"decant/broker"
 	"decant/freshness"
 	"decant/internal/access"
+	"decant/internal/advisor/traffic"
 	"decant/internal/ddl"
 	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/internal/timerange"
-	"decant/internal/traffic"
 	"decant/refresh"
 )
 
@@ -71,14 +71,12 @@ func (e *endpoint) overviewOf(status *freshness.Status, r *http.Request) overvie
 	}
 	o := overview{
 		summary: e.summarize(status), View: status.Name, Health: healthOf(status, e.Refresher.Progress(status.ID)),
-		Rewrites: !status.Policy.RewriteDisabled, ByNameOnly: status.General != nil, Usage: e.Traffic.Usage(status.ID, window, steps),
+		Rewrites: !status.Policy.RewriteDisabled, ByNameOnly: !status.HasStates(), Usage: e.Traffic.Usage(status.ID, window, steps),
 	}
 	if status.Time != nil {
 		o.Grain = status.Time.Grain.String()
 	}
-	if status.General != nil {
-		o.Division = status.General.Why
-	}
+	o.Division = status.Division
 	for _, bucket := range status.Buckets {
 		o.Rows, o.SourceRows = o.Rows+bucket.Rows(), o.SourceRows+bucket.SourceRows
 	}

@@ -20,7 +20,7 @@ import (
 	"decant/internal/access"
 	"decant/internal/ddl"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -189,7 +189,7 @@ func (e *endpoint) define(status *freshness.Status) definition {
 	}
 	d.Split = &splitSpec{SourceColumn: status.Time.Column.Name, SourceFormat: status.Time.Column.Format(), BucketMillis: status.Bucket.Width}
 	for _, column := range status.Columns {
-		if status.Time.Key >= 0 && query.IndexOf(status.KeyExprs(), column.Expr.Expr) == status.Time.Key {
+		if status.Time.Key >= 0 && rel.IndexOf(status.KeyExprs(), column.Expr.Expr) == status.Time.Key {
 			d.Split.ViewColumn, d.PartitionExprs[column.Expr.String()] = column.Name, column.Name
 		}
 	}

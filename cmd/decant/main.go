@@ -11,7 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"decant/internal/localpinot"
+	"decant/internal/local/localpinot"
 	"decant/quickstart"
 )
 

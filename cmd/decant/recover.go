@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"decant/internal/app"
-	"decant/internal/recovery"
+	"decant/internal/ddl/recovery"
 )
 
 // recoverCommand takes the flags of serve, so that the same command line names the same catalog.

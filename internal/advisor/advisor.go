@@ -18,8 +18,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"decant/catalog"
+	"decant/internal/advisor/traffic"
 	"decant/internal/pinot"
-	"decant/internal/traffic"
 )
 
 // These bound the advice, and the work that it puts on the cluster.

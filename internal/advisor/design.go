@@ -10,7 +10,7 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -53,7 +53,7 @@ func (d design) gives(key sql.Expr) bool {
 	missing := func(name string) bool {
 		return !slices.ContainsFunc(d.keys, func(e sql.Expr) bool { return isColumn(e) && e.(*sql.Column).Name.Text == name })
 	}
-	return !slices.ContainsFunc(query.Columns(key), missing) || !isColumn(key) && query.IndexOf(d.keys, key) >= 0
+	return !slices.ContainsFunc(rel.Columns(key), missing) || !isColumn(key) && rel.IndexOf(d.keys, key) >= 0
 }
 
 // stores reports whether d has every state of a measure. Every view counts its rows.
@@ -146,7 +146,7 @@ func (p *profile) statement(d design, name pinot.TableName) *sql.CreateView {
 		return item.Alias
 	}
 	for i, key := range p.keysOf(d) {
-		wish := words(query.Columns(key)...) + "_group"
+		wish := words(rel.Columns(key)...) + "_group"
 		if i == 0 && p.time != nil {
 			wish = grainOf(d.grain).alias
 		}
@@ -155,7 +155,7 @@ func (p *profile) statement(d design, name pinot.TableName) *sql.CreateView {
 	}
 	add(sql.Fn("COUNT", &sql.Star{}), "row_count")
 	for _, m := range d.measures {
-		add(m.Call, words(append([]string{m.Call.Func()}, query.Columns(m.Call)...)...))
+		add(m.Call, words(append([]string{m.Call.Func()}, rel.Columns(m.Call)...)...))
 	}
 	return &sql.CreateView{Name: name.AsWritten(), Properties: p.properties(d), Query: s, QueryText: layOut(s, groupBy)}
 }
@@ -188,7 +188,7 @@ func (p *profile) properties(d design) (properties []sql.Property) {
 // nameOf names a view after its table, its grain and its first keys.
 func (p *profile) nameOf(d design, taken func(pinot.TableName) bool) pinot.TableName {
 	parts := []string{p.table.Name.Bare(), grainOf(d.grain).view}
-	if columns := query.Columns(d.keys...); len(columns) > 0 {
+	if columns := rel.Columns(d.keys...); len(columns) > 0 {
 		parts = slices.Concat(parts, []string{"by"}, columns[:min(len(columns), 3)])
 	}
 	wish := strings.TrimSuffix(string(p.table.Name), p.table.Name.Bare()) + words(parts...)

@@ -10,11 +10,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"decant/internal/advisor/traffic"
 	"decant/internal/ddl"
 	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/internal/timerange"
-	"decant/internal/traffic"
 )
 
 // Live advises on the traffic of a running Decant. It runs SUGGEST MATERIALIZED VIEWS.

@@ -7,16 +7,16 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/advisor/traffic"
 	"decant/internal/aggregate"
 	"decant/internal/ddl"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
+	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
-	"decant/internal/traffic"
 	"decant/rewrite"
 )
 
@@ -32,7 +32,7 @@ type need struct {
 func (p *profile) needOf(ctx context.Context, shape traffic.Shape, existing []*catalog.Entry) (*need, error) {
 	request, program := p.specimen(shape)
 	if program == nil || program.Query.Selection || slices.ContainsFunc(existing, func(view *catalog.Entry) bool {
-		return view.Base == p.table.Name && view.General == nil && !view.Plain && worthReading(view) && p.rehearse(request, view.View) == ""
+		return view.Base == p.table.Name && view.HasStates() && !view.Plain && worthReading(view) && p.rehearse(request, view.View) == ""
 	}) {
 		return nil, nil
 	}
@@ -87,7 +87,7 @@ func (p *profile) specimen(shape traffic.Shape) (rewrite.Request, *merge.Program
 		Options: rewrite.ReadOptions(nil, shape.Options, false),
 	}
 	now := timerange.At(p.taken)
-	bound, err := query.Bind(request.Select, p.table, query.Dialect{MultiStage: request.Options.MultiStage(), IgnoresCase: p.settings.IgnoresCase, Now: &now})
+	bound, err := rel.Bind(request.Select, p.table, rel.Dialect{MultiStage: request.Options.MultiStage(), IgnoresCase: p.settings.IgnoresCase, Now: &now})
 	if err != nil {
 		return request, nil
 	}
@@ -103,7 +103,7 @@ func (p *profile) staged(filter sql.Expr) sql.Expr {
 		if !ok || !comparison.Op.Compares() || p.time == nil || sql.Find(e, aggregate.Is) != nil {
 			return nil
 		}
-		columns := query.Columns(e)
+		columns := rel.Columns(e)
 		if len(columns) != 1 || !strings.EqualFold(columns[0], p.time.Name) || slices.ContainsFunc(comparison.Args, p.cyclic) {
 			return nil
 		}
@@ -121,14 +121,14 @@ func (p *profile) cyclic(e sql.Expr) bool {
 func (p *profile) draft(program *merge.Program, byColumns, nulls bool) design {
 	d := design{nulls: nulls}
 	addColumns := func(e sql.Expr) {
-		for _, name := range query.Columns(e) {
+		for _, name := range rel.Columns(e) {
 			if p.time == nil || name != p.time.Name {
 				d.keys = append(d.keys, sql.Col(name))
 			}
 		}
 	}
 	addKey := func(e sql.Expr) {
-		if byColumns || p.time != nil && slices.Contains(query.Columns(e), p.time.Name) {
+		if byColumns || p.time != nil && slices.Contains(rel.Columns(e), p.time.Name) {
 			addColumns(e)
 		} else {
 			d.keys = append(d.keys, e)
@@ -179,7 +179,7 @@ func (p *profile) rehearseDesign(request rewrite.Request, d design) reason.Code 
 	target := p.target()
 	target.TypesOf = func(keys []sql.Expr) (types []pinot.DataType, _ error) { // matching tells only conditions from values
 		for _, key := range keys {
-			types = append(types, map[bool]pinot.DataType{true: pinot.Boolean, false: pinot.Long}[query.Predicate(key)])
+			types = append(types, map[bool]pinot.DataType{true: pinot.Boolean, false: pinot.Long}[rel.Predicate(key)])
 		}
 		return types, nil
 	}

@@ -9,9 +9,9 @@ import (
 
 	"decant/internal/ddl"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 	"decant/rewrite"
 )
@@ -173,7 +173,7 @@ func (p *profile) runs(ctx context.Context, d design) (bool, error) {
 // accepts asks whether Pinot can run a query at all, reading no row.
 func (p *profile) accepts(ctx context.Context, request rewrite.Request) (bool, error) {
 	options, _ := request.Options.Decisive()
-	text := query.Refiltered(request.Select, pinot.NoRows).String()
+	text := rel.Refiltered(request.Select, pinot.NoRows).String()
 	return p.askOnce(options.String()+" "+text, func() (refused bool, err error) {
 		_, err = p.client.Query(ctx, pinot.Query{Table: p.table.Name, SQL: text, Options: options})
 		return slices.ContainsFunc(pinot.QueryFaults, func(code pinot.ErrorCode) bool { return pinot.HasCode(err, code) }), err

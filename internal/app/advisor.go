@@ -6,8 +6,8 @@ import (
 
 	"decant/broker"
 	"decant/internal/advisor"
+	"decant/internal/advisor/traffic"
 	"decant/internal/pinot"
-	"decant/internal/traffic"
 	"decant/web"
 )
 

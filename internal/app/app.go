@@ -16,7 +16,7 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/patience"
+	"decant/internal/app/patience"
 	"decant/internal/pinot"
 )
 

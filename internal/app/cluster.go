@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"decant/catalog"
-	"decant/internal/kv"
-	"decant/internal/zookeeper"
+	"decant/catalog/kv"
+	"decant/internal/pinot/zookeeper"
 )
 
 // openCatalog opens the catalog in ZooKeeper or in a file.

@@ -13,7 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/robfig/cron/v3"
 
-	"decant/internal/credentials"
+	"decant/internal/app/credentials"
 	"decant/internal/pinot"
 	"decant/web"
 )

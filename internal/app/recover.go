@@ -6,8 +6,8 @@ import (
 	"io"
 	"time"
 
+	"decant/internal/ddl/recovery"
 	"decant/internal/pinot"
-	"decant/internal/recovery"
 )
 
 // Recover restores views from storage tables, or purges those, in the catalog that

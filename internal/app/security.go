@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"decant/broker"
-	"decant/internal/certs"
-	"decant/internal/credentials"
+	"decant/internal/app/certs"
+	"decant/internal/app/credentials"
 )
 
 // SecurityFlags say who may reach Decant, and how it proves itself.

@@ -3,7 +3,7 @@ package app
 import (
 	"net/http"
 
-	"decant/internal/recovery"
+	"decant/internal/ddl/recovery"
 )
 
 // wireLabeler keeps in Pinot what decant recover needs.

@@ -10,9 +10,9 @@ import (
 	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/ddl"
-	"decant/internal/memory"
 	"decant/internal/metrics"
 	"decant/internal/sink"
+	"decant/internal/storage/memory"
 	"decant/refresh"
 	"decant/web"
 )

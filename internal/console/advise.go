@@ -17,10 +17,10 @@ import (
 
 	"decant/catalog"
 	"decant/internal/advisor"
+	"decant/internal/advisor/traffic"
 	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/internal/sql"
-	"decant/internal/traffic"
 	"decant/rewrite"
 )
 

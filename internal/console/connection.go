@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"strings"
 
-	"decant/internal/certs"
-	"decant/internal/credentials"
+	"decant/internal/app/certs"
+	"decant/internal/app/credentials"
 	"decant/internal/pinot"
 )
 

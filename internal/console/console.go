@@ -10,7 +10,7 @@ import (
 	"os"
 	"strings"
 
-	"decant/internal/progress"
+	"decant/internal/console/progress"
 )
 
 // Config is the flags of decant sql.

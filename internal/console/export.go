@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"decant/internal/progress"
+	"decant/internal/console/progress"
 )
 
 // Export prints every definition as a script that Run loads again. It fails if the

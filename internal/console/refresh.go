@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"decant/internal/console/progress"
 	"decant/internal/pinot"
-	"decant/internal/progress"
 	"decant/internal/sql"
 )
 

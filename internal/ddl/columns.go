@@ -8,13 +8,13 @@ import (
 	"decant/catalog"
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
 // key gives the key that a column shows, or nil.
 func (c *compiler) key(column *catalog.Column) *catalog.Key {
-	if i := query.IndexOf(c.view.KeyExprs(), column.Expr.Expr); i >= 0 {
+	if i := rel.IndexOf(c.view.KeyExprs(), column.Expr.Expr); i >= 0 {
 		return &c.view.Keys[i]
 	}
 	return nil
@@ -41,7 +41,7 @@ func (c *compiler) naturalType(column *catalog.Column) pinot.DataType {
 	if cast, ok := column.Expr.Expr.(*sql.Cast); ok {
 		return pinot.DataType(cast.Target())
 	}
-	if query.Predicate(column.Expr.Expr) {
+	if rel.Predicate(column.Expr.Expr) {
 		return pinot.Boolean
 	}
 	return pinot.Double
@@ -49,7 +49,7 @@ func (c *compiler) naturalType(column *catalog.Column) pinot.DataType {
 
 // showsInstants reports whether a column is a time key in epoch milliseconds.
 func (c *compiler) showsInstants(column *catalog.Column) bool {
-	key := query.IndexOf(c.view.KeyExprs(), column.Expr.Expr)
+	key := rel.IndexOf(c.view.KeyExprs(), column.Expr.Expr)
 	if key < 0 {
 		return false
 	}
@@ -134,7 +134,7 @@ func (c *compiler) applyColumnDef(column *catalog.Column, def sql.ColumnDef) err
 // holds reports whether a declared type can keep a column's values. Each value is
 // checked again when it is written.
 func (c *compiler) holds(column *catalog.Column, declared pinot.DataType) bool {
-	if c.view.General != nil {
+	if !c.view.HasStates() {
 		return declared == column.Type
 	}
 	natural, m := c.naturalType(column), c.measure(column)

@@ -7,10 +7,10 @@ import (
 
 	"decant/catalog"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
+	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -30,7 +30,7 @@ type compiler struct {
 	Target
 	statement *sql.CreateView
 	view      *catalog.View
-	bound     *query.Query
+	bound     *rel.Block
 	program   *merge.Program
 	warnings  []string
 }
@@ -111,12 +111,12 @@ func (c *compiler) bind() (err error) {
 	if alias := definition.From.Alias; alias.Text != "" { // so that it can qualify columns
 		definition.From = &sql.Source{Table: sql.TableName{Name: alias}}
 	}
-	if c.bound, err = query.Bind(&definition, c.Base, query.Dialect{IgnoresCase: true}); err != nil {
+	if c.bound, err = rel.Bind(&definition, c.Base, rel.Dialect{IgnoresCase: true}); err != nil {
 		return c.explain(err)
 	}
 	c.view.Filter, c.view.Projection = catalog.Expr{Expr: c.bound.Filter}, c.bound.Selection
 	c.view.Reads = map[string]pinot.DataType{}
-	for _, name := range query.Columns(slices.Concat(c.bound.Shown(), c.bound.Keys, []sql.Expr{c.bound.Filter})...) {
+	for _, name := range rel.Columns(slices.Concat(c.bound.Shown(), c.bound.Keys, []sql.Expr{c.bound.Filter})...) {
 		field, _ := c.Base.Schema.Field(name)
 		c.view.Reads[name] = field.Type
 	}
@@ -150,7 +150,7 @@ func (c *compiler) nameColumns() error {
 			return invalid("%[1]v needs an alias, to be a column of the view; write %[1]v AS name", c.statement.Query.Items[i].Expr)
 		case c.checkColumnName(name) != nil:
 			return c.checkColumnName(name)
-		case query.Constant(output.Expr):
+		case rel.Constant(output.Expr):
 			return unmergeable{invalid("column %s is a constant", name)}
 		}
 		c.view.Columns = append(c.view.Columns, catalog.Column{Name: name, Expr: catalog.Expr{Expr: output.Expr}})
@@ -196,7 +196,7 @@ func (c *compiler) findKeys() error {
 	}
 	keys := slices.Clone(c.bound.Keys)
 	for _, output := range c.bound.Outputs {
-		if sql.Find(output.Expr, aggregate.Is) == nil && query.IndexOf(keys, output.Expr) < 0 {
+		if sql.Find(output.Expr, aggregate.Is) == nil && rel.IndexOf(keys, output.Expr) < 0 {
 			keys = append(keys, output.Expr)
 		}
 	}
@@ -237,7 +237,7 @@ func (c *compiler) keyTypes(keys []sql.Expr) ([]pinot.DataType, error) {
 }
 
 func (c *compiler) findStates() (err error) {
-	if c.program, err = merge.Compile(&query.Query{Keys: c.view.KeyExprs(), Outputs: c.view.Computed()}, c.view.Mode()); err != nil {
+	if c.program, err = merge.Compile(&rel.Block{Keys: c.view.KeyExprs(), Outputs: c.view.Computed()}, c.view.Mode()); err != nil {
 		return c.explain(err)
 	}
 	for _, state := range c.program.States {

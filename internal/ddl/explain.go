@@ -32,7 +32,7 @@ func (x *Executor) explain(ctx context.Context, request Request, options []sql.O
 	// A view may read other tables besides the query's.
 	decision.Verdicts = slices.DeleteFunc(decision.Verdicts, func(verdict rewrite.Verdict) bool {
 		view := x.Catalog.Snapshot().Named(verdict.View)
-		return view == nil || view.General != nil && x.maySeeView(ctx, request.Caller, view) != nil
+		return view == nil || !view.HasStates() && x.maySeeView(ctx, request.Caller, view) != nil
 	})
 	return explained("EXPLAIN_REWRITE", decision.Explain()), nil
 }
@@ -69,10 +69,10 @@ func (x *Executor) explainCreate(ctx context.Context, request Request, s *sql.Cr
 	for _, input := range tables {
 		steps = append(steps, rewrite.Step{Kind: "input", Subject: string(input), Detail: x.describeChange(view, input)})
 	}
-	if view.General == nil {
+	if view.HasStates() {
 		steps = append(steps, rewrite.Step{Kind: "reads", Subject: "by name and by rewriting", Detail: "the view stores states that can be merged"})
 	} else {
-		engine := map[bool]string{false: "single-stage", true: "multi-stage"}[view.General.MultiStage]
+		engine := map[bool]string{false: "single-stage", true: "multi-stage"}[view.MultiStage]
 		steps = append(steps, rewrite.Step{Kind: "reads", Subject: "by name", Detail: "the view stores the rows that Pinot's " + engine + " engine gives"})
 	}
 	for _, warning := range warnings {
@@ -87,16 +87,16 @@ func describeBuckets(view *catalog.View) rewrite.Step {
 		step.Kind, step.Subject = "SPLIT_BY_TIME", fmt.Sprintf("%s.%s in buckets of %v", view.Base, view.Time.Column.Name, view.Bucket)
 		step.Detail = fmt.Sprintf("each group lies within one step of %v", view.Time.Grain)
 	}
-	if view.General != nil {
-		step.Detail = view.General.Why
+	if !view.HasStates() {
+		step.Detail = view.Division
 	}
 	return step
 }
 
 func (x *Executor) describeChange(view *catalog.View, input pinot.TableName) string {
 	divides := view.Time != nil && input == view.Base
-	if view.General != nil {
-		others, _ := x.Catalog.Snapshot().Sources(view.General.Inputs...)
+	if !view.HasStates() {
+		others, _ := x.Catalog.Snapshot().Sources(view.WholeInputs...)
 		divides = divides && !slices.Contains(others, input)
 	}
 	if divides {

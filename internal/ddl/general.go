@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"decant/catalog"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/sql"
 	"decant/rewrite"
 )
@@ -33,7 +33,7 @@ type generalCompiler struct {
 
 func (x *Executor) compileGeneral(ctx context.Context, s *sql.CreateView, name pinot.TableName, inputs []input) (*catalog.View, []string, error) {
 	snapshot := x.Catalog.Snapshot()
-	draft := &catalog.View{Name: name, General: &catalog.General{Inputs: inputNames(inputs)}}
+	draft := &catalog.View{Name: name, WholeInputs: inputNames(inputs)}
 	if err := snapshot.CheckCycle(draft); err != nil {
 		return nil, nil, invalid("%v", err)
 	}
@@ -49,7 +49,7 @@ func (x *Executor) compileGeneral(ctx context.Context, s *sql.CreateView, name p
 		compiler: newCompiler(s, target), Executor: x, snapshot: snapshot, inputs: inputs,
 		query: definition.Query, traits: sql.TraitsOf(definition.Query),
 	}
-	g.view.General, g.view.Plain, g.program = draft.General, s.Plain, &merge.Program{}
+	g.view.WholeInputs, g.view.Plain, g.program = draft.WholeInputs, s.Plain, &merge.Program{}
 	if s.Plain {
 		err := g.compilePlain(ctx)
 		return g.view, g.warnings, err
@@ -71,14 +71,14 @@ func (x *Executor) compileGeneral(ctx context.Context, s *sql.CreateView, name p
 func (g *generalCompiler) warnOfStreams() {
 	_, views := g.snapshot.Sources(g.view.Inputs()...)
 	for _, read := range views {
-		if table := g.Monitor.Table(read.Base); read.General == nil && table != nil && table.Inventory != nil && len(table.Inventory.Consuming) > 0 {
+		if table := g.Monitor.Table(read.Base); read.HasStates() && table != nil && table.Inventory != nil && len(table.Inventory.Consuming) > 0 {
 			g.warnings = append(g.warnings, fmt.Sprintf("view %s holds only the sealed segments of its table, so this view will lack the rows that are still consuming", read.Name))
 		}
 	}
 }
 
 func (g *generalCompiler) compilePlain(ctx context.Context) error {
-	g.view.Storage, g.view.General.MultiStage = catalog.Storage{}, true
+	g.view.Storage, g.view.MultiStage = catalog.Storage{}, true
 	if g.query.Limited() && g.query.OrderBy == nil {
 		g.warnings = append(g.warnings, "LIMIT with no ORDER BY keeps any of the rows; if a JDBC client added it, replace the view, and end the statement with a semicolon")
 	}
@@ -99,7 +99,7 @@ func (g *generalCompiler) compilePlain(ctx context.Context) error {
 		if g.view.Columns != nil {
 			name = g.view.Columns[i].Name
 		}
-		g.view.General.Outputs = append(g.view.General.Outputs, catalog.Column{Name: name, Type: schema.Types[i], Expr: catalog.Expr{Expr: sql.Col(name)}})
+		g.view.Outputs = append(g.view.Outputs, catalog.Column{Name: name, Type: schema.Types[i], Expr: catalog.Expr{Expr: sql.Col(name)}})
 	}
 	return nil
 }
@@ -115,17 +115,16 @@ func (g *generalCompiler) fitsSingleStage() bool {
 func (g *generalCompiler) limitPicksRows() bool { return g.query.Limited() && g.query.OrderBy != nil }
 
 func (g *generalCompiler) findColumns(ctx context.Context) error {
-	general := g.view.General
 	if g.query.Limited() && g.query.OrderBy == nil {
 		if g.query.Offset > 0 {
 			return invalid("OFFSET with no ORDER BY skips any rows; leave it out")
 		}
 		g.warnings = append(g.warnings, "LIMIT with no ORDER BY has no effect: a view holds all of its query's rows")
 	}
-	general.MultiStage = !g.fitsSingleStage()
+	g.view.MultiStage = !g.fitsSingleStage()
 	schema, err := g.probe(ctx)
-	if StatusOf(err) == http.StatusBadRequest && !general.MultiStage && !errors.Is(err, errNoRows) && g.Settings.Release.SoundMultiStage() {
-		general.MultiStage = true
+	if StatusOf(err) == http.StatusBadRequest && !g.view.MultiStage && !errors.Is(err, errNoRows) && g.Settings.Release.SoundMultiStage() {
+		g.view.MultiStage = true
 		if retried, failure := g.probe(ctx); failure == nil {
 			schema, err = retried, nil
 		}
@@ -133,9 +132,9 @@ func (g *generalCompiler) findColumns(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	general.Nulls = general.MultiStage && g.Settings.Release.SoundMultiStage()
+	g.view.Nulls = g.view.MultiStage && g.Settings.Release.SoundMultiStage()
 	for i, name := range schema.Names {
-		if call, ok := g.query.Resolve(sql.Col(name)).(*sql.Call); ok && call.Func() == "sum" && !general.MultiStage {
+		if call, ok := g.query.Resolve(sql.Col(name)).(*sql.Call); ok && call.Func() == "sum" && !g.view.MultiStage {
 			schema.Types[i] = pinot.Double // though a reply with no rows may say LONG
 		}
 		if err := g.addColumn(name, schema.Types[i]); err != nil {
@@ -182,7 +181,7 @@ func (g *generalCompiler) probe(ctx context.Context) (schema pinot.DataSchema, e
 		switch {
 		case err != nil:
 			return schema, g.refused(err)
-		case result.Table == nil || !g.view.General.MultiStage && result.ServersQueried == 0:
+		case result.Table == nil || !g.view.MultiStage && result.ServersQueried == 0:
 			schema = pinot.DataSchema{}
 		case definition.CheckTables(result) != nil:
 			return schema, invalid("%v", definition.CheckTables(result))
@@ -209,7 +208,7 @@ func (g *generalCompiler) prepareInputs(ctx context.Context) error {
 		}
 		tables = append(tables, view.Name)
 	}
-	if i := slices.IndexFunc(tables, func(t pinot.TableName) bool { return t.Database() != g.Name.Database() }); i >= 0 && g.view.General.MultiStage {
+	if i := slices.IndexFunc(tables, func(t pinot.TableName) bool { return t.Database() != g.Name.Database() }); i >= 0 && g.view.MultiStage {
 		return invalid("the multi-stage engine reads one database; create the view in %s, where %s is", cmp.Or(tables[i].Database(), pinot.DefaultDatabase), tables[i])
 	}
 	return nil
@@ -224,7 +223,7 @@ func (g *generalCompiler) refused(cause error) error {
 			message = strings.ReplaceAll(message, view.Storage.Table.Bare(), view.Name.Bare())
 		}
 	}
-	if release := g.Settings.Release; g.view.General.MultiStage && !release.SoundMultiStage() {
+	if release := g.Settings.Release; g.view.MultiStage && !release.SoundMultiStage() {
 		return invalid("%s; Pinot %v runs only simple joins and subqueries, on names that end in _OFFLINE", message, release)
 	}
 	return refuse(StatusOf(err), "%s", message)

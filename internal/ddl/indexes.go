@@ -9,7 +9,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -38,7 +38,7 @@ func configureIndexes(view *catalog.View) {
 				continue
 			}
 			config.Inverted = append(config.Inverted, column.Name)
-			if key := query.IndexOf(view.KeyExprs(), column.Expr.Expr); key >= 0 {
+			if key := rel.IndexOf(view.KeyExprs(), column.Expr.Expr); key >= 0 {
 				config.Inverted = append(config.Inverted, view.Keys[key].Column)
 			}
 		}

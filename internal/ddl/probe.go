@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"decant/catalog"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -92,7 +92,7 @@ func evidentType(e sql.Expr) pinot.DataType {
 // validate has Pinot run the queries that a build would send. Some mistakes, such as
 // a sum of names, show only on a row.
 func (p *prober) validate(ctx context.Context, view *catalog.View) error {
-	program, err := merge.Compile(&query.Query{Keys: view.KeyExprs(), Outputs: view.Computed()}, view.Mode())
+	program, err := merge.Compile(&rel.Block{Keys: view.KeyExprs(), Outputs: view.Computed()}, view.Mode())
 	if err != nil {
 		return err
 	}

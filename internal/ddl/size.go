@@ -5,8 +5,8 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 )
 
 // A general view may be built a bucket at a time, by adding a range of one table's time
@@ -41,19 +41,19 @@ func (g *generalCompiler) split(ctx context.Context) error {
 	if failure := (*Error)(nil); errors.As(err, &failure) {
 		return err
 	} else if err != nil {
-		g.view.General.Why = err.Error()
+		g.view.Division = err.Error()
 		if _, given := g.view.Properties[bucketProperty]; given || g.view.Policy.Buffer > 0 {
 			return invalid("the view is one bucket, because %v; leave out %s and bufferTimePeriod", err, bucketProperty)
 		}
 		return nil
 	}
-	column, general := best.time.Column, g.view.General
+	column := best.time.Column
 	g.Base, g.view.Base, g.view.Time = best.table, best.name, best.time
 	g.view.Reads = map[string]pinot.DataType{column.Name: column.Type}
 	others := slices.Delete(slices.Clone(g.inputs), best.position, best.position+1)
-	general.Alias, general.Inputs = best.alias, inputNames(others)
-	if general.Why = fmt.Sprintf("each row comes from one row of %s", best.name); g.query.GroupBy != nil || g.query.Distinct {
-		general.Why = fmt.Sprintf("each group lies within one step of %s.%s", best.name, column.Name)
+	g.view.BaseAlias, g.view.WholeInputs = best.alias, inputNames(others)
+	if g.view.Division = fmt.Sprintf("each row comes from one row of %s", best.name); g.query.GroupBy != nil || g.query.Distinct {
+		g.view.Division = fmt.Sprintf("each group lies within one step of %s.%s", best.name, column.Name)
 	}
 	if err := g.findBucket(); err != nil {
 		return err
@@ -88,7 +88,7 @@ func (g *generalCompiler) bestDivision(ctx context.Context) (best *division, obs
 // checkShape checks condition 1, and the part of 3 that does not depend on the table.
 func (g *generalCompiler) checkShape() error {
 	q, release := g.query, g.Settings.Release
-	mayAggregate := func(item sql.SelectItem) bool { return !sql.BasicExpr(item.Expr) || !query.RowWise(item.Expr) }
+	mayAggregate := func(item sql.SelectItem) bool { return !sql.BasicExpr(item.Expr) || !rel.RowWise(item.Expr) }
 	rowWise := q.Having == nil && !slices.ContainsFunc(q.Items, mayAggregate)
 	plainKeys := !slices.ContainsFunc(q.GroupBy, func(key sql.Expr) bool { return !sql.BasicExpr(key) })
 	switch {
@@ -104,7 +104,7 @@ func (g *generalCompiler) checkShape() error {
 		return errors.New("the select list may aggregate rows of any time")
 	case q.GroupBy != nil && (q.Distinct || !plainKeys):
 		return errors.New("the query has DISTINCT over its groups, or a GROUP BY that is not a list of plain expressions")
-	case g.view.General.MultiStage && !release.SoundMultiStage():
+	case g.view.MultiStage && !release.SoundMultiStage():
 		return fmt.Errorf("the multi-stage engine of Pinot %v cannot filter on a range", release)
 	}
 	return nil
@@ -131,7 +131,7 @@ func (g *generalCompiler) divideBy(relation sql.Relation) (*division, error) {
 		return nil, fmt.Errorf("the query names one half of the hybrid table %s", in.name)
 	case in.table.Upsert():
 		return nil, fmt.Errorf("an upsert into %s may replace a row of any time", in.name)
-	case !g.view.General.MultiStage && g.shadowed(column.Name):
+	case !g.view.MultiStage && g.shadowed(column.Name):
 		return nil, fmt.Errorf("an alias hides the time column %s", column.Name)
 	}
 	d := &division{input: in, position: position, alias: relation.Name().Text}
@@ -158,7 +158,7 @@ func (g *generalCompiler) stepOf(column timeexpr.Column, alias string) *catalog.
 		return &catalog.Time{Column: column, Grain: column.Resolution(), Key: -1}
 	}
 	for _, key := range keys {
-		clock, ok := column.Clock(g.bindTime(key, column.Name, alias), timeexpr.Dialect{MultiStage: g.view.General.MultiStage, Zone: g.Settings.Zone})
+		clock, ok := column.Clock(g.bindTime(key, column.Name, alias), timeexpr.Dialect{MultiStage: g.view.MultiStage, Zone: g.Settings.Zone})
 		if !ok || !clock.Distinct() {
 			continue
 		}
@@ -167,7 +167,7 @@ func (g *generalCompiler) stepOf(column timeexpr.Column, alias string) *catalog.
 			time.Grain = column.Resolution()
 		}
 		if shown := g.shown(key); shown >= 0 {
-			time.Key = query.IndexOf(g.view.KeyExprs(), g.view.Columns[shown].Expr.Expr)
+			time.Key = rel.IndexOf(g.view.KeyExprs(), g.view.Columns[shown].Expr.Expr)
 		}
 		return time
 	}

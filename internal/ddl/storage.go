@@ -17,7 +17,7 @@ import (
 func (c *compiler) layOut() error {
 	storage := &c.view.Storage
 	storage.Schema = pinot.Schema{Name: string(storage.Table), ColumnBasedNulls: c.Base.Schema.ColumnBasedNulls}
-	if c.view.General != nil {
+	if !c.view.HasStates() {
 		storage.Schema.ColumnBasedNulls = c.view.HoldsNulls()
 	}
 	for i := range c.view.Columns {
@@ -116,7 +116,7 @@ func (c *compiler) addField(field pinot.Field, role sql.ColumnRole) {
 // A key that is a plain column has only values that the base table holds already.
 func (c *compiler) keepZeros(field *pinot.Field) {
 	key := slices.IndexFunc(c.view.Keys, func(key catalog.Key) bool { return key.Column == field.Name })
-	if key >= 0 && c.view.General == nil {
+	if key >= 0 && c.view.HasStates() {
 		if column, plain := c.view.Keys[key].Expr.Expr.(*sql.Column); plain {
 			original, _ := c.Base.Schema.Field(column.Name.Text)
 			if !original.TrailingZeros {

@@ -6,9 +6,9 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -34,7 +34,7 @@ func (c *compiler) useTime(name string) error {
 	if column == nil {
 		return invalid("%s is %q, but the view has no such column; name one of its outputs", timeColumnProperty, name)
 	}
-	if key := query.IndexOf(c.view.KeyExprs(), column.Expr.Expr); key >= 0 {
+	if key := rel.IndexOf(c.view.KeyExprs(), column.Expr.Expr); key >= 0 {
 		c.view.Time, _ = c.timeOf(key, true)
 	}
 	if c.view.Time == nil {
@@ -57,7 +57,7 @@ func (c *compiler) timeColumn() *catalog.Column {
 		return c.column(name)
 	}
 	for i, column := range c.view.Columns {
-		if c.view.Time != nil && query.IndexOf(c.view.KeyExprs(), column.Expr.Expr) == c.view.Time.Key {
+		if c.view.Time != nil && rel.IndexOf(c.view.KeyExprs(), column.Expr.Expr) == c.view.Time.Key {
 			return &c.view.Columns[i]
 		}
 	}
@@ -68,7 +68,7 @@ func (c *compiler) timeColumn() *catalog.Column {
 // milliseconds.
 func (c *compiler) timeOf(key int, named bool) (found *catalog.Time, instants bool) {
 	e := c.view.Keys[key].Expr.Expr
-	columns := query.Columns(e)
+	columns := rel.Columns(e)
 	if len(columns) != 1 {
 		return nil, false
 	}

@@ -18,11 +18,11 @@ import (
 
 	"decant/catalog"
 	"decant/internal/access"
-	"decant/internal/memory"
-	"decant/internal/merge"
 	"decant/internal/panics"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
+	"decant/internal/storage/memory"
 	"decant/rewrite"
 )
 

@@ -19,10 +19,10 @@ import (
 	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
+	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/rewrite"
 )
@@ -67,7 +67,7 @@ func topKey(t *testing.T) Request {
 		t.Fatal(err)
 	}
 	table := &pinot.Table{Name: "t", Schema: pinot.Schema{Dimensions: []pinot.Field{{Name: "k", Type: pinot.String}, {Name: "x", Type: pinot.Int}}}}
-	bound, err := query.Bind(script.Statement.(*sql.Select), table, query.Dialect{})
+	bound, err := rel.Bind(script.Statement.(*sql.Select), table, rel.Dialect{})
 	if err != nil {
 		t.Fatal(err)
 	}

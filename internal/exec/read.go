@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"decant/internal/memory"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
+	"decant/internal/storage/memory"
 	"decant/rewrite"
 )
 

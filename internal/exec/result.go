@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"pgregory.net/rapid"
 
-	"decant/internal/localkafka"
+	"decant/internal/local/localkafka"
 	"decant/internal/pinot"
 )
 

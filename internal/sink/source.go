@@ -9,8 +9,8 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/reason"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -65,7 +65,7 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 	switch err := view.Broken(); {
 	case err != nil:
 		return nil, err
-	case s.sink.Topic != "" && view.General == nil && !view.Projection:
+	case s.sink.Topic != "" && view.HasStates() && !view.Projection:
 		return s.listLive(ctx, view)
 	}
 	if err := snapshot.CheckQuarantine(view); err != nil {

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"decant/internal/aggregate"
-	"decant/internal/answers"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/sql"
+	"decant/internal/verify/answers"
 )
 
 // precision says how closely two right values of an expression agree.

@@ -8,11 +8,11 @@ import (
 
 	"decant/broker"
 	"decant/internal/aggregate"
-	"decant/internal/answers"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
+	"decant/internal/rel"
 	"decant/internal/sql"
+	"decant/internal/verify/answers"
 )
 
 func compile(t *testing.T, text string) *merge.Program {
@@ -22,7 +22,7 @@ func compile(t *testing.T, text string) *merge.Program {
 		t.Fatal(err)
 	}
 	table := &pinot.Table{Name: "t", Schema: pinot.Schema{Dimensions: []pinot.Field{{Name: "k", Type: pinot.Long}, {Name: "x", Type: pinot.Double}}}}
-	bound, err := query.Bind(script.Statement.(*sql.Select), table, query.Dialect{})
+	bound, err := rel.Bind(script.Statement.(*sql.Select), table, rel.Dialect{})
 	if err != nil {
 		t.Fatal(err)
 	}

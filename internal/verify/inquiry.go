@@ -12,9 +12,9 @@ import (
 	"decant/broker"
 	"decant/freshness"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
+	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/rewrite"
 )
@@ -64,13 +64,13 @@ func (v *Verifier) catchUp(ctx context.Context, plan *rewrite.Plan) error {
 // fall on either side of a step, so sums are selected bare, and never filter groups.
 func pinned(sample broker.Sample) *sql.Select {
 	plan, program := sample.Plan, sample.Plan.Program
-	s := query.Refiltered(sample.Request.Select, program.Query.Filter)
+	s := rel.Refiltered(sample.Request.Select, program.Query.Filter)
 	limit := min(plan.MaxGroups, plan.Settings.MaxLimit)
 	s.Limit, s.Offset = &limit, 0
 	if precisionOf(program, program.Query.Having) != exact {
 		s.Having = nil
 	}
-	if levels, _ := query.Levels(s); len(levels) == 1 { // where the table's columns can be named
+	if levels, _ := rel.Levels(s); len(levels) == 1 { // where the table's columns can be named
 		s.Items = slices.Clone(s.Items)
 		for i, measure := range program.Measures {
 			shown := slices.ContainsFunc(program.Query.Outputs, func(output sql.SelectItem) bool { return output.Expr.String() == measure.Call.String() })
@@ -95,7 +95,7 @@ func (v *Verifier) try(ctx context.Context, sample broker.Sample, options pinot.
 	}
 	if consuming := plan.Inventory.Consuming; len(consuming) > 0 {
 		sealed := sql.Apply(sql.Not, pinot.InSegments(consuming))
-		plan, asked = narrowed(plan, sealed), query.Refiltered(asked, sql.Apply(sql.And, plan.Program.Query.Filter, sealed))
+		plan, asked = narrowed(plan, sealed), rel.Refiltered(asked, sql.Apply(sql.And, plan.Program.Query.Filter, sealed))
 	}
 	one, err := v.Client.Pinned(ctx, plan.Inventory.Table.Name)
 	if err != nil {

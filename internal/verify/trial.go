@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"decant/broker"
-	"decant/internal/answers"
 	"decant/internal/pinot"
 	"decant/internal/sql"
+	"decant/internal/verify/answers"
 	"decant/rewrite"
 )
 

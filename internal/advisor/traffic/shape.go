@@ -7,10 +7,10 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/reason"
+	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -139,7 +139,7 @@ func (r revaluer) condition(e sql.Expr) sql.Expr {
 
 // operand keeps what says how a value is computed, such as the unit of a DATETRUNC.
 func (r revaluer) operand(e sql.Expr) sql.Expr {
-	if query.Constant(e) {
+	if rel.Constant(e) {
 		return r(e)
 	}
 	return sql.Replace(e, func(e sql.Expr) sql.Expr {
@@ -149,7 +149,7 @@ func (r revaluer) operand(e sql.Expr) sql.Expr {
 		switch {
 		case aggregate.Is(e):
 			return e
-		case choice, query.Predicate(e), operation != nil && strings.HasSuffix(string(operation.Op), "LIKE"), call != nil && call.Func() == "regexplike":
+		case choice, rel.Predicate(e), operation != nil && strings.HasSuffix(string(operation.Op), "LIKE"), call != nil && call.Func() == "regexplike":
 			return r.condition(e)
 		}
 		return nil
@@ -184,7 +184,7 @@ func spanOf(s *sql.Select, now timerange.Instant) timerange.Span {
 		if operation, ok := term.(*sql.Operation); !ok || !slices.Contains([]sql.Operator{sql.Ge, sql.Gt, sql.Between}, operation.Op) {
 			continue
 		}
-		for _, name := range query.Columns(term) {
+		for _, name := range rel.Columns(term) {
 			for _, clock := range clocks {
 				clock.Name = name
 				asked := clock.Bounds(filter, timeexpr.Dialect{Zone: pinot.FixedZone(0)}).Hull()

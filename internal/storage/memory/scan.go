@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/sketches"
 )
 

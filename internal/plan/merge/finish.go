@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -77,7 +77,7 @@ func (p *Program) checkHaving(types []pinot.DataType) error {
 		return typed && types != nil && types[i] == untyped
 	}
 	if test := sql.Find(p.Query.Having, func(e sql.Expr) bool {
-		return query.Predicate(e) && slices.ContainsFunc(sql.Children(e), isUntyped)
+		return rel.Predicate(e) && slices.ContainsFunc(sql.Children(e), isUntyped)
 	}); test != nil {
 		return fmt.Errorf("the broker may fail on %v, since it does not know the type", test)
 	}

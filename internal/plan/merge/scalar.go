@@ -10,8 +10,8 @@ import (
 	"github.com/shopspring/decimal"
 
 	"decant/internal/pinot"
-	"decant/internal/query"
 	"decant/internal/reason"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -114,7 +114,7 @@ func (p *Program) operation(e sql.Expr, arity int) operation {
 	case *sql.Cast:
 		return cast(pinot.DataType(e.Target()))
 	case *sql.Operation:
-		if query.Predicate(e) {
+		if rel.Predicate(e) {
 			return p.predicate(e)
 		}
 		return calculate(signature{string(e.Op), arity})

@@ -1,8 +1,8 @@
-// Package query binds a parsed SELECT to a table the way that Pinot's engines do.
+// Package rel binds a parsed SELECT to a table the way that Pinot's engines do.
 // In the result, aliases, ordinals and subqueries are gone, and every column is
 // spelt as in the schema. Users' queries and views' definitions both pass through
 // it, so that their expressions can be compared.
-package query
+package rel
 
 import (
 	"slices"
@@ -12,13 +12,13 @@ import (
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/reason"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
-// Query is a bound SELECT.
-type Query struct {
+// Block is a bound SELECT over one table.
+type Block struct {
 	Filter sql.Expr
 	// Keys are what the rows are grouped by. In a selection they are all that is
 	// selected or sorted on, and equal rows stay apart.
@@ -43,7 +43,7 @@ type Dialect struct {
 }
 
 // Bind resolves a SELECT over table. Its errors are reasons.
-func Bind(s *sql.Select, table *pinot.Table, dialect Dialect) (*Query, error) {
+func Bind(s *sql.Select, table *pinot.Table, dialect Dialect) (*Block, error) {
 	levels, ok := Levels(s)
 	if !ok || len(levels) > 1 && !dialect.MultiStage {
 		return nil, reason.UnsupportedQuery.Errorf("only the multi-stage engine runs subqueries and WITH")
@@ -124,7 +124,7 @@ func (b *binder) fail(err error) {
 	}
 }
 
-func (s *scope) bind(sel *sql.Select) (*Query, error) {
+func (s *scope) bind(sel *sql.Select) (*Block, error) {
 	b := &binder{scope: s}
 	for _, item := range sel.Items {
 		if _, star := item.Expr.(*sql.Star); star {
@@ -133,7 +133,7 @@ func (s *scope) bind(sel *sql.Select) (*Query, error) {
 		b.items = append(b.items, sql.SelectItem{Expr: b.resolve(item.Expr, nil), Alias: item.Alias})
 	}
 	b.aliases = namesOf(b.items, s.dialect.MultiStage && s.dialect.IgnoresCase)
-	q := &Query{Outputs: b.items, Limit: sel.Limit, Offset: sel.Offset}
+	q := &Block{Outputs: b.items, Limit: sel.Limit, Offset: sel.Offset}
 	q.Filter = sql.Apply(sql.And, s.filter, b.where(sel.Where))
 	q.Having = b.resolve(sel.Having, b.alias)
 	keys := &Index{}
@@ -256,7 +256,7 @@ func (b *binder) resolve(e sql.Expr, alias func(*sql.Column) sql.Expr) sql.Expr 
 }
 
 // addKey adds a key that is not among the Keys, which keys indexes.
-func (q *Query) addKey(keys *Index, key sql.Expr) {
+func (q *Block) addKey(keys *Index, key sql.Expr) {
 	if keys.Of(key) < 0 {
 		keys.Append(key)
 		q.Keys = append(q.Keys, key)
@@ -272,7 +272,7 @@ func Constant(e sql.Expr) bool {
 }
 
 // Shown lists the expressions that are selected or sorted on.
-func (q *Query) Shown() []sql.Expr {
+func (q *Block) Shown() []sql.Expr {
 	var shown []sql.Expr
 	for _, output := range q.Outputs {
 		shown = append(shown, output.Expr)
@@ -284,13 +284,13 @@ func (q *Query) Shown() []sql.Expr {
 }
 
 // Aggregates reports whether an aggregate is selected or sorted on.
-func (q *Query) Aggregates() bool {
+func (q *Block) Aggregates() bool {
 	return slices.ContainsFunc(q.Shown(), func(e sql.Expr) bool { return sql.Find(e, aggregate.Is) != nil })
 }
 
 // settleShape finds the keys of a query with no aggregate, and refuses the forms
 // in which the single-stage engine departs from SQL.
-func (q *Query) settleShape(distinct bool, dialect Dialect) error {
+func (q *Block) settleShape(distinct bool, dialect Dialect) error {
 	grouped, aggregates := len(q.Keys) > 0, q.Aggregates()
 	switch {
 	case distinct && (grouped || aggregates):

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -92,7 +92,7 @@ func TestScanCountsAsALoopOverAllRowsDoes(t *testing.T) {
 			}
 		}
 
-		program, err := merge.Compile(&query.Query{Keys: keys}, aggregate.Mode{})
+		program, err := merge.Compile(&rel.Block{Keys: keys}, aggregate.Mode{})
 		if err != nil {
 			t.Fatal(err)
 		}

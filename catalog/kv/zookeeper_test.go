@@ -16,8 +16,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"decant/internal/localpinot"
-	"decant/internal/zookeeper"
+	"decant/internal/local/localpinot"
+	"decant/internal/pinot/zookeeper"
 )
 
 var (

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
@@ -49,7 +49,7 @@ func organisations(b *testing.B, count int, like *Part) *Part {
 }
 
 func countBy(b *testing.B, keys []sql.Expr) (*merge.Program, *Scan) {
-	program, err := merge.Compile(&query.Query{Keys: keys}, aggregate.Mode{})
+	program, err := merge.Compile(&rel.Block{Keys: keys}, aggregate.Mode{})
 	if err != nil {
 		b.Fatal(err)
 	}

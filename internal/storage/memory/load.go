@@ -9,8 +9,8 @@ import (
 
 	"decant/catalog"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
+	"decant/internal/plan/merge"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -18,7 +18,7 @@ import (
 // servable leaves out the views that no plan reads, and those whose nulls would need
 // rules of their own here.
 func servable(view *catalog.View) bool {
-	return view.General == nil && !view.NullHandling && !view.Policy.RewriteDisabled
+	return view.HasStates() && !view.NullHandling && !view.Policy.RewriteDisabled
 }
 
 // field is a column to load.

@@ -1,4 +1,4 @@
-package query
+package rel
 
 import (
 	"slices"

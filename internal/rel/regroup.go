@@ -1,4 +1,4 @@
-package query
+package rel
 
 import (
 	"slices"
@@ -14,7 +14,7 @@ var regrouped = map[string][]string{"sum": {"sum", "count"}, "min": {"min"}, "ma
 
 // regroup turns a query over a subquery's groups into one over the table's rows.
 // That needs aggregates that do not notice how the rows were grouped first.
-func (q *Query) regroup() (err error) {
+func (q *Block) regroup() (err error) {
 	collapse := func(e sql.Expr) sql.Expr {
 		if !aggregate.Is(e) {
 			return nil

@@ -15,7 +15,7 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"decant/catalog"
-	"decant/internal/kv"
+	"decant/catalog/kv"
 	"decant/internal/reason"
 	"decant/internal/sql"
 	"decant/internal/timerange"

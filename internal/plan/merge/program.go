@@ -11,14 +11,14 @@ import (
 	"slices"
 
 	"decant/internal/aggregate"
-	"decant/internal/query"
 	"decant/internal/reason"
+	"decant/internal/rel"
 	"decant/internal/sql"
 )
 
 // Program is a query, taken apart for merging.
 type Program struct {
-	Query *query.Query
+	Query *rel.Block
 	Mode  aggregate.Mode
 	// Derived are expressions of the keys. Pinot computes them beside the keys.
 	Derived  []sql.Expr
@@ -29,7 +29,7 @@ type Program struct {
 	// Typed are the expressions whose types Finish needs: the outputs, then the rest.
 	Typed []sql.Expr
 
-	keys               *query.Index
+	keys               *rel.Index
 	typedAt, derivedAt positions
 	stateIndex         map[string]int
 	outputs            []evaluator
@@ -38,8 +38,8 @@ type Program struct {
 }
 
 // Compile takes a query apart. Its errors are reasons.
-func Compile(q *query.Query, mode aggregate.Mode) (*Program, error) {
-	p := &Program{Query: q, Mode: mode, keys: query.NewIndex(q.Keys), typedAt: positions{}, derivedAt: positions{}, stateIndex: map[string]int{}}
+func Compile(q *rel.Block, mode aggregate.Mode) (*Program, error) {
+	p := &Program{Query: q, Mode: mode, keys: rel.NewIndex(q.Keys), typedAt: positions{}, derivedAt: positions{}, stateIndex: map[string]int{}}
 	p.addState(aggregate.State{Kind: aggregate.Rows})
 	p.Typed = make([]sql.Expr, len(q.Outputs))
 	for i, output := range slices.Backward(q.Outputs) { // so that the first of equal outputs is found
@@ -92,8 +92,8 @@ func (p *Program) compile(e sql.Expr) (evaluator, error) {
 	if i := p.KeyIndex(e); i >= 0 {
 		return keyAt(i), nil
 	}
-	constant, aggregates := query.Constant(e), sql.Find(e, aggregate.Is) != nil
-	if !constant && !aggregates && !query.Predicate(e) {
+	constant, aggregates := rel.Constant(e), sql.Find(e, aggregate.Is) != nil
+	if !constant && !aggregates && !rel.Predicate(e) {
 		return p.derive(e)
 	}
 	var value evaluator
@@ -103,7 +103,7 @@ func (p *Program) compile(e sql.Expr) (evaluator, error) {
 	} else {
 		value, err = p.compute(e)
 	}
-	if err != nil || query.Predicate(e) {
+	if err != nil || rel.Predicate(e) {
 		return value, err
 	}
 	return typed(value, p.typedAt.appendNew(&p.Typed, e), e), nil
@@ -130,7 +130,7 @@ func (p *Program) derive(e sql.Expr) (evaluator, error) {
 		}
 		return nil
 	})
-	if columns := query.Columns(rest); len(columns) > 0 {
+	if columns := rel.Columns(rest); len(columns) > 0 {
 		return nil, reason.UnsupportedQuery.Errorf("column %s must be in GROUP BY or inside an aggregate", columns[0])
 	}
 	return keyAt(len(p.Query.Keys) + p.derivedAt.appendNew(&p.Derived, e)), nil

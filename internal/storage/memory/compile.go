@@ -8,11 +8,11 @@ import (
 
 	"decant/catalog"
 	"decant/internal/aggregate"
-	"decant/internal/merge"
 	"decant/internal/pinot"
-	"decant/internal/query"
+	"decant/internal/plan/merge"
+	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
-	"decant/internal/timeexpr"
 	"decant/internal/timerange"
 )
 
@@ -92,8 +92,8 @@ func (c *compiler) key(e sql.Expr) (key, pinot.DataType) {
 
 func (c *compiler) read(state aggregate.State, from merge.Read) (r read, ok bool) {
 	r.where, ok = c.filter(from.Where)
-	r.rows = c.position(query.Columns(from.Rows)[0])
-	for _, name := range query.Columns(from.Cells...) {
+	r.rows = c.position(rel.Columns(from.Rows)[0])
+	for _, name := range rel.Columns(from.Cells...) {
 		r.columns = append(r.columns, c.position(name))
 	}
 	if !from.Rollup { // computed from keys, which only their distinct values are here
