@@ -99,7 +99,7 @@ func TestWhichSettingsSpoilAFingerprint(t *testing.T) {
 		if got := spoils(viewOfColors(c.sql)); got != (c.spoils == "all") {
 			t.Errorf("%s spoils a view of %q: %t", c.edit, c.sql, got)
 		}
-		if got := spoils(&catalog.View{States: make([]catalog.State, 1), Query: c.sql}); got != (c.spoils != "none") {
+		if got := spoils(&catalog.View{Query: c.sql}); got != (c.spoils != "none") {
 			t.Errorf("%s spoils a general view of %q: %t", c.edit, c.sql, got)
 		}
 	}
