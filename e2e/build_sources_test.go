@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"decant/internal/app"
+	"decant/internal/pinot"
 	"decant/internal/verify/answers"
 )
 
@@ -115,4 +116,32 @@ func TestABuildTakesNoReplyFromASecondBrokerAtTheSameURL(t *testing.T) {
 		t.Fatal("no read went to the second broker")
 	}
 	d.wantSameRows(t, answers.Query{SQL: "SELECT kind, ids FROM " + view + " ORDER BY kind"}, query+" ORDER BY kind")
+}
+
+// The broker answers the queries that its time pruner keeps away from a segment with no server.
+func TestOneUnavailableSegmentStopsNoView(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	s := c.newBatch(t, func(_, config object) { config["routing"] = object{"segmentPrunerTypes": []string{"time"}} })
+	s.upload(t, "day0", dayRows(0, 0))
+	s.upload(t, "day1", dayRows(1, 0))
+	d := c.startDecant(t)
+	view := d.build(t, "REFRESH MANUAL %s", s.hourlyDefinition())
+	whole := s.ask(t, answers.Query{SQL: "SELECT SUM(amount) AS total FROM " + s.name})
+
+	c.strand(t, pinot.TableName(s.name), "day0")
+	eventually(t, func() error {
+		return unless(s.ask(t, answers.Query{SQL: s.totals()}).Err() != nil, "the broker still serves day0")
+	})
+	d.restart(t) // which forgets the rights and the brokers' settings
+	recent := fmt.Sprintf("SELECT kind, SUM(amount) FROM %s WHERE ts >= %d GROUP BY kind", s.name, day0+day+1)
+	d.settle(t, rewritten, "%s", recent)
+	must(t, sameObjects(objectsOf(d.exec(t, "SELECT SUM(total) AS total FROM %s", view)), whole))
+
+	s.push(t, "day2", dayRows(2, 0))
+	s.awaitCount(t, rowsPerDay, "%s WHERE ts >= %d", s.name, day0+2*day)
+	d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
+	d.awaitBucketMap(t, view, "0:VALID 1:VALID 2:VALID")
+	d.expect(t, rewritten, "%s", recent)
+	d.launchView(t, "REFRESH MANUAL "+s.hourlyDefinition())
 }

@@ -92,7 +92,7 @@ func TestALargeReadByNameIsStreamed(t *testing.T) {
 	// A part goes while the broker runs the query. No row is sent.
 	storage := string(d.storageOf(t, view))
 	x.on(func(http.ResponseWriter, *http.Request) bool {
-		x.on(noSegments, "/query", storage, "COUNT(*)")
+		x.on(c.noSegments(t, storage), "/query", storage, "COUNT(*)")
 		return true
 	}, limit)
 	d.wantRefusal(t, read, "0 of the 1 parts")

@@ -33,6 +33,7 @@ type passage struct {
 	at       time.Time
 	url, sql string
 	docs     int64 // the reply's numDocsScanned
+	size     int   // of the reply's body
 }
 
 func newCheckpoint(t testing.TB, upstream string) *checkpoint {
@@ -58,6 +59,7 @@ func newCheckpoint(t testing.TB, upstream string) *checkpoint {
 		proxy.ServeHTTP(reply, r)
 		_ = json.Unmarshal(reply.Body.Bytes(), &fields)
 		request.docs = fields.NumDocsScanned
+		request.size = reply.Body.Len()
 		point.mu.Lock()
 		point.seen = append(point.seen, request)
 		point.mu.Unlock()

@@ -87,27 +87,37 @@ func dimensionRows(edition int) []object {
 	return rows
 }
 
-// A dimension table is on every server, though its config asks for one copy.
-func TestADimensionTableIsNotBuiltFromUntilEveryServerHasIt(t *testing.T) {
+// Replica groups override the config's one copy. So does a dimension table, which cannot lag
+// here, since the two servers share a process and Pinot keeps one such table for each.
+func TestNoCopyIsOverlookedThoughTheConfigAsksForOne(t *testing.T) {
 	t.Parallel()
 	c := twinPinot(t)
-	facts, dimension := c.newReplicated(t, 1), replicated{c.newBatch(t, asDimension), c}
-	dimension.push(t, "all", dimensionRows(1))
-	dimension.awaitEverywhere(t, "all", rowsPerDay)
-	c.awaitNoMessages(t, dimension.name)
+	r := replicated{c.newBatch(t, func(_, config object) {
+		config["instanceAssignmentConfigMap"] = object{"OFFLINE": twoReplicaGroups("DefaultTenant_OFFLINE")}
+	}), c}
+	r.push(t, "day0", dayRows(0, 0))
+	r.awaitEverywhere(t, "day0", rowsPerDay)
 	x := c.newInterceptor(t)
 	d := c.startDecant(t, x.attach)
-	query := lookedUp(dimension.name, facts.name)
-	view := d.build(t, "AS %s", query)
+	view := d.build(t, "%s", r.hourlyDefinition())
 
 	catchUp := c.lag()
 	defer catchUp()
 	x.forget()
-	dimension.push(t, "all", dimensionRows(2))
-	d.awaitRefusal(t, x, view, "has an older copy of segment all", "GROUP BY", dimension.name)
+	r.push(t, "day0", dayRows(0, 1))
+	d.awaitRefusal(t, x, view, "has an older copy of segment day0", buildOnly, "'day0'")
 	catchUp()
+	r.awaitEverywhere(t, "day0", rowsPerDay)
 	d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
-	d.wantSameRows(t, answers.Query{SQL: "SELECT kind, total FROM " + view + " ORDER BY kind"}, query+" ORDER BY kind")
+	d.expect(t, rewritten, "%s", r.totals())
+}
+
+// twoReplicaGroups assigns each segment to two servers that have a tag.
+func twoReplicaGroups(tag string) object {
+	return object{
+		"tagPoolConfig":               object{"tag": tag},
+		"replicaGroupPartitionConfig": object{"replicaGroupBased": true, "numReplicaGroups": 2, "numInstancesPerReplicaGroup": 1},
+	}
 }
 
 // A server shows a new segment first, then fills its lookup table, and only then deletes the message.
@@ -138,10 +148,7 @@ func TestReplicaGroupsCountAsReplicasOfAnUpsertTable(t *testing.T) {
 	t.Parallel()
 	c := twinPinot(t)
 	keyed := c.upserts()
-	keyed["instanceAssignmentConfigMap"] = object{"CONSUMING": object{
-		"tagPoolConfig":               object{"tag": "DefaultTenant_REALTIME"},
-		"replicaGroupPartitionConfig": object{"replicaGroupBased": true, "numReplicaGroups": 2, "numInstancesPerReplicaGroup": 1},
-	}}
+	keyed["instanceAssignmentConfigMap"] = object{"CONSUMING": twoReplicaGroups("DefaultTenant_REALTIME")}
 	s := c.newStream(t, streamSpec{segmentRows: 100, keyed: keyed})
 	s.feed(t, streamRows(0, 101, day0)...)
 	s.awaitSealed(t, 1)

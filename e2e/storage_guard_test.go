@@ -75,10 +75,13 @@ func TestRightsThatReachStorageButNotItsBase(t *testing.T) {
 		d := c.startDecant(t, func(config *app.Config) { config.Broker = []string{closed.URL} })
 		view := d.build(t, shopDaily, excludedTable)
 		storage := d.describe(t, view).Definition.StorageTableName
+		escaped := sqlBody(`SELECT * FROM U&"\0064` + storage[1:] + `"`) // which the parser reads as the name that it is
+		for _, user := range []string{"wide", "admin"} {
+			wantStorageRefused(t, "an escaped name", sendRaw(t, "POST", d.QueryURL+"/query/sql", loginAs(user), escaped))
+		}
 		const subquery = "SELECT COUNT(*) FROM %s WHERE IN_SUBQUERY(city, CONCAT('SELECT ID_SET(city) FROM %s', '%s', '')) = 1"
 		for name, body := range map[string]string{
 			"a computed name": sqlBody(fmt.Sprintf(subquery, open.name, storage[:3], storage[3:])),
-			"an escaped name": sqlBody(`SELECT * FROM U&"\0064` + storage[1:] + `"`),
 			"an unread body":  sqlBody("SELECT COUNT(*) FROM "+open.name) + strings.Repeat(" ", broker.MaxBody),
 		} {
 			wantStorageRefused(t, name, sendRaw(t, "POST", d.QueryURL+"/query/sql", loginAs("wide"), body))

@@ -172,10 +172,19 @@ func (tb *table) upload(t testing.TB, segment string, rows []object) {
 	tb.awaitRows(t, segment, len(rows))
 }
 
+// routePatience is how long a table may have no broker before the controller is told to give it one.
+const routePatience = 10 * time.Second
+
 func (tb *table) awaitRows(t testing.TB, segment string, want int) {
 	t.Helper()
+	mendAt := time.Now().Add(routePatience)
 	eventually(t, func() error {
 		reply := tb.ask(t, answers.Query{SQL: fmt.Sprintf("SELECT COUNT(*) FROM %s_OFFLINE WHERE $segmentName = '%s'", tb.name, segment)})
+		// A busy controller may report success for a table that it left with no broker.
+		if strings.Contains(fmt.Sprint(reply.Err()), "BrokerResourceMissing") && time.Now().After(mendAt) {
+			mendAt = time.Now().Add(routePatience)
+			_ = tb.client.AssignBrokers(context.Background(), pinot.TableName(tb.name)) // the wait reports what lasts
+		}
 		got := "0"
 		if rows := reply.ResultTable.Rows; len(rows) > 0 {
 			got = fmt.Sprint(rows[0][0])

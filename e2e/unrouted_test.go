@@ -1,8 +1,8 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -14,15 +14,21 @@ import (
 	"decant/internal/verify/answers"
 )
 
-// noSegments answers as Pinot 0.11 does when it has a route to none of a table's segments.
-func noSegments(w http.ResponseWriter, _ *http.Request) bool {
-	_, _ = io.WriteString(w, `{"exceptions":[],"numServersQueried":0,"numServersResponded":0}`)
-	return false
+// noSegments answers as the cluster's broker would if it had a route to none of a table's segments, and were of Pinot 0.11.
+func (c *cluster) noSegments(t testing.TB, table string) func(http.ResponseWriter, *http.Request) bool {
+	t.Helper()
+	var own struct{ BrokerID string }
+	must(t, json.Unmarshal(c.ask(t, answers.Query{SQL: "SELECT COUNT(*) FROM " + table}).Body, &own))
+	return func(w http.ResponseWriter, _ *http.Request) bool {
+		_, _ = fmt.Fprintf(w, `{"brokerId":%q,"exceptions":[],"numServersQueried":0,"numServersResponded":0}`, own.BrokerID)
+		return false
+	}
 }
 
 // unroute has the broker find no segment of a table, from the first query with some
 // words until Decant next scans the table. It gives whether that has begun.
-func (x *interceptor) unroute(t *testing.T, table string, words ...string) *atomic.Bool {
+func (x *interceptor) unroute(t *testing.T, c *cluster, table string, words ...string) *atomic.Bool {
+	noSegments := c.noSegments(t, table)
 	var began, ended atomic.Bool
 	t.Cleanup(x.on(func(http.ResponseWriter, *http.Request) bool { began.Store(true); return true }, append(words, "POST /query", table)...))
 	t.Cleanup(x.on(func(http.ResponseWriter, *http.Request) bool { ended.Store(began.Load()); return true }, "GET /tables/"+table+"/schema"))
@@ -70,7 +76,7 @@ func TestBuildsStoreNoReplyThatLacksSegments(t *testing.T) {
 			if test.table == upserts.name { // a second pass would mend a general view of a stream
 				view = d.build(t, "REFRESH MANUAL AS %s", direct.SQL)
 			}
-			began := x.unroute(t, test.table, test.from...)
+			began := x.unroute(t, c, test.table, test.from...)
 			if view == "" {
 				view = d.build(t, "REFRESH MANUAL AS %s", direct.SQL)
 			} else {
@@ -92,7 +98,7 @@ func TestAReadByNameLeavesABrokerThatLacksTheParts(t *testing.T) {
 	view := d.build(t, shopDaily, shop.name)
 	storage := string(d.storageOf(t, view))
 	lagging.forget()
-	lagging.on(noSegments, "/query", storage)
+	lagging.on(c.noSegments(t, storage), "/query", storage)
 	eventually(t, func() error {
 		for range 4 {
 			d.wantSameRows(t, answers.Query{SQL: "SELECT SUM(total) FROM " + view}, "SELECT SUM(amount) FROM "+shop.name)

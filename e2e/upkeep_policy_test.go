@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"decant/freshness"
 	"decant/internal/app"
 	"decant/internal/verify/answers"
 )
@@ -104,12 +105,17 @@ func TestPropertiesThatDependOnTheClock(t *testing.T) {
 		set(t, "rewriteEnabled", true)
 		d.expect(t, rewritten, "%s", tb.countByOrg())
 	})
-	t.Run("unable to check for 30 s", func(t *testing.T) {
+	t.Run("unable to scan after a change", func(t *testing.T) {
 		lift := x.answer(http.StatusServiceUnavailable, nil, "GET /segments/"+tb.name)
-		x.awaitPolls(t, tb.name)
-		d.expect(t, rewritten, "%s", tb.countByOrg())
-		clock.jump(31 * time.Second)
-		tb.expectTiles(t, d, "freshness_unknown")
+		tb.upload(t, "outside", callsOn(2, 50))
+		clock.jump(freshness.Recent)
+		query := tile(tb.name, fmt.Sprintf("@ >= %d AND @ < %d", day0, day0+day))
+		d.expect(t, "freshness_unknown", "%s", query)
+		const lenient = "SET maxStalenessMs = 600000; "
+		d.expect(t, rewritten, lenient+"%s", query)
+		clock.jump(freshness.MaxAge + time.Second)
+		d.expect(t, "freshness_unknown", lenient+"%s", query)
+		tb.deleteSegment(t, "outside")
 		lift()
 		d.settle(t, rewritten, "%s", tb.countByOrg())
 	})

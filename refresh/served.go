@@ -64,7 +64,7 @@ func (h half) checkRows(ctx context.Context, broker pinot.Counter) error {
 	for _, segment := range h.segments {
 		recorded += segment.Rows
 	}
-	served, err := broker.Count(ctx, h.table, pinot.InSegments(freshness.Names(h.segments)))
+	served, err := broker.Count(pinot.DespiteUnavailable(ctx), h.table, pinot.InSegments(freshness.Names(h.segments)))
 	if err != nil || served != recorded {
 		return unsettled("the broker returns %d of the %d rows in %d segments (%v)", served, recorded, len(h.segments), err)
 	}
@@ -73,7 +73,7 @@ func (h half) checkRows(ctx context.Context, broker pinot.Counter) error {
 
 func (h half) checkRouted(ctx context.Context, broker pinot.Counter) error {
 	names := freshness.Names(slices.DeleteFunc(slices.Clone(h.segments), func(s freshness.Segment) bool { return s.Rows == 0 }))
-	if routed, err := broker.CountSegments(ctx, h.table, names); err != nil || routed != int64(len(names)) {
+	if routed, err := broker.CountSegments(pinot.DespiteUnavailable(ctx), h.table, names); err != nil || routed != int64(len(names)) {
 		return unsettled("the broker reads %d of %d segments (%v)", routed, len(names), err)
 	}
 	return nil

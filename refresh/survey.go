@@ -63,6 +63,9 @@ func (s *survey) update(ctx context.Context, w *worker, status *freshness.Status
 	}
 	fresh := slices.DeleteFunc(slices.Clone(wide), func(segment freshness.Segment) bool { return s.wide.Has(segment.Hash) })
 	found, err := w.surveySealed(ctx, status, fresh)
+	if errors.Is(err, pinot.ErrOtherBroker) {
+		return unsettled("%v", err)
+	}
 	if err != nil {
 		return err
 	}

@@ -183,7 +183,7 @@ func (c *Client) Pinned(ctx context.Context, table TableName) (*Client, error) {
 	}
 	err := errNoBroker
 	for _, pinned := range c.EachBroker(table) {
-		if _, err = pinned.Query(DespiteUnavailable(ctx), EmptyQuery(table)); err == nil {
+		if _, err = pinned.Query(ctx, EmptyQuery(table)); err == nil {
 			return pinned, nil
 		}
 	}

@@ -55,6 +55,8 @@ type Query struct {
 	Constant bool
 	// Awaited says that a caller waits for the reply, so the query does not wait for a lull.
 	Awaited bool
+	// Probe says that the query asks about the table and not its rows. See DespiteUnavailable.
+	Probe bool
 	// Meter, if set, is charged for the reply as that arrives.
 	Meter Meter
 }
@@ -74,7 +76,7 @@ var SegmentName = &sql.Column{Name: sql.Ident{Text: "$segmentName"}}
 
 // EmptyQuery reads nothing, and succeeds when the table may be read.
 func EmptyQuery(table TableName) Query {
-	return Query{Table: table, SQL: fmt.Sprintf("SELECT COUNT(*) FROM %v WHERE %v", table.SQL(), NoRows)}
+	return Query{Table: table, SQL: fmt.Sprintf("SELECT COUNT(*) FROM %v WHERE %v", table.SQL(), NoRows), Probe: true}
 }
 
 // DataSchema is the names and types of a result's columns.
@@ -292,6 +294,9 @@ func (c *Client) queryOnce(ctx context.Context, query Query) (*Result, error) {
 	var r reply
 	if err := readReply(response, &r); err != nil {
 		return nil, err
+	}
+	if query.Probe || despiteUnavailable(ctx) {
+		r.excuseUnavailable()
 	}
 	if err := r.failure(); err != nil {
 		return nil, err

@@ -77,7 +77,7 @@ func (c *Client) ProbeSettings(ctx context.Context, cluster Cluster, table *Tabl
 	var agreed *Settings
 	failure := errNoBroker
 	for _, broker := range c.EachBroker(table.Name) {
-		settings, err := broker.probeBroker(ctx, table)
+		settings, err := broker.probeBroker(DespiteUnavailable(ctx), table)
 		switch {
 		case errors.Is(err, ErrOverQuota): // that broker answers callers, so its settings count
 			return nil, fmt.Errorf("probe the broker's settings: %w", err)

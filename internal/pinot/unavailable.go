@@ -20,9 +20,11 @@ func DespiteUnavailable(ctx context.Context) context.Context {
 
 type despiteUnavailableKey struct{}
 
-// excuseUnavailable removes from a reply the signs of unavailable segments, if ctx allows.
-func (r *reply) excuseUnavailable(ctx context.Context) {
-	if ctx.Value(despiteUnavailableKey{}) == nil || r.ServersQueried == 0 {
+func despiteUnavailable(ctx context.Context) bool { return ctx.Value(despiteUnavailableKey{}) != nil }
+
+// excuseUnavailable removes from a reply the signs of unavailable segments.
+func (r *reply) excuseUnavailable() {
+	if r.ServersQueried == 0 {
 		return
 	}
 	reported := len(r.Exceptions)
