@@ -8,8 +8,8 @@ import (
 
 	"decant/internal/access"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/reason"
-	"decant/rewrite"
 )
 
 // defaultTimeout is the broker's.
@@ -17,7 +17,7 @@ const defaultTimeout = 10 * time.Second
 
 // plan decides how views answer a query. It first checks the caller's rights, since
 // planning tells of the views and takes work.
-func (e *Endpoint) plan(req *request) (*rewrite.Plan, error) {
+func (e *Endpoint) plan(req *request) (*plan.Plan, error) {
 	verdict := e.screen(req)
 	if errors.Is(verdict, pinot.ErrOverQuota) {
 		return nil, reason.QuotaLow.Errorf("the caller's rights cannot be checked: %v", verdict)

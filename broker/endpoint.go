@@ -189,7 +189,7 @@ func (e *Endpoint) answer(w http.ResponseWriter, req *request) (miss *reason.Mis
 		}
 		if e.Shadow {
 			req.shadowed = plan
-			return reason.Shadow.Errorf("view %s could answer", plan.Views[0].Name)
+			return reason.Shadow.Errorf("view %s could answer", plan.MainView().Name)
 		}
 		return e.servePlan(w, req, plan)
 	})

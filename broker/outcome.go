@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/reason"
 	"decant/rewrite"
 )
@@ -20,7 +21,7 @@ type Outcome struct {
 
 	// Miss is why the query was forwarded. Otherwise Plan answered it.
 	Miss *reason.Miss
-	Plan *rewrite.Plan
+	Plan *plan.Plan
 	// RowsRead is the rows that the plan read, and RowsMatched those that the base
 	// table would have had to.
 	RowsRead, RowsMatched int64

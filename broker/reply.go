@@ -8,9 +8,9 @@ import (
 
 	"decant/internal/exec"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/plan/merge"
 	"decant/internal/timerange"
-	"decant/rewrite"
 )
 
 // answer is the result of a plan or a statement.
@@ -61,14 +61,14 @@ type rangeReport struct {
 	Stale  bool               `json:"stale,omitempty"`
 }
 
-func report(plan *rewrite.Plan, fromMemory bool) *viewReport {
+func report(plan *plan.Plan, fromMemory bool) *viewReport {
 	finite := func(t timerange.Instant) *timerange.Instant {
 		if t.Finite() {
 			return &t
 		}
 		return nil
 	}
-	view := &viewReport{Mode: string(plan.Mode()), View: plan.Views[0].Name, Checked: timerange.At(plan.Checked), FromMemory: fromMemory}
+	view := &viewReport{Mode: string(plan.Mode()), View: plan.MainView().Name, Checked: timerange.At(plan.Checked), FromMemory: fromMemory}
 	for _, piece := range plan.Pieces {
 		r := rangeReport{finite(piece.Range.Start), finite(piece.Range.End), "view", piece.View, piece.Live, piece.Stale}
 		if piece.View == "" {
@@ -80,11 +80,11 @@ func report(plan *rewrite.Plan, fromMemory bool) *viewReport {
 }
 
 // encodeResult writes a plan's result as a broker's reply.
-func encodeResult(result *exec.Result, plan *rewrite.Plan, took time.Duration) ([]byte, error) {
-	a := &answer{schema: result.Schema, rows: result.Rows, verbatim: result.Verbatim, stats: result.Stats}
+func encodeResult(result *exec.Result, plan *plan.Plan, took time.Duration) ([]byte, error) {
+	a := &answer{schema: result.Schema, rows: result.Cells, verbatim: result.Verbatim, stats: result.Stats}
 	return a.encodeWith(plan.Settings.Zone, reply{
 		TimeUsed: took.Milliseconds(), TotalDocs: plan.Inventory.Rows, Tables: []pinot.TableName{plan.Inventory.Table.Name},
-		ViewQueried: plan.Views[0].Name.With(pinot.Offline), View: report(plan, result.FromMemory),
+		ViewQueried: plan.MainView().Name.With(pinot.Offline), View: report(plan, result.FromMemory),
 	})
 }
 

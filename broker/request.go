@@ -13,6 +13,7 @@ import (
 
 	"decant/internal/access"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/reason"
 	"decant/internal/sql"
 	"decant/rewrite"
@@ -43,7 +44,7 @@ type request struct {
 	// admitted and denied give the outcome of the access check. Both are false if it had none.
 	admitted, denied bool
 
-	shadowed *rewrite.Plan // that would have answered it, but for shadow mode
+	shadowed *plan.Plan // that would have answered it, but for shadow mode
 }
 
 func readRequest(r *http.Request, route Route, now time.Time) *request {

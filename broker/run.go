@@ -7,19 +7,19 @@ import (
 
 	"decant/internal/exec"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/reason"
-	"decant/rewrite"
 )
 
 func newExecutor(config Config) *exec.Executor {
 	return exec.New(exec.Config{
 		Client: config.Client, Access: config.Access, Memory: config.Memory, Budget: exec.DefaultBudget,
-		PartMissing: config.Refresher.Suspect, ProofFailed: config.Monitor.Doubt, Log: config.Log,
+		PartMissing: config.Refresher.Suspect, ProofFailed: config.Monitor.Doubt, Now: config.Now, Log: config.Log,
 	})
 }
 
 // servePlan replies with a plan's result, or writes nothing and says why not.
-func (e *Endpoint) servePlan(w http.ResponseWriter, req *request, plan *rewrite.Plan) error {
+func (e *Endpoint) servePlan(w http.ResponseWriter, req *request, plan *plan.Plan) error {
 	if e.overflows.recent(req) {
 		return pinot.ErrGroupsLost
 	}
@@ -32,7 +32,7 @@ func (e *Endpoint) servePlan(w http.ResponseWriter, req *request, plan *rewrite.
 	if err != nil {
 		return reason.ResultUnsure.Errorf("%v", err)
 	}
-	w.Header().Set(ResultHeader, string(plan.Mode())+"; view="+string(plan.Views[0].Name))
+	w.Header().Set(ResultHeader, string(plan.Mode())+"; view="+string(plan.MainView().Name))
 	writeReply(w, body)
 	e.observe(req, Outcome{Plan: plan, RowsRead: result.Stats.DocsScanned, RowsMatched: result.Matched})
 	if e.sampling() {
@@ -44,7 +44,7 @@ func (e *Endpoint) servePlan(w http.ResponseWriter, req *request, plan *rewrite.
 }
 
 // planFailed gives the reason to forward the query, or nil if it has replied itself.
-func (e *Endpoint) planFailed(w http.ResponseWriter, req *request, plan *rewrite.Plan, err error) error {
+func (e *Endpoint) planFailed(w http.ResponseWriter, req *request, plan *plan.Plan, err error) error {
 	exception, isException := errors.AsType[*pinot.QueryError](err)
 	if isException && exception.Code == pinot.CodeCancelled {
 		// Running the original would undo the cancellation.
@@ -56,7 +56,7 @@ func (e *Endpoint) planFailed(w http.ResponseWriter, req *request, plan *rewrite
 		e.overflows.note(req)
 	}
 	if reason.Of(err, reason.QueryFailed).Code == reason.QueryFailed && req.Context().Err() == nil {
-		e.Log.Info("a plan failed; forwarding the query", "view", plan.Views[0].Name, "error", err)
+		e.Log.Info("a plan failed; forwarding the query", "view", plan.MainView().Name, "error", err)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"decant/internal/exec"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/rewrite"
 )
 
@@ -15,7 +16,7 @@ type Sample struct {
 	SQL, QueryOptions string
 	Request           rewrite.Request
 	Caller            pinot.Identity
-	Plan              *rewrite.Plan
+	Plan              *plan.Plan
 	// FromViews and FromBroker are the bodies of the two replies. At most one is
 	// set: that which the caller got.
 	FromViews, FromBroker []byte
@@ -31,7 +32,7 @@ type Sampler interface {
 
 func (e *Endpoint) sampling() bool { return e.Sampler != nil && e.Sampler.Wants() }
 
-func (r *request) sample(plan *rewrite.Plan) Sample {
+func (r *request) sample(plan *plan.Plan) Sample {
 	return Sample{SQL: r.sql, QueryOptions: r.queryOptions, Request: r.forPlanning(), Caller: r.caller(), Plan: plan}
 }
 

@@ -25,7 +25,7 @@ import (
 	"decant/internal/local/localpinot"
 	"decant/internal/pinot"
 	"decant/internal/pinot/zookeeper"
-	"decant/internal/plan/merge"
+	"decant/internal/plan"
 	"decant/internal/verify/answers"
 	"decant/rewrite"
 )
@@ -222,11 +222,8 @@ func TestPanicForwardsTheQuery(t *testing.T) {
 	defer checker.Close()
 	for name, decide := range map[string]func(context.Context, rewrite.Request) *rewrite.Decision{
 		"while planning": func(context.Context, rewrite.Request) *rewrite.Decision { panic("a fault") },
-		"in a goroutine of the plan": func(context.Context, rewrite.Request) *rewrite.Decision {
-			return &rewrite.Decision{Plan: &rewrite.Plan{Table: pinot.TableName(shop.name), Program: &merge.Program{}, BaseLegs: []*merge.Leg{nil}}}
-		},
-		"while merging": func(context.Context, rewrite.Request) *rewrite.Decision { // it has no names for its columns
-			return &rewrite.Decision{Plan: &rewrite.Plan{Table: pinot.TableName(shop.name), Program: &merge.Program{}}}
+		"while running": func(context.Context, rewrite.Request) *rewrite.Decision { // it has no tree
+			return &rewrite.Decision{Plan: &plan.Plan{Table: pinot.TableName(shop.name)}}
 		},
 	} {
 		endpoint := broker.New(broker.Config{

@@ -6,6 +6,7 @@ import (
 
 	"decant/freshness"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -15,35 +16,71 @@ import (
 // needs that list confirmed.
 const maxListed = 2000
 
-// plan writes the queries for the chosen views and for the rest of the time.
-func (q *prepared) plan(chosen []*candidate) *Plan {
-	program, settings := q.program, q.table.Settings
-	p := &Plan{
-		Table: q.name, Program: program, Inventory: q.table.Inventory, Settings: settings,
-		ViewOptions: program.Options(q.Options.only(pinot.OptionMultiStage, pinot.OptionTimeout, pinot.OptionGroupLimit)),
-		BaseOptions: program.Options(q.Options.forBase()), MaxGroups: q.maxGroups(),
-	}
-	p.Need = q.need(chosen)
-	p.Checked = q.table.CheckedFor(p.Need.Scope)
-	var covered timerange.Set
-	var fromBase []sql.Expr
-	for _, c := range chosen {
-		p.Views, covered = append(p.Views, c.viewRead()), covered.Union(c.ranges)
-		fromBase = append(fromBase, p.addView(c)...)
-	}
-	fromBase = append(fromBase, p.addRest(chosen[0], covered)...)
-	if len(fromBase) > 0 {
-		source := program.FromRows(q.name, p.baseFilter(fromBase), settings.Release.AtLeast(1, 2))
-		p.BaseLegs = program.Legs(source, min(p.MaxGroups, settings.MaxLimit-1))
-	}
-	slices.SortFunc(p.Pieces, func(a, b Piece) int { return cmp.Compare(a.Range.Start, b.Range.Start) })
-	q.addProbes(p)
-	return p
+// assembly gathers what a plan must read of the base table, beside its views.
+type assembly struct {
+	query  *prepared
+	pieces []plan.Piece
+	// lacking are filters for the rows that no view gives. A row is read if it passes any.
+	lacking []sql.Expr
+	guards  []plan.TableGuard
+	// edgesApart says that the base table is read for an edge, and for other time far from it.
+	edgesApart bool
 }
 
-// addView records a view's pieces, and gives filters for the base rows in them
-// that the view does not hold.
-func (p *Plan) addView(c *candidate) (fromBase []sql.Expr) {
+// assemble makes the plan: the chosen views, plus the rows that they lack.
+func (q *prepared) assemble(chosen []*candidate) *plan.Plan {
+	a := &assembly{query: q}
+	merged := &plan.Merge{Program: q.program}
+	var covered timerange.Set
+	for _, c := range chosen {
+		merged.Sources = append(merged.Sources, q.viewScan(c))
+		a.addView(c)
+		covered = covered.Union(c.ranges)
+	}
+	a.addRest(chosen[0], covered)
+	slices.SortFunc(a.pieces, func(x, y plan.Piece) int { return cmp.Compare(x.Range.Start, y.Range.Start) })
+
+	options := q.program.Options(q.Options.forBase())
+	if len(a.lacking) > 0 {
+		merged.Sources = append(merged.Sources, a.tableScan(options))
+	}
+	need := q.need(chosen)
+	return &plan.Plan{
+		Root: q.finish(merged), Table: q.name, Pieces: a.pieces, MaxGroups: q.maxGroups(), BaseOptions: options,
+		Inventory: q.table.Inventory, Settings: q.table.Settings, Need: need, Checked: q.table.CheckedFor(need.Scope),
+	}
+}
+
+// viewScan narrows a view's source to its ranges, where they cover only a part of a bucket.
+func (q *prepared) viewScan(c *candidate) *plan.ViewScan {
+	var buckets timerange.Set
+	for _, bucket := range c.buckets {
+		buckets = buckets.Append(bucket.Range)
+	}
+	source := c.source
+	if len(buckets.Minus(c.ranges)) > 0 {
+		source.Where = sql.Apply(sql.And, c.StoredTimeFilter(c.ranges), source.Where)
+	}
+	settings := q.table.Settings
+	return &plan.ViewScan{
+		View: c.View, Parts: c.parts, Span: buckets.Hull(), Program: q.program, Source: source, Zone: settings.Zone,
+		MaxGroups: min(q.maxGroups(), settings.MaxLimit-len(c.parts)-1), // each part adds a marker row
+		Options:   q.program.Options(q.Options.only(pinot.OptionMultiStage, pinot.OptionTimeout, pinot.OptionGroupLimit)),
+	}
+}
+
+func (a *assembly) tableScan(options pinot.Options) *plan.TableScan {
+	q, settings := a.query, a.query.table.Settings
+	source := q.program.FromRows(q.name, a.baseFilter(), settings.Release.AtLeast(1, 2))
+	legs := q.program.Legs(source, min(q.maxGroups(), settings.MaxLimit-1))
+	return &plan.TableScan{Table: q.name, Legs: legs, Options: options, Zone: settings.Zone, Guards: a.guards}
+}
+
+// addView records a view's pieces, and the base rows in them that the view does not hold.
+//
+// An open bucket is read together with every segment that it was not built from, be that one
+// which Decant does not know yet. Any other is read with the consuming segments alone.
+func (a *assembly) addView(c *candidate) {
 	var open []*freshness.Bucket
 	var openRanges timerange.Set
 	var known []string
@@ -52,29 +89,27 @@ func (p *Plan) addView(c *candidate) (fromBase []sql.Expr) {
 		stale := bucket.State() == freshness.Stale
 		// An added segment may be merged into one that Decant does not know yet.
 		isOpen := !stale && (allOpen || c.newest(bucket) || len(bucket.Added) > 0)
-		added := freshness.Names(bucket.Added)
+		beside := c.Inventory.Consuming
 		if isOpen {
-			open, known = append(open, bucket), append(append(known, bucket.Held...), added...)
+			beside = freshness.Names(bucket.Added)
+			open = append(open, bucket)
+			known = append(append(known, bucket.Held...), beside...)
 			openRanges = slices.AppendSeq(openRanges, c.ranges.Inside(bucket.Range))
-		} else {
-			added = c.Inventory.Consuming
 		}
 		// An upsert's new rows may replace those of a bucket that is read as it was built.
-		live := len(added) > 0 && (!stale || !c.Inventory.Table.Upsert())
+		live := len(beside) > 0 && (!stale || !c.Inventory.Table.Upsert())
 		if live {
-			fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(c.ranges.Within(bucket.Range)), pinot.InSegments(added)))
+			a.lacking = append(a.lacking, sql.Apply(sql.And, c.TimeFilter(c.ranges.Within(bucket.Range)), pinot.InSegments(beside)))
 		}
 		for r := range c.ranges.Inside(bucket.Range) {
-			p.addPiece(Piece{Range: r, View: c.Name, Live: isOpen || live, Stale: stale})
+			a.addPiece(plan.Piece{Range: r, View: c.Name, Live: isOpen || live, Stale: stale})
 		}
 	}
 	if len(open) > 0 {
 		unknown := sql.Apply(sql.Not, pinot.InSegments(known))
-		fromBase = append(fromBase, sql.Apply(sql.And, c.TimeFilter(timerange.NewSet(openRanges...)), unknown))
-		// An unknown segment may have taken the place of rows that the view holds.
-		p.Proofs = append(p.Proofs, c.Proof(open))
+		a.lacking = append(a.lacking, sql.Apply(sql.And, c.TimeFilter(timerange.NewSet(openRanges...)), unknown))
+		a.guards = append(a.guards, &plan.StillServed{Proof: c.Proof(open)})
 	}
-	return fromBase
 }
 
 // allOpen reports whether every bucket, and not just the newest, must be read with
@@ -104,20 +139,21 @@ func (c *candidate) allOpen() bool {
 	return true
 }
 
-func (p *Plan) addPiece(piece Piece) {
-	if len(p.Pieces) > 0 {
-		last := &p.Pieces[len(p.Pieces)-1]
-		joined := piece
-		if joined.Range = last.Range; joined == *last && last.Range.End == piece.Range.Start {
+// addPiece lengthens the last piece if the new one goes on from it in the same way.
+func (a *assembly) addPiece(piece plan.Piece) {
+	if len(a.pieces) > 0 {
+		last := &a.pieces[len(a.pieces)-1]
+		alike := last.View == piece.View && last.Live == piece.Live && last.Stale == piece.Stale
+		if alike && last.Range.End == piece.Range.Start {
 			last.Range.End = piece.Range.End
 			return
 		}
 	}
-	p.Pieces = append(p.Pieces, piece)
+	a.pieces = append(a.pieces, piece)
 }
 
-// addRest records the time that no view covers, and gives filters for its rows.
-func (p *Plan) addRest(main *candidate, covered timerange.Set) (fromBase []sql.Expr) {
+// addRest records the time that no view covers, and the base rows in it.
+func (a *assembly) addRest(main *candidate, covered timerange.Set) {
 	if !main.Inventory.Table.Has(pinot.Realtime) && main.Time != nil {
 		// A gap between buckets that no segment reaches into has nothing to read.
 		history := timerange.Range{Start: main.Buckets[0].Range.Start, End: main.Buckets[len(main.Buckets)-1].Range.Start}
@@ -135,25 +171,27 @@ func (p *Plan) addRest(main *candidate, covered timerange.Set) (fromBase []sql.E
 	for _, gap := range covered.Complement() {
 		asked := main.asked.Within(gap)
 		for _, r := range asked {
-			p.addPiece(Piece{Range: r})
+			a.addPiece(plan.Piece{Range: r})
 		}
 		if len(asked) > 0 {
-			edge, ok := p.edge(main, gap, asked)
-			gaps, ragged = append(gaps, edge), ragged || ok // the query's own filter trims it exactly
+			gap, isEdge := a.edge(main, gap, asked)
+			gaps = append(gaps, gap) // the query's own filter trims it exactly
+			ragged = ragged || isEdge
 		}
 	}
 	if len(gaps) == 0 {
-		return nil
+		return
 	}
-	p.edgesApart = ragged && apart(gaps)
-	if p.Program.Mode.Nulls {
+	a.edgesApart = ragged && apart(gaps)
+	if mode := a.query.program.Mode; mode.Nulls {
 		timeless := sql.Apply(sql.IsNull, sql.Col(main.Time.Column.Name))
-		fromBase = append(fromBase, timeless)
-		if p.Program.Mode.CountsNulls && main.asked.Hull() == timerange.Always {
-			p.Unreachable = timeless // an engine that takes no column for nullable drops that test
+		a.lacking = append(a.lacking, timeless)
+		if mode.CountsNulls && main.asked.Hull() == timerange.Always {
+			// An engine that takes no column for nullable drops that test.
+			a.guards = append(a.guards, &plan.NoneUnreachable{Table: main.Inventory.Table.Name, Where: timeless})
 		}
 	}
-	return append(fromBase, main.TimeFilter(gaps))
+	a.lacking = append(a.lacking, main.TimeFilter(gaps))
 }
 
 // maxGroups keeps the states of one query's groups to a size that the broker and

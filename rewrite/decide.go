@@ -93,7 +93,7 @@ func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *
 	chosen := choose(candidates)
 	decision.settle(chosen)
 	if len(chosen) > 0 {
-		decision.Plan = q.plan(chosen)
+		decision.Plan = q.assemble(chosen)
 	} else if decision.Miss == nil {
 		return Refuse(reason.NoView.Errorf("table %s has no view yet", base))
 	}

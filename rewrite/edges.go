@@ -12,10 +12,10 @@ import (
 
 // edge narrows a gap between views' ranges to the time that is asked for in it, if that is an edge.
 // It leaves the multi-stage engine alone, which may cut the query's constants to the second.
-func (p *Plan) edge(c *candidate, gap timerange.Range, asked timerange.Set) (_ timerange.Range, ok bool) {
+func (a *assembly) edge(c *candidate, gap timerange.Range, asked timerange.Set) (_ timerange.Range, ok bool) {
 	hull := asked.Hull()
 	touches := hull.Start == gap.Start || hull.End == gap.End
-	if p.Program.Mode.MultiStage || c.Time == nil || !touches || !hull.Start.Finite() || !hull.End.Finite() || hull.Length() >= float64(timerange.Day) {
+	if a.query.program.Mode.MultiStage || c.Time == nil || !touches || !hull.Start.Finite() || !hull.End.Finite() || hull.Length() >= float64(timerange.Day) {
 		return gap, false
 	}
 	return c.Time.Column.Resolution().Widen(hull).Hull().Intersect(gap), true
@@ -32,11 +32,12 @@ func apart(gaps timerange.Set) bool {
 // other terms one after another and in batches, and else for all at once, row by row.
 var everyRow = sql.Apply(sql.Or, pinot.FirstRows, sql.Apply(sql.Gt, pinot.DocID, sql.Int(0)))
 
-// baseFilter keeps the query's rows that pass any of some filters. It asks for batches
+// baseFilter keeps the query's rows that the views lack. It asks for batches
 // only where no segment grows, and where no LIMIT could end the scan early.
-func (p *Plan) baseFilter(fromBase []sql.Expr) sql.Expr {
-	program, rest := p.Program, sql.Apply(sql.Or, fromBase...)
-	if !p.edgesApart || program.Mode.Nulls || program.Query.Selection || p.Inventory.Table.Has(pinot.Realtime) {
+func (a *assembly) baseFilter() sql.Expr {
+	program := a.query.program
+	rest := sql.Apply(sql.Or, a.lacking...)
+	if !a.edgesApart || program.Mode.Nulls || program.Query.Selection || a.query.table.Inventory.Table.Has(pinot.Realtime) {
 		return sql.Apply(sql.And, program.Query.Filter, rest)
 	}
 	return sql.Apply(sql.And, rest, program.Query.Filter, everyRow)

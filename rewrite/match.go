@@ -7,7 +7,6 @@ import (
 	"decant/freshness"
 	"decant/internal/plan/merge"
 	"decant/internal/reason"
-	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
@@ -116,17 +115,4 @@ func (c *candidate) narrow(ranges timerange.Set) {
 		}
 	}
 	c.density = rows / max(sourceRows, 1)
-}
-
-// viewRead narrows the source to the ranges, where they cover a part of a bucket.
-func (c *candidate) viewRead() ViewRead {
-	var buckets timerange.Set
-	for _, bucket := range c.buckets {
-		buckets = buckets.Append(bucket.Range)
-	}
-	read := ViewRead{View: c.View, Parts: c.parts, Source: c.source, span: buckets.Hull()}
-	if len(buckets.Minus(c.ranges)) > 0 {
-		read.Source.Where = sql.Apply(sql.And, c.StoredTimeFilter(c.ranges), c.source.Where)
-	}
-	return read
 }

@@ -6,6 +6,7 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/plan/merge"
 	"decant/internal/rel"
 	"decant/internal/sql"
@@ -50,49 +51,95 @@ func (q *prepared) misfits(filter sql.Expr) bool {
 	}) != nil
 }
 
-func (q *prepared) addProbes(p *Plan) {
-	program, bound := q.program, q.program.Query
-	p.NamesEmpty = q.typedWhenEmpty()
-	filter, names := pinot.NoRows, *q.Select
-	if !p.NamesEmpty {
-		filter, names.Having, names.Offset = pinot.FirstRows, nil, 0
-	}
+// finish gives the root of the plan, with the probes that name and type its columns.
+func (q *prepared) finish(merged *plan.Merge) *plan.Finish {
+	finish := &plan.Finish{Input: merged, Guards: q.resultGuards()}
 	options := q.Options.only(pinot.OptionMultiStage, pinot.OptionNullHandling, "preserveType")
-	p.Names = pinot.Query{Table: q.name, SQL: rel.Refiltered(&names, filter).String(), Options: options}
-	if trial := q.trial(); trial != nil {
-		p.Trial = pinot.Query{Table: q.name, SQL: trial.String(), Options: options}
+	probe := func(s *sql.Select) plan.Probe {
+		return plan.Probe{Query: pinot.Query{Table: q.name, SQL: s.String(), Options: options}}
 	}
-	if rest := program.Typed[len(bound.Outputs):]; len(rest) > 0 {
+
+	filter := q.probeFilter()
+	finish.Names = probe(rel.Refiltered(q.forNames(q.Select), filter))
+	if q.needsAcceptance() {
+		finish.Accepted = probe(rel.Refiltered(q.Select, pinot.FirstRows))
+	}
+	bound := q.program.Query
+	if rest := q.program.Typed[len(bound.Outputs):]; len(rest) > 0 {
 		types := &sql.Select{From: q.name.Source(), Where: filter, GroupBy: bound.Keys}
 		for i, e := range rest {
 			types.Items = append(types.Items, merge.Aliased(e, i))
 		}
-		p.Types = pinot.Query{Table: q.name, SQL: types.String(), Options: options}
+		finish.Types = probe(types)
 	}
-	if program.Mode.MultiStage {
-		p.EmptyUnsound = len(bound.Keys) == 0 && q.mayContradict()
-		p.NullsUnsound = program.Mode.Nulls && q.mayFoldAfterGrouping()
-	} else {
-		groups := len(bound.Keys) > 0 && len(program.Measures) > 0
-		p.NullsUnsound = program.Mode.Nulls && groups && !q.Options.is(pinot.OptionServerFinal, "false")
-		p.EmptyUnsound = q.foldsFilter() || slices.ContainsFunc(bound.Keys, func(key sql.Expr) bool {
-			_, column := key.(*sql.Column)
-			return !column || !q.reads(key, pinot.String)
-		})
-	}
+	return finish
 }
 
-// trial is the query over a few rows, if it has a part that the single-stage engine
-// looks at only once there are groups. It is nil otherwise.
-func (q *prepared) trial() *sql.Select {
+// probeFilter keeps no row, or a few where the query has other types without any.
+func (q *prepared) probeFilter() sql.Expr {
+	if q.typedWhenEmpty() {
+		return pinot.NoRows
+	}
+	return pinot.FirstRows
+}
+
+// forNames takes from a query what could drop the few rows that its probe needs.
+func (q *prepared) forNames(s *sql.Select) *sql.Select {
+	if q.typedWhenEmpty() {
+		return s
+	}
+	kept := *s
+	kept.Having = nil
+	kept.Offset = 0
+	return &kept
+}
+
+func (q *prepared) resultGuards() (guards []plan.ResultGuard) {
+	if !q.typedWhenEmpty() || q.emptyUnsound() {
+		guards = append(guards, plan.SomeRowMatches)
+	}
+	if !q.table.Settings.Release.AtLeast(1, 2) && len(q.program.Query.Keys) > 0 {
+		guards = append(guards, plan.SomeKeyHasBytes)
+	}
+	if q.nullsUnsound() {
+		guards = append(guards, plan.NothingIsNull)
+	}
+	return guards
+}
+
+// emptyUnsound reports whether the broker's answer for no rows depends on what it prunes.
+func (q *prepared) emptyUnsound() bool {
+	keys := q.program.Query.Keys
+	if q.program.Mode.MultiStage {
+		return len(keys) == 0 && q.mayContradict()
+	}
+	return q.foldsFilter() || slices.ContainsFunc(keys, func(key sql.Expr) bool {
+		_, column := key.(*sql.Column)
+		return !column || !q.reads(key, pinot.String)
+	})
+}
+
+// nullsUnsound reports whether the broker may take this query's nulls for values.
+func (q *prepared) nullsUnsound() bool {
+	program := q.program
+	switch {
+	case !program.Mode.Nulls:
+		return false
+	case program.Mode.MultiStage:
+		return q.mayFoldAfterGrouping()
+	}
+	groups := len(program.Query.Keys) > 0 && len(program.Measures) > 0
+	return groups && !q.Options.is(pinot.OptionServerFinal, "false")
+}
+
+// needsAcceptance reports whether the query has a part that the single-stage engine looks at
+// only once there are groups. It must then be seen to run on a few rows.
+func (q *prepared) needsAcceptance() bool {
 	bound := q.program.Query
 	computed := slices.ContainsFunc(bound.Shown(), func(e sql.Expr) bool { return !aggregate.Is(e) && q.program.KeyIndex(e) < 0 })
 	// A view multiplies a key by a count, which takes text too, where SUM does not.
 	mayNotAdd := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind == aggregate.Sum && !q.surelyNumber(s.Arg) })
-	if q.dialect.MultiStage || bound.Having == nil && !computed && !mayNotAdd {
-		return nil
-	}
-	return rel.Refiltered(q.Select, pinot.FirstRows)
+	return !q.dialect.MultiStage && (bound.Having != nil || computed || mayNotAdd)
 }
 
 func (q *prepared) surelyNumber(e sql.Expr) bool {

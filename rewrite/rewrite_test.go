@@ -195,7 +195,7 @@ func (w *world) run(t *testing.T, d *datadriven.TestData) string {
 	case "outcome":
 		var out strings.Builder
 		for line := range strings.SplitSeq(input, "\n") {
-			step := w.decide(t, w.table(), line).Explain()[0]
+			step := w.decide(t, w.table(), line).Explain(nil)[0]
 			fmt.Fprintf(&out, "%s\n    %s %s\n", line, step.Kind, step.Subject)
 		}
 		return toDays.Replace(out.String())

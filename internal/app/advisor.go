@@ -24,7 +24,7 @@ func (a *App) wireAdvisor(p *parts, controller *web.Config) {
 		}
 		query := traffic.Query{SQL: outcome.SQL, Request: outcome.Request, Took: outcome.Took, Miss: outcome.Miss, RowsSaved: outcome.RowsSaved()}
 		if outcome.Miss == nil {
-			for _, read := range outcome.Plan.Views {
+			for _, read := range outcome.Plan.Views() {
 				query.Views = append(query.Views, read.View)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"decant/internal/plan"
 	"decant/internal/reason"
 	"decant/rewrite"
 )
@@ -37,11 +38,11 @@ func (a *App) decide(ctx context.Context, request rewrite.Request) *rewrite.Deci
 }
 
 // confirm leaves most of the caller's timeout, if there is one, to the query.
-func (a *App) confirm(ctx context.Context, plan *rewrite.Plan, timeout time.Duration) error {
+func (a *App) confirm(ctx context.Context, plan *plan.Plan, timeout time.Duration) error {
 	if timeout > 0 && !plan.Confirmed() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout/4)
 		defer cancel()
 	}
-	return a.monitor.Confirm(ctx, plan.Views[0].Base, plan.Need)
+	return a.monitor.Confirm(ctx, plan.MainView().Base, plan.Need)
 }

@@ -17,7 +17,7 @@ func (x *Executor) explain(ctx context.Context, request Request, options []sql.O
 	if s.Query == nil {
 		definition, err := sql.ParseDefinition(s.Text)
 		miss := rewrite.NotBasic(cmp.Or(err, definition.NotBasic))
-		return explained("EXPLAIN_REWRITE", rewrite.Refuse(miss).Explain()), nil
+		return explained("EXPLAIN_REWRITE", rewrite.Refuse(miss).Explain(nil)), nil
 	}
 	query := rewrite.Request{
 		Select: s.Query, Database: request.Database, Now: x.Now(),
@@ -34,7 +34,7 @@ func (x *Executor) explain(ctx context.Context, request Request, options []sql.O
 		view := x.Catalog.Snapshot().Named(verdict.View)
 		return view == nil || !view.HasStates() && x.maySeeView(ctx, request.Caller, view) != nil
 	})
-	return explained("EXPLAIN_REWRITE", decision.Explain()), nil
+	return explained("EXPLAIN_REWRITE", decision.Explain(nil)), nil
 }
 
 func explained(operation string, steps []rewrite.Step) *Result {

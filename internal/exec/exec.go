@@ -1,8 +1,8 @@
-// Package exec runs plans. It reads views from memory or from Pinot, reads the base table's
-// share and proves that it fits them, and merges it all into the query's rows.
+// Package exec runs plans. It gives their nodes what they need: Pinot, the parts that are in
+// memory, and a share of the one budget of memory that all plans have.
 //
-// All plans share one budget of memory, and spend only what a table's query quota can spare.
-// A plan that fails for any reason leaves its caller to forward the query.
+// A plan spends only what its table's query quota can spare, and stops when its caller leaves.
+// One that fails for any reason leaves its caller to forward the query.
 package exec
 
 import (
@@ -10,24 +10,17 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
 
 	"decant/catalog"
 	"decant/internal/access"
-	"decant/internal/panics"
 	"decant/internal/pinot"
-	"decant/internal/plan/merge"
+	"decant/internal/plan"
 	"decant/internal/reason"
 	"decant/internal/storage/memory"
-	"decant/rewrite"
 )
-
-// defaultTimeout is the broker's.
-const defaultTimeout = 10 * time.Second
 
 // Config is what an Executor needs.
 type Config struct {
@@ -40,6 +33,7 @@ type Config struct {
 	PartMissing func(catalog.ID)
 	// ProofFailed hears of a table that no longer serves the rows that a view was built from.
 	ProofFailed func(pinot.TableName)
+	Now         func() time.Time
 	Log         *slog.Logger
 }
 
@@ -59,107 +53,53 @@ func New(config Config) *Executor {
 
 // Request is a plan, and whom it is run for.
 type Request struct {
-	Plan   *rewrite.Plan
+	Plan   *plan.Plan
 	Caller pinot.Identity
 	// Timeout is the query's own, or zero.
 	Timeout time.Duration
+	// Measures, if set, takes the rows and the time of each node that ends.
+	Measures map[plan.Node]plan.Measure
 }
 
-// run is one run of a plan.
-type run struct {
-	*Executor
-	plan   *rewrite.Plan
-	caller pinot.Identity
-
-	names, types *pinot.Result // the replies to the plan's probes
-	account      *account
-
-	mu         sync.Mutex
-	groups     *merge.Groups
-	stats      pinot.Stats
-	fromMemory bool
+// Result is a plan's rows. They count against the budget, with room to write them out as
+// text, until the Result is closed.
+type Result struct {
+	*plan.Rows
+	account *account
 }
+
+// Close gives the plan's memory back.
+func (r *Result) Close() { r.account.close() }
 
 // Run gives a plan's result, which the caller must close. It stops when ctx ends.
-func (e *Executor) Run(ctx context.Context, request Request) (result *Result, err error) {
+func (e *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 	if request.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, request.Timeout)
 		defer cancel()
 	}
-	// Only the base table's share may take as long as the original. The rest gets a
-	// part of the time, so that there is some left to fall back in.
-	halfTime := time.Now().Add(cmp.Or(request.Timeout, defaultTimeout) / 2)
-	r := &run{Executor: e, plan: request.Plan, caller: request.Caller}
-	err = e.guard(func() error {
-		result, err = r.execute(pinot.ForPlan(ctx), halfTime)
+	r := &run{executor: e, Request: request, halfTime: time.Now().Add(cmp.Or(request.Timeout, pinot.DefaultTimeout) / 2)}
+
+	var rows *plan.Rows
+	err := r.Contain(func() (err error) {
+		ctx := pinot.ForPlan(ctx)
+		if err := r.checkAccess(ctx); err != nil {
+			return err
+		}
+		rows, err = request.Plan.Root.Run(ctx, r)
 		return err
 	})
 	if r.account != nil {
-		e.forecasts.learn(r.plan, r.account.need(), err)
-		if err != nil {
-			r.account.close()
-		}
+		e.forecasts.learn(request.Plan, r.account.need(), err)
+	}
+	if err == nil {
+		return &Result{rows, r.account}, nil
+	}
+	if r.account != nil {
+		r.account.close()
 	}
 	if errors.Is(err, pinot.ErrOverQuota) {
 		return nil, reason.QuotaLow.Errorf("%v", err)
 	}
-	return result, err
-}
-
-// execute takes the cheap steps first, so that a plan which fails in them has cost little.
-func (r *run) execute(ctx context.Context, halfTime time.Time) (*Result, error) {
-	brief, cancel := context.WithDeadline(ctx, halfTime)
-	defer cancel()
-	if err := r.Access.Check(brief, r.caller, r.plan.Table); err != nil {
-		return nil, err
-	}
-	if err := r.askProbes(brief); err != nil {
-		return nil, err
-	}
-	var err error
-	r.account, err = r.forecasts.admit(brief, r.budget, r.plan)
-	if err != nil {
-		return nil, err
-	}
-	r.groups = r.plan.Program.NewGroups()
-	r.groups.Meter = r.account.charge
-	if err := r.read(ctx, halfTime); err != nil {
-		return nil, err
-	}
-	return r.finish()
-}
-
-// askProbes lets each probe end even if another fails, since their replies are remembered.
-func (r *run) askProbes(ctx context.Context) error {
-	var asking errgroup.Group
-	var trial *pinot.Result
-	for _, probe := range []struct {
-		query pinot.Query
-		reply **pinot.Result
-	}{{r.plan.Names, &r.names}, {r.plan.Types, &r.types}, {r.plan.Trial, &trial}} {
-		*probe.reply = r.probes.cached(r.plan, probe.query)
-		if *probe.reply != nil || probe.query.SQL == "" {
-			continue
-		}
-		r.start(&asking, func() (err error) {
-			*probe.reply, err = r.probes.ask(ctx, r.Client.As(r.caller), r.plan, probe.query)
-			return err
-		})
-	}
-	return asking.Wait()
-}
-
-// start runs a step beside the others of a group.
-func (e *Executor) start(group *errgroup.Group, step func() error) {
-	group.Go(func() error { return e.guard(step) })
-}
-
-// guard turns a panic into a reason to forward.
-func (e *Executor) guard(step func() error) error {
-	err := panics.Contain(e.Log, "running a plan", step)
-	if errors.Is(err, panics.ErrPanic) {
-		return reason.InternalError.Errorf("%v", err)
-	}
-	return err
+	return nil, err
 }

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,11 +21,11 @@ import (
 	"decant/internal/access"
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/plan/merge"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/sql"
-	"decant/rewrite"
 )
 
 // fakePinot has a table t in which key number i has one row, with x = i.
@@ -75,9 +76,10 @@ func topKey(t *testing.T) Request {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Request{Timeout: time.Minute, Plan: &rewrite.Plan{
-		Table: "t", Program: program, BaseLegs: program.Legs(program.FromRows("t", nil, true), 100_000), MaxGroups: 100_000,
-		Names: pinot.Query{Table: "t", SQL: text}, Inventory: &freshness.Inventory{Table: table},
+	base := &plan.TableScan{Table: "t", Legs: program.Legs(program.FromRows("t", nil, true), 100_000)}
+	root := &plan.Finish{Input: &plan.Merge{Program: program, Sources: []plan.Source{base}}, Names: plan.Probe{Query: pinot.Query{Table: "t", SQL: text}}}
+	return Request{Timeout: time.Minute, Plan: &plan.Plan{
+		Root: root, Table: "t", MaxGroups: 100_000, Inventory: &freshness.Inventory{Table: table},
 		Settings: &pinot.Settings{Release: pinot.Release{Major: 1, Minor: 5}},
 	}}
 }
@@ -94,7 +96,7 @@ func TestAPlanThatDoesNotFitBesideOthersIsNotStarted(t *testing.T) {
 			break
 		}
 		open = append(open, result)
-		if got := result.Rows[0][0].Value.Text(); got != "key9999" || len(open) > 4 {
+		if got := result.Cells[0][0].Value.Text(); got != "key9999" || len(open) > 4 {
 			t.Fatalf("result %d within the budget is %s", len(open), got)
 		}
 	}
@@ -125,11 +127,11 @@ func TestAPlanThatOutgrowsTheBudgetIsStoppedAndGivesItsMemoryBack(t *testing.T) 
 
 func TestOnlyOnePlanOfAnUnknownShapeIsGivenTheBenefitOfTheDoubt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, f, plan := &budget{size: 16 << 20}, newForecasts(), topKey(t).Plan
-		plan.Views = []rewrite.ViewRead{{Parts: []catalog.Part{{Rows: 1_000_000}}}}
+		b, f, p := &budget{size: 16 << 20}, newForecasts(), topKey(t).Plan
+		p.Root.Input.Sources = slices.Insert(p.Root.Input.Sources, 0, plan.Source(&plan.ViewScan{Parts: []catalog.Part{{Rows: 1_000_000}}}))
 		admitted := func() (accounts []*account) {
 			for range 10 {
-				if a, err := f.admit(t.Context(), b, plan); err == nil {
+				if a, err := f.admit(t.Context(), b, p); err == nil {
 					accounts = append(accounts, a)
 				}
 			}
@@ -139,7 +141,7 @@ func TestOnlyOnePlanOfAnUnknownShapeIsGivenTheBenefitOfTheDoubt(t *testing.T) {
 		if len(cold) != 2 {
 			t.Fatalf("%d plans were admitted, want the first and one with room for the worst case", len(cold))
 		}
-		f.learn(plan, 10_000, nil)
+		f.learn(p, 10_000, nil)
 		if warm := admitted(); len(warm) != 10 {
 			t.Errorf("%d of 10 plans were admitted once the shape was known to be small", len(warm))
 		}
@@ -163,13 +165,13 @@ func TestChargesCoverWhatAReplyAndItsGroupsHold(t *testing.T) {
 		return nil
 	}
 	before := liveHeap()
-	reply, err := e.Client.Query(t.Context(), pinot.Query{SQL: plan.BaseLegs[0].Select.String(), Meter: meter})
+	reply, err := e.Client.Query(t.Context(), pinot.Query{SQL: plan.Base().Legs[0].Select.String(), Meter: meter})
 	if err != nil {
 		t.Fatal(err)
 	}
-	groups := plan.Program.NewGroups()
+	groups := plan.Program().NewGroups()
 	groups.Meter = meter
-	if err := groups.Add(plan.BaseLegs[0], reply, pinot.Zone{}); err != nil {
+	if err := groups.Add(plan.Base().Legs[0], reply, pinot.Zone{}); err != nil {
 		t.Fatal(err)
 	}
 	if held := liveHeap() - before; charged < held || charged > 3*held {

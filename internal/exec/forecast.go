@@ -9,7 +9,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"decant/internal/pinot"
-	"decant/rewrite"
+	"decant/internal/plan"
 )
 
 // memoryPatience is how long a plan waits for memory before its query is forwarded.
@@ -36,18 +36,18 @@ func newForecasts() forecasts {
 	return forecasts{maphash.MakeSeed(), needs}
 }
 
-func (f forecasts) shapeOf(plan *rewrite.Plan) shape {
-	return shape(maphash.Comparable(f.seed, [...]string{string(plan.Table), plan.Names.SQL, string(plan.Mode())}))
+func (f forecasts) shapeOf(p *plan.Plan) shape {
+	return shape(maphash.Comparable(f.seed, [...]string{string(p.Table), p.Root.Names.SQL, string(p.Mode())}))
 }
 
 // admit opens an account for a plan. The worst case is mostly far off, so the first plan
 // of a shape reserves no more than a sixteenth of the budget. Until it has shown what it
 // needs, others of that shape must reserve the worst case.
-func (f forecasts) admit(ctx context.Context, from *budget, plan *rewrite.Plan) (*account, error) {
-	shape := f.shapeOf(plan)
+func (f forecasts) admit(ctx context.Context, from *budget, p *plan.Plan) (*account, error) {
+	shape := f.shapeOf(p)
 	known, seen := f.needs.Get(shape)
 	if !seen {
-		known = forecast{need: worstCase(plan)}
+		known = forecast{need: worstCase(p)}
 		_, seen, _ = f.needs.PeekOrAdd(shape, known)
 	}
 	opened, err := from.open(ctx, memoryPatience, func() pinot.ByteSize {
@@ -60,14 +60,14 @@ func (f forecasts) admit(ctx context.Context, from *budget, plan *rewrite.Plan) 
 		return min(known.need, from.size*3/4) // all of it might never be free at once
 	})
 	if err != nil && !seen {
-		f.learn(plan, 0, err)
+		f.learn(p, 0, err)
 	}
 	return opened, err
 }
 
 // learn notes what a plan needed, given how it ended.
-func (f forecasts) learn(plan *rewrite.Plan, need pinot.ByteSize, outcome error) {
-	shape := f.shapeOf(plan)
+func (f forecasts) learn(p *plan.Plan, need pinot.ByteSize, outcome error) {
+	shape := f.shapeOf(p)
 	known, _ := f.needs.Peek(shape)
 	switch {
 	case outcome == nil:
@@ -81,17 +81,20 @@ func (f forecasts) learn(plan *rewrite.Plan, need pinot.ByteSize, outcome error)
 
 // worstCase is what a plan needs if each row of its views is a group, and each of its
 // reads gives all of those groups.
-func worstCase(plan *rewrite.Plan) pinot.ByteSize {
+func worstCase(p *plan.Plan) pinot.ByteSize {
 	var rows int64
-	for _, view := range plan.Views {
+	for _, view := range p.Views() {
 		for _, part := range view.Parts {
 			rows += part.Rows
 		}
 	}
-	groups := min(rows, int64(plan.MaxGroups))
-	if len(plan.Program.Query.Keys) == 0 {
+	groups := min(rows, int64(p.MaxGroups))
+	if len(p.Program().Query.Keys) == 0 {
 		groups = 1
 	}
-	reads := pinot.ByteSize(len(plan.Views) + len(plan.BaseLegs))
-	return pinot.ByteSize(groups) * (plan.Program.GroupSize() + reads*plan.Program.ReplyRowSize())
+	reads := pinot.ByteSize(len(p.Views()))
+	if base := p.Base(); base != nil {
+		reads += pinot.ByteSize(len(base.Legs))
+	}
+	return pinot.ByteSize(groups) * (p.Program().GroupSize() + reads*p.Program().ReplyRowSize())
 }

@@ -8,8 +8,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/reason"
-	"decant/rewrite"
 )
 
 // probes remembers Pinot's replies to queries of no rows, which give the names and
@@ -24,21 +24,18 @@ func newProbes() *probes {
 	return &probes{replies}
 }
 
-func probeKey(plan *rewrite.Plan, query pinot.Query) [sha256.Size]byte {
-	settings := plan.Settings
-	return sha256.Sum256(fmt.Append(nil, query.Table, " ", query.SQL, " ", query.Options, " ", plan.Inventory.Shape,
+func probeKey(p *plan.Plan, query pinot.Query) [sha256.Size]byte {
+	settings := p.Settings
+	return sha256.Sum256(fmt.Append(nil, query.Table, " ", query.SQL, " ", query.Options, " ", p.Inventory.Shape,
 		settings.Release, settings.NullHandling, settings.ExactDistinct))
 }
 
-func (p *probes) cached(plan *rewrite.Plan, query pinot.Query) *pinot.Result {
-	if query.SQL == "" {
-		return nil
-	}
-	result, _ := p.replies.Get(probeKey(plan, query))
+func (c *probes) cached(p *plan.Plan, query pinot.Query) *pinot.Result {
+	result, _ := c.replies.Get(probeKey(p, query))
 	return result
 }
 
-func (p *probes) ask(ctx context.Context, client *pinot.Client, plan *rewrite.Plan, query pinot.Query) (*pinot.Result, error) {
+func (c *probes) ask(ctx context.Context, client *pinot.Client, p *plan.Plan, query pinot.Query) (*pinot.Result, error) {
 	result, err := client.Query(pinot.DespiteUnavailable(ctx), query)
 	if err != nil {
 		return nil, fmt.Errorf("ask for the query's columns: %w", err)
@@ -46,6 +43,6 @@ func (p *probes) ask(ctx context.Context, client *pinot.Client, plan *rewrite.Pl
 	if result.Table == nil || result.SegmentsQueried == 0 {
 		return nil, reason.ResultUnsure.Errorf("no server gave the types of the query's columns")
 	}
-	p.replies.Add(probeKey(plan, query), result)
+	c.replies.Add(probeKey(p, query), result)
 	return result, nil
 }

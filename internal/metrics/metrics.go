@@ -21,16 +21,16 @@ import (
 	"decant/catalog"
 	"decant/internal/access"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/reason"
 	"decant/internal/verify"
-	"decant/rewrite"
 )
 
 // Metrics is one instance's counters.
 type Metrics struct {
 	registry *prometheus.Registry
 
-	hits      map[rewrite.Mode]series
+	hits      map[plan.Mode]series
 	misses    map[reason.Code]series
 	rowsSaved prometheus.Counter
 	usage     sync.Map // from catalog.ID to *usage
@@ -51,7 +51,7 @@ type usage struct{ queries, rowsSaved atomic.Int64 }
 
 // New makes Metrics in which every total starts at zero.
 func New() *Metrics {
-	m := &Metrics{registry: prometheus.NewRegistry(), hits: map[rewrite.Mode]series{}, misses: map[reason.Code]series{}}
+	m := &Metrics{registry: prometheus.NewRegistry(), hits: map[plan.Mode]series{}, misses: map[reason.Code]series{}}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(m.registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
@@ -63,7 +63,7 @@ func New() *Metrics {
 		Name: "decant_query_duration_seconds", Help: "Time from a query's arrival to the end of its reply.",
 		Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30},
 	}, []string{"mode"})
-	for mode, label := range map[rewrite.Mode]string{rewrite.Full: "full", rewrite.Split: "split"} {
+	for mode, label := range map[plan.Mode]string{plan.Full: "full", plan.Split: "split"} {
 		m.hits[mode] = series{hits.WithLabelValues(label), latency.WithLabelValues(label)}
 	}
 	for _, entry := range reason.All {
@@ -90,7 +90,7 @@ func (m *Metrics) Query(outcome broker.Outcome) {
 	}
 	m.hits[outcome.Plan.Mode()].add(outcome.Took)
 	m.rowsSaved.Add(float64(outcome.RowsSaved()))
-	used := m.usageOf(outcome.Plan.Views[0].ID)
+	used := m.usageOf(outcome.Plan.MainView().ID)
 	used.queries.Add(1)
 	used.rowsSaved.Add(outcome.RowsSaved())
 }

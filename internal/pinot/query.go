@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"decant/internal/sql"
 )
@@ -349,3 +350,6 @@ func InSegments(names []string) sql.Expr {
 	}
 	return sql.Apply(sql.In, args...)
 }
+
+// DefaultTimeout is how long a broker gives a query that sets no timeoutMs.
+const DefaultTimeout = 10 * time.Second

@@ -13,6 +13,7 @@ import (
 	"decant/freshness"
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/plan/merge"
 	"decant/internal/rel"
 	"decant/internal/sql"
@@ -49,13 +50,13 @@ func (v *Verifier) inquire(ctx context.Context, sample broker.Sample, options pi
 }
 
 // catchUp makes sure that the next plan knows of any change which the last answers saw.
-func (v *Verifier) catchUp(ctx context.Context, plan *rewrite.Plan) error {
+func (v *Verifier) catchUp(ctx context.Context, plan *plan.Plan) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-time.After(v.Pause):
 	}
-	_, err := v.Monitor.Check(ctx, plan.Views[0].Base, false)
+	_, err := v.Monitor.Check(ctx, plan.MainView().Base, false)
 	return err
 }
 
@@ -63,7 +64,7 @@ func (v *Verifier) catchUp(ctx context.Context, plan *rewrite.Plan) error {
 // its value, and no LIMIT picks among the rows. A sum that is rounded or tested may
 // fall on either side of a step, so sums are selected bare, and never filter groups.
 func pinned(sample broker.Sample) *sql.Select {
-	plan, program := sample.Plan, sample.Plan.Program
+	plan, program := sample.Plan, sample.Plan.Program()
 	s := rel.Refiltered(sample.Request.Select, program.Query.Filter)
 	limit := min(plan.MaxGroups, plan.Settings.MaxLimit)
 	s.Limit, s.Offset = &limit, 0
@@ -90,12 +91,12 @@ func (v *Verifier) try(ctx context.Context, sample broker.Sample, options pinot.
 		return nil, decision.Miss
 	}
 	plan, asked := decision.Plan, sample.Request.Select
-	if table := plan.Inventory.Table; table.Upsert() && table.Replicas() > 1 || slices.ContainsFunc(plan.Pieces, func(p rewrite.Piece) bool { return p.Stale }) {
+	if table := plan.Inventory.Table; table.Upsert() && table.Replicas() > 1 || plan.Stale() {
 		return nil, errors.New("maxStaleness allows the view to differ")
 	}
 	if consuming := plan.Inventory.Consuming; len(consuming) > 0 {
 		sealed := sql.Apply(sql.Not, pinot.InSegments(consuming))
-		plan, asked = narrowed(plan, sealed), rel.Refiltered(asked, sql.Apply(sql.And, plan.Program.Query.Filter, sealed))
+		plan, asked = plan.Narrowed(sealed), rel.Refiltered(asked, sql.Apply(sql.And, plan.Program().Query.Filter, sealed))
 	}
 	one, err := v.Client.Pinned(ctx, plan.Inventory.Table.Name)
 	if err != nil {
@@ -118,23 +119,11 @@ func (v *Verifier) try(ctx context.Context, sample broker.Sample, options pinot.
 	return t, v.checkServed(ctx, one, plan)
 }
 
-// narrowed is a plan that reads only those of the base table's rows which pass filter.
-func narrowed(plan *rewrite.Plan, filter sql.Expr) *rewrite.Plan {
-	narrow := *plan
-	narrow.BaseLegs = nil
-	for _, leg := range plan.BaseLegs {
-		copied, read := *leg, *leg.Select
-		read.Where, copied.Select = sql.Apply(sql.And, read.Where, filter), &read
-		narrow.BaseLegs = append(narrow.BaseLegs, &copied)
-	}
-	return &narrow
-}
-
 // noise bounds what the order of addition can do to a plan's sums. That depends on
 // the size of the terms, which is far above the sum's where they cancel.
-func noise(ctx context.Context, client *pinot.Client, plan *rewrite.Plan) (float64, error) {
-	sizes := &sql.Select{From: plan.Table.Source(), Where: plan.Program.Query.Filter}
-	for i, state := range plan.Program.States {
+func noise(ctx context.Context, client *pinot.Client, plan *plan.Plan) (float64, error) {
+	sizes := &sql.Select{From: plan.Table.Source(), Where: plan.Program().Query.Filter}
+	for i, state := range plan.Program().States {
 		if state.Kind == aggregate.Sum {
 			size := sql.Fn("ABS", &sql.Cast{Value: state.Arg, Type: "DOUBLE"})
 			sizes.Items = append(sizes.Items, merge.Aliased(sql.Fn("SUM", size), i))
@@ -155,8 +144,8 @@ func noise(ctx context.Context, client *pinot.Client, plan *rewrite.Plan) (float
 
 // checkServed fails unless a broker serves every row that the plan's view was built
 // from. It leaves out a segment that it cannot reach, and the view is then the right one.
-func (v *Verifier) checkServed(ctx context.Context, one *pinot.Client, plan *rewrite.Plan) error {
-	view := plan.Views[0]
+func (v *Verifier) checkServed(ctx context.Context, one *pinot.Client, plan *plan.Plan) error {
+	view := plan.MainView()
 	table := v.Monitor.Table(view.Base)
 	if table == nil || table.Inventory != plan.Inventory || table.View(view.ID) == nil {
 		return errMoving
@@ -165,7 +154,7 @@ func (v *Verifier) checkServed(ctx context.Context, one *pinot.Client, plan *rew
 	var read []*freshness.Bucket
 	for i := range status.Compared {
 		bucket := &status.Compared[i]
-		if slices.ContainsFunc(plan.Pieces, func(p rewrite.Piece) bool { return p.View == view.Name && p.Range.Overlaps(bucket.Range) }) {
+		if plan.Reads(view.Name, bucket.Range) {
 			read = append(read, bucket)
 		}
 	}
@@ -179,7 +168,7 @@ func (v *Verifier) checkServed(ctx context.Context, one *pinot.Client, plan *rew
 
 // repeats reports whether two trials read the same data, and each side gave the same answer.
 func (t *trial) repeats(other *trial) bool {
-	program := t.plan.Program
-	return t.plan.Inventory == other.plan.Inventory && reflect.DeepEqual(t.plan.Views[0].Parts, other.plan.Views[0].Parts) &&
+	program := t.plan.Program()
+	return t.plan.Inventory == other.plan.Inventory && reflect.DeepEqual(t.plan.Views()[0].Parts, other.plan.Views()[0].Parts) &&
 		diff(program, t.fromViews, other.fromViews, t.proof) == nil && diff(program, t.fromBroker, other.fromBroker, t.proof) == nil
 }

@@ -13,15 +13,15 @@ import (
 
 	"decant/broker"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/sql"
 	"decant/internal/verify/answers"
-	"decant/rewrite"
 )
 
 // trial is one query, answered both ways.
 type trial struct {
 	sql                   string
-	plan                  *rewrite.Plan
+	plan                  *plan.Plan
 	fromViews, fromBroker *answers.Reply
 
 	proof standard // by which a difference convicts
@@ -29,7 +29,7 @@ type trial struct {
 }
 
 func (t *trial) difference(by standard) error {
-	return diff(t.plan.Program, t.fromViews, t.fromBroker, by)
+	return diff(t.plan.Program(), t.fromViews, t.fromBroker, by)
 }
 
 const optionView = "materializedView"

@@ -112,7 +112,7 @@ func (v *Verifier) judge(ctx context.Context, sample broker.Sample) Verdict {
 		return err
 	})
 	if err != nil {
-		v.Log.Debug("cannot verify a query", "view", sample.Plan.Views[0].Name, "error", err)
+		v.Log.Debug("cannot verify a query", "view", sample.Plan.MainView().Name, "error", err)
 	}
 	return verdict
 }
@@ -127,8 +127,8 @@ func (v *Verifier) compare(ctx context.Context, sample broker.Sample) (Verdict, 
 		return Same, nil
 	}
 	verdict := Explained
-	for _, view := range sample.Plan.Views {
-		evidence, failure := v.inquire(ctx, sample, options.With(optionView, string(view.Name)))
+	for _, view := range sample.Plan.Views() {
+		evidence, failure := v.inquire(ctx, sample, options.With(optionView, string(view.View.Name)))
 		if evidence != nil {
 			if failure = v.quarantine(ctx, sample, evidence); failure == nil {
 				return Wrong, nil
@@ -143,7 +143,7 @@ func (v *Verifier) compare(ctx context.Context, sample broker.Sample) (Verdict, 
 
 // quarantine logs first, so that the evidence outlives a failure to write the catalog.
 func (v *Verifier) quarantine(ctx context.Context, sample broker.Sample, evidence *trial) error {
-	view := evidence.plan.Views[0]
+	view := evidence.plan.MainView()
 	v.Log.Error("a view gave a wrong answer and is quarantined; REFRESH MATERIALIZED VIEW rebuilds it",
 		"view", view.Name, "query", excerpt(sample.SQL), "compared", excerpt(evidence.sql), "difference", excerpt(evidence.found.Error()),
 		"view_answer", excerpt(fmt.Sprint(evidence.fromViews.ResultTable.Rows)),

@@ -60,6 +60,11 @@ func (g *Groups) Expect(n int) error {
 	return nil
 }
 
+// Empty reports whether no row has been merged.
+func (g *Groups) Empty() bool {
+	return !slices.ContainsFunc(g.All, func(group *Group) bool { return g.program.Query.Selection || group.Rows() > 0 })
+}
+
 // HasNull reports whether any key or state is NULL.
 func (g *Groups) HasNull() bool {
 	return slices.ContainsFunc(g.All, func(group *Group) bool {

@@ -1,0 +1,145 @@
+package plan
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"decant/internal/pinot"
+	"decant/internal/plan/merge"
+	"decant/internal/reason"
+)
+
+// Finish turns merged groups into a query's rows, as the broker would.
+type Finish struct {
+	Input *Merge
+
+	// Names is the user's query with no rows, which gives the reply's columns. That reply is also
+	// the answer when no row matches.
+	Names Probe
+	// Types, if it has any SQL, gives the types of the rest of the Program's Typed.
+	Types Probe
+	// Accepted, if it has any SQL, must succeed for the query to be one that Pinot can run.
+	Accepted Probe
+
+	// Guards refuse the results for which Pinot's own answer is in doubt.
+	Guards []ResultGuard
+}
+
+// Probe is a query of few rows or none, which shows how Pinot names and types some columns.
+type Probe struct {
+	pinot.Query
+	// OfStorage says that it reads a storage table, and so needs Decant's own rights.
+	OfStorage bool
+}
+
+// Rows is a finished result.
+type Rows struct {
+	Schema pinot.DataSchema
+	Cells  [][]merge.Cell
+	// Verbatim, if there are no Cells, is rows as Pinot wrote them.
+	Verbatim [][]json.RawMessage
+
+	Stats      pinot.Stats
+	FromMemory bool
+	// Matched is the rows of the base table that the result stands for.
+	Matched int64
+}
+
+// Describe gives the select list and the guards.
+func (f *Finish) Describe() []Step {
+	block := f.Input.Program.Query
+	steps := []Step{{Kind: "finish", Detail: list(block.Shown()[:len(block.Outputs)])}}
+	if f.Accepted.SQL != "" {
+		steps = append(steps, guard("query", "Pinot runs it on a few rows"))
+	}
+	for _, g := range f.Guards {
+		steps = append(steps, guard("result", g.Condition))
+	}
+	return append(steps, guard("result", "it has no value, such as a NaN in a comparison, that Pinot may treat in another way"))
+}
+
+// Inputs is the Merge.
+func (f *Finish) Inputs() []Node { return []Node{f.Input} }
+
+// Run takes the cheap steps first, so that a plan which fails in them has cost little.
+func (f *Finish) Run(ctx context.Context, rt Runtime) (*Rows, error) {
+	end := rt.Start(f)
+	names, types, err := f.probe(ctx, rt)
+	if err != nil {
+		return nil, err
+	}
+	states, err := f.Input.Run(ctx, rt)
+	if err != nil {
+		return nil, err
+	}
+	groups := states.Groups
+	for _, g := range f.Guards {
+		if g.broken(groups) {
+			return nil, g.miss
+		}
+	}
+
+	rows := &Rows{Schema: names.Table.Schema, Stats: states.Stats, FromMemory: states.FromMemory}
+	for _, group := range groups.All {
+		rows.Matched += group.Rows()
+	}
+	if groups.Empty() {
+		rows.Verbatim = names.Table.Cells
+		end(len(rows.Verbatim))
+		return rows, nil
+	}
+	rows.Cells, err = groups.Finish(types)
+	if err != nil && !errors.Is(err, pinot.ErrGroupsLost) {
+		return nil, reason.Of(err, reason.ResultUnsure)
+	}
+	end(len(rows.Cells))
+	return rows, err
+}
+
+// probe gives the reply to Names, and the types of all of the Program's Typed.
+func (f *Finish) probe(ctx context.Context, rt Runtime) (names *pinot.Result, types []pinot.DataType, err error) {
+	names, err = rt.Probe(ctx, f.Names)
+	if err != nil {
+		return nil, nil, err
+	}
+	types = names.Table.Schema.Types
+	if f.Types.SQL != "" {
+		rest, err := rt.Probe(ctx, f.Types)
+		if err != nil {
+			return nil, nil, err
+		}
+		types = slices.Concat(types, rest.Table.Schema.Types)
+	}
+	if len(types) != len(f.Input.Program.Typed) {
+		return nil, nil, reason.ResultUnsure.Errorf("Pinot gives the query other columns than it selects")
+	}
+	if f.Accepted.SQL != "" {
+		_, err = rt.Probe(ctx, f.Accepted)
+	}
+	return names, types, err
+}
+
+// ResultGuard is a condition on merged groups.
+type ResultGuard struct {
+	Condition string
+	broken    func(*merge.Groups) bool
+	miss      error
+}
+
+// The guards on a result.
+var (
+	SomeRowMatches = ResultGuard{
+		"some row matches", (*merge.Groups).Empty,
+		reason.ResultUnsure.Errorf("no row matches, and Pinot's answer then depends on which segments it skips"),
+	}
+	SomeKeyHasBytes = ResultGuard{
+		"some BYTES key is not empty", func(g *merge.Groups) bool { return !g.Empty() && g.MayBeBlank() },
+		reason.ResultUnsure.Errorf("old releases drop a result whose BYTES keys are all empty"),
+	}
+	NothingIsNull = ResultGuard{
+		"no key or aggregate is null", func(g *merge.Groups) bool { return !g.Empty() && g.HasNull() },
+		reason.NullHandling.Errorf("the broker may take this result's nulls for values; on the single-stage engine, set %s=false", pinot.OptionServerFinal),
+	}
+)

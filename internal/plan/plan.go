@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/pinot"
+	"decant/internal/plan/merge"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// Mode says whether a plan reads the base table too.
+type Mode string
+
+// The modes, by Pinot's names for them.
+const (
+	Full  Mode = "FULL_REWRITE"
+	Split Mode = "SPLIT_REWRITE"
+)
+
+// Plan is the tree for one query, with what it was planned from.
+type Plan struct {
+	Root *Finish
+	// Table is the base table as the query spells it, which is how rights are matched.
+	Table pinot.TableName
+	// Pieces say where the rows of each range of time come from.
+	Pieces []Piece
+	// MaxGroups is the most groups that one scan may give.
+	MaxGroups int
+	// BaseOptions are the caller's options, as a query of the base table must send them.
+	BaseOptions pinot.Options
+
+	Inventory *freshness.Inventory
+	Settings  *pinot.Settings
+	// Need is what must be known of the table before the plan may run. Checked is the
+	// last time at which the Inventory was known to hold, in that scope.
+	Need    freshness.Need
+	Checked time.Time
+}
+
+// Program is the query, taken apart for merging.
+func (p *Plan) Program() *merge.Program { return p.Root.Input.Program }
+
+// Views lists the scans of views, the main one first.
+func (p *Plan) Views() []*ViewScan {
+	var scans []*ViewScan
+	for _, source := range p.Root.Input.Sources {
+		if scan, ok := source.(*ViewScan); ok {
+			scans = append(scans, scan)
+		}
+	}
+	return scans
+}
+
+// MainView is the view that the plan is named for.
+func (p *Plan) MainView() *catalog.View { return p.Views()[0].View }
+
+// Base is the scan of the base table, or nil.
+func (p *Plan) Base() *TableScan {
+	sources := p.Root.Input.Sources
+	scan, _ := sources[len(sources)-1].(*TableScan)
+	return scan
+}
+
+// Narrowed is a plan that reads only those of the base table's rows which pass a filter.
+func (p *Plan) Narrowed(filter sql.Expr) *Plan {
+	if p.Base() == nil {
+		return p
+	}
+	base := *p.Base()
+	base.Legs = nil
+	for _, leg := range p.Base().Legs {
+		read := *leg.Select
+		read.Where = sql.Apply(sql.And, read.Where, filter)
+		narrow := *leg
+		narrow.Select = &read
+		base.Legs = append(base.Legs, &narrow)
+	}
+	merged := Merge{Program: p.Program(), Sources: slices.Clone(p.Root.Input.Sources)}
+	merged.Sources[len(merged.Sources)-1] = &base
+	root := *p.Root
+	root.Input = &merged
+	narrow := *p
+	narrow.Root = &root
+	return &narrow
+}
+
+// Confirmed reports whether the plan was made from an inventory that meets its Need.
+func (p *Plan) Confirmed() bool { return !p.Checked.Before(p.Need.Since) }
+
+// Mode is Full if the plan reads views alone.
+func (p *Plan) Mode() Mode {
+	if p.Base() == nil {
+		return Full
+	}
+	return Split
+}
+
+// Stale reports whether the plan reads a bucket that is known to be out of date.
+func (p *Plan) Stale() bool {
+	return slices.ContainsFunc(p.Pieces, func(piece Piece) bool { return piece.Stale })
+}
+
+// Reads reports whether the plan reads a view for some of a range.
+func (p *Plan) Reads(view pinot.TableName, r timerange.Range) bool {
+	return slices.ContainsFunc(p.Pieces, func(piece Piece) bool { return piece.View == view && piece.Range.Overlaps(r) })
+}
+
+// Steps lists the mode, each range with its source, and the tree.
+func (p *Plan) Steps(measures map[Node]Measure) []Step {
+	steps := []Step{{Kind: string(p.Mode()), Subject: string(p.MainView().Name)}}
+	for _, piece := range p.Pieces {
+		steps = append(steps, Step{Kind: "range", Subject: piece.Range.String(), Detail: piece.Source()})
+	}
+	return append(steps, Steps(p.Root, measures)...)
+}
+
+// Piece is a range of time and where its rows come from.
+type Piece struct {
+	Range timerange.Range
+	View  pinot.TableName // empty for the base table
+	// Live says that segments which the view does not hold are read beside it.
+	Live bool
+	// Stale says that the view is known to be out of date, as its maxStaleness allows.
+	Stale bool
+}
+
+// Source describes where the rows come from.
+func (p Piece) Source() string {
+	switch {
+	case p.View == "":
+		return "base table"
+	case p.Live:
+		return fmt.Sprintf("view %s + newer segments", p.View)
+	case p.Stale:
+		return fmt.Sprintf("view %s (stale)", p.View)
+	}
+	return fmt.Sprintf("view %s", p.View)
+}

@@ -1,0 +1,125 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+
+	"decant/freshness"
+	"decant/internal/pinot"
+	"decant/internal/plan/merge"
+	"decant/internal/reason"
+	"decant/internal/sql"
+)
+
+// TableScan has Pinot compute states from rows of the base table, with the caller's rights.
+type TableScan struct {
+	Table   pinot.TableName
+	Legs    []*merge.Leg
+	Options pinot.Options
+	Zone    pinot.Zone
+	// Guards show that the legs and the views together hold each row once.
+	Guards []TableGuard
+}
+
+// TableGuard is a condition on the base table. It takes one query to check.
+type TableGuard interface {
+	Node
+	Check(ctx context.Context, rt Runtime, broker *pinot.Client) error
+}
+
+// Describe gives the queries.
+func (t *TableScan) Describe() []Step {
+	return append([]Step{{Kind: "scan table", Subject: string(t.Table)}}, describeLegs(t.Legs)...)
+}
+
+// Inputs are the guards.
+func (t *TableScan) Inputs() []Node { return nodes(t.Guards) }
+
+// AddTo asks one broker for everything, because each broker takes in a swap of segments at
+// a moment of its own. It merges nothing until the guards hold.
+func (t *TableScan) AddTo(ctx context.Context, rt Runtime, states *States) error {
+	end := rt.Start(t)
+	var replies []*pinot.Result
+	err := rt.OnOneBroker(ctx, t.Table, len(t.Legs)+len(t.Guards), func(ctx context.Context, broker Broker) (err error) {
+		replies, err = t.read(ctx, rt, broker, states)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var rows int64
+	for i, leg := range t.Legs {
+		if err := states.addReply(leg, replies[i], t.Zone); err != nil {
+			return err
+		}
+		rows += replies[i].DocsScanned
+	}
+	end(int(rows))
+	return nil
+}
+
+// read checks the guards last, so that they cover whatever the legs saw.
+func (t *TableScan) read(ctx context.Context, rt Runtime, broker Broker, states *States) ([]*pinot.Result, error) {
+	replies := make([]*pinot.Result, len(t.Legs))
+	var reads []func(context.Context) error
+	for i, leg := range t.Legs {
+		reads = append(reads, func(ctx context.Context) (err error) {
+			replies[i], err = broker.AsCaller(ctx, states.query(leg, t.Options))
+			return err
+		})
+	}
+	if err := together(ctx, rt, reads...); err != nil {
+		return nil, fmt.Errorf("read %s: %w", t.Table, err)
+	}
+	for _, guard := range t.Guards {
+		end := rt.Start(guard)
+		if err := guard.Check(ctx, rt, broker.AsDecant); err != nil {
+			return nil, err
+		}
+		end(0)
+	}
+	return replies, nil
+}
+
+// StillServed guards against a segment that Decant does not know yet, and that has taken the
+// place of rows which a view holds.
+type StillServed struct {
+	leaf
+	Proof freshness.Proof
+}
+
+// Describe gives the count that must hold.
+func (s *StillServed) Describe() []Step {
+	return []Step{{Kind: "proof", Subject: string(s.Proof.Table), Detail: fmt.Sprintf("%d rows WHERE %v", s.Proof.Rows, s.Proof.Where)}}
+}
+
+// Check counts the rows.
+func (s *StillServed) Check(ctx context.Context, rt Runtime, broker *pinot.Client) error {
+	holds, err := s.Proof.Holds(ctx, broker)
+	if holds || err != nil {
+		return err
+	}
+	rt.ProofFailed(s.Proof.Table)
+	return reason.DataChanged.Errorf("table %s no longer serves all the rows that the view was built from", s.Proof.Table)
+}
+
+// NoneUnreachable guards against rows that the query's engine cannot select in a leg.
+type NoneUnreachable struct {
+	leaf
+	Table pinot.TableName
+	Where sql.Expr
+}
+
+// Describe gives the rows that must not exist.
+func (n *NoneUnreachable) Describe() []Step {
+	return []Step{guard(string(n.Table), fmt.Sprintf("no row has %v", n.Where))}
+}
+
+// Check counts the rows on the single-stage engine.
+func (n *NoneUnreachable) Check(ctx context.Context, _ Runtime, broker *pinot.Client) error {
+	rows, err := broker.Count(ctx, n.Table, n.Where)
+	if err == nil && rows > 0 {
+		return reason.NullHandling.Errorf("this engine cannot select the rows where %v", n.Where)
+	}
+	return err
+}
