@@ -216,7 +216,15 @@ func (w *worker) underLease(ctx context.Context, f func(context.Context, *catalo
 // awaitBlindness returns once the base table cannot be checked. An instance that is cut
 // off from the controller alone would otherwise keep the lease from one that is not.
 func (w *worker) awaitBlindness(ctx context.Context, began time.Time) error {
+	answered := began
 	for sleep(ctx, time.Second) == nil {
+		// ZooKeeper can vouch for the table while the controller, which takes the parts, is out of reach.
+		if w.Now().Sub(answered) > freshness.MaxAge/3 && w.controllerAnswers(ctx) {
+			answered = w.Now()
+		}
+		if w.Now().Sub(answered) > freshness.MaxAge {
+			return unsettled("the controller has not answered for %v", freshness.MaxAge)
+		}
 		now, view := w.Now(), w.Catalog.Snapshot().View(w.id)
 		if view == nil || now.Sub(began) <= freshness.MaxAge {
 			continue
@@ -226,4 +234,11 @@ func (w *worker) awaitBlindness(ctx context.Context, began time.Time) error {
 		}
 	}
 	return nil
+}
+
+func (w *worker) controllerAnswers(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, freshness.MaxAge/6)
+	defer cancel()
+	_, err := w.Client.Cluster(ctx)
+	return err == nil
 }
