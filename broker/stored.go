@@ -11,6 +11,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/rewrite"
 )
@@ -62,7 +63,7 @@ func (r *storedRead) open() (reply *storedReply, err error) {
 // awaitTurn keeps a read apart from builds and other reads, if the broker would mix them up.
 func (e *Endpoint) awaitTurn(req *request, read rewrite.Read) (done func(), err error) {
 	if read.MultiStage {
-		if cluster, err := e.Monitor.Cluster(req.Context()); err == nil && cluster.Release.SharesPlanner() {
+		if cluster, err := e.Monitor.Cluster(req.Context()); err == nil && cluster.Release.Has(quirk.SharesPlanner) {
 			return e.Client.AwaitTurn(req.Context())
 		}
 	}

@@ -14,7 +14,7 @@ func TestGeneralViewRebuildsWhatChanged(t *testing.T) {
 	t.Parallel()
 	s := openShop(t, "orders", "promos")
 	views := map[string]string{"#looked_up": "SELECT id, amount, " + campaign + " AS campaign FROM #orders WHERE promo > 0 OR amount > 9"}
-	if s.release.SoundMultiStage() {
+	if s.release.AtLeast(1, 2) {
 		views["#joined"] = multiStage + "SELECT DATETRUNC('HOUR', o.ts) AS h, m.campaign, SUM(o.amount) AS spent " +
 			"FROM @orders o LEFT JOIN @promos m ON o.promo = m.id WHERE o.id < 5 OR o.amount > 1 GROUP BY 1, 2"
 	}
@@ -75,7 +75,7 @@ func TestAssertNotNull(t *testing.T) {
 	s := &shop{decant: c.startDecant(t), prefix: events.name + "_"}
 	counts := "SELECT kind, COUNT(*) AS n FROM " + events.name + " GROUP BY kind"
 	views := map[string]string{"#counts": counts}
-	if c.release.SoundMultiStage() {
+	if c.release.AtLeast(1, 2) {
 		views["#joined"] = fmt.Sprintf(multiStage+"SELECT a.ts, b.kind FROM %[1]s a LEFT JOIN %[1]s b ON a.kind = b.kind AND b.kind = 'a'", events.name)
 	}
 	for view, query := range views {
@@ -181,7 +181,7 @@ func testGeneralRights(t *testing.T, d *decant) {
 		fmt.Sprintf("CREATE MATERIALIZED VIEW mine AS SELECT lookUp('%s', 'city', 'buyer', buyer) AS c FROM %s", guardedTable, otherTable),
 		fmt.Sprintf("CREATE MATERIALIZED VIEW mine AS WITH %[1]s AS (SELECT city FROM %[1]s) SELECT a.city FROM %s a JOIN %[1]s b ON a.city = b.city", guardedTable, otherTable),
 	}
-	if d.release.SoundMultiStage() {
+	if d.release.AtLeast(1, 2) {
 		s.store(t, "#joined", "AS "+join)
 		s.run(t, "CREATE VIEW #plain AS SELECT * FROM #joined")
 		refused = append(refused, "SELECT * FROM #joined", "SELECT * FROM #plain", "SHOW CREATE MATERIALIZED VIEW #joined", "SHOW CREATE VIEW #plain")

@@ -89,7 +89,7 @@ func (s *shop) testRefusals(t *testing.T) {
 	} {
 		s.refuses(t, statement, strings.Split(pieces, "|")...)
 	}
-	if !s.release.SoundMultiStage() { // which would run it as an inner join
+	if !s.release.AtLeast(1, 2) { // which would run it as an inner join
 		s.refuses(t, create+"AS SELECT o.id, m.campaign FROM @orders o LEFT JOIN @promos m ON o.promo = m.id", "outer joins", "1.2")
 		s.refuses(t, create+"AS SELECT toUtf8(campaign) AS raw, COUNT(*) AS n FROM #promos GROUP BY raw HAVING COUNT(*) > 0", "BYTES", "1.2")
 	}
@@ -109,7 +109,7 @@ func (s *shop) testDependencies(t *testing.T) {
 	s.refuses(t, "CREATE OR REPLACE MATERIALIZED VIEW #lower AS "+spenders, "must keep the INT column promo")
 	s.refuses(t, "CREATE OR REPLACE VIEW #named AS SELECT promo FROM @orders", "must keep the INT column id")
 	s.run(t, "CREATE OR REPLACE VIEW #named AS SELECT id, promo, amount FROM @orders")
-	if s.release.SoundMultiStage() {
+	if s.release.AtLeast(1, 2) {
 		s.refuses(t, "CREATE OR REPLACE MATERIALIZED VIEW #lower AS SELECT m.id AS promo, SUM(o.amount) AS spent "+
 			"FROM @promos m LEFT JOIN @orders o ON o.promo = m.id GROUP BY 1", "may hold nulls")
 	}
@@ -274,7 +274,7 @@ func (s *shop) testDefinitionsPage(t *testing.T) {
 		t.Fatal("the page has no examples")
 	}
 	for _, block := range blocks {
-		if strings.Contains(block[1], "-- Pinot 1.2") && !s.release.SoundMultiStage() {
+		if strings.Contains(block[1], "-- Pinot 1.2") && !s.release.AtLeast(1, 2) {
 			continue
 		}
 		for statement := range strings.SplitSeq(rename.Replace(block[1]), ";\n") {

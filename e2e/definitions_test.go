@@ -94,7 +94,7 @@ func TestGeneralDefinitions(t *testing.T) {
 	t.Parallel()
 	s := openShopWith(t, func(config *app.Config) { config.PollInterval, config.Debounce = 2*time.Second, time.Second },
 		"orders", "customers", "nations", "regions", "products", "promos", "lineitem", "supplier")
-	modern := s.release.SoundMultiStage()
+	modern := s.release.AtLeast(1, 2)
 	s.run(t, "CREATE VIEW #revenue_open AS "+fmt.Sprintf(revenue, "l_discount > 0"))
 	if modern {
 		s.run(t, "CREATE VIEW #revenue (supplier_no, total_revenue) AS SELECT l_suppkey, SUM(l_extendedprice * (1 - l_discount)) "+

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"decant/internal/app"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/internal/verify/answers"
 )
@@ -73,7 +74,7 @@ func openShopWith(t *testing.T, configure func(*app.Config), names ...string) *s
 		}
 	}
 	s.decant = c.startDecant(t, func(config *app.Config) {
-		if c.release.SharesPlanner() {
+		if c.release.Has(quirk.SharesPlanner) {
 			config.Broker = []string{c.broker}
 		}
 	}, configure)
@@ -96,7 +97,7 @@ func (s *shop) load(t *testing.T, name string, d, turn int) {
 func (s *shop) upload(t *testing.T, name, segment string, rows []object) {
 	t.Helper()
 	tb := s.tables[name]
-	if tb.upload(t, segment, rows); !tb.release.SoundMultiStage() {
+	if tb.upload(t, segment, rows); !tb.release.AtLeast(1, 2) {
 		return
 	}
 	eventually(t, func() error {

@@ -14,7 +14,7 @@ func TestSinksOnGeneralViews(t *testing.T) {
 	o.allow(&s.config)
 	s.restart(t)
 	join := "SELECT o.amount, m.campaign FROM @orders o JOIN @promos m ON o.promo = m.id" // with equal rows in several buckets
-	if s.release.SoundMultiStage() {
+	if s.release.AtLeast(1, 2) {
 		join = strings.Replace(join, "JOIN", "LEFT JOIN", 1) // and nulls
 	}
 

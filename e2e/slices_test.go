@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"decant/internal/quirk"
 	"decant/internal/verify/answers"
 )
 
@@ -100,7 +101,7 @@ func TestARowThatAnUpsertMovesBetweenSlicesIsStoredOnce(t *testing.T) {
 func TestAReplyToAnotherClientsQueryIsNotStored(t *testing.T) {
 	t.Parallel()
 	c := *realPinot(t)
-	if !c.release.SharesPlanner() {
+	if !c.release.Has(quirk.SharesPlanner) {
 		t.Skipf("Pinot %v plans each query apart", c.release)
 	}
 	c.broker = c.joinBroker(t)

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"sync"
 	"testing"
+
+	"decant/internal/quirk"
 )
 
 var (
@@ -23,7 +25,7 @@ var (
 // plan two queries at once, it lets those of all tests and their Decants pass in turn.
 func (c *cluster) joinBroker(t testing.TB) string {
 	t.Helper()
-	if !c.release.SharesPlanner() {
+	if !c.release.Has(quirk.SharesPlanner) {
 		return c.broker
 	}
 	target, err := url.Parse(c.broker)

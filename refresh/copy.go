@@ -12,6 +12,7 @@ import (
 	"decant/catalog"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 	"decant/rewrite"
@@ -100,7 +101,7 @@ func (b *build) newCopier(ctx context.Context) (*copier, error) {
 // checkSmall guards against the early multi-stage engine, which cuts what it reads with no sign.
 func (c *copier) checkSmall() error {
 	const mostRows = 100_000
-	if !c.status.MultiStage || c.release.SoundMultiStage() {
+	if !c.status.MultiStage || !c.release.Has(quirk.CutsLargeInputs) {
 		return nil
 	}
 	for _, inventory := range c.status.Inputs.Tables {
@@ -123,7 +124,7 @@ func (c *copier) copySlice(ctx context.Context, s slice, limit int) error {
 
 // ask gives all the rows of a slice, or ErrGroupsLost if they are more than limit.
 func (c *copier) ask(ctx context.Context, s slice, limit int) (result *pinot.Result, err error) {
-	if c.status.MultiStage && c.release.SharesPlanner() {
+	if c.status.MultiStage && c.release.Has(quirk.SharesPlanner) {
 		result, err = c.askTagged(ctx, s.time)
 	} else {
 		result, err = c.askSlice(ctx, s, limit)

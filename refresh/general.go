@@ -8,6 +8,7 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -109,7 +110,7 @@ func (b *build) counter(ctx context.Context) pinot.Counter {
 
 func (b *build) hasMultiStage(ctx context.Context) bool {
 	cluster, err := b.Monitor.Cluster(ctx) // known since the first scan
-	return err == nil && cluster.Release.SoundMultiStage()
+	return err == nil && !cluster.Release.Has(quirk.RunsOnlySimpleJoins)
 }
 
 // checkExactly checks that the broker serves the segments whole, and has no row

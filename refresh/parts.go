@@ -16,6 +16,7 @@ import (
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -198,7 +199,7 @@ func (f *field) needsStandIn(v pinot.Value, release pinot.Release) bool {
 	switch v.Kind() {
 	case pinot.RealKind:
 		minusZero := v.Float() == 0 && math.Signbit(v.Float())
-		return release.AtLeast(1, 0) && (math.IsNaN(v.Float()) || f.key && minusZero)
+		return release.Has(quirk.AltersSpecialDoubles) && (math.IsNaN(v.Float()) || f.key && minusZero)
 	case pinot.TextKind:
 		return strings.ContainsRune(v.Text(), 0)
 	}
@@ -209,7 +210,7 @@ func (f *field) needsStandIn(v pinot.Value, release pinot.Release) bool {
 func (f *field) checkStorable(cell merge.Cell, release pinot.Release) error {
 	text := cell.Value.Text()
 	endsInZero := cell.Type == pinot.BigDecimal && strings.Contains(text, ".") && strings.HasSuffix(text, "0")
-	if endsInZero && !f.keepsZeros && release.AtLeast(1, 0) {
+	if endsInZero && !f.keepsZeros && release.Has(quirk.StripsTrailingZeros) {
 		return fmt.Errorf("the view's table would drop the trailing zeros of %v; CREATE OR REPLACE gives it one that keeps them", cell.Value)
 	}
 	return catalog.CheckNotStandIn(cell.Value)

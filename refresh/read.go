@@ -11,6 +11,7 @@ import (
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -263,7 +264,7 @@ func (r *reader) fetch(ctx context.Context, b *batch) (*merge.Groups, error) {
 	groups := r.program.NewGroups()
 	binary := slices.ContainsFunc(r.status.Keys, func(key catalog.Key) bool { return key.Type == pinot.Bytes })
 	for _, leg := range legs {
-		if binary && !r.release.AtLeast(1, 2) {
+		if binary && r.release.Has(quirk.DropsEmptyBytesGroups) {
 			leg.Pad()
 		}
 		result, err := r.broker.Query(ctx, pinot.Query{Table: leg.Table, SQL: leg.Select.String(), Options: r.program.Options(r.queryOptions())})

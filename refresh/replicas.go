@@ -9,6 +9,7 @@ import (
 
 	"decant/freshness"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/timerange"
 )
 
@@ -49,7 +50,7 @@ func (c replicaCheck) checkOrders(ctx context.Context) error {
 // other rows before. A replica that fails to load an upload keeps those, and nothing else shows it.
 func (c replicaCheck) checkUploadedAgain(ctx context.Context) error {
 	doubted := slices.DeleteFunc(slices.Clone(c.half.segments), func(s freshness.Segment) bool {
-		shownByController := len(s.Servers) == 1 && c.cluster.Release.DescribesChosenSegments()
+		shownByController := len(s.Servers) == 1 && c.cluster.Release.Has(quirk.DescribesChosenSegments)
 		return s.Refreshed == "" || shownByController
 	})
 	if len(doubted) == 0 {

@@ -7,6 +7,7 @@ import (
 	"decant/freshness"
 	"decant/internal/pinot"
 	"decant/internal/plan"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -71,7 +72,7 @@ func (q *prepared) viewScan(c *candidate) *plan.ViewScan {
 
 func (a *assembly) tableScan(options pinot.Options) *plan.TableScan {
 	q, settings := a.query, a.query.table.Settings
-	source := q.program.FromRows(q.name, a.baseFilter(), settings.Release.AtLeast(1, 2))
+	source := q.program.FromRows(q.name, a.baseFilter(), q.has(quirk.RunsFilterWithGroupBy))
 	legs := q.program.Legs(source, min(q.maxGroups(), settings.MaxLimit-1))
 	return &plan.TableScan{Table: q.name, Legs: legs, Options: options, Zone: settings.Zone, Guards: a.guards}
 }

@@ -13,6 +13,7 @@ import (
 	"decant/catalog"
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -65,7 +66,7 @@ func Define(view *catalog.View, snapshot *catalog.Snapshot, release pinot.Releas
 		d.single = query
 		return d, nil
 	}
-	if !release.SoundMultiStage() && (len(d.views) > 0 || traits.OuterJoins || traits.Limits) {
+	if release.Has(quirk.RunsOnlySimpleJoins) && (len(d.views) > 0 || traits.OuterJoins || traits.Limits) {
 		return nil, fmt.Errorf("the multi-stage engine of Pinot %v gets outer joins, LIMIT and reads of materialized views wrong; use Pinot 1.2 or later", release)
 	}
 	return d, nil
@@ -89,7 +90,7 @@ func (d *Definition) expand(query *sql.Select) (expanded *sql.Select, written []
 }
 
 // Limits reports whether the queries can be given a limit. Early multi-stage engines ignore one.
-func (d *Definition) Limits() bool { return d.single != nil || d.release.SoundMultiStage() }
+func (d *Definition) Limits() bool { return d.single != nil || !d.release.Has(quirk.IgnoresLimit) }
 
 // SliceKeys lists expressions that divide the result into slices, if any can. Sums of
 // floating-point numbers differ from run to run, so those columns are left out.
@@ -178,7 +179,7 @@ func (d *Definition) query(text string, options pinot.Options) pinot.Query {
 	if options[pinot.OptionMultiStage] = strconv.FormatBool(d.single == nil); d.single != nil && d.view.NullHandling {
 		options[pinot.OptionServerFinal] = "false" // or a lone server's nulls arrive as zeros
 	}
-	return pinot.Query{Table: d.tables[0], SQL: text, Options: options, Alone: d.single == nil && d.release.SharesPlanner()}
+	return pinot.Query{Table: d.tables[0], SQL: text, Options: options, Alone: d.single == nil && d.release.Has(quirk.SharesPlanner)}
 }
 
 // stored restates a single-stage query for the view's storage, if it reads a view.

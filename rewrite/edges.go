@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -15,7 +16,7 @@ import (
 func (a *assembly) edge(c *candidate, gap timerange.Range, asked timerange.Set) (_ timerange.Range, ok bool) {
 	hull := asked.Hull()
 	touches := hull.Start == gap.Start || hull.End == gap.End
-	if a.query.program.Mode.MultiStage || c.Time == nil || !touches || !hull.Start.Finite() || !hull.End.Finite() || hull.Length() >= float64(timerange.Day) {
+	if a.query.has(quirk.CutsTimestampsToSeconds) || c.Time == nil || !touches || !hull.Start.Finite() || !hull.End.Finite() || hull.Length() >= float64(timerange.Day) {
 		return gap, false
 	}
 	return c.Time.Column.Resolution().Widen(hull).Hull().Intersect(gap), true

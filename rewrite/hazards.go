@@ -5,6 +5,7 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/rel/timeexpr"
@@ -14,26 +15,26 @@ import (
 // The checks in this file refuse the queries whose answer in Pinot is not what the
 // values alone would give.
 
+// has reports whether the engine and release that would run the query have a quirk.
+func (q *prepared) has(behaviour quirk.Quirk) bool { return q.dialect.Profile.Has(behaviour) }
+
 // checkUnselected refuses what the single-stage engine gets wrong in HAVING and ORDER
 // BY. It ignores a FILTER there unless the select list has one, and sorts a number that
 // a CASE gives as text.
 func (q *prepared) checkUnselected() error {
 	bound := q.program.Query
-	if q.dialect.MultiStage {
-		return nil
-	}
 	filtered := func(e sql.Expr) bool { call, ok := e.(*sql.Call); return ok && call.Filter != nil }
 	selected := slices.ContainsFunc(bound.Outputs, func(item sql.SelectItem) bool { return sql.Find(item.Expr, filtered) != nil })
 	for _, measure := range q.program.Measures {
-		if filtered(measure.Call) && !selected {
+		if filtered(measure.Call) && !selected && q.has(quirk.IgnoresUnselectedFilter) {
 			return reason.UnsupportedQuery.Errorf("Pinot ignores the FILTER of %v unless the select list has one; select it too", measure.Call)
 		}
 	}
 	for _, item := range bound.OrderBy {
-		if len(q.program.Measures) == 0 && q.reads(item.Expr, pinot.Bytes) && !q.table.Settings.Release.AtLeast(1, 2) {
+		if q.has(quirk.FailsToSortDistinctBytes) && len(q.program.Measures) == 0 && q.reads(item.Expr, pinot.Bytes) {
 			return reason.UnsupportedQuery.Errorf("old releases may fail to sort distinct rows by the BYTES %v", item.Expr)
 		}
-		if sql.Find(item.Expr, aggregate.Is) != nil && mayGiveLiteral(item.Expr) {
+		if q.has(quirk.SortsCaseNumbersAsText) && aggregates(item.Expr) && mayGiveLiteral(item.Expr) {
 			return reason.UnsupportedQuery.Errorf("Pinot sorts the numbers written in %v as text; CAST the whole to DOUBLE", item.Expr)
 		}
 	}
@@ -45,21 +46,21 @@ func (q *prepared) checkUnselected() error {
 // The multi-stage engine makes a FILTER of a CASE, and a NOT of a test of a BOOLEAN.
 func (q *prepared) checkFiltered() error {
 	where := sql.Apply(sql.And, q.program.Query.Filter, q.pushedDown())
-	negated := negates(where) || q.dialect.MultiStage && sql.Find(where, func(e sql.Expr) bool {
+	negated := negates(where) || q.has(quirk.NegatesBooleanTests) && sql.Find(where, func(e sql.Expr) bool {
 		return operatorOf(e).Compares() && q.reads(e, pinot.Boolean)
 	}) != nil
 	for _, state := range q.program.States {
 		_, isCase := state.Arg.(*sql.Case)
 		switch {
-		case negated && (state.Filter != nil || isCase && q.dialect.MultiStage):
+		case negated && (state.Filter != nil || isCase && q.has(quirk.CaseBecomesFilter)):
 			return reason.UnsupportedQuery.Errorf("Pinot may miscount a filtered aggregate under a NOT in WHERE")
 		case state.Kind == aggregate.Moments && state.Filter != nil && len(q.program.Query.Keys) > 0:
 			return reason.UnsupportedQuery.Errorf("Pinot may fail on a filtered variance of a group that the filter empties")
-		case q.dialect.MultiStage && sql.Find(state.Filter, chooses) != nil:
+		case q.has(quirk.RestatesChoiceInFilter) && sql.Find(state.Filter, chooses) != nil:
 			return reason.UnsupportedQuery.Errorf("the multi-stage engine restates %v as a test that takes nulls in another way", state.Filter)
-		case !q.dialect.MultiStage && q.reads(state.Filter, pinot.Float):
+		case q.has(quirk.AdaptsNumbersOnlyInWhere) && q.reads(state.Filter, pinot.Float):
 			return reason.UnsupportedQuery.Errorf("Pinot compares a FLOAT in another way in %v than in WHERE", state.Filter)
-		case !q.dialect.MultiStage && q.misfits(state.Filter):
+		case q.has(quirk.AdaptsNumbersOnlyInWhere) && q.misfits(state.Filter):
 			return reason.UnsupportedQuery.Errorf("Pinot may fail on %v, which compares whole numbers with a value that they cannot hold", state.Filter)
 		}
 	}
@@ -71,7 +72,7 @@ func (q *prepared) checkFiltered() error {
 func (q *prepared) checkSortedMerge() error {
 	const sortsBelow = 10_000
 	bound, computed := q.program.Query, 0
-	if q.dialect.MultiStage || !q.table.Settings.Release.AtLeast(1, 4) || bound.Selection || bound.Having != nil || *bound.Limit >= sortsBelow {
+	if !q.has(quirk.MixesComputedSortKeys) || bound.Selection || bound.Having != nil || *bound.Limit >= sortsBelow {
 		return nil
 	}
 	sorted := rel.NewIndex(bound.Shown()[len(bound.Outputs):])

@@ -5,6 +5,7 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/sql"
@@ -13,17 +14,15 @@ import (
 // The checks in this file refuse what only the multi-stage engine answers oddly.
 
 func (q *prepared) checkEngine() error {
-	if !q.dialect.MultiStage {
-		return nil
-	}
-	if release := q.table.Settings.Release; !release.AtLeast(1, 2) {
-		return reason.UnsupportedQuery.Errorf("the multi-stage engine of Pinot %v is too limited", release)
+	if q.has(quirk.RunsOnlySimpleJoins) {
+		return reason.UnsupportedQuery.Errorf("the multi-stage engine of Pinot %v is too limited", q.table.Settings.Release)
 	}
 	for _, state := range q.program.States {
-		if sums := state.Kind == aggregate.Sum || state.Kind == aggregate.Moments; sums && q.computesWith(state.Arg, pinot.Float, pinot.BigDecimal) {
+		sums := state.Kind == aggregate.Sum || state.Kind == aggregate.Moments
+		if q.has(quirk.SumsInArgumentType) && sums && q.computesWith(state.Arg, pinot.Float, pinot.BigDecimal) {
 			return reason.UnsupportedFunction.Errorf("the multi-stage engine does not add up %v in doubles", state.Arg)
 		}
-		if state.Kind == aggregate.Values && sql.Find(state.Arg, calculates) != nil {
+		if q.has(quirk.RetypesCountedArithmetic) && state.Kind == aggregate.Values && sql.Find(state.Arg, calculates) != nil {
 			return reason.UnsupportedFunction.Errorf("the multi-stage engine types %v in another way when it counts its values than when it groups", state.Arg)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/sql"
@@ -19,7 +20,7 @@ func (q *prepared) checkNulls() error {
 	onlyCounts := len(bound.Keys) == 0 && !slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind != aggregate.Rows })
 	switch {
 	case !q.program.Mode.Nulls:
-	case !release.AtLeast(1, 2):
+	case q.has(quirk.UnsoundNullHandling):
 		return reason.NullHandling.Errorf("null handling in Pinot %v is unsound", release)
 	case onlyCounts && (bound.Filter != nil || len(q.program.States) > 1):
 		return reason.NullHandling.Errorf("Pinot lets nulls through some filters of a lone COUNT(*)")
@@ -46,7 +47,7 @@ func (q *prepared) checkNullTests() error {
 		return reason.NullHandling.Errorf("the multi-stage engine may apply %v to the rows, not the groups; move it to WHERE", test)
 	}
 	for _, measure := range q.program.Measures {
-		if cast := sql.Find(measure.Call, q.castsBoolean); cast != nil && q.dialect.MultiStage {
+		if cast := sql.Find(measure.Call, q.castsBoolean); cast != nil && q.has(quirk.TestsCastBooleanForNull) {
 			return reason.NullHandling.Errorf("the multi-stage engine makes a test for nulls of %v", cast)
 		}
 	}
@@ -75,7 +76,7 @@ func (q *prepared) castsBoolean(e sql.Expr) bool {
 
 // filterOfCase is the FILTER that the multi-stage engine may make of an aggregate's argument.
 func (q *prepared) filterOfCase(arg sql.Expr) sql.Expr {
-	if c, ok := arg.(*sql.Case); ok && q.dialect.MultiStage && c.Operand == nil && len(c.Whens) == 1 {
+	if c, ok := arg.(*sql.Case); ok && q.has(quirk.CaseBecomesFilter) && c.Operand == nil && len(c.Whens) == 1 {
 		return c.Whens[0].If
 	}
 	return nil
@@ -83,7 +84,7 @@ func (q *prepared) filterOfCase(arg sql.Expr) sql.Expr {
 
 // pushedDown is the part of HAVING that the multi-stage engine moves to WHERE.
 func (q *prepared) pushedDown() sql.Expr {
-	if !q.dialect.MultiStage {
+	if !q.has(quirk.PushesHavingDown) {
 		return nil
 	}
 	terms := slices.Clone(sql.Terms(sql.And, q.program.Query.Having))
@@ -97,7 +98,7 @@ func aggregates(e sql.Expr) bool { return sql.Find(e, aggregate.Is) != nil }
 // makes a NOT of most tests of a BOOLEAN.
 func (q *prepared) leaksNulls(condition sql.Expr) bool {
 	return q.program.Mode.Nulls && q.keepsNulls() && (negates(condition) || slices.ContainsFunc(leaves(condition), func(test sql.Expr) bool {
-		return q.tangled(test) || q.dialect.MultiStage && q.reads(test, pinot.Boolean) && !asksForTrue(test)
+		return q.tangled(test) || q.has(quirk.NegatesBooleanTests) && q.reads(test, pinot.Boolean) && !asksForTrue(test)
 	}))
 }
 
@@ -112,7 +113,7 @@ func asksForTrue(test sql.Expr) bool {
 // term that may let all its values through. The multi-stage engine may then turn a
 // test into TRUE or IS NOT NULL, whether null handling is on or off.
 func (q *prepared) checkFolded(terms []sql.Expr) error {
-	if !q.dialect.MultiStage {
+	if !q.has(quirk.FoldsTests) {
 		return nil
 	}
 	termsWith := map[string]int{} // by column

@@ -5,6 +5,7 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/sql"
@@ -16,7 +17,7 @@ import (
 // an output that GROUP BY or ORDER BY names by its position.
 func (q *prepared) checkAliases() error {
 	release := q.table.Settings.Release
-	if release.AtLeast(1, 2) {
+	if !q.has(quirk.AliasHidesColumn) {
 		return nil
 	}
 	exposed := map[string]bool{}
@@ -60,7 +61,7 @@ func (q *prepared) checkNegations() error {
 		}
 		return len(sql.Terms(sql.And, not.Args[0])) > 1 || len(sql.Terms(sql.Or, not.Args[0])) > 1
 	})
-	if negation != nil && !release.AtLeast(1, 2) {
+	if negation != nil && q.has(quirk.FailsOnComputedNegation) {
 		return reason.UnsupportedQuery.Errorf("Pinot %v may fail on %v", release, negation)
 	}
 	return nil
@@ -70,19 +71,19 @@ func (q *prepared) checkNegations() error {
 // whose distinct count fails, and a number cast to BOOLEAN, which stays that number.
 func (q *prepared) checkOldValues() error {
 	release := q.table.Settings.Release
-	if release.AtLeast(1, 2) {
-		return nil
-	}
 	toBoolean := func(e sql.Expr) bool {
 		cast, ok := e.(*sql.Cast)
 		return ok && pinot.DataType(cast.Target()) == pinot.Boolean
 	}
 	values := slices.Clone(q.program.Query.Keys)
 	for _, state := range q.program.States {
-		if state.Kind == aggregate.Values && rel.Constant(state.Arg) {
+		if q.has(quirk.FailsToCountDistinctLiteral) && state.Kind == aggregate.Values && rel.Constant(state.Arg) {
 			return reason.UnsupportedQuery.Errorf("Pinot %v fails to count the distinct values of %v", release, state.Arg)
 		}
 		values = append(values, state.Arg)
+	}
+	if !q.has(quirk.KeepsNumberAsBoolean) {
+		return nil
 	}
 	for _, value := range values {
 		if cast := sql.Find(value, toBoolean); cast != nil {
@@ -97,7 +98,7 @@ var starTreeSizes = map[aggregate.Kind]int{aggregate.HLL: 8, aggregate.HLLPlus: 
 
 // checkStarTree refuses a sketch that an old release may take from a star-tree, whatever size the query asks for.
 func (q *prepared) checkStarTree() error {
-	if q.table.Settings.Release.AtLeast(1, 3) || !q.table.Inventory.Table.HasStarTree() && !q.editPending() {
+	if !q.has(quirk.StarTreeIgnoresSketchSize) || !q.table.Inventory.Table.HasStarTree() && !q.editPending() {
 		return nil
 	}
 	for _, state := range q.program.States {

@@ -10,6 +10,7 @@ import (
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/rel/timeexpr"
@@ -33,18 +34,21 @@ func prepare(ctx context.Context, request Request, name pinot.TableName, table *
 	if err := q.checkTable(); err != nil {
 		return nil, err
 	}
-	settings, multiStage, now := table.Settings, request.Options.MultiStage(), timerange.At(request.Now)
-	q.dialect = timeexpr.Dialect{MultiStage: multiStage, Zone: settings.Zone}
-	bound, err := rel.Bind(request.Select, table.Inventory.Table, rel.Dialect{MultiStage: multiStage, IgnoresCase: settings.IgnoresCase, Now: &now})
+	settings := table.Settings
+	profile := quirk.ProfileOf(settings.Release, request.Options.MultiStage())
+	now := timerange.At(request.Now)
+	q.dialect = timeexpr.Dialect{Profile: profile, Zone: settings.Zone}
+	bound, err := rel.Bind(request.Select, table.Inventory.Table, rel.Dialect{Profile: profile, IgnoresCase: settings.IgnoresCase, Now: &now})
 	if err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(stopped(ctx), q.settleLimit(bound)); err != nil {
 		return nil, err
 	}
-	mode := aggregate.Mode{MultiStage: multiStage, Nulls: request.Options.nullHandling(settings.NullHandling), HLLSize: settings.HLLSize}
-	if multiStage {
-		mode.CountsNulls, mode.HLLSize = !q.schema().ColumnBasedNulls, 8 // it ignores the broker's size
+	mode := aggregate.Mode{Profile: profile, Nulls: request.Options.nullHandling(settings.NullHandling), HLLSize: settings.HLLSize}
+	mode.CountsNulls = profile.Has(quirk.CountsUndeclaredNulls) && !q.schema().ColumnBasedNulls
+	if profile.Has(quirk.IgnoresBrokerHLLSize) {
+		mode.HLLSize = 8
 	}
 	if q.program, err = merge.Compile(bound, mode); err != nil {
 		return nil, err
@@ -86,7 +90,7 @@ func (q *prepared) checkTable() error {
 		return reason.NoView.Errorf("table %s has no view", base)
 	case half != "" && (table.Hybrid() || !table.Has(half)):
 		return reason.TableSettings.Errorf("%s is not all of table %s", q.name, base)
-	case q.Options.misspelt && !settings.Release.AtLeast(1, 2):
+	case q.Options.misspelt && settings.Release.Has(quirk.OptionsNeedExactCase):
 		return reason.UnsupportedOption.Errorf("Pinot %v may ignore an option in another letter case", settings.Release)
 	}
 	return nil
@@ -95,16 +99,16 @@ func (q *prepared) checkTable() error {
 // settleLimit puts in the limit and offset that the engine applies.
 func (q *prepared) settleLimit(bound *rel.Block) error {
 	settings := q.table.Settings
-	if !q.dialect.MultiStage {
-		if bound.Limit == nil {
-			bound.Limit = &settings.DefaultLimit
+	if bound.Limit == nil && q.has(quirk.HasDefaultLimit) {
+		bound.Limit = &settings.DefaultLimit
+	}
+	sortedSelection := bound.Selection && len(bound.OrderBy) > 0
+	if bound.Offset > 0 && !sortedSelection && q.has(quirk.MayIgnoreOffset) {
+		oneRow := !bound.Selection && len(bound.Keys) == 0
+		if oneRow || !q.has(quirk.IgnoresOffset) {
+			return reason.UnsupportedQuery.Errorf("what the single-stage engine does with this OFFSET is not known")
 		}
-		if bound.Offset > 0 && (!bound.Selection || len(bound.OrderBy) == 0) {
-			if settings.Release.AtLeast(1, 6) || !bound.Selection && len(bound.Keys) == 0 {
-				return reason.UnsupportedQuery.Errorf("what the single-stage engine does with this OFFSET is not known")
-			}
-			bound.Offset = 0 // it is ignored
-		}
+		bound.Offset = 0
 	}
 	if bound.Limit != nil && (*bound.Limit == 0 || *bound.Limit > settings.MaxLimit) {
 		return reason.UnsupportedQuery.Errorf("LIMIT %d is zero or above the broker's limit", *bound.Limit)

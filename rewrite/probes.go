@@ -8,6 +8,7 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/plan"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/rel"
 	"decant/internal/sql"
 )
@@ -16,7 +17,7 @@ import (
 func (q *prepared) typedWhenEmpty() bool {
 	bound := q.program.Query
 	fails := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind == aggregate.KLL })
-	allStrings := !bound.Selection && len(q.program.Measures) == 0 && !q.table.Settings.Release.AtLeast(1, 2)
+	allStrings := !bound.Selection && len(q.program.Measures) == 0 && q.has(quirk.TypesEmptyDistinctAsText)
 	// The boundary may leave half of a hybrid table no segment, and that half calls every key a STRING.
 	halfSkipped := len(bound.Keys) > 0 && q.table.Inventory.Table.Hybrid()
 	return !bound.Retyped && !fails && !allStrings && !halfSkipped
@@ -26,7 +27,7 @@ func (q *prepared) typedWhenEmpty() bool {
 // then reply with no columns. It does when a column's type cannot hold a literal exactly.
 func (q *prepared) foldsFilter() bool {
 	filter := q.program.Query.Filter
-	return !q.table.Settings.Release.AtLeast(1, 2) && (q.misfits(filter) || q.reads(filter, pinot.Float, pinot.Double))
+	return q.has(quirk.FoldsMisfitFilter) && (q.misfits(filter) || q.reads(filter, pinot.Float, pinot.Double))
 }
 
 // misfits reports whether a filter compares whole numbers with one that they cannot hold.
@@ -98,7 +99,7 @@ func (q *prepared) resultGuards() (guards []plan.ResultGuard) {
 	if !q.typedWhenEmpty() || q.emptyUnsound() {
 		guards = append(guards, plan.SomeRowMatches)
 	}
-	if !q.table.Settings.Release.AtLeast(1, 2) && len(q.program.Query.Keys) > 0 {
+	if q.has(quirk.DropsEmptyBytesGroups) && len(q.program.Query.Keys) > 0 {
 		guards = append(guards, plan.SomeKeyHasBytes)
 	}
 	if q.nullsUnsound() {
@@ -110,13 +111,14 @@ func (q *prepared) resultGuards() (guards []plan.ResultGuard) {
 // emptyUnsound reports whether the broker's answer for no rows depends on what it prunes.
 func (q *prepared) emptyUnsound() bool {
 	keys := q.program.Query.Keys
-	if q.program.Mode.MultiStage {
-		return len(keys) == 0 && q.mayContradict()
+	if q.has(quirk.FoldsTests) && len(keys) == 0 && q.mayContradict() {
+		return true
 	}
-	return q.foldsFilter() || slices.ContainsFunc(keys, func(key sql.Expr) bool {
+	mayBeMistyped := func(key sql.Expr) bool {
 		_, column := key.(*sql.Column)
 		return !column || !q.reads(key, pinot.String)
-	})
+	}
+	return q.foldsFilter() || q.has(quirk.TypesEmptyKeysLoosely) && slices.ContainsFunc(keys, mayBeMistyped)
 }
 
 // nullsUnsound reports whether the broker may take this query's nulls for values.
@@ -125,11 +127,11 @@ func (q *prepared) nullsUnsound() bool {
 	switch {
 	case !program.Mode.Nulls:
 		return false
-	case program.Mode.MultiStage:
-		return q.mayFoldAfterGrouping()
+	case q.has(quirk.FoldsTests) && q.mayFoldAfterGrouping():
+		return true
 	}
 	groups := len(program.Query.Keys) > 0 && len(program.Measures) > 0
-	return groups && !q.Options.is(pinot.OptionServerFinal, "false")
+	return q.has(quirk.LoneServerLosesNulls) && groups && !q.Options.is(pinot.OptionServerFinal, "false")
 }
 
 // needsAcceptance reports whether the query has a part that the single-stage engine looks at
@@ -139,7 +141,7 @@ func (q *prepared) needsAcceptance() bool {
 	computed := slices.ContainsFunc(bound.Shown(), func(e sql.Expr) bool { return !aggregate.Is(e) && q.program.KeyIndex(e) < 0 })
 	// A view multiplies a key by a count, which takes text too, where SUM does not.
 	mayNotAdd := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind == aggregate.Sum && !q.surelyNumber(s.Arg) })
-	return !q.dialect.MultiStage && (bound.Having != nil || computed || mayNotAdd)
+	return q.has(quirk.ChecksOnlyWithGroups) && (bound.Having != nil || computed || mayNotAdd)
 }
 
 func (q *prepared) surelyNumber(e sql.Expr) bool {

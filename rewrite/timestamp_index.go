@@ -6,6 +6,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/sql"
@@ -43,7 +44,7 @@ func (q *prepared) indexed(e sql.Expr) bool {
 // mayReadIndex reports whether Pinot may read an index for e. The multi-stage engine does not ask
 // the config: it drops casts that change nothing, and uses any index that a segment was loaded with.
 func (q *prepared) mayReadIndex(e sql.Expr) bool {
-	if !q.dialect.MultiStage {
+	if !q.has(quirk.ReadsAnyTimestampIndex) {
 		return q.indexed(e)
 	}
 	call, isCall := e.(*sql.Call)
@@ -95,7 +96,7 @@ func wholeConstant(e sql.Expr) bool {
 // keyAsIndexed gives a translated key the type that the base table gives it. The
 // multi-stage engine gives a key the type that it planned, whatever the servers read.
 func (t *translator) keyAsIndexed(key, translated sql.Expr) sql.Expr {
-	if t.indexed(key) && !t.dialect.MultiStage {
+	if t.indexed(key) && !t.has(quirk.ReadsAnyTimestampIndex) {
 		return &sql.Cast{Value: translated, Type: "TIMESTAMP"}
 	}
 	return translated

@@ -6,6 +6,7 @@ import (
 	"decant/catalog"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/rel/timeexpr"
@@ -188,7 +189,7 @@ func (t *translator) key(e sql.Expr) *catalog.Key {
 // numbers, and reads timestamps, in its own way. Where the value is only
 // aggregated, its type does not matter.
 func (t *translator) sameInBothEngines(e sql.Expr, aggregated bool) bool {
-	if _, column := e.(*sql.Column); column || e == nil || !t.dialect.MultiStage {
+	if _, column := e.(*sql.Column); column || e == nil || !t.has(quirk.TypesExpressionsItself) {
 		return true
 	}
 	return !t.reads(e, pinot.Timestamp, pinot.Float, pinot.BigDecimal) && sql.Find(e, func(e sql.Expr) bool {

@@ -20,6 +20,7 @@ import (
 	"decant/internal/access"
 	"decant/internal/ddl"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -52,7 +53,7 @@ func (e *endpoint) runStatement(w http.ResponseWriter, r *http.Request) {
 // pinotHasDDL reports whether the controller has statements of its own, such as CREATE TABLE.
 func (e *endpoint) pinotHasDDL(ctx context.Context) bool {
 	cluster, err := e.Monitor.Cluster(ctx)
-	return err == nil && cluster.Release.AtLeast(1, 6)
+	return err == nil && cluster.Release.Has(quirk.HasOwnDDL)
 }
 
 func statementRequest(r *http.Request, text string) ddl.Request {

@@ -12,6 +12,7 @@ import (
 	"decant/internal/ddl"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/rel/timeexpr"
@@ -87,7 +88,8 @@ func (p *profile) specimen(shape traffic.Shape) (rewrite.Request, *merge.Program
 		Options: rewrite.ReadOptions(nil, shape.Options, false),
 	}
 	now := timerange.At(p.taken)
-	bound, err := rel.Bind(request.Select, p.table, rel.Dialect{MultiStage: request.Options.MultiStage(), IgnoresCase: p.settings.IgnoresCase, Now: &now})
+	profile := quirk.ProfileOf(p.settings.Release, request.Options.MultiStage())
+	bound, err := rel.Bind(request.Select, p.table, rel.Dialect{Profile: profile, IgnoresCase: p.settings.IgnoresCase, Now: &now})
 	if err != nil {
 		return request, nil
 	}

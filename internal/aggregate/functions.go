@@ -8,6 +8,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/sketches"
 )
 
@@ -80,7 +81,7 @@ func combine(f func(a, b float64) float64) func(*Measure, []Accumulator) (pinot.
 }
 
 func mean(m *Measure, states []Accumulator) (pinot.Value, error) {
-	if sum := states[0].Cells()[0].Float(); m.mode.MultiStage && (math.Abs(sum) >= math.MaxInt64 || math.IsNaN(sum)) {
+	if sum := states[0].Cells()[0].Float(); m.mode.Profile.Has(quirk.CutsSumOfAverage) && (math.Abs(sum) >= math.MaxInt64 || math.IsNaN(sum)) {
 		return pinot.Value{}, fmt.Errorf("the multi-stage engine may cut the sum in %v to a LONG", m.Call)
 	}
 	return combine(func(sum, n float64) float64 { return sum / n })(m, states)
@@ -116,7 +117,7 @@ func roundedSum(m *Measure, states []Accumulator) (pinot.Value, error) {
 	if len(m.rounding) > 1 {
 		total = toScale(total, int32(m.rounding[1]))
 	}
-	if m.mode.MultiStage {
+	if !m.mode.Profile.Has(quirk.PrintsDecimalExponents) {
 		return pinot.Decimal(plain(total)), nil
 	}
 	return pinot.Decimal(javaText(total)), nil

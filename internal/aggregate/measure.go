@@ -8,14 +8,15 @@ import (
 	"strings"
 
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/sql"
 )
 
 // Mode is what the meaning of an aggregate depends on, beyond its text.
 type Mode struct {
-	MultiStage bool
-	Nulls      bool // null handling is on
+	Profile quirk.Profile
+	Nulls   bool // null handling is on
 	// CountsNulls says that COUNT(x) and AVG(x) count every row even so. The
 	// multi-stage engine does that unless the schema declares nullable columns.
 	CountsNulls bool
@@ -106,7 +107,7 @@ func (m *Measure) readCall() (arg, filter sql.Expr, err error) {
 	if err := m.readParameters(args[1:]); err != nil {
 		return nil, nil, err
 	}
-	if m.mode.MultiStage {
+	if m.mode.Profile.Has(quirk.CaseBecomesFilter) {
 		return m.multiStageArgument(name, args[0])
 	}
 	return args[0], m.Call.Filter, nil
@@ -182,7 +183,7 @@ func (m *Measure) Finish(states []Accumulator) (pinot.Value, error) {
 	switch {
 	case err != nil || !value.IsNull():
 		return value, err
-	case m.mode.Nulls || m.mode.MultiStage && m.function.nullWhenEmpty:
+	case m.mode.Nulls || m.mode.Profile.Has(quirk.SumOfNoRowsIsNull) && m.function.nullWhenEmpty:
 		return pinot.Value{}, nil
 	}
 	return m.function.empty, nil

@@ -9,6 +9,7 @@ import (
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/sql"
@@ -71,7 +72,7 @@ func (c *compiler) readProperties() (err error) {
 	}
 	if c.view.NullHandling {
 		c.view.Properties[nullsProperty] = "true"
-		if release := c.Settings.Release; !release.AtLeast(1, 2) {
+		if release := c.Settings.Release; release.Has(quirk.UnsoundNullHandling) {
 			return invalid("null handling in Pinot %v is unsound; leave out %s", release, nullsProperty)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"decant/catalog"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/rewrite"
 )
@@ -123,7 +124,7 @@ func (g *generalCompiler) findColumns(ctx context.Context) error {
 	}
 	g.view.MultiStage = !g.fitsSingleStage()
 	schema, err := g.probe(ctx)
-	if StatusOf(err) == http.StatusBadRequest && !g.view.MultiStage && !errors.Is(err, errNoRows) && g.Settings.Release.SoundMultiStage() {
+	if StatusOf(err) == http.StatusBadRequest && !g.view.MultiStage && !errors.Is(err, errNoRows) && !g.Settings.Release.Has(quirk.RunsOnlySimpleJoins) {
 		g.view.MultiStage = true
 		if retried, failure := g.probe(ctx); failure == nil {
 			schema, err = retried, nil
@@ -132,7 +133,7 @@ func (g *generalCompiler) findColumns(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	g.view.Nulls = g.view.MultiStage && g.Settings.Release.SoundMultiStage()
+	g.view.Nulls = g.view.MultiStage && !g.Settings.Release.Has(quirk.RunsOnlySimpleJoins)
 	for i, name := range schema.Names {
 		if call, ok := g.query.Resolve(sql.Col(name)).(*sql.Call); ok && call.Func() == "sum" && !g.view.MultiStage {
 			schema.Types[i] = pinot.Double // though a reply with no rows may say LONG
@@ -151,7 +152,7 @@ func (g *generalCompiler) addColumn(name string, t pinot.DataType) error {
 	if err := g.checkColumnName(name); err != nil {
 		return err
 	}
-	if t == pinot.Bytes && !g.Settings.Release.AtLeast(1, 2) && g.traits.Groups {
+	if t == pinot.Bytes && g.Settings.Release.Has(quirk.DropsEmptyBytesGroups) && g.traits.Groups {
 		return invalid("column %s is of type BYTES, and Pinot %v drops some such groups with no sign; use Pinot 1.2 or later", name, g.Settings.Release)
 	}
 	if !slices.Contains(keyTypes, t) {
@@ -223,7 +224,7 @@ func (g *generalCompiler) refused(cause error) error {
 			message = strings.ReplaceAll(message, view.Storage.Table.Bare(), view.Name.Bare())
 		}
 	}
-	if release := g.Settings.Release; g.view.MultiStage && !release.SoundMultiStage() {
+	if release := g.Settings.Release; g.view.MultiStage && release.Has(quirk.RunsOnlySimpleJoins) {
 		return invalid("%s; Pinot %v runs only simple joins and subqueries, on names that end in _OFFLINE", message, release)
 	}
 	return refuse(StatusOf(err), "%s", message)

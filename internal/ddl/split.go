@@ -10,6 +10,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/rel"
 	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
@@ -104,7 +105,7 @@ func (g *generalCompiler) checkShape() error {
 		return errors.New("the select list may aggregate rows of any time")
 	case q.GroupBy != nil && (q.Distinct || !plainKeys):
 		return errors.New("the query has DISTINCT over its groups, or a GROUP BY that is not a list of plain expressions")
-	case g.view.MultiStage && !release.SoundMultiStage():
+	case g.view.MultiStage && release.Has(quirk.RunsOnlySimpleJoins):
 		return fmt.Errorf("the multi-stage engine of Pinot %v cannot filter on a range", release)
 	}
 	return nil
@@ -158,7 +159,7 @@ func (g *generalCompiler) stepOf(column timeexpr.Column, alias string) *catalog.
 		return &catalog.Time{Column: column, Grain: column.Resolution(), Key: -1}
 	}
 	for _, key := range keys {
-		clock, ok := column.Clock(g.bindTime(key, column.Name, alias), timeexpr.Dialect{MultiStage: g.view.MultiStage, Zone: g.Settings.Zone})
+		clock, ok := column.Clock(g.bindTime(key, column.Name, alias), timeexpr.Dialect{Profile: quirk.ProfileOf(g.Settings.Release, g.view.MultiStage), Zone: g.Settings.Zone})
 		if !ok || !clock.Distinct() {
 			continue
 		}

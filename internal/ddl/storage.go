@@ -9,6 +9,7 @@ import (
 	"decant/catalog"
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 )
 
@@ -124,7 +125,7 @@ func (c *compiler) keepZeros(field *pinot.Field) {
 			}
 		}
 	}
-	if c.Settings.Release.AtLeast(1, 0) {
+	if c.Settings.Release.Has(quirk.StripsTrailingZeros) {
 		index := &c.view.Storage.Config.Index
 		field.TrailingZeros, index.NoDictionary = true, append(index.NoDictionary, field.Name)
 	}

@@ -6,15 +6,7 @@ import (
 	"decant/internal/sql"
 )
 
-// SoundMultiStage reports whether the release's multi-stage engine says when it drops
-// rows, and has nulls, outer joins and LIMIT. Earlier ones run only simple joins.
-func (r Release) SoundMultiStage() bool { return r.AtLeast(1, 2) }
-
-// SharesPlanner reports whether the release's brokers plan all multi-stage queries with
-// one planner and no lock. Two at once then fail, or one is run with the other's plan.
-func (r Release) SharesPlanner() bool { return !r.AtLeast(0, 12) }
-
-// AwaitTurn lets the client's users send such a release one multi-stage query at a time.
+// AwaitTurn lets the client's users send one multi-stage query at a time, for quirk.SharesPlanner.
 func (c *Client) AwaitTurn(ctx context.Context) (done func(), err error) {
 	return func() { c.alone.Release(1) }, c.alone.Acquire(ctx, 1)
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"decant/internal/quirk"
 	"decant/internal/timerange"
 )
 
@@ -49,7 +50,7 @@ const jobsRemembered = 100
 // while the controller remembers them all, and where it hides its ZooKeeper.
 func (c *Client) ReloadsForgottenBefore(ctx context.Context, cluster Cluster) (timerange.Instant, error) {
 	path := "/" + cluster.Name + "/PROPERTYSTORE/CONTROLLER_JOBS"
-	if cluster.Release.AtLeast(1, 0) {
+	if cluster.Release.Has(quirk.KeepsJobsByType) {
 		path += "/RELOAD_SEGMENT"
 	}
 	var znode struct{ MapFields map[string]jobRecord }

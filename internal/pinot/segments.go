@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"decant/internal/quirk"
 	"decant/internal/timerange"
 )
 
@@ -70,7 +71,7 @@ type segmentRecord map[string]string
 
 func (c *Client) segmentRecords(ctx context.Context, cluster Cluster, table TableName, t TableType) (map[string]segmentRecord, error) {
 	records := map[string]segmentRecord{}
-	if cluster.Release.AtLeast(1, 2) {
+	if cluster.Release.Has(quirk.ListsSegmentRecords) {
 		return records, c.get(ctx, table.route("/segments/", "/zkmetadata", ofType(t)), &records)
 	}
 	var znodes []struct {

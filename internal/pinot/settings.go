@@ -12,21 +12,13 @@ import (
 	"strconv"
 	"strings"
 
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/sketches"
 )
 
-// Release is a Pinot version.
-type Release struct {
-	Major, Minor int
-}
-
-// AtLeast reports whether r is major.minor or later.
-func (r Release) AtLeast(major, minor int) bool {
-	return r.Major > major || r.Major == major && r.Minor >= minor
-}
-
-func (r Release) String() string { return fmt.Sprintf("%d.%d", r.Major, r.Minor) }
+// Release is a version of Pinot. Package quirk says what each one does.
+type Release = quirk.Release
 
 // Cluster is what the controller says about itself.
 type Cluster struct {
@@ -44,10 +36,9 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	if err := c.get(ctx, route{path: "/version"}, &versions); err != nil {
 		return Cluster{}, err
 	}
-	cluster := Cluster{Name: info.ClusterName}
 	for _, jar := range []string{"pinot-controller", "pinot-distribution", "pinot-core", "pinot-json"} {
-		if _, err := fmt.Sscanf(versions[jar], "%d.%d", &cluster.Release.Major, &cluster.Release.Minor); err == nil {
-			return cluster, nil
+		if release, err := quirk.ParseRelease(versions[jar]); err == nil {
+			return Cluster{Name: info.ClusterName, Release: release}, nil
 		}
 	}
 	return Cluster{}, errors.New("the controller's /version names no release of Pinot")

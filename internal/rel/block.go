@@ -11,6 +11,7 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
@@ -36,7 +37,7 @@ type Block struct {
 
 // Dialect is how names are resolved.
 type Dialect struct {
-	MultiStage  bool
+	Profile     quirk.Profile
 	IgnoresCase bool
 	// Now is the value of now() in WHERE. A definition has none, and may not call it.
 	Now *timerange.Instant
@@ -45,7 +46,7 @@ type Dialect struct {
 // Bind resolves a SELECT over table. Its errors are reasons.
 func Bind(s *sql.Select, table *pinot.Table, dialect Dialect) (*Block, error) {
 	levels, ok := Levels(s)
-	if !ok || len(levels) > 1 && !dialect.MultiStage {
+	if !ok || len(levels) > 1 && !dialect.Profile.Has(quirk.RunsSubqueries) {
 		return nil, reason.UnsupportedQuery.Errorf("only the multi-stage engine runs subqueries and WITH")
 	}
 	scope := tableScope(table, levels[len(levels)-1].From, dialect)
@@ -132,7 +133,7 @@ func (s *scope) bind(sel *sql.Select) (*Block, error) {
 		}
 		b.items = append(b.items, sql.SelectItem{Expr: b.resolve(item.Expr, nil), Alias: item.Alias})
 	}
-	b.aliases = namesOf(b.items, s.dialect.MultiStage && s.dialect.IgnoresCase)
+	b.aliases = namesOf(b.items, s.dialect.Profile.Has(quirk.AliasesIgnoreCase) && s.dialect.IgnoresCase)
 	q := &Block{Outputs: b.items, Limit: sel.Limit, Offset: sel.Offset}
 	q.Filter = sql.Apply(sql.And, s.filter, b.where(sel.Where))
 	q.Having = b.resolve(sel.Having, b.alias)
@@ -151,7 +152,7 @@ func (s *scope) bind(sel *sql.Select) (*Block, error) {
 	if err == nil && s.grouped {
 		err = q.regroup()
 	}
-	q.Retyped = !s.dialect.MultiStage && len(q.Keys) > 0 && slices.ContainsFunc(q.Outputs, s.hidesColumn)
+	q.Retyped = s.dialect.Profile.Has(quirk.TypesEmptyOutputByName) && len(q.Keys) > 0 && slices.ContainsFunc(q.Outputs, s.hidesColumn)
 	return q, err
 }
 
@@ -223,7 +224,7 @@ func (b *binder) alias(column *sql.Column) sql.Expr {
 		return nil
 	}
 	aliased = b.substitute(aliased)
-	if b.dialect.MultiStage {
+	if b.dialect.Profile.Has(quirk.PrefersAliasByPlace) {
 		shadowed, err := b.column(column)
 		if err == nil && sql.Canonical(b.substitute(shadowed)) != sql.Canonical(aliased) {
 			b.fail(reason.UnsupportedQuery.Errorf("%v is both an alias and a column", column))
@@ -239,7 +240,7 @@ func (b *binder) resolve(e sql.Expr, alias func(*sql.Column) sql.Expr) sql.Expr 
 		case *sql.Call:
 			b.fail(checkCall(e))
 		case *sql.Column:
-			if e.Name.Text == "*" && !b.dialect.MultiStage {
+			if e.Name.Text == "*" && b.dialect.Profile.Has(quirk.ReadsQuotedStar) {
 				return &sql.Star{}
 			}
 			if alias != nil {
@@ -295,9 +296,9 @@ func (q *Block) settleShape(distinct bool, dialect Dialect) error {
 	switch {
 	case distinct && (grouped || aggregates):
 		return reason.UnsupportedQuery.Errorf("DISTINCT cannot be combined with GROUP BY or aggregates")
-	case q.Having != nil && (!grouped && !aggregates || !dialect.MultiStage && (!grouped || !aggregates)):
+	case q.Having != nil && (!grouped && !aggregates || dialect.Profile.Has(quirk.IgnoresLoneHaving) && (!grouped || !aggregates)):
 		return reason.UnsupportedQuery.Errorf("Pinot ignores or refuses HAVING without both GROUP BY and an aggregate")
-	case aggregates || grouped && dialect.MultiStage:
+	case aggregates || grouped && !dialect.Profile.Has(quirk.GroupsAsDistinct):
 		return nil
 	}
 	groupKeys, keys := q.Keys, &Index{}

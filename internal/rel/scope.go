@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/sql"
 )
@@ -30,7 +31,7 @@ func tableScope(table *pinot.Table, from *sql.Source, dialect Dialect) *scope {
 
 // qualifier is the source's alias or name. The single-stage engine knows only the name.
 func qualifier(from *sql.Source, dialect Dialect) string {
-	if from.Alias.Text != "" && dialect.MultiStage {
+	if from.Alias.Text != "" && !dialect.Profile.Has(quirk.IgnoresTableAlias) {
 		return from.Alias.Text
 	}
 	return from.Table.Name.Text

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 )
 
 // Topic is a running Kafka with one topic. It keeps every row until it is closed.
@@ -63,7 +64,7 @@ func (t *Topic) Produce(ctx context.Context, key string, rows ...map[string]any)
 // its start, and commits a segment every segmentRows rows.
 func (t *Topic) StreamConfigs(release pinot.Release, segmentRows int) map[string]string {
 	factory, decoder := "stream.kafka20.KafkaConsumerFactory", "stream.kafka.KafkaJSONMessageDecoder"
-	if release.AtLeast(1, 3) {
+	if release.Has(quirk.HasKafka3Plugin) {
 		factory, decoder = "stream.kafka30.KafkaConsumerFactory", "inputformat.json.JSONMessageDecoder"
 	}
 	const plugin = "org.apache.pinot.plugin."

@@ -7,6 +7,7 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 )
 
@@ -120,7 +121,7 @@ func (g *Groups) Add(leg *Leg, result *pinot.Result, zone pinot.Zone) error {
 	}
 	// This catches groups that a broker drops without a word, as 0.11 does when a server's
 	// keys are all empty BYTES.
-	if !g.program.Mode.MultiStage && leg.countsEachRowOnce() && counted < result.DocsScanned {
+	if g.program.Mode.Profile.Has(quirk.ReportsRowsScanned) && leg.countsEachRowOnce() && counted < result.DocsScanned {
 		return fmt.Errorf("the reply's groups count fewer than the %d rows that were read", result.DocsScanned)
 	}
 	if markers != int64(leg.Parts) {

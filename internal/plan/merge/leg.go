@@ -5,6 +5,7 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 )
 
@@ -178,7 +179,7 @@ func Aliased(e sql.Expr, i int) sql.SelectItem {
 // Options are the caller's options, with those that every query for states needs.
 func (p *Program) Options(options pinot.Options) pinot.Options {
 	options = options.With(pinot.OptionNullHandling, strconv.FormatBool(p.Mode.Nulls))
-	if p.Mode.Nulls && !p.Mode.MultiStage {
+	if p.Mode.Nulls && p.Mode.Profile.Has(quirk.LoneServerLosesNulls) {
 		options[pinot.OptionServerFinal] = "false" // or a lone server's nulls arrive as zeros
 	}
 	return options

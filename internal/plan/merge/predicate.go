@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 )
 
@@ -23,14 +24,14 @@ func (p *Program) predicate(e *sql.Operation) operation {
 		switch {
 		case op == sql.IsNull:
 			verdict = truth(hasNull(args))
-		case hasNull(args) && (!p.Mode.MultiStage || len(args) > 2 && op.Compares()):
+		case hasNull(args) && (!p.Mode.Profile.Has(quirk.FollowsNullLogic) || len(args) > 2 && op.Compares()):
 			return operand{}, errors.New("this test of a NULL does not follow SQL's logic in every release")
 		case !op.Compares():
 			return logic(op, args)
 		case hasNull(args):
 			return operand{}, nil
 		default:
-			if !p.Mode.MultiStage {
+			if p.Mode.Profile.Has(quirk.ReadsLiteralAsOperand) {
 				err = cmp.Or(readLiterals(e.Args, args), checkApart(args))
 			} else {
 				unquoteNumbers(e.Args, args)

@@ -10,6 +10,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/sql"
@@ -125,7 +126,7 @@ func (p *Program) operation(e sql.Expr, arity int) operation {
 		switch name := e.Func(); {
 		case name == "coalesce":
 			return coalesce
-		case name == "nullif" && arity == 2 && p.Mode.MultiStage:
+		case name == "nullif" && arity == 2 && p.Mode.Profile.Has(quirk.FollowsNullLogic):
 			return nullIf
 		}
 		return calculate(signature{e.Func(), arity})
@@ -208,7 +209,7 @@ func (p *Program) choice(c *sql.Case) (evaluator, error) {
 		exprs = append(exprs, when.If, when.Then)
 	}
 	otherwise := c.Else
-	if otherwise == nil && !p.Mode.MultiStage {
+	if otherwise == nil && !p.Mode.Profile.Has(quirk.FollowsNullLogic) {
 		return nil, reason.UnsupportedFunction.Errorf("%v has no ELSE", c)
 	} else if otherwise == nil {
 		otherwise = &sql.Literal{Kind: sql.NullLiteral}

@@ -2,14 +2,15 @@ package timeexpr
 
 import (
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
 // Dialect is what the meaning of an expression depends on, beyond its text.
 type Dialect struct {
-	MultiStage bool
-	Zone       pinot.Zone
+	Profile quirk.Profile
+	Zone    pinot.Zone
 }
 
 // Clock describes an expression that depends on nothing but the time column.

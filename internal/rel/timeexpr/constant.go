@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -79,7 +80,7 @@ func foldLiteral(literal *sql.Literal, dialect Dialect) (estimate, bool) {
 	}
 	local, err := dialect.Zone.Parse(literal.Text)
 	n := estimate{int64(local), int64(local)}
-	if utc, _ := pinot.ParseWallClock(literal.Text); dialect.MultiStage {
+	if utc, _ := pinot.ParseWallClock(literal.Text); dialect.Profile.Has(quirk.ReadsTimestampTextInUTC) {
 		// Its planner reads text in UTC, but leaves some of it to the broker's functions.
 		n = estimate{min(n.low, int64(utc)), max(n.high, int64(utc))}.asTimestamp(dialect)
 	}
@@ -88,7 +89,7 @@ func foldLiteral(literal *sql.Literal, dialect Dialect) (estimate, bool) {
 
 // asTimestamp allows for the multi-stage engine, which cuts casts to the second.
 func (n estimate) asTimestamp(dialect Dialect) estimate {
-	if dialect.MultiStage && n.low > 0 {
+	if dialect.Profile.Has(quirk.CutsTimestampsToSeconds) && n.low > 0 {
 		n.low -= n.low % int64(timerange.Second)
 	}
 	return n
@@ -105,7 +106,7 @@ func foldArithmetic(op sql.Operator, args []sql.Expr, dialect Dialect) (estimate
 	}
 	// The multi-stage engine multiplies small numbers in 32 bits.
 	overflows := func(n float64) bool {
-		return n >= exactInDouble || dialect.MultiStage && max(a.high, b.high) < 1<<31 && n >= 1<<31
+		return n >= exactInDouble || dialect.Profile.Has(quirk.OverflowsSmallIntegers) && max(a.high, b.high) < 1<<31 && n >= 1<<31
 	}
 	switch {
 	case op == sql.Add && !overflows(float64(a.high+b.high)):

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -292,7 +293,7 @@ func arithmetic(op sql.Operator, args []sql.Expr, dialect Dialect) (sql.Expr, co
 		if c.unit < pinot.Millis || c.fraction {
 			return Clock{}, false
 		}
-		integerDivision := dialect.MultiStage && !c.real
+		integerDivision := dialect.Profile.Has(quirk.DividesIntegers) && !c.real
 		c, ok := c.compute(op, n, integerDivision)
 		c.real, c.timestamp = !integerDivision, false
 		return c, ok

@@ -8,6 +8,7 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"decant/internal/pinot"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -26,7 +27,7 @@ func TestAnalysis(t *testing.T) {
 			if err != nil {
 				return err.Error()
 			}
-			dialect := Dialect{MultiStage: d.HasArg("multistage"), Zone: pinot.FixedZone(timerange.Span(offset) * timerange.Hour)}
+			dialect := Dialect{Profile: quirk.ProfileOf(quirk.Release{Major: 1, Minor: 5}, d.HasArg("multistage")), Zone: pinot.FixedZone(timerange.Span(offset) * timerange.Hour)}
 			var out strings.Builder
 			for line := range strings.SplitSeq(d.Input, "\n") {
 				e, err := sql.ParseExpr(line)

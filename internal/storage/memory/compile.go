@@ -29,7 +29,7 @@ func (s *Store) Prepare(view *catalog.View, parts []catalog.Part, program *merge
 	if s.Budget == 0 || !servable(view) || program.Query.Selection || len(source.Derived) > 0 {
 		return nil
 	}
-	c := &compiler{fields: fieldsOf(view), dialect: timeexpr.Dialect{MultiStage: program.Mode.MultiStage, Zone: zone}}
+	c := &compiler{fields: fieldsOf(view), dialect: timeexpr.Dialect{Profile: program.Mode.Profile, Zone: zone}}
 	if view.Time != nil {
 		c.time = view.Time.Column
 		c.time.Name = catalog.TimeColumn
