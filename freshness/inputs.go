@@ -103,9 +103,9 @@ func (inv *Inventory) hashContent() catalog.Hash {
 	return hash(text.String())
 }
 
-// ignoresBase reports whether the view is general and one bucket. Its Base then
+// IgnoresBase reports whether the view is general and one bucket. Its Base then
 // only sets the pace, and counts among its Inputs if it counts at all.
-func (s *Status) ignoresBase() bool { return !s.HasStates() && s.Time == nil }
+func (s *Status) IgnoresBase() bool { return !s.HasStates() && s.Time == nil }
 
 // reloaded is when servers last reloaded segments that the view reads.
 func (s *Status) reloaded() timerange.Instant {

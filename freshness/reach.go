@@ -70,7 +70,7 @@ func (s *Status) assignSegments() {
 
 // Sources lists the sealed segments that may have rows in r.
 func (s *Status) Sources(r timerange.Range) []Segment {
-	if s.ignoresBase() {
+	if s.IgnoresBase() {
 		return nil
 	}
 	var sources []Segment

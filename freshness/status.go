@@ -95,13 +95,13 @@ func (s *Status) findCauses(inputs *Inputs, distrusted map[catalog.ID]bool) {
 	if inputs != nil {
 		s.Problem = inputs.problem
 	}
-	if s.Problem == nil && !s.ignoresBase() {
+	if s.Problem == nil && !s.IgnoresBase() {
 		s.Problem = checkBase(s.View, s.Inventory.Table)
 	}
 	switch {
 	case s.Problem != nil:
 		return
-	case s.ignoresBase():
+	case s.IgnoresBase():
 		s.Occupied = timerange.Set{timerange.Always}
 	default:
 		s.settings = hashSettings(s.View, s.Inventory.Table)
@@ -146,7 +146,7 @@ func (s *Status) cause(bucket *Bucket) Cause {
 		return SettingsChanged
 	case built.Inputs != s.inputsHash(), !s.HasStates() && len(bucket.Added) > 0: // whose rows cannot be merged
 		return InputChanged
-	case !s.ignoresBase() && s.Inventory.Table.Hybrid() && (s.crosses(s.Inventory.Boundary, bucket) || offlineAdded):
+	case !s.IgnoresBase() && s.Inventory.Table.Hybrid() && (s.crosses(s.Inventory.Boundary, bucket) || offlineAdded):
 		return OfflineChanged
 	case len(bucket.Held) != len(built.Segments):
 		return SegmentGone
@@ -168,7 +168,7 @@ func (s *Status) crosses(answers timerange.Range, bucket *Bucket) bool {
 
 // boundaryIn is the brokers' answers for the hybrid boundary, as far as they bear on r.
 func (s *Status) boundaryIn(r, answers timerange.Range) (boundary timerange.Instant, agreed bool) {
-	if s.ignoresBase() || !s.Inventory.Table.Hybrid() {
+	if s.IgnoresBase() || !s.Inventory.Table.Hybrid() {
 		return 0, true
 	}
 	if !s.followsTableTime {

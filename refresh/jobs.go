@@ -7,7 +7,7 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/rel/timeexpr"
+	"decant/internal/build"
 	"decant/internal/timerange"
 )
 
@@ -25,68 +25,47 @@ type job struct {
 	pass timerange.Instant // when the pass that took the job began
 }
 
-func hashes(segments []freshness.Segment) catalog.Hashes {
-	list := make(catalog.Hashes, len(segments))
-	for i := range segments {
-		list[i] = segments[i].Hash
-	}
-	slices.Sort(list)
-	return list
-}
-
-// jobs lists the buckets that are unbuilt, stale or behind, newest first. It is
-// complete unless there are wide segments that have not been surveyed.
-func (s survey) jobs(status *freshness.Status) (jobs []job, complete bool) {
-	occupied, wide := divide(status)
-	built := map[timerange.Range]bool{}
+// listJobs lists the buckets that are unbuilt, stale or behind, newest first. The list is
+// complete unless there are wide segments that have not been located.
+func listJobs(status *freshness.Status, occupancy build.Occupancy) (jobs []job, complete bool) {
 	for i := range status.Compared {
 		bucket := &status.Compared[i]
-		built[bucket.Range] = true
 		switch {
 		case bucket.State() == freshness.Stale && bucket.Cause != freshness.NullFound:
 			jobs = append(jobs, job{Range: bucket.Range, rebuild: true})
 		case len(bucket.Added) > 0:
 			jobs = append(jobs, job{Range: bucket.Range, extend: bucket})
-		case s.streamsInto(status, i):
+		case streamsInto(status, i, occupancy):
 			jobs = append(jobs, job{Range: bucket.Range, live: true})
 		}
 	}
-	if status.Time != nil {
-		occupied = occupied.Union(s.found).Within(storableBuckets(status.Bucket))
+	unbuilt, complete := occupancy.Unbuilt(status)
+	for _, r := range unbuilt {
+		jobs = append(jobs, job{Range: r})
 	}
-	for _, r := range occupied {
+	for _, r := range occupancy.Consuming {
 		for step := range status.Bucket.Steps(r) {
-			if !built[step] && (len(wide) == 0 || len(status.Occupied.Within(step)) > 0) {
-				built[step], jobs = true, append(jobs, job{Range: step})
-			}
-		}
-	}
-	for _, r := range s.live {
-		for step := range status.Bucket.Steps(r) {
-			if !built[step] {
-				built[step], jobs = true, append(jobs, job{Range: step, live: true})
+			if len(status.Overlapping(step)) == 0 && !slices.Contains(unbuilt, step) {
+				unbuilt = append(unbuilt, step)
+				jobs = append(jobs, job{Range: step, live: true})
 			}
 		}
 	}
 	slices.SortFunc(jobs, newestFirst)
-	return jobs, slices.Equal(hashes(wide), s.wide)
+	return jobs, complete
 }
 
 // streamsInto reports whether consuming rows may have changed a bucket. It always names
-// the newest, so that a pass is made, which surveys where the rows are.
-func (s survey) streamsInto(status *freshness.Status, i int) bool {
+// the newest, so that a pass is made, which finds out where the rows are.
+func streamsInto(status *freshness.Status, i int, occupancy build.Occupancy) bool {
 	switch bucket := &status.Compared[i]; {
 	case status.Inputs == nil:
 		return false
 	case status.Inputs.Stream() || status.Time != nil && len(bucket.Held) == 0:
 		return true
 	default:
-		return status.Time != nil && len(status.Inventory.Consuming) > 0 && (i == len(status.Compared)-1 || len(s.live.Within(bucket.Range)) > 0)
+		return status.Time != nil && len(status.Inventory.Consuming) > 0 && (i == len(status.Compared)-1 || len(occupancy.Consuming.Within(bucket.Range)) > 0)
 	}
-}
-
-func storableBuckets(bucket timerange.Grain) timerange.Range {
-	return timerange.Range{Start: bucket.Ceil(timeexpr.Storable.Start), End: bucket.Floor(timeexpr.Storable.End)}
 }
 
 // forced turns the built buckets that overlap force into rebuilds.

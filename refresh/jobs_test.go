@@ -8,6 +8,7 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/build"
 	"decant/internal/pinot"
 	"decant/internal/rel/timeexpr"
 	"decant/internal/timerange"
@@ -77,17 +78,17 @@ func wantJobs(t *testing.T, jobs []job, want string) {
 
 func TestJobs(t *testing.T) {
 	f := newFixture(days(0, 1), days(1, 3), days(6, 7))
-	jobs, _ := survey{}.jobs(f.status())
+	jobs, _ := listJobs(f.status(), build.Occupancy{})
 	wantJobs(t, jobs, "build6 build2 build1 build0")
 
 	f.build(0, 1, 2, 6)
 	f.segments[0].Hash++
 	f.add(timerange.Range{Start: firstDay + 2*day, End: firstDay + 3*day + 1})
 	f.add(days(-1, 1))
-	jobs, complete := survey{}.jobs(f.status())
+	jobs, complete := listJobs(f.status(), build.Occupancy{})
 	wantJobs(t, jobs, "build3 extend2 rebuild0 build-1")
 	if !complete {
-		t.Error("narrow segments need no survey")
+		t.Error("narrow segments need not be located")
 	}
 	wantJobs(t, forced(jobs, f.status(), timerange.Range{Start: firstDay + 2*day - 1, End: firstDay + 6*day}), "build3 rebuild2 rebuild1 rebuild0 build-1")
 
@@ -99,12 +100,12 @@ func TestJobs(t *testing.T) {
 func TestWideSegmentGivesJobsOnlyWhereItHasRows(t *testing.T) {
 	for _, wide := range []timerange.Range{timerange.Always, days(-5000, 4)} {
 		f := newFixture(days(0, 1), wide)
-		if _, complete := (survey{}).jobs(f.status()); complete {
-			t.Errorf("a segment of %v needs no survey", wide)
+		if _, complete := listJobs(f.status(), build.Occupancy{}); complete {
+			t.Errorf("a segment of %v need not be located", wide)
 		}
-		jobs, complete := survey{wide: hashes(f.segments[1:]), found: timerange.NewSet(days(-5000, -4999), days(3, 4))}.jobs(f.status())
+		jobs, complete := listJobs(f.status(), build.Occupancy{Wide: catalog.Hashes{f.segments[1].Hash}, Found: timerange.NewSet(days(-5000, -4999), days(3, 4))})
 		if wantJobs(t, jobs, "build3 build0 build-5000"); !complete {
-			t.Errorf("a segment of %v needs another survey", wide)
+			t.Errorf("a segment of %v must be located again", wide)
 		}
 	}
 }
@@ -112,7 +113,7 @@ func TestWideSegmentGivesJobsOnlyWhereItHasRows(t *testing.T) {
 func TestViewWithNoTimeKeyIsOneJob(t *testing.T) {
 	f := newFixture(days(0, 1), days(500, 501))
 	f.entry.Time, f.entry.Bucket = nil, timerange.Grain{}
-	if jobs, complete := (survey{}).jobs(f.status()); len(jobs) != 1 || jobs[0].Range != timerange.Always || !complete {
+	if jobs, complete := listJobs(f.status(), build.Occupancy{}); len(jobs) != 1 || jobs[0].Range != timerange.Always || !complete {
 		t.Errorf("got jobs %v", jobs)
 	}
 }

@@ -4,34 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"decant/catalog"
-	"decant/internal/pinot"
-	"decant/internal/sql"
+	"decant/internal/storage"
 )
-
-// The first release stored twins with no joined row, so that a read by name showed both.
-// Its buckets are looked at once. Most have no twins, and are only marked. The others are
-// written again from their own rows, so they stay what they were as of their last refresh.
-
-// unmarked lists the buckets that may hold twins with no joined row.
-func unmarked(view *catalog.Entry) []*catalog.Bucket {
-	if !view.MayHaveTwins() {
-		return nil
-	}
-	var buckets []*catalog.Bucket
-	for _, bucket := range view.Buckets {
-		if slices.ContainsFunc(bucket.Parts, func(part catalog.Part) bool { return !part.Joined }) {
-			buckets = append(buckets, bucket)
-		}
-	}
-	return buckets
-}
 
 // CheckTwins fails while a read of the view could show one group as two.
 func (r *Refresher) CheckTwins(ctx context.Context, view *catalog.Entry) error {
-	suspects, err := findTwins(ctx, r.Client, view, unmarked(view))
+	suspects, err := r.Storage.FindTwins(ctx, view, storage.Unmarked(view))
 	if err != nil || len(suspects) == 0 {
 		return err
 	}
@@ -39,81 +19,24 @@ func (r *Refresher) CheckTwins(ctx context.Context, view *catalog.Entry) error {
 	return fmt.Errorf("view %s holds a null key apart from its default value, and is joining the two; send the query again", view.Name)
 }
 
-// findTwins gives those of some buckets in which a key is null in one row and has its default in another.
-func findTwins(ctx context.Context, client *pinot.Client, view *catalog.Entry, buckets []*catalog.Bucket) ([]*catalog.Bucket, error) {
-	var suspects []*catalog.Bucket
-	for _, i := range view.NullableKeys() {
-		field, _ := view.Storage.Schema.Field(view.Keys[i].Column)
-		fallback, err := view.Storage.Schema.Default(field)
-		if err != nil {
-			return nil, err
-		}
-		// The single-stage engine reads a text as the type of the column that it is compared with.
-		text := fallback.Text()
-		if kind := fallback.Kind(); kind != pinot.TextKind && kind != pinot.DecimalKind {
-			text = strings.Trim(string(fallback.AppendJSON(nil, field.Type)), `"`)
-		}
-		key := sql.Col(field.Name)
-		withNull, err := bucketsWith(ctx, client, view, buckets, sql.Apply(sql.IsNull, key))
-		if err != nil {
-			return nil, err
-		}
-		trueDefault := sql.Apply(sql.And, sql.Apply(sql.IsNotNull, key), sql.Apply(sql.Eq, key, sql.Str(text)))
-		withBoth, err := bucketsWith(ctx, client, view, withNull, trueDefault)
-		if err != nil {
-			return nil, err
-		}
-		suspects = append(suspects, withBoth...)
-	}
-	return suspects, nil
-}
-
-// bucketsWith keeps the buckets that have a row which passes a filter. Each part's marker
-// row proves that it was searched.
-func bucketsWith(ctx context.Context, client *pinot.Client, view *catalog.Entry, buckets []*catalog.Bucket, filter sql.Expr) ([]*catalog.Bucket, error) {
-	parts := catalog.PartNames(buckets...)
-	if len(parts) == 0 {
-		return nil, nil
-	}
-	marker := sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(int64(catalog.MarkerRow)))
-	search := &sql.Select{
-		Items: []sql.SelectItem{{Expr: pinot.SegmentName}, {Expr: sql.Fn("COUNT", &sql.Star{})}}, From: view.Storage.Table.Source(),
-		Where: sql.Apply(sql.And, pinot.InSegments(parts), sql.Apply(sql.Or, marker, filter)), GroupBy: []sql.Expr{pinot.SegmentName}, Limit: new(len(parts)),
-	}
-	rows, err := client.Select(ctx, pinot.Query{Table: view.Storage.Table, SQL: search.String(), Options: pinot.Options{pinot.OptionNullHandling: "false"}})
-	if err != nil {
-		return nil, fmt.Errorf("look for null keys in view %s: %w", view.Name, err)
-	}
-	if len(rows) != len(parts) {
-		return nil, fmt.Errorf("the broker serves %d of %d parts of view %s", len(rows), len(parts), view.Name)
-	}
-	passes := map[string]bool{}
-	for _, row := range rows {
-		passes[row[0].Text()] = row[1].Int() > 1
-	}
-	return slices.DeleteFunc(slices.Clone(buckets), func(bucket *catalog.Bucket) bool {
-		return !slices.ContainsFunc(bucket.Parts, func(part catalog.Part) bool { return passes[part.Name] })
-	}), nil
-}
-
 // joinOldTwins takes the lease only if the view has unmarked buckets.
 func (w *worker) joinOldTwins(ctx context.Context) {
-	view := w.Catalog.Snapshot().View(w.id)
-	if view == nil || len(unmarked(view)) == 0 {
+	view := w.config.Catalog.Snapshot().View(w.id)
+	if view == nil || len(storage.Unmarked(view)) == 0 {
 		return
 	}
 	if err := w.underLease(ctx, w.markOrRewrite); err != nil && ctx.Err() == nil {
-		w.Log.Warn("cannot join the view's null keys with their defaults; trying again later", "view", view.Name, "error", err)
+		w.config.Log.Warn("cannot join the view's null keys with their defaults; trying again later", "view", view.Name, "error", err)
 	}
 }
 
 func (w *worker) markOrRewrite(ctx context.Context, lease *catalog.Lease) error {
-	view := w.Catalog.Snapshot().View(w.id)
+	view := w.config.Catalog.Snapshot().View(w.id)
 	if view == nil {
 		return catalog.ErrNotFound
 	}
-	buckets := slices.DeleteFunc(unmarked(view), func(bucket *catalog.Bucket) bool { return bucket.Lost })
-	suspects, err := findTwins(ctx, w.Client, view, buckets)
+	buckets := slices.DeleteFunc(storage.Unmarked(view), func(bucket *catalog.Bucket) bool { return bucket.Lost })
+	suspects, err := w.store.FindTwins(ctx, view, buckets)
 	if err != nil {
 		return err
 	}
@@ -124,7 +47,7 @@ func (w *worker) markOrRewrite(ctx context.Context, lease *catalog.Lease) error 
 			bucket.Parts[i].Joined = true
 		}
 		if slices.Contains(suspects, old) {
-			err = w.rewriteParts(ctx, view, old, &bucket)
+			err = w.builder.Rewrite(ctx, view, old, &bucket)
 		}
 		if err == nil {
 			err = lease.Publish(ctx, &bucket)
@@ -134,25 +57,4 @@ func (w *worker) markOrRewrite(ctx context.Context, lease *catalog.Lease) error 
 		}
 	}
 	return nil
-}
-
-// rewriteParts gives a bucket new parts, from the old ones and no segment.
-func (w *worker) rewriteParts(ctx context.Context, view *catalog.Entry, old, bucket *catalog.Bucket) error {
-	ctx, cancel := context.WithTimeout(ctx, w.BuildTimeout)
-	defer cancel()
-	status := w.Monitor.Status(view)
-	if status.Problem != nil {
-		return status.Problem
-	}
-	broker, err := w.Client.OpenSession(ctx, view.Base)
-	if err != nil {
-		return err
-	}
-	defer broker.Close()
-	bucket.ID, bucket.Parts = catalog.NewID(), nil
-	b := &build{worker: w, status: status, broker: broker, old: old, bucket: bucket}
-	if err := b.writeParts(ctx); err != nil {
-		return err
-	}
-	return b.awaitParts(ctx)
 }

@@ -6,34 +6,24 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/clock"
 	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/timerange"
 )
 
-// errUnsettled marks a failure that passes once the cluster has caught up with a change.
-var errUnsettled = errors.New("the table is changing")
-
-func unsettled(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", errUnsettled, fmt.Sprintf(format, args...))
-}
-
 var errPaused = errors.New("the view was paused")
-
-// settleTime is how long servers and brokers get to catch up with a change.
-const settleTime = 2 * time.Minute
 
 // unattended makes a pass that fell due.
 func (w *worker) unattended(ctx context.Context, why occasion) error {
 	return w.pass(ctx, why, func(status *freshness.Status) []job {
-		return slices.DeleteFunc(slices.Clone(w.list(status)), func(j job) bool { return !w.covers(why, j, w.Now()) })
+		return slices.DeleteFunc(slices.Clone(w.list(status)), func(j job) bool { return !w.covers(why, j, w.config.Now()) })
 	})
 }
 
@@ -51,19 +41,19 @@ func (w *worker) refreshNow(ctx context.Context, force timerange.Range) error {
 			}
 		}
 		w.list(status)
-		jobs := slices.DeleteFunc(forced(ripe(w.jobs, status.View, w.Now()), status, force), func(j job) bool { return tried && !behind[j.Range] })
+		jobs := slices.DeleteFunc(forced(ripe(w.jobs, status.View, w.config.Now()), status, force), func(j job) bool { return tried && !behind[j.Range] })
 		tried = true
 		return jobs
 	}
 	for {
 		err := w.pass(ctx, onRequest, choose)
-		if errors.Is(err, errUnsettled) && deadline.IsZero() {
-			deadline = w.Now().Add(min(settleTime, w.BuildTimeout))
+		if errors.Is(err, pinot.ErrUnsettled) && deadline.IsZero() {
+			deadline = w.config.Now().Add(min(pinot.SettleTime, w.config.BuildTimeout))
 		}
-		if again := errors.Is(err, catalog.ErrLeaseHeld) || errors.Is(err, errUnsettled) && w.Now().Before(deadline); !again {
+		if again := errors.Is(err, catalog.ErrLeaseHeld) || errors.Is(err, pinot.ErrUnsettled) && w.config.Now().Before(deadline); !again {
 			return cmp.Or(err, lasting)
 		}
-		if err := sleep(ctx, 2*tick); err != nil {
+		if err := clock.Sleep(ctx, 2*tick); err != nil {
 			return err
 		}
 	}
@@ -73,7 +63,7 @@ func (w *worker) refreshNow(ctx context.Context, force timerange.Range) error {
 // of one of them, if any failed.
 func (w *worker) pass(ctx context.Context, why occasion, choose func(*freshness.Status) []job) error {
 	return w.underLease(ctx, func(ctx context.Context, lease *catalog.Lease) error {
-		began := timerange.At(w.Now())
+		began := timerange.At(w.config.Now())
 		status, err := w.prepare(ctx, lease, why == onRequest)
 		if err != nil {
 			return err
@@ -112,11 +102,11 @@ func (w *worker) pass(ctx context.Context, why occasion, choose func(*freshness.
 
 // prepare takes a fresh look at the storage table and the base table.
 func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) (*freshness.Status, error) {
-	view := w.Catalog.Snapshot().View(w.id)
+	view := w.config.Catalog.Snapshot().View(w.id)
 	if view == nil {
 		return nil, catalog.ErrNotFound
 	}
-	if err := w.tendStorage(ctx, lease); err != nil {
+	if err := w.sweeper.Tend(ctx, lease); err != nil {
 		return nil, err
 	}
 	if err := w.checkInputs(ctx, view); err != nil {
@@ -124,7 +114,7 @@ func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) 
 	}
 	// A mark on lost rows may have been a false alarm.
 	audit = audit || w.listed != nil && slices.ContainsFunc(w.listed.Compared, func(b freshness.Bucket) bool { return b.Cause == freshness.RowsChanged })
-	table, err := w.Monitor.Check(ctx, view.Base, audit)
+	table, err := w.config.Monitor.Check(ctx, view.Base, audit)
 	if err != nil {
 		return nil, fmt.Errorf("check table %s: %w", view.Base, err)
 	}
@@ -135,25 +125,12 @@ func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) 
 	case status.Problem != nil:
 		return nil, status.Problem
 	}
-	status, err = w.checkDates(ctx, status)
+	w.listed = nil // the occupancy may change
+	status, err = w.builder.Prepare(ctx, status)
 	if err != nil {
 		return nil, err
 	}
-	w.listed = nil // the survey may change
-	w.forgetUnlisted(status)
-	if !status.HasStates() && status.Time != nil {
-		if err := w.checkDivisible(ctx, status); err != nil {
-			return nil, err
-		}
-	}
-	return status, w.survey.update(ctx, w, status)
-}
-
-func (w *worker) queryOptions() pinot.Options {
-	return pinot.Options{
-		pinot.OptionTimeout:             strconv.FormatInt(w.BuildTimeout.Milliseconds(), 10),
-		"enableMaterializedViewRewrite": "false",
-	}
+	return status, w.builder.Locate(ctx, status, &w.occupancy)
 }
 
 // runJobs does jobs in their order, a few at a time. One that fails stops no other.
@@ -162,18 +139,18 @@ func (w *worker) runJobs(ctx context.Context, lease *catalog.Lease, status *fres
 	defer w.progress.begin(0)
 	var running sync.WaitGroup
 	defer running.Wait()
-	own := make(chan struct{}, cmp.Or(status.Policy.MaxBuilds, w.Concurrency))
+	own := make(chan struct{}, cmp.Or(status.Policy.MaxBuilds, w.config.Concurrency))
 	for _, j := range jobs {
 		own <- struct{}{}
-		if err := w.builds.Acquire(ctx, 1); err != nil {
+		if err := w.slots.Acquire(ctx, 1); err != nil {
 			return err
 		}
-		if view := w.Catalog.Snapshot().View(w.id); why != onRequest && view != nil && view.Policy.Paused {
-			w.builds.Release(1)
+		if view := w.config.Catalog.Snapshot().View(w.id); why != onRequest && view != nil && view.Policy.Paused {
+			w.slots.Release(1)
 			return errPaused
 		}
 		running.Go(func() {
-			defer func() { w.builds.Release(1); <-own }()
+			defer func() { w.slots.Release(1); <-own }()
 			w.attempt(ctx, lease, status, j)
 		})
 	}
@@ -185,23 +162,51 @@ func (w *worker) attempt(ctx context.Context, lease *catalog.Lease, status *fres
 	if errors.Is(w.progress.failure(j.Range).Err, merge.ErrPartMissing) {
 		j.extend = nil // there is nothing sound to merge into
 	}
-	bounded, cancel := context.WithTimeout(ctx, w.BuildTimeout)
+	bounded, cancel := context.WithTimeout(ctx, w.config.BuildTimeout)
 	defer cancel()
-	began := w.Now()
-	err := panics.Contain(w.Log, "building "+string(status.Name), func() error { return w.buildBucket(bounded, lease, status, j) })
+	began := w.config.Now()
+	err := panics.Contain(w.config.Log, "building "+string(status.Name), func() error { return w.buildBucket(bounded, lease, status, j) })
 	if ctx.Err() != nil {
 		return
 	}
 	if err != nil && bounded.Err() != nil {
-		err = fmt.Errorf("the build took longer than --build-timeout, %v: %w", w.BuildTimeout, bounded.Err())
+		err = fmt.Errorf("the build took longer than --build-timeout, %v: %w", w.config.BuildTimeout, bounded.Err())
 	}
-	if err != nil && !errors.Is(err, errUnsettled) {
-		w.Log.Warn("cannot build a bucket", "view", status.Name, "bucket", j.Range, "error", err)
+	if err != nil && !errors.Is(err, pinot.ErrUnsettled) {
+		w.config.Log.Warn("cannot build a bucket", "view", status.Name, "bucket", j.Range, "error", err)
 		w.recordGap(ctx, lease, j, err)
 	}
-	w.observe(began, err)
+	if w.config.Built != nil && !errors.Is(err, pinot.ErrUnsettled) {
+		w.config.Built(w.config.Now().Sub(began), err)
+	}
 	w.progress.advance()
-	w.progress.record(j.Range, err, w.Now())
+	w.progress.record(j.Range, err, w.config.Now())
+}
+
+// buildBucket builds and publishes a job's bucket, or withdraws it if it can have no rows.
+func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *freshness.Status, j job) error {
+	if w.occupancy.Vacant(status, j.Range) {
+		return lease.Withdraw(ctx, j.Range)
+	}
+	if err := w.checkUpstream(status.View); err != nil {
+		return err
+	}
+	bucket, err := w.builder.Build(ctx, status, j.Range, j.extend)
+	if err != nil {
+		return err
+	}
+	bucket.Pass = j.pass
+	w.config.Log.Debug("built a bucket", "view", status.Name, "bucket", j.Range, "rows", bucket.Rows())
+	return lease.Publish(ctx, bucket)
+}
+
+// finish ends a pass that left nothing to build. A replacement takes its name then.
+func (w *worker) finish(ctx context.Context) error {
+	view := w.config.Catalog.Snapshot().View(w.id)
+	if view == nil || view.Replaces == "" || !view.Whole() || view.Broken() != nil {
+		return nil
+	}
+	return w.config.Catalog.Swap(ctx, w.id)
 }
 
 // recordGap tells the catalog of a failed job, unless its bucket is valid and was only forced.
@@ -211,6 +216,6 @@ func (w *worker) recordGap(ctx context.Context, lease *catalog.Lease, j job, cau
 	}
 	err := lease.RecordGap(ctx, catalog.Gap{Range: j.Range, Pass: j.pass, Cause: cause.Error()})
 	if err != nil && ctx.Err() == nil {
-		w.Log.Warn("cannot record that a bucket failed", "view", w.name(), "bucket", j.Range, "error", err)
+		w.config.Log.Warn("cannot record that a bucket failed", "view", w.name(), "bucket", j.Range, "error", err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"decant/internal/pinot"
 	"decant/internal/timerange"
 )
 
@@ -37,7 +38,7 @@ func (f Failure) Error() string {
 func (f Failure) Unwrap() error { return f.Err }
 
 // Passing reports whether the failure ends when the cluster has caught up with a change.
-func (f Failure) Passing() bool { return errors.Is(f.Err, errUnsettled) }
+func (f Failure) Passing() bool { return errors.Is(f.Err, pinot.ErrUnsettled) }
 
 // rested reports whether the wait before the next attempt is over.
 func (f Failure) rested(now time.Time) bool {

@@ -1,10 +1,9 @@
-// Package refresh decides when a view's buckets are built, builds them from the
-// base table, publishes their parts, and clears away the parts that are replaced.
+// Package refresh decides when a view's buckets are built, has package build compute
+// them, and publishes them in the catalog.
 package refresh
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -14,7 +13,10 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/build"
+	"decant/internal/clock"
 	"decant/internal/pinot"
+	"decant/internal/storage"
 	"decant/internal/timerange"
 )
 
@@ -44,9 +46,10 @@ type Config struct {
 // Refresher keeps every view up to date.
 type Refresher struct {
 	Config
-	builds   *semaphore.Weighted
+	Storage *storage.Store
+
+	slots    *semaphore.Weighted // for builds
 	detached *detached
-	auditor  *auditor
 
 	mu      sync.Mutex
 	workers map[catalog.ID]*worker
@@ -55,8 +58,9 @@ type Refresher struct {
 // New makes a Refresher, which follows schedules only while Run runs.
 func New(config Config) *Refresher {
 	return &Refresher{
-		Config: config, builds: semaphore.NewWeighted(int64(config.Concurrency)),
-		detached: newDetached(), auditor: newAuditor(), workers: map[catalog.ID]*worker{},
+		Config:  config,
+		Storage: storage.New(storage.Config{Client: config.Client, Catalog: config.Catalog, Grace: config.Grace, Now: config.Now, Log: config.Log}),
+		slots:   semaphore.NewWeighted(int64(config.Concurrency)), detached: newDetached(), workers: map[catalog.ID]*worker{},
 	}
 }
 
@@ -67,8 +71,8 @@ func (r *Refresher) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer r.detached.stop()
-	running.Go(func() { r.sweepTables(ctx) })
-	for sleep(ctx, tick) == nil {
+	running.Go(func() { r.Storage.SweepTables(ctx) })
+	for clock.Sleep(ctx, tick) == nil {
 		for _, view := range r.Catalog.Snapshot().Views {
 			w := r.worker(view.ID)
 			if !w.busy.TryAcquire(1) {
@@ -87,15 +91,6 @@ func (r *Refresher) Run(ctx context.Context) {
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}
-
 func (r *Refresher) worker(id catalog.ID) *worker {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -103,12 +98,6 @@ func (r *Refresher) worker(id catalog.ID) *worker {
 		r.workers[id] = newWorker(r, id)
 	}
 	return r.workers[id]
-}
-
-func (r *Refresher) observe(began time.Time, err error) {
-	if r.Built != nil && !errors.Is(err, errUnsettled) {
-		r.Built(r.Now().Sub(began), err)
-	}
 }
 
 // retire stops the work on views that were dropped.
@@ -153,7 +142,7 @@ func (r *Refresher) Drop(ctx context.Context, view *catalog.View) error {
 		return err
 	}
 	defer w.busy.Release(1)
-	if err := r.deleteTable(ctx, view.Storage.Table); err != nil {
+	if err := r.Storage.Delete(ctx, view.Storage.Table); err != nil {
 		r.Log.Warn("the dropped view's table will be deleted later", "table", view.Storage.Table, "error", err)
 	}
 	return nil
@@ -161,3 +150,26 @@ func (r *Refresher) Drop(ctx context.Context, view *catalog.View) error {
 
 // Progress reports on a view.
 func (r *Refresher) Progress(view catalog.ID) Progress { return r.worker(view).progress.report() }
+
+// Suspect asks for a look at a view's storage table, because a query missed a part.
+func (r *Refresher) Suspect(view catalog.ID) { r.worker(view).suspected.Store(true) }
+
+// Live starts to follow the rows of a view that stores states.
+func (r *Refresher) Live(view catalog.ID) *build.Live { return r.worker(view).builder.Live() }
+
+// Follows reports whether a view follows its inputs. Any other is a snapshot, since its
+// user has given it a schedule, made it MANUAL or paused it.
+func (r *Refresher) Follows(view *catalog.View) bool { return follows(view, r.Cron) }
+
+// CatchUp gives a view whose edition is Live, and holds every row that its inputs had at the call.
+func (r *Refresher) CatchUp(ctx context.Context, id catalog.ID) (*catalog.Entry, error) {
+	err := r.Finish(ctx, "catching up", func(ctx context.Context) error { return r.Refresh(ctx, id, timerange.Range{}) })
+	if err != nil {
+		return nil, err
+	}
+	view := r.Catalog.Snapshot().View(id)
+	if view == nil {
+		return nil, catalog.ErrNotFound
+	}
+	return view, nil
+}

@@ -10,6 +10,13 @@ import (
 	"decant/internal/timerange"
 )
 
+// follows reports whether a view is refreshed whenever its inputs change. The fallback
+// schedules the views that name no schedule.
+func follows(view *catalog.View, fallback cron.Schedule) bool {
+	unscheduled := view.Refresh.String() == "" && fallback == nil
+	return (view.Refresh.OnCommit || unscheduled) && !view.Policy.Paused
+}
+
 // scheduled reports whether a view's schedule calls for a pass at now. The last
 // one began at last, which is zero if there has been none.
 func scheduled(view *catalog.View, fallback cron.Schedule, last, now timerange.Instant) bool {

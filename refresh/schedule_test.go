@@ -8,12 +8,13 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"decant/catalog"
+	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
-// clock reads a time of day on 1 June 2026, and "" as never.
-func clock(text string) timerange.Instant {
+// timeOfDay reads a time of day on 1 June 2026, and "" as never.
+func timeOfDay(text string) timerange.Instant {
 	at, _ := timerange.Parse("2026-06-01 " + text)
 	return at
 }
@@ -60,21 +61,21 @@ func TestScheduled(t *testing.T) {
 		{times, nil, "12:30", "23:00", false},
 		{sql.Refresh{Every: time.Hour, At: []string{"2026-06-01 10:30"}}, nil, "10:10", "10:30", true},
 	} {
-		view := &catalog.View{States: make([]catalog.State, 1), Refresh: c.refresh, Created: clock("10:10")}
-		if got := scheduled(view, c.cron, clock(c.last), clock(c.now)); got != c.want {
+		view := &catalog.View{States: make([]catalog.State, 1), Refresh: c.refresh, Created: timeOfDay("10:10")}
+		if got := scheduled(view, c.cron, timeOfDay(c.last), timeOfDay(c.now)); got != c.want {
 			t.Errorf("%q, last at %q, is due at %s: %t", c.refresh, c.last, c.now, got)
 		}
 	}
 }
 
 func TestBackOffDoublesUpToALimit(t *testing.T) {
-	broken, behind := errors.New("broken"), unsettled("behind")
+	broken, behind := errors.New("broken"), pinot.Unsettled("behind")
 	for _, c := range []struct {
 		err      error
 		attempts int
 		wait     time.Duration
 	}{{broken, 1, time.Second}, {broken, 4, 8 * time.Second}, {broken, 100, 5 * time.Minute}, {behind, 2, 2 * time.Second}, {behind, 100, 30 * time.Second}} {
-		f := Failure{Err: c.err, Attempts: c.attempts, At: clock("10:00").Time()}
+		f := Failure{Err: c.err, Attempts: c.attempts, At: timeOfDay("10:00").Time()}
 		if f.rested(f.At.Add(c.wait-1)) || !f.rested(f.At.Add(c.wait)) {
 			t.Errorf("after %d times %q the wait is not %v", c.attempts, c.err, c.wait)
 		}
@@ -86,11 +87,11 @@ func TestBackOffDoublesUpToALimit(t *testing.T) {
 func testWorker(t *testing.T, f *fixture) (w *worker, expect func(changed, now string, want occasion)) {
 	var now time.Time
 	w = newWorker(New(Config{Debounce: 5 * time.Second, Now: func() time.Time { return now }}), "view")
-	f.entry.LastPass, f.entry.Created = clock("10:00"), clock("10:00")
+	f.entry.LastPass, f.entry.Created = timeOfDay("10:00"), timeOfDay("10:00")
 	return w, func(changed, at string, want occasion) {
 		t.Helper()
-		now = clock(at).Time()
-		if got := w.occasion(f.status(), clock(changed).Time(), now); got != want {
+		now = timeOfDay(at).Time()
+		if got := w.occasion(f.status(), timeOfDay(changed).Time(), now); got != want {
 			t.Errorf("at %s the occasion is %d, want %d", at, got, want)
 		}
 	}
@@ -133,10 +134,10 @@ func TestFailureIsRetriedOffScheduleUntilItIsMoot(t *testing.T) {
 	f := newFixture(days(0, 2))
 	f.entry.Refresh.Manual = true
 	w, expect := testWorker(t, f)
-	w.progress.record(days(0, 1), errors.New("broken"), clock("10:01:00").Time())
+	w.progress.record(days(0, 1), errors.New("broken"), timeOfDay("10:01:00").Time())
 	expect("10:00", "10:01:00.999", none)
 	expect("10:00", "10:01:01", onRetry)
-	if w.covers(onRetry, job{Range: days(1, 2)}, clock("10:01:01").Time()) {
+	if w.covers(onRetry, job{Range: days(1, 2)}, timeOfDay("10:01:01").Time()) {
 		t.Error("a retry takes a bucket that has not failed")
 	}
 	f.build(0) // as another instance may
@@ -152,9 +153,9 @@ func TestUnfinishedPassIsResumedWhateverTheSchedule(t *testing.T) {
 	f.build(1)
 	w, expect := testWorker(t, f)
 	expect("10:00", "10:02", none)
-	f.entry.Buckets[0].Pass = clock("10:01")
+	f.entry.Buckets[0].Pass = timeOfDay("10:01")
 	expect("10:00", "10:02", onResume)
-	w.lastPass = clock("10:01") // as when it has left a failure, which is then retried alone
+	w.lastPass = timeOfDay("10:01") // as when it has left a failure, which is then retried alone
 	expect("10:00", "10:02", none)
 }
 

@@ -12,31 +12,32 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/build"
+	"decant/internal/clock"
+	"decant/internal/pinot"
+	"decant/internal/storage"
 	"decant/internal/timerange"
 )
 
 // worker looks after one view. Whoever holds busy may use the fields below it.
 type worker struct {
-	*Refresher
-	id        catalog.ID
+	id      catalog.ID
+	config  *Config
+	store   *storage.Store
+	builder *build.Builder
+	slots   *semaphore.Weighted // for builds, shared with the other views
+
 	dropped   context.Context
 	drop      context.CancelFunc
 	progress  progress
-	suspected atomic.Bool
-	uploads   sync.Mutex // old controllers mix up parallel uploads to one table
-	loaded    sync.Map   // from loadedKey to whether the segment has all its columns
+	suspected atomic.Bool // a query has missed a part
 
-	busy     *semaphore.Weighted
-	survey   survey
-	lastPass timerange.Instant // also of passes that found nothing to do, or left failures
-	dueSince time.Time         // when the work now waiting fell due
-	nextTry  time.Time         // after the lease was found taken
-	swept    time.Time
-	unused   sightings // of parts that no bucket names
-	unserved sightings
-	vetted   map[string]bool // others' parts, which an audit has seen
-	deleted  map[string]bool // parts, at the last sweep
-	forgot   time.Time       // when the records of deleted parts were last removed
+	busy      *semaphore.Weighted
+	sweeper   *storage.Sweeper
+	occupancy build.Occupancy
+	lastPass  timerange.Instant // also of passes that found nothing to do, or left failures
+	dueSince  time.Time         // when the work now waiting fell due
+	nextTry   time.Time         // after the lease was found taken
 
 	listed   *freshness.Status // that jobs are for
 	jobs     []job
@@ -44,7 +45,11 @@ type worker struct {
 }
 
 func newWorker(r *Refresher, id catalog.ID) *worker {
-	w := &worker{Refresher: r, id: id, busy: semaphore.NewWeighted(1), swept: r.Now()}
+	w := &worker{
+		id: id, config: &r.Config, store: r.Storage, slots: r.slots,
+		builder: build.New(build.Config{Client: r.Client, Monitor: r.Monitor, Store: r.Storage, Timeout: r.BuildTimeout, Now: r.Now}),
+		busy:    semaphore.NewWeighted(1), sweeper: r.Storage.NewSweeper(id),
+	}
 	w.dropped, w.drop = context.WithCancel(context.Background())
 	w.progress.failures = map[timerange.Range]Failure{}
 	return w
@@ -55,22 +60,23 @@ func newWorker(r *Refresher, id catalog.ID) *worker {
 func (w *worker) list(status *freshness.Status) []job {
 	if w.listed != status {
 		w.listed = status
-		if w.jobs, w.complete = w.survey.jobs(status); w.complete {
+		w.jobs, w.complete = listJobs(status, w.occupancy)
+		if w.complete {
 			w.progress.forgetExcept(w.jobs)
 		}
 		for _, bucket := range status.Buckets {
 			if bucket.Lost && w.progress.failure(bucket.Range).Attempts == 0 {
-				w.progress.record(bucket.Range, unsettled("a part was lost"), w.Now()) // so that it is retried whatever the schedule
+				w.progress.record(bucket.Range, pinot.Unsettled("a part was lost"), w.config.Now()) // so that it is retried whatever the schedule
 			}
 		}
 	}
-	return ripe(w.jobs, status.View, w.Now())
+	return ripe(w.jobs, status.View, w.config.Now())
 }
 
 // due gives the task that is to run now, if there is one. It does no I/O.
 func (w *worker) due(view *catalog.Entry) func(context.Context) {
-	now, table := w.Now(), w.Monitor.Table(view.Base)
-	if table == nil || !table.Known(now) || now.Before(w.nextTry) || w.Catalog.Standing() == catalog.Behind {
+	now, table := w.config.Now(), w.config.Monitor.Table(view.Base)
+	if table == nil || !table.Known(now) || now.Before(w.nextTry) || w.config.Catalog.Standing() == catalog.Behind {
 		return nil
 	}
 	status := table.View(view.ID)
@@ -80,7 +86,7 @@ func (w *worker) due(view *catalog.Entry) func(context.Context) {
 	if why := w.occasion(status, table.Changed, now); why != none {
 		return func(ctx context.Context) { w.report(ctx, w.unattended(ctx, why)) }
 	}
-	if since := now.Sub(w.swept); since >= time.Second && (w.suspected.Swap(false) || since >= w.Grace/2) {
+	if since := now.Sub(w.sweeper.Swept()); since >= time.Second && (w.suspected.Swap(false) || since >= w.config.Grace/2) {
 		return w.sweep
 	}
 	return nil
@@ -112,7 +118,7 @@ func (w *worker) occasion(status *freshness.Status, changed, now time.Time) occa
 		return onResume
 	}
 	why, last := onRetry, max(w.lastPass, status.LastPass)
-	if scheduled(status.View, w.Cron, last, timerange.At(now)) {
+	if scheduled(status.View, w.config.Cron, last, timerange.At(now)) {
 		why = onSchedule
 	}
 	jobs := w.list(status)
@@ -120,8 +126,8 @@ func (w *worker) occasion(status *freshness.Status, changed, now time.Time) occa
 		// Consuming rows alone start no pass, though a pass takes them in.
 		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return j.live && w.progress.failure(j.Range).Attempts == 0 })
 	}
-	unsurveyed := !w.complete && (why == onSchedule || w.progress.anyBucket())
-	switch work := unsurveyed || slices.ContainsFunc(jobs, func(j job) bool { return w.covers(why, j, now) }); {
+	unlocated := !w.complete && (why == onSchedule || w.progress.anyBucket())
+	switch work := unlocated || slices.ContainsFunc(jobs, func(j job) bool { return w.covers(why, j, now) }); {
 	case why == onSchedule && last == 0, why == onRetry && work:
 		return why
 	case !work && len(w.mootGaps(status)) > 0:
@@ -165,14 +171,14 @@ func (w *worker) debounced(jobs []job, changed, now time.Time) bool {
 	}
 	// A rebuild waits for a burst of changes to end, since it reads everything again.
 	// New segments are read only once, and so wait just long enough to be batched.
-	ceiling := 6 * w.Debounce
+	ceiling := 6 * w.config.Debounce
 	switch {
 	case !slices.ContainsFunc(jobs, func(j job) bool { return j.rebuild }):
-		ceiling = w.Debounce / 5
+		ceiling = w.config.Debounce / 5
 	case slices.ContainsFunc(jobs, func(j job) bool { return !j.rebuild }):
-		ceiling = w.Debounce
+		ceiling = w.config.Debounce
 	}
-	return now.Sub(changed) >= w.Debounce || now.Sub(w.dueSince) >= ceiling
+	return now.Sub(changed) >= w.config.Debounce || now.Sub(w.dueSince) >= ceiling
 }
 
 // report takes the outcome of a pass that nobody waits for.
@@ -180,19 +186,19 @@ func (w *worker) report(ctx context.Context, err error) {
 	switch {
 	case ctx.Err() != nil || w.dropped.Err() != nil || errors.Is(err, catalog.ErrBehind):
 	case errors.Is(err, catalog.ErrLeaseHeld) || errors.Is(err, catalog.ErrLeaseLost):
-		w.nextTry = w.Now().Add(time.Second)
+		w.nextTry = w.config.Now().Add(time.Second)
 	case err == nil || errors.Is(err, errPaused) || errors.As(err, new(Failure)):
-		w.progress.record(wholeView, nil, w.Now())
+		w.progress.record(wholeView, nil, w.config.Now())
 	default:
-		if !errors.Is(err, errUnsettled) {
-			w.Log.Warn("cannot work on the view", "view", w.name(), "error", err)
+		if !errors.Is(err, pinot.ErrUnsettled) {
+			w.config.Log.Warn("cannot work on the view", "view", w.name(), "error", err)
 		}
-		w.progress.record(wholeView, err, w.Now())
+		w.progress.record(wholeView, err, w.config.Now())
 	}
 }
 
 func (w *worker) name() string {
-	if view := w.Catalog.Snapshot().View(w.id); view != nil {
+	if view := w.config.Catalog.Snapshot().View(w.id); view != nil {
 		return string(view.Name)
 	}
 	return string(w.id)
@@ -206,31 +212,31 @@ func (w *worker) underLease(ctx context.Context, f func(context.Context, *catalo
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(w.dropped, func() { cancel(catalog.ErrNotFound) })()
-	began := w.Now()
-	if w.LeasePatience > 0 {
+	began := w.config.Now()
+	if w.config.LeasePatience > 0 {
 		watching.Go(func() { cancel(w.awaitBlindness(ctx, began)) })
 	}
-	return w.Catalog.Hold(ctx, w.id, began, w.LeasePatience, f)
+	return w.config.Catalog.Hold(ctx, w.id, began, w.config.LeasePatience, f)
 }
 
 // awaitBlindness returns once the base table cannot be checked. An instance that is cut
 // off from the controller alone would otherwise keep the lease from one that is not.
 func (w *worker) awaitBlindness(ctx context.Context, began time.Time) error {
 	answered := began
-	for sleep(ctx, time.Second) == nil {
+	for clock.Sleep(ctx, time.Second) == nil {
 		// ZooKeeper can vouch for the table while the controller, which takes the parts, is out of reach.
-		if w.Now().Sub(answered) > freshness.MaxAge/3 && w.controllerAnswers(ctx) {
-			answered = w.Now()
+		if w.config.Now().Sub(answered) > freshness.MaxAge/3 && w.controllerAnswers(ctx) {
+			answered = w.config.Now()
 		}
-		if w.Now().Sub(answered) > freshness.MaxAge {
-			return unsettled("the controller has not answered for %v", freshness.MaxAge)
+		if w.config.Now().Sub(answered) > freshness.MaxAge {
+			return pinot.Unsettled("the controller has not answered for %v", freshness.MaxAge)
 		}
-		now, view := w.Now(), w.Catalog.Snapshot().View(w.id)
+		now, view := w.config.Now(), w.config.Catalog.Snapshot().View(w.id)
 		if view == nil || now.Sub(began) <= freshness.MaxAge {
 			continue
 		}
-		if table := w.Monitor.Table(view.Base); table != nil && !table.Known(now) {
-			return unsettled("it has not been checked for %v", freshness.MaxAge)
+		if table := w.config.Monitor.Table(view.Base); table != nil && !table.Known(now) {
+			return pinot.Unsettled("it has not been checked for %v", freshness.MaxAge)
 		}
 	}
 	return nil
@@ -239,6 +245,23 @@ func (w *worker) awaitBlindness(ctx context.Context, began time.Time) error {
 func (w *worker) controllerAnswers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, freshness.MaxAge/6)
 	defer cancel()
-	_, err := w.Client.Cluster(ctx)
+	_, err := w.config.Client.Cluster(ctx)
 	return err == nil
+}
+
+// sweep takes the lease only if the storage table needs something done.
+func (w *worker) sweep(ctx context.Context) {
+	if w.store.Auditor.CheckCatalog(ctx) != nil {
+		return
+	}
+	w.joinOldTwins(ctx)
+	ctx, cancel := context.WithTimeout(ctx, pinot.SettleTime)
+	defer cancel()
+	needed, err := w.sweeper.Needed(ctx)
+	if needed {
+		err = w.underLease(ctx, w.sweeper.Tend)
+	}
+	if err != nil && ctx.Err() == nil {
+		w.config.Log.Debug("cannot sweep the view's table", "view", w.name(), "error", err)
+	}
 }

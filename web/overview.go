@@ -96,7 +96,7 @@ func (e *endpoint) showViews(w http.ResponseWriter, r *http.Request) {
 	broker.WriteJSON(w, http.StatusOK, struct {
 		Views   []overview `json:"views"`
 		Warning string     `json:"warning,omitempty"`
-	}{overviews, e.Refresher.Standing(r.Context()).Warning()})
+	}{overviews, e.Refresher.Storage.Auditor.Standing(r.Context()).Warning()})
 }
 
 func (e *endpoint) showView(w http.ResponseWriter, r *http.Request) {

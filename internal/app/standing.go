@@ -16,7 +16,7 @@ func (a *App) wireLabeler(p *parts) {
 // healthy, since a balancer that dropped it would fail the queries that Decant can forward.
 func (a *App) adminHealth(p *parts) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		standing := p.refresher.Standing(r.Context())
+		standing := p.refresher.Storage.Auditor.Standing(r.Context())
 		if standing.NeedsRecovery() {
 			http.Error(w, standing.Warning(), http.StatusServiceUnavailable)
 			return

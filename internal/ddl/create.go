@@ -178,7 +178,7 @@ func (x *Executor) store(ctx context.Context, view *catalog.View, reads []*catal
 	if err := x.Catalog.Create(ctx, view, reads...); err != nil || view.Plain {
 		return err
 	}
-	err := x.Refresher.CreateStorage(ctx, view)
+	err := x.Refresher.Storage.Create(ctx, view)
 	if err == nil {
 		_, _ = x.Monitor.Check(ctx, view.Base, false) // so that the next query knows the view; polling retries
 		return nil

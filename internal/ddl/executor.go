@@ -163,7 +163,7 @@ func (x *Executor) dispatch(ctx context.Context, request Request, statement sql.
 	if request.ReadOnly {
 		return nil, invalid("this statement changes something; send it with POST")
 	}
-	if err := x.Refresher.CheckCatalog(ctx); err != nil {
+	if err := x.Refresher.Storage.Auditor.CheckCatalog(ctx); err != nil {
 		return nil, err
 	}
 	switch s := statement.(type) {

@@ -204,7 +204,7 @@ func (g *generalCompiler) prepareInputs(ctx context.Context) error {
 		if err := (&prober{client: g.Client, table: view.Storage.Table}).awaitRoute(ctx); err != nil {
 			return err
 		}
-		if err := g.Refresher.Seed(ctx, view.View); err != nil {
+		if err := g.Refresher.Storage.Seed(ctx, view.View); err != nil {
 			return refuse(http.StatusServiceUnavailable, "%v", err)
 		}
 		tables = append(tables, view.Name)

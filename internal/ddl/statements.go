@@ -82,7 +82,7 @@ func (x *Executor) show(ctx context.Context, request Request, s *sql.ShowViews) 
 	if err != nil {
 		return nil, err
 	}
-	standing := x.Refresher.Standing(ctx)
+	standing := x.Refresher.Storage.Auditor.Standing(ctx)
 	if standing == catalog.Lost { // when an empty list would mislead
 		return nil, refuse(http.StatusServiceUnavailable, "%s", standing.Warning())
 	}

@@ -8,9 +8,9 @@ import (
 
 	"decant/catalog"
 	"decant/internal/panics"
+	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/internal/timerange"
-	"decant/refresh"
 )
 
 // runner runs one sink whenever this instance can have its lease.
@@ -111,7 +111,7 @@ const patience = 10 * time.Second
 // passing tells the errors that come with every commit of a segment, every start of
 // Decant and every end of a sink.
 func passing(err error) bool {
-	return refresh.Failure{Err: err}.Passing() || reason.Of(err, reason.QueryFailed).Code == reason.FreshnessUnknown || errors.Is(err, catalog.ErrNotFound)
+	return errors.Is(err, pinot.ErrUnsettled) || reason.Of(err, reason.QueryFailed).Code == reason.FreshnessUnknown || errors.Is(err, catalog.ErrNotFound)
 }
 
 // note records the outcome of a round, or with no follower that of an attempt to start.

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,12 +10,12 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/build"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/reason"
 	"decant/internal/sql"
 	"decant/internal/timerange"
-	"decant/refresh"
 )
 
 // listing is a view at one moment.
@@ -47,11 +48,11 @@ type source struct {
 
 	view   catalog.ID // that the fields below are for
 	layout *layout
-	live   *refresh.Live
+	live   *build.Live
 }
 
 func (s *source) list(ctx context.Context) (*listing, error) {
-	if err := s.Refresher.CheckCatalog(ctx); err != nil {
+	if err := s.Refresher.Storage.Auditor.CheckCatalog(ctx); err != nil {
 		return nil, err
 	}
 	snapshot := s.Catalog.Snapshot()
@@ -79,12 +80,18 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 }
 
 func (s *source) listLive(ctx context.Context, view *catalog.Entry) (*listing, error) {
-	buckets, err := s.live.Buckets(ctx, view)
+	buckets, err := s.live.Buckets(ctx, s.Refresher.Monitor.Status(view))
 	list, columns := &listing{}, s.layout.stored()
 	for _, live := range buckets {
 		list.buckets = append(list.buckets, &bucket{
 			layout: s.layout, start: live.Range.Start, end: live.Range.End, stamp: live.Stamp, streaming: live.Streaming,
-			read: func(ctx context.Context, emit func([]pinot.Value) error) error { return live.Read(ctx, columns, emit) },
+			read: func(ctx context.Context, emit func([]pinot.Value) error) error {
+				err := live.Read(ctx, columns, emit)
+				if errors.Is(err, merge.ErrPartMissing) {
+					s.Refresher.Suspect(view.ID)
+				}
+				return err
+			},
 		})
 	}
 	return list, err

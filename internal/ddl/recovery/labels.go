@@ -50,7 +50,7 @@ func (l *Labeler) Run(ctx context.Context) {
 			return
 		case <-tick.C:
 		}
-		if !l.Refresher.ProvenCurrent() {
+		if !l.Refresher.Storage.Auditor.ProvenCurrent() {
 			continue
 		}
 		snapshot := l.Catalog.Snapshot()
@@ -126,7 +126,7 @@ func (l *Labeler) reconcile(ctx context.Context, table *labeling) time.Duration 
 			return recheckTime
 		}
 		if stored.TakenFrom(l.Catalog.ID()) {
-			_, err = l.Refresher.Audit(ctx) // which finds the catalog behind
+			_, err = l.Refresher.Storage.Auditor.Audit(ctx) // which finds the catalog behind
 		} else {
 			storage.Config.Metadata.Custom = table.settings
 			err = l.Client.SetCustom(ctx, storage.Config)

@@ -18,6 +18,7 @@ import (
 	"decant/catalog"
 	"decant/internal/ddl"
 	"decant/internal/pinot"
+	"decant/internal/storage"
 	"decant/refresh"
 )
 
@@ -42,7 +43,7 @@ func (r *Recovery) say(format string, args ...any) { _, _ = fmt.Fprintf(r.Out, f
 
 // Run restores or purges. It can be run again after a failure.
 func (r *Recovery) Run(ctx context.Context) error {
-	findings, err := r.Refresher.Audit(ctx)
+	findings, err := r.Refresher.Storage.Auditor.Audit(ctx)
 	if err != nil {
 		return fmt.Errorf("read the storage tables: %w", err)
 	}
@@ -72,13 +73,13 @@ func (r *Recovery) Run(ctx context.Context) error {
 	return err
 }
 
-func ownedBy(tables []refresh.StorageTable, owner catalog.ID) []refresh.StorageTable {
-	return slices.DeleteFunc(slices.Clone(tables), func(table refresh.StorageTable) bool { return table.Owner != owner })
+func ownedBy(tables []storage.Table, owner catalog.ID) []storage.Table {
+	return slices.DeleteFunc(slices.Clone(tables), func(table storage.Table) bool { return table.Owner != owner })
 }
 
 // chooseSource gives the catalog to restore from or to purge, or nothing if this one is
 // current. It never picks one for purging that may be another Decant's.
-func (r *Recovery) chooseSource(findings *refresh.Findings) (catalog.ID, error) {
+func (r *Recovery) chooseSource(findings *storage.Findings) (catalog.ID, error) {
 	standing := r.Catalog.Standing()
 	if r.From != "" {
 		// Purging what a recovery left may find parts and no table.
@@ -99,7 +100,7 @@ func (r *Recovery) chooseSource(findings *refresh.Findings) (catalog.ID, error) 
 		}
 		return r.Catalog.ID(), nil
 	case catalog.Lost:
-		candidates = slices.DeleteFunc(candidates, func(table refresh.StorageTable) bool { return !table.Home.Same(r.Catalog.Home) })
+		candidates = slices.DeleteFunc(candidates, func(table storage.Table) bool { return !table.Home.Same(r.Catalog.Home) })
 	case catalog.Unproven:
 	}
 	sole := len(ownedBy(candidates, candidates[0].Owner)) == len(candidates)
@@ -110,7 +111,7 @@ func (r *Recovery) chooseSource(findings *refresh.Findings) (catalog.ID, error) 
 }
 
 // listCatalogs describes the owners of some tables, one to a line.
-func listCatalogs(tables []refresh.StorageTable) string {
+func listCatalogs(tables []storage.Table) string {
 	lines := map[catalog.ID]string{}
 	for _, table := range tables {
 		if lines[table.Owner] == "" {
@@ -124,7 +125,7 @@ func listCatalogs(tables []refresh.StorageTable) string {
 // takeOver parts the catalog from its later copy. It takes a new id and puts that on
 // its views' tables, so the other's tables and parts become another catalog's, and a
 // Decant that still runs on the other finds itself behind.
-func (r *Recovery) takeOver(ctx context.Context, own []refresh.StorageTable) error {
+func (r *Recovery) takeOver(ctx context.Context, own []storage.Table) error {
 	if err := r.Catalog.RenewID(ctx); err != nil {
 		return err
 	}
@@ -140,12 +141,12 @@ func (r *Recovery) takeOver(ctx context.Context, own []refresh.StorageTable) err
 		}
 	}
 	r.say("The catalog was behind. It is catalog %s from here on.", r.Catalog.ID())
-	_, err := r.Refresher.Audit(ctx)
+	_, err := r.Refresher.Storage.Auditor.Audit(ctx)
 	return err
 }
 
 // purge deletes other catalogs' tables, and the leftover parts of this one's.
-func (r *Recovery) purge(ctx context.Context, tables []refresh.StorageTable, leftovers map[pinot.TableName][]string) error {
+func (r *Recovery) purge(ctx context.Context, tables []storage.Table, leftovers map[pinot.TableName][]string) error {
 	deleted := 0
 	for _, table := range tables {
 		if err := r.Client.DeleteTable(ctx, table.Name); err != nil {

@@ -11,14 +11,14 @@ import (
 	"decant/internal/ddl"
 	"decant/internal/pinot"
 	"decant/internal/sql"
-	"decant/refresh"
+	"decant/internal/storage"
 )
 
 // restore makes the views of some tables again, and builds them. A catalog that was
 // behind also takes what the labels of its own tables say, and replaces the views that differ.
-func (r *Recovery) restore(ctx context.Context, tables, own []refresh.StorageTable, behind bool) error {
+func (r *Recovery) restore(ctx context.Context, tables, own []storage.Table, behind bool) error {
 	if behind {
-		keptUp := slices.DeleteFunc(slices.Clone(own), func(table refresh.StorageTable) bool { return table.Created == 0 })
+		keptUp := slices.DeleteFunc(slices.Clone(own), func(table storage.Table) bool { return table.Created == 0 })
 		tables = slices.Concat(tables, keptUp)
 	}
 	creates, rest, unreadable := readLabels(tables)
@@ -38,9 +38,9 @@ func (r *Recovery) restore(ctx context.Context, tables, own []refresh.StorageTab
 
 // readLabels gives one CREATE for each view, and the statements for indexes, pauses and
 // sinks. Where several tables are of one view, as during a replacement, the newest counts.
-func readLabels(tables []refresh.StorageTable) (creates, rest []sql.Statement, unreadable error) {
+func readLabels(tables []storage.Table) (creates, rest []sql.Statement, unreadable error) {
 	tables = slices.Clone(tables)
-	slices.SortStableFunc(tables, func(a, b refresh.StorageTable) int { return cmp.Compare(b.Created, a.Created) })
+	slices.SortStableFunc(tables, func(a, b storage.Table) int { return cmp.Compare(b.Created, a.Created) })
 	seen := map[pinot.TableName]bool{}
 	for _, table := range tables {
 		statements, err := parseLabel(table.Label)

@@ -1,4 +1,4 @@
-package refresh
+package build
 
 import (
 	"context"
@@ -66,7 +66,7 @@ func (h half) checkRows(ctx context.Context, broker pinot.Counter) error {
 	}
 	served, err := broker.Count(pinot.DespiteUnavailable(ctx), h.table, pinot.InSegments(freshness.Names(h.segments)))
 	if err != nil || served != recorded {
-		return unsettled("the broker returns %d of the %d rows in %d segments (%v)", served, recorded, len(h.segments), err)
+		return pinot.Unsettled("the broker returns %d of the %d rows in %d segments (%v)", served, recorded, len(h.segments), err)
 	}
 	return nil
 }
@@ -74,7 +74,18 @@ func (h half) checkRows(ctx context.Context, broker pinot.Counter) error {
 func (h half) checkRouted(ctx context.Context, broker pinot.Counter) error {
 	names := freshness.Names(slices.DeleteFunc(slices.Clone(h.segments), func(s freshness.Segment) bool { return s.Rows == 0 }))
 	if routed, err := broker.CountSegments(pinot.DespiteUnavailable(ctx), h.table, names); err != nil || routed != int64(len(names)) {
-		return unsettled("the broker reads %d of %d segments (%v)", routed, len(names), err)
+		return pinot.Unsettled("the broker reads %d of %d segments (%v)", routed, len(names), err)
 	}
 	return nil
+}
+
+func checkBoundary(ctx context.Context, session *pinot.Session, inventory *freshness.Inventory) error {
+	if !inventory.Table.Hybrid() {
+		return nil
+	}
+	boundary, err := freshness.Boundary(ctx, inventory.Table, session.Broker())
+	if err == nil && boundary != inventory.Boundary {
+		return pinot.Unsettled("the time boundary is moving")
+	}
+	return err
 }

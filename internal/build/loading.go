@@ -1,4 +1,4 @@
-package refresh
+package build
 
 import (
 	"context"
@@ -25,23 +25,23 @@ type loading struct {
 	hidden bool
 }
 
-func (w *worker) readLoading(ctx context.Context, table *pinot.Table, h half) (*loading, error) {
-	cluster, err := w.Monitor.Cluster(ctx)
+func (c *loadChecker) readLoading(ctx context.Context, table *pinot.Table, h half) (*loading, error) {
+	cluster, err := c.monitor.Cluster(ctx)
 	if err != nil {
 		return nil, err
 	}
 	l := &loading{segments: h.segments}
-	l.starts, err = w.Client.ServerStarts(ctx, cluster)
+	l.starts, err = c.client.ServerStarts(ctx, cluster)
 	if err == nil {
-		l.states, err = w.Client.ExternalView(ctx, table.Name, h.kind)
+		l.states, err = c.client.ExternalView(ctx, table.Name, h.kind)
 	}
 	if err == nil {
 		live := slices.DeleteFunc(serversOf(h.segments), func(server pinot.ServerID) bool { return !l.live(server) })
-		l.orders, err = w.Client.Backlog(ctx, cluster, table.Name, h.kind, live)
+		l.orders, err = c.client.Backlog(ctx, cluster, table.Name, h.kind, live)
 		l.hidden = pinot.Hidden(err)
 	}
 	if err != nil && !l.hidden {
-		return nil, unsettled("cannot see what the servers of %s are doing: %v", table.Name, err)
+		return nil, pinot.Unsettled("cannot see what the servers of %s are doing: %v", table.Name, err)
 	}
 	return l, nil
 }
@@ -76,29 +76,29 @@ func (l *loading) checkPlaced() error {
 			moving = moving || state == pinot.ReplicaOnline && !slices.Contains(segment.Servers, server)
 		}
 		if moving {
-			return unsettled("a server is loading or dropping segment %s", segment.Name)
+			return pinot.Unsettled("a server is loading or dropping segment %s", segment.Name)
 		}
 	}
 	return nil
 }
 
 // awaitReloads fails while a server reloads the table or takes over one of the segments.
-func (w *worker) awaitReloads(ctx context.Context, inventory *freshness.Inventory, segments []freshness.Segment) error {
+func (c *loadChecker) awaitReloads(ctx context.Context, inventory *freshness.Inventory, segments []freshness.Segment) error {
 	for _, h := range halves(inventory.Table, segments) {
-		l, err := w.readLoading(ctx, inventory.Table, h)
+		l, err := c.readLoading(ctx, inventory.Table, h)
 		if err != nil {
 			return err
 		}
 		for _, order := range l.orders {
 			if order.Kind == pinot.OrderReload {
-				return unsettled("server %s has not finished a reload of %s", order.Server, inventory.Table.Name)
+				return pinot.Unsettled("server %s has not finished a reload of %s", order.Server, inventory.Table.Name)
 			}
 		}
 		if err := l.checkPlaced(); err != nil {
 			return err
 		}
 		if l.hidden {
-			if err := w.awaitReloadJobs(ctx, inventory.Table.Name); err != nil {
+			if err := c.awaitReloadJobs(ctx, inventory.Table.Name); err != nil {
 				return err
 			}
 		}
@@ -108,15 +108,15 @@ func (w *worker) awaitReloads(ctx context.Context, inventory *freshness.Inventor
 
 // awaitReloadJobs is for a controller that hides the servers' orders. It is dearer, and a job that
 // failed for a segment stays unfinished until that has been reloaded.
-func (w *worker) awaitReloadJobs(ctx context.Context, table pinot.TableName) error {
-	jobs, err := w.Client.ReloadJobs(ctx, table)
+func (c *loadChecker) awaitReloadJobs(ctx context.Context, table pinot.TableName) error {
+	jobs, err := c.client.ReloadJobs(ctx, table)
 	if err != nil {
-		return unsettled("cannot list the reloads of %s: %v", table, err)
+		return pinot.Unsettled("cannot list the reloads of %s: %v", table, err)
 	}
 	for _, job := range jobs {
-		finished, err := w.Client.ReloadFinished(ctx, job)
+		finished, err := c.client.ReloadFinished(ctx, job)
 		if err != nil || !finished {
-			return unsettled("reload %s has not finished (%v)", job.ID, err)
+			return pinot.Unsettled("reload %s has not finished (%v)", job.ID, err)
 		}
 	}
 	return nil
@@ -125,17 +125,17 @@ func (w *worker) awaitReloadJobs(ctx context.Context, table pinot.TableName) err
 // awaitLookups fails until every live server has the lookup table of a dimension table's present
 // segments. A server shows a new segment at once, then fills its lookup table, and only then
 // finishes the order. No routing keeps a lookup from a server that is behind.
-func (w *worker) awaitLookups(ctx context.Context, inventory *freshness.Inventory) error {
+func (c *loadChecker) awaitLookups(ctx context.Context, inventory *freshness.Inventory) error {
 	if !inventory.Table.Dimension() {
 		return nil
 	}
 	name := inventory.Table.Name
-	l, err := w.readLoading(ctx, inventory.Table, half{kind: pinot.Offline, segments: inventory.Sealed})
+	l, err := c.readLoading(ctx, inventory.Table, half{kind: pinot.Offline, segments: inventory.Sealed})
 	if err != nil {
 		return err
 	}
 	if len(l.orders) > 0 {
-		return unsettled("server %s is filling the lookup table of %s", l.orders[0].Server, name)
+		return pinot.Unsettled("server %s is filling the lookup table of %s", l.orders[0].Server, name)
 	}
 	dropped := maps.Clone(l.states)
 	for _, segment := range inventory.Sealed {
@@ -146,12 +146,12 @@ func (w *worker) awaitLookups(ctx context.Context, inventory *freshness.Inventor
 		}
 		for server, state := range l.states[segment.Name] {
 			if state == pinot.ReplicaFailed {
-				return unsettled("server %s failed to load segment %s of %s", server, segment.Name, name)
+				return pinot.Unsettled("server %s failed to load segment %s of %s", server, segment.Name, name)
 			}
 		}
 	}
 	for segment := range dropped {
-		return unsettled("a server still has segment %s in the lookup table of %s", segment, name)
+		return pinot.Unsettled("a server still has segment %s in the lookup table of %s", segment, name)
 	}
 	return l.checkPlaced()
 }

@@ -1,4 +1,4 @@
-package refresh
+package build
 
 import (
 	"context"
@@ -12,20 +12,20 @@ import (
 	"decant/internal/timerange"
 )
 
-// census sums up, for each bucket, the rows that some segments have in it. A new row
+// tally sums up, for each bucket, the rows that some segments have in it. A new row
 // raises a count, a superseded one lowers it, and one that takes another's place
 // raises the sum of the rows' positions.
-type census map[timerange.Range][]string
+type tally map[timerange.Range][]string
 
-func (w *worker) takeCensus(ctx context.Context, status *freshness.Status, segments []string) (census, error) {
+func (b *Builder) takeTally(ctx context.Context, status *freshness.Status, segments []string) (tally, error) {
 	if len(segments) == 0 {
 		return nil, nil
 	}
-	rows, err := w.censusRows(ctx, status, segments)
+	rows, err := b.tallyRows(ctx, status, segments)
 	if err != nil {
 		return nil, fmt.Errorf("look for new rows in %s: %w", status.Base, err)
 	}
-	found := census{}
+	found := tally{}
 	for _, row := range rows {
 		span := timerange.Always
 		if status.Time != nil {
@@ -41,15 +41,15 @@ func (w *worker) takeCensus(ctx context.Context, status *freshness.Status, segme
 	return found, nil
 }
 
-// censusRows asks about half of the segments at a time, if the reply for all is too large.
-func (w *worker) censusRows(ctx context.Context, status *freshness.Status, segments []string) ([][]pinot.Value, error) {
-	table := w.Monitor.Table(status.Base)
+// tallyRows asks about half of the segments at a time, if the reply for all is too large.
+func (b *Builder) tallyRows(ctx context.Context, status *freshness.Status, segments []string) ([][]pinot.Value, error) {
+	table := b.monitor.Table(status.Base)
 	if table == nil || table.Settings == nil {
-		return nil, unsettled("the brokers' settings are not known yet")
+		return nil, pinot.Unsettled("the brokers' settings are not known yet")
 	}
-	query := censusQuery(status, segments, min(maxSliceGroups, table.Settings.MaxLimit))
-	options := w.queryOptions().With(pinot.OptionNullHandling, "false")
-	rows, err := w.Client.Select(ctx, pinot.Query{Table: status.Base, SQL: query.String(), Options: options})
+	query := tallyQuery(status, segments, min(maxSliceGroups, table.Settings.MaxLimit))
+	options := b.queryOptions().With(pinot.OptionNullHandling, "false")
+	rows, err := b.client.Select(ctx, pinot.Query{Table: status.Base, SQL: query.String(), Options: options})
 	if err == nil && len(rows) >= *query.Limit {
 		err = pinot.ErrGroupsLost
 	}
@@ -57,15 +57,15 @@ func (w *worker) censusRows(ctx context.Context, status *freshness.Status, segme
 		return rows, err
 	}
 	middle := len(segments) / 2
-	first, err := w.censusRows(ctx, status, segments[:middle])
+	first, err := b.tallyRows(ctx, status, segments[:middle])
 	if err != nil {
 		return nil, err
 	}
-	second, err := w.censusRows(ctx, status, segments[middle:])
+	second, err := b.tallyRows(ctx, status, segments[middle:])
 	return append(first, second...), err
 }
 
-func censusQuery(status *freshness.Status, segments []string, limit int) *sql.Select {
+func tallyQuery(status *freshness.Status, segments []string, limit int) *sql.Select {
 	query := &sql.Select{
 		Items: []sql.SelectItem{{Expr: pinot.SegmentName}, {Expr: sql.Fn("COUNT", &sql.Star{})}, {Expr: sql.Fn("SUM", pinot.DocID)}},
 		From:  status.Base.Source(), Where: pinot.InSegments(segments), GroupBy: []sql.Expr{pinot.SegmentName}, Limit: &limit,
@@ -85,23 +85,23 @@ func censusQuery(status *freshness.Status, segments []string, limit int) *sql.Se
 	return query
 }
 
-// sealedCensus is the census of an upsert table's sealed segments. Their live rows
+// sealedTally is the tally of an upsert table's sealed segments. Their live rows
 // only fall, so it stands for as long as the total does.
-type sealedCensus struct {
-	census
+type sealedTally struct {
+	buckets   tally
 	inventory *freshness.Inventory
 	rows      int64
 }
 
-func (c *sealedCensus) update(ctx context.Context, w *worker, status *freshness.Status) error {
+func (c *sealedTally) update(ctx context.Context, b *Builder, status *freshness.Status) error {
 	names := freshness.Names(status.Inventory.Sealed)
-	rows, err := w.Client.Count(ctx, status.Base, pinot.InSegments(names))
+	rows, err := b.client.Count(ctx, status.Base, pinot.InSegments(names))
 	if err != nil || c.inventory == status.Inventory && c.rows == rows {
 		return err
 	}
-	found, err := w.takeCensus(ctx, status, names)
+	found, err := b.takeTally(ctx, status, names)
 	if err == nil {
-		*c = sealedCensus{found, status.Inventory, rows}
+		*c = sealedTally{found, status.Inventory, rows}
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package refresh
+package build
 
 import (
 	"context"
@@ -15,18 +15,18 @@ import (
 	"decant/rewrite"
 )
 
-// A general view's result that is too large for one reply is read in slices, by a hash of its
+// A result that is too large for one reply is read in slices, by a hash of its
 // keys. Each is another run of the query, so the build must show that they make up one result.
 
 var errSlicesDiffer = errors.New("two runs of the query give different rows")
 
 // copyInSlices gives errSlicesDiffer if it needed several slices, and they may overlap or leave gaps.
-func (c *copier) copyInSlices(ctx context.Context) error {
+func (c *copier) copyInSlices(ctx context.Context, expected int64) error {
 	before, err := c.countUpserts(ctx)
 	if err != nil {
 		return err
 	}
-	if err := c.copySlices(ctx, []slice{{c.bucket.Range, 0, allHashes}}, c.lastRows()); err != nil {
+	if err := c.copySlices(ctx, []slice{wholeOf(c.span)}, expected); err != nil {
 		return err
 	}
 	switch {
@@ -47,7 +47,7 @@ func (c *copier) copyInSlices(ctx context.Context) error {
 func (c *copier) countUpserts(ctx context.Context) (records int64, err error) {
 	for _, inventory := range tablesOf(c.status) {
 		if inventory.Table.Upsert() && len(inventory.Consuming) > 0 {
-			count, err := c.broker.CountRecords(ctx, inventory.Table.Name, inventory.Consuming)
+			count, err := c.source.broker.CountRecords(ctx, inventory.Table.Name, inventory.Consuming)
 			if err != nil {
 				return 0, err
 			}
@@ -109,11 +109,11 @@ func (c *copier) chooseKeys(ctx context.Context) error {
 	if !c.definition.Ungrouped() {
 		return nil
 	}
-	queries, err := c.definition.Queries(timerange.Set{c.bucket.Range}, nil, 2, c.queryOptions())
+	queries, err := c.definition.Queries(timerange.Set{c.span}, nil, 2, c.source.options)
 	if err != nil {
 		return err
 	}
-	some, err := c.broker.Query(ctx, queries[0])
+	some, err := c.source.broker.Query(ctx, queries[0])
 	if err == nil && some.Len() > 1 { // so they are not totals
 		c.keys = []sql.Expr{pinot.SegmentName, pinot.DocID}
 	}
@@ -191,12 +191,12 @@ func (d *digest) matches(run []pinot.Value) bool {
 
 // checkDigest runs the query once more, and fails unless that run has the rows of the slices.
 func (c *copier) checkDigest(ctx context.Context) error {
-	digestQuery, err := c.definition.Digest(timerange.Set{c.bucket.Range}, c.queryOptions())
+	digestQuery, err := c.definition.Digest(timerange.Set{c.span}, c.source.options)
 	if err != nil {
 		return err
 	}
-	rows, err := c.broker.Select(ctx, digestQuery)
-	c.lastRead = c.Now()
+	rows, err := c.source.broker.Select(ctx, digestQuery)
+	c.source.noteRead()
 	if err != nil {
 		return fmt.Errorf("check the slices against one run of the query: %w", c.definition.Advise(err))
 	}

@@ -1,4 +1,4 @@
-package refresh
+package storage
 
 import (
 	"bytes"
@@ -17,7 +17,6 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/quirk"
-	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -25,153 +24,119 @@ import (
 // maxPartBytes bounds an upload, since the controller builds each part itself.
 const maxPartBytes = 48 << 20
 
-// partWriter turns groups into rows of the storage table, and uploads them.
-type partWriter struct {
-	*reader
-	fields []field
+// Column is a column of the storage table that a Writer fills.
+type Column struct {
+	Name string
+	// Key says that rows are told apart by the column.
+	Key bool
+	// State is the kind of state that the column holds, if any.
+	State aggregate.Kind
+}
+
+// Row is one row for a Writer.
+type Row struct {
+	Kind  catalog.RowKind
+	Cells []merge.Cell // one for each Column
+	// Order is the view's keys, which the row is sorted by.
+	Order []pinot.Value
+	// Spoiled says that one of the states means nothing.
+	Spoiled bool
+}
+
+// Writer uploads the rows of one bucket as parts, and adds those to the bucket.
+type Writer struct {
+	view    *catalog.View
+	bucket  *catalog.Bucket
+	release pinot.Release
+	fields  []field
+	upload  func(ctx context.Context, view *catalog.View, label string, rows io.Reader) (string, error)
 
 	// The rest is the part that is being filled.
-	rows     []row
+	rows     []encodedRow
 	bytes    int
 	contents catalog.Contents
 }
 
-// field is a column of the storage table, and where a group's value for it is.
+// field is how a Column is encoded.
 type field struct {
-	name  string
-	label []byte // the name as JSON, with its colon
-	to    pinot.DataType
-	key   bool
-	value func(*values) merge.Cell
-
+	name       string
+	label      []byte // the name as JSON, with its colon
+	to         pinot.DataType
+	key        bool
 	keepsZeros bool           // see pinot.Field's TrailingZeros
 	state      aggregate.Kind // that the column holds, if any
 	length     int            // of the last value, for a state that needs one size
 }
 
-type row struct {
+type encodedRow struct {
 	kind  catalog.RowKind
 	order []pinot.Value
 	json  []byte // without its closing brace
 }
 
-func newPartWriter(r *reader) (*partWriter, error) {
-	w, view := &partWriter{reader: r}, r.status.View
-	for i, key := range view.Keys {
-		w.addKey(key.Column, i)
-	}
-	for _, state := range view.States {
-		if err := w.addState(state); err != nil {
-			return nil, err
-		}
-	}
-	for _, column := range view.Columns {
-		if key := rel.IndexOf(view.KeyExprs(), column.Expr.Expr); key >= 0 {
-			w.addKey(column.Name, key)
-		}
-	}
-	for i, column := range computedColumns(view) {
-		w.addField(column.Name, false, func(v *values) merge.Cell { return v.outputs[i] })
-	}
-	w.addTime()
-	return w, nil
-}
-
-// computedColumns lists the columns that are not keys, in the order of a reader's outputs.
-func computedColumns(view *catalog.View) []catalog.Column {
-	keys := view.KeyExprs()
-	return slices.DeleteFunc(slices.Clone(view.Columns), func(column catalog.Column) bool { return rel.IndexOf(keys, column.Expr.Expr) >= 0 })
-}
-
-func (w *partWriter) addState(state catalog.State) error {
-	index, ok := w.program.StateIndex(state.State())
-	if !ok {
-		return fmt.Errorf("the view's query no longer gives the state in column %s", state.Columns[0])
-	}
-	for i, cell := range state.Kind.Cells() {
-		name := state.Columns[i]
-		output := slices.IndexFunc(computedColumns(w.status.View), func(column catalog.Column) bool { return column.Name == name })
-		w.addField(name, false, func(v *values) merge.Cell {
-			if v.spoiled && output >= 0 { // readers see this column, and no state is read from it
-				return v.outputs[output]
-			}
-			return merge.Cell{Value: v.states[index][i], Type: cell.Type}
+// NewWriter starts to write a bucket, for a release of Pinot.
+func (s *Store) NewWriter(view *catalog.View, bucket *catalog.Bucket, columns []Column, release pinot.Release) *Writer {
+	w := &Writer{view: view, bucket: bucket, release: release, upload: s.upload}
+	for _, column := range columns {
+		stored, _ := view.Storage.Schema.Field(column.Name)
+		label, _ := json.Marshal(column.Name) // a string always marshals
+		w.fields = append(w.fields, field{
+			name: column.Name, label: append(label, ':'), to: stored.Type,
+			key: column.Key, keepsZeros: stored.TrailingZeros, state: column.State,
 		})
-		w.fields[len(w.fields)-1].state = state.Kind
+	}
+	return w
+}
+
+// Add writes some copies of a row, and uploads each part that becomes full.
+func (w *Writer) Add(ctx context.Context, row Row, copies int64) error {
+	encoded, contents, err := w.encode(row)
+	if err != nil {
+		return err
+	}
+	for range copies {
+		w.rows = append(w.rows, encodedRow{row.Kind, row.Order, encoded})
+		w.bytes += len(encoded)
+		w.contents = w.contents.With(contents)
+		// Twins come before their joined row, and so stay in one part with it.
+		if row.Kind == catalog.TwinRow || !w.full() {
+			continue
+		}
+		if err := w.Flush(ctx); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (w *partWriter) addTime() {
-	if w.status.Time != nil {
-		column := w.status.Time.Column
-		w.addField(catalog.TimeColumn, true, func(v *values) merge.Cell { return merge.Cell{Value: column.Value(v.time), Type: column.Type} })
-	}
+func (w *Writer) full() bool {
+	counted := len(w.rows) - int(w.contents.Twins)
+	return w.bytes >= maxPartBytes || counted == w.view.Policy.MaxPartRows
 }
 
-func (w *partWriter) addKey(name string, key int) {
-	// Timestamps were read as numbers.
-	t := w.status.Keys[key].Type
-	if t == pinot.Timestamp {
-		t = pinot.Long
-	}
-	w.addField(name, true, func(v *values) merge.Cell { return merge.Cell{Value: v.keys[key], Type: t} })
-}
+// NullError names a column that has a null against ASSERT NOT NULL.
+type NullError string
 
-// addField ignores a name that it has, as when one column is both a state and an output.
-func (w *partWriter) addField(name string, key bool, value func(*values) merge.Cell) {
-	if !slices.ContainsFunc(w.fields, func(f field) bool { return f.name == name }) {
-		stored, _ := w.status.Storage.Schema.Field(name)
-		label, _ := json.Marshal(name) // a string always marshals
-		w.fields = append(w.fields, field{name: name, label: append(label, ':'), to: stored.Type, key: key, value: value, keepsZeros: stored.TrailingZeros})
-	}
-}
-
-func (w *partWriter) add(ctx context.Context, v *values) error {
-	copies := int64(1)
-	if w.status.Projection {
-		copies, v.states[0] = v.rows, []pinot.Value{pinot.Whole(1)}
-	}
-	return w.addRow(ctx, v, v.order, copies)
-}
-
-func (w *partWriter) addRow(ctx context.Context, v *values, order []pinot.Value, copies int64) error {
-	encoded, contents, err := w.encode(v)
-	for ; copies > 0 && err == nil; copies-- {
-		w.rows, w.bytes = append(w.rows, row{v.kind, order, encoded}), w.bytes+len(encoded)
-		w.contents = w.contents.With(contents)
-		counted := len(w.rows) - int(w.contents.Twins)
-		// Twins come before their joined row, and so stay in one part with it.
-		if v.kind != catalog.TwinRow && (w.bytes >= maxPartBytes || counted == w.status.Policy.MaxPartRows) {
-			err = w.flush(ctx)
-		}
-	}
-	return err
-}
-
-// nullError names a column that has a null against ASSERT NOT NULL.
-type nullError string
-
-func (column nullError) Error() string { return "column " + string(column) + " has a null" }
+func (column NullError) Error() string { return "column " + string(column) + " has a null" }
 
 // encode writes a row, and says what is unusual in it.
-func (w *partWriter) encode(v *values) (out []byte, contents catalog.Contents, err error) {
-	contents.Unmergeable = v.spoiled
-	if v.kind == catalog.TwinRow {
+func (w *Writer) encode(row Row) (out []byte, contents catalog.Contents, err error) {
+	contents.Unmergeable = row.Spoiled
+	if row.Kind == catalog.TwinRow {
 		contents.Twins = 1
 	}
 	out = append(make([]byte, 0, w.bytes/max(len(w.rows), 1)+16), '{')
 	for i := range w.fields {
 		f := &w.fields[i]
-		cell, err := f.value(v).Fit(f.to)
+		cell, err := row.Cells[i].Fit(f.to)
 		if err == nil {
 			err = f.checkStorable(cell, w.release)
 		}
 		if err != nil {
 			return nil, contents, fmt.Errorf("column %s: %w", f.name, err)
 		}
-		if cell.Value.IsNull() && slices.Contains(w.status.NotNull, f.name) {
-			return nil, contents, nullError(f.name)
+		if cell.Value.IsNull() && slices.Contains(w.view.NotNull, f.name) {
+			return nil, contents, NullError(f.name)
 		}
 		if f.needsStandIn(cell.Value, w.release) {
 			cell.Value = catalog.StandIn(cell.Value)
@@ -216,14 +181,14 @@ func (f *field) checkStorable(cell merge.Cell, release pinot.Release) error {
 	return catalog.CheckNotStandIn(cell.Value)
 }
 
-// flush uploads the rows so far as one part. They are sorted by the keys other
+// Flush uploads the rows so far as one part. They are sorted by the keys other
 // than time, so that Pinot finds the first key's values without a scan. Twins come last.
-func (w *partWriter) flush(ctx context.Context) error {
+func (w *Writer) Flush(ctx context.Context) error {
 	if len(w.rows) == 0 {
 		return nil
 	}
-	view := w.status.View
-	slices.SortFunc(w.rows, func(a, b row) int {
+	view := w.view
+	slices.SortFunc(w.rows, func(a, b encodedRow) int {
 		if (a.kind == catalog.TwinRow) != (b.kind == catalog.TwinRow) {
 			return cmp.Compare(a.kind, b.kind)
 		}
@@ -253,7 +218,7 @@ func (w *partWriter) flush(ctx context.Context) error {
 
 // body ends in the marker row. That is a copy of a real row, so that whatever a
 // query computes from it is as valid as from the data.
-func (w *partWriter) body() io.Reader {
+func (w *Writer) body() io.Reader {
 	endings := map[catalog.RowKind]string{}
 	for _, kind := range []catalog.RowKind{catalog.JoinedRow, catalog.PlainRow, catalog.MarkerRow, catalog.TwinRow} {
 		endings[kind] = fmt.Sprintf("%v:%d}\n", sql.Col(catalog.MarkerColumn), kind)

@@ -1,11 +1,10 @@
-package refresh
+package storage
 
 import (
 	"math"
 	"testing"
 
 	"decant/catalog"
-	"decant/freshness"
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
@@ -15,10 +14,9 @@ import (
 var oldRelease, newRelease = pinot.Release{Minor: 11}, pinot.Release{Major: 1, Minor: 5}
 
 func encodeCell(f field, value pinot.Value, release pinot.Release) (string, catalog.Contents, error) {
-	f.name, f.value = "c", func(*values) merge.Cell { return merge.Cell{Value: value, Type: f.to} }
-	status := &freshness.Status{Entry: &catalog.Entry{View: &catalog.View{}}}
-	w := &partWriter{reader: &reader{build: &build{status: status}, release: release}, fields: []field{f}}
-	row, contents, err := w.encode(&values{})
+	f.name = "c"
+	w := &Writer{view: &catalog.View{}, release: release, fields: []field{f}}
+	row, contents, err := w.encode(Row{Cells: []merge.Cell{{Value: value, Type: f.to}}})
 	return string(row), contents, err
 }
 

@@ -1,4 +1,4 @@
-package refresh
+package build
 
 import (
 	"context"
@@ -36,11 +36,11 @@ func (c replicaCheck) checkOrders(ctx context.Context) error {
 	replicated := slices.DeleteFunc(slices.Clone(c.half.segments), func(s freshness.Segment) bool { return len(s.Servers) < 2 })
 	orders, err := c.client.Backlog(ctx, c.cluster, c.inventory.Table.Name, c.half.kind, serversOf(replicated))
 	if err != nil && !pinot.Hidden(err) { // the CRCs and the counts of rows must then do
-		return unsettled("cannot read the servers' messages: %v", err)
+		return pinot.Unsettled("cannot read the servers' messages: %v", err)
 	}
 	for _, order := range orders {
 		if order.Kind == pinot.OrderChange && c.behind[order.Segment] == nil {
-			c.behind[order.Segment] = unsettled("server %s has not loaded segment %s yet", order.Server, order.Segment)
+			c.behind[order.Segment] = pinot.Unsettled("server %s has not loaded segment %s yet", order.Server, order.Segment)
 		}
 	}
 	return nil
@@ -58,11 +58,11 @@ func (c replicaCheck) checkUploadedAgain(ctx context.Context) error {
 	}
 	states, err := c.client.ExternalView(ctx, c.inventory.Table.Name, c.half.kind)
 	if err != nil {
-		return unsettled("cannot find the segments' replicas: %v", err)
+		return pinot.Unsettled("cannot find the segments' replicas: %v", err)
 	}
 	starts, err := c.client.ServerStarts(ctx, c.cluster)
 	if err != nil {
-		return unsettled("cannot list the servers: %v", err)
+		return pinot.Unsettled("cannot list the servers: %v", err)
 	}
 	byServer := map[pinot.ServerID][]freshness.Segment{}
 	for _, segment := range doubted {
@@ -94,7 +94,7 @@ func (c replicaCheck) compareCRCs(ctx context.Context, server pinot.ServerID, se
 			c.behind[segment.Name] = fmt.Errorf("segment %s was uploaded again, and only its servers can show that they have the new rows; "+
 				"let Decant reach their admin ports: %w", segment.Name, err)
 		case crcs[segment.Name] != segment.CRC:
-			c.behind[segment.Name] = unsettled("server %s has an older copy of segment %s; if that lasts, reload the segment", server, segment.Name)
+			c.behind[segment.Name] = pinot.Unsettled("server %s has an older copy of segment %s; if that lasts, reload the segment", server, segment.Name)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package refresh
+package build
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 // null handling off a null reads as a default, yet IS NULL still finds it, so the
 // view must keep it too. Each combination is read under a filter of its own, since
 // old releases evaluate IS NULL wrongly as a group key.
-func (r *reader) findNulls(ctx context.Context) error {
+func (r *groupReader) findNulls(ctx context.Context) error {
 	for _, key := range r.status.NullableKeys() {
 		known := len(r.patterns)
 		for _, pattern := range r.patterns[:known] {
@@ -36,16 +36,16 @@ func (r *reader) findNulls(ctx context.Context) error {
 
 // anyRow reports whether the segments or the old parts have a row in which, of some
 // keys, just nulls are null.
-func (r *reader) anyRow(ctx context.Context, keys, nulls []int) (bool, error) {
+func (r *groupReader) anyRow(ctx context.Context, keys, nulls []int) (bool, error) {
 	inBase, inParts := r.nullFilters(keys, nulls)
-	rows, err := r.countWhere(ctx, sql.Apply(sql.And, r.sourceFilter(r.bucket.Range), inBase), false)
+	rows, err := r.source.count(ctx, sql.Apply(sql.And, r.source.filter(r.span), inBase), false)
 	if err == nil && rows == 0 && len(r.old.Parts) > 0 {
-		rows, err = r.broker.Count(ctx, r.status.Storage.Table, sql.Apply(sql.And, r.oldStates(), inParts))
+		rows, err = r.source.broker.Count(ctx, r.status.Storage.Table, sql.Apply(sql.And, r.oldStates(), inParts))
 	}
 	return rows > 0, err
 }
 
-func (r *reader) nullFilters(keys, nulls []int) (inBase, inParts sql.Expr) {
+func (r *groupReader) nullFilters(keys, nulls []int) (inBase, inParts sql.Expr) {
 	for _, i := range keys {
 		key, test := r.status.Keys[i], sql.IsNotNull
 		if slices.Contains(nulls, i) {
@@ -65,8 +65,8 @@ type member struct {
 
 // writeBatches writes the groups of one slice. Twins, which package catalog explains,
 // read the same and so hash into the same slice.
-func (r *reader) writeBatches(ctx context.Context, batches []*batch, writer groupWriter) error {
-	joined := &batch{Groups: r.program.NewGroups(), slice: batches[0].slice}
+func (r *groupReader) writeBatches(ctx context.Context, batches []*batch, writer groupWriter) error {
+	joined := &batch{groups: r.program.NewGroups(), slice: batches[0].slice}
 	for _, alike := range r.groupsThatReadAlike(batches) {
 		kind := catalog.PlainRow
 		if len(alike) > 1 {
@@ -92,23 +92,23 @@ func (r *reader) writeBatches(ctx context.Context, batches []*batch, writer grou
 	return nil
 }
 
-func (r *reader) writeGroup(ctx context.Context, m member, nulls []int, kind catalog.RowKind, writer groupWriter) error {
+func (r *groupReader) writeGroup(ctx context.Context, m member, nulls []int, kind catalog.RowKind, writer groupWriter) error {
 	v, err := r.finish(ctx, m.batch, m.group, nulls)
 	if err != nil {
 		return err
 	}
 	v.kind = kind
-	return writer.add(ctx, v)
+	return writer(ctx, v)
 }
 
 // groupsThatReadAlike lists the groups that have rows, each with its twins.
-func (r *reader) groupsThatReadAlike(batches []*batch) [][]member {
+func (r *groupReader) groupsThatReadAlike(batches []*batch) [][]member {
 	var sets [][]member
 	positions := map[groupKey]int{}
 	// A projection's rows stay apart however alike they are.
 	twinsPossible := len(batches) > 1 && r.status.MayHaveTwins()
 	for _, b := range batches {
-		for _, group := range b.All {
+		for _, group := range b.groups.All {
 			if group.Rows() == 0 {
 				continue
 			}
@@ -128,12 +128,13 @@ func (r *reader) groupsThatReadAlike(batches []*batch) [][]member {
 
 // join adds to a batch the group that twins make together. It also gives the keys that are null in all of them.
 func join(into *batch, twins []member) (joined *merge.Group, nulls []int, err error) {
-	into.KeyTypes = twins[0].batch.KeyTypes
-	position, err := into.Find(twins[0].group.Keys)
+	into.groups.KeyTypes = twins[0].batch.groups.KeyTypes
+	position, err := into.groups.Find(twins[0].group.Keys)
 	if err != nil {
 		return nil, nil, err
 	}
-	joined, nulls = into.All[position], slices.Clone(twins[0].batch.nulls)
+	joined = into.groups.All[position]
+	nulls = slices.Clone(twins[0].batch.nulls)
 	for _, twin := range twins {
 		nulls = slices.DeleteFunc(nulls, func(key int) bool { return !slices.Contains(twin.batch.nulls, key) })
 		for i, state := range twin.group.States {

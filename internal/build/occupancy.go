@@ -1,4 +1,4 @@
-package refresh
+package build
 
 import (
 	"context"
@@ -13,16 +13,55 @@ import (
 	"decant/internal/timerange"
 )
 
-// survey is what a worker knows of where a table's rows lie.
-type survey struct {
-	// wide are the segments whose recorded range says too little, and found is the
+// Occupancy is what has been found out about where in time a table's rows lie, beyond what
+// the controller records. The zero value knows nothing.
+type Occupancy struct {
+	// Wide are the segments whose recorded range says too little, and Found is the
 	// time that they were seen to have rows in.
-	wide  catalog.Hashes
-	found timerange.Set
-	// loads is the table's LoadStamp for them then, if a reload can change their times.
+	Wide  catalog.Hashes
+	Found timerange.Set
+	// Consuming is the time that consuming segments had rows in, if the view's buckets hold those.
+	Consuming timerange.Set
+
+	// loads is the table's LoadStamp for the Wide then, if a reload can change their times.
 	loads catalog.Hash
-	// live is the time that consuming segments had rows in, if the view is general.
-	live timerange.Set
+}
+
+// Unbuilt lists the buckets that sealed segments may have rows in, and that the view lacks.
+// The list is complete unless there are wide segments that have not been located.
+func (o Occupancy) Unbuilt(status *freshness.Status) (ranges []timerange.Range, complete bool) {
+	occupied, wide := divide(status)
+	if status.Time != nil {
+		occupied = occupied.Union(o.Found).Within(storableBuckets(status.Bucket))
+	}
+	for _, r := range occupied {
+		for step := range status.Bucket.Steps(r) {
+			stillOccupied := len(wide) == 0 || len(status.Occupied.Within(step)) > 0
+			if stillOccupied && len(status.Overlapping(step)) == 0 {
+				ranges = append(ranges, step)
+			}
+		}
+	}
+	return slices.Compact(ranges), slices.Equal(hashes(wide), o.Wide)
+}
+
+// Vacant reports whether a range needs no bucket. A view that stores rows and is not divided
+// always has one, since a query may give rows when its inputs have none.
+func (o Occupancy) Vacant(status *freshness.Status, r timerange.Range) bool {
+	return !status.IgnoresBase() && len(status.Sources(r)) == 0 && len(o.Consuming.Within(r)) == 0
+}
+
+func hashes(segments []freshness.Segment) catalog.Hashes {
+	list := make(catalog.Hashes, len(segments))
+	for i := range segments {
+		list[i] = segments[i].Hash
+	}
+	slices.Sort(list)
+	return list
+}
+
+func storableBuckets(bucket timerange.Grain) timerange.Range {
+	return timerange.Range{Start: bucket.Ceil(timeexpr.Storable.Start), End: bucket.Floor(timeexpr.Storable.End)}
 }
 
 // maxSpan is the most buckets that are built for a segment without looking whether
@@ -47,10 +86,11 @@ func divide(status *freshness.Status) (occupied timerange.Set, wide []freshness.
 	return timerange.NewSet(ranges...), wide
 }
 
-// update asks the broker which days the wide and the consuming segments have rows in.
-func (s *survey) update(ctx context.Context, w *worker, status *freshness.Status) error {
+// Locate brings an Occupancy up to date. It asks the broker which days the wide and the
+// consuming segments have rows in.
+func (b *Builder) Locate(ctx context.Context, status *freshness.Status, o *Occupancy) error {
 	_, wide := divide(status)
-	reloadable, err := w.awaitLoaded(ctx, status, wide)
+	reloadable, err := b.loads.awaitLoaded(ctx, status, wide)
 	if err != nil {
 		return err
 	}
@@ -58,41 +98,41 @@ func (s *survey) update(ctx context.Context, w *worker, status *freshness.Status
 	if reloadable {
 		loads = status.Inventory.LoadStamp(wide)
 	}
-	if len(wide) == 0 || loads != s.loads {
-		*s = survey{loads: loads}
+	if len(wide) == 0 || loads != o.loads {
+		*o = Occupancy{loads: loads}
 	}
-	fresh := slices.DeleteFunc(slices.Clone(wide), func(segment freshness.Segment) bool { return s.wide.Has(segment.Hash) })
-	found, err := w.surveySealed(ctx, status, fresh)
+	fresh := slices.DeleteFunc(slices.Clone(wide), func(segment freshness.Segment) bool { return o.Wide.Has(segment.Hash) })
+	found, err := b.locateSealed(ctx, status, fresh)
 	if errors.Is(err, pinot.ErrOtherBroker) {
-		return unsettled("%v", err)
+		return pinot.Unsettled("%v", err)
 	}
 	if err != nil {
 		return err
 	}
-	s.wide, s.found, s.live = hashes(wide), s.found.Union(found), nil
+	*o = Occupancy{Wide: hashes(wide), Found: o.Found.Union(found), loads: loads}
 	if !status.HasStates() && status.Time != nil && len(status.Inventory.Consuming) > 0 {
-		s.live, err = w.daysOf(ctx, w.Client, status, status.Base, status.Inventory.Consuming)
+		o.Consuming, err = b.daysOf(ctx, b.client, status, status.Base, status.Inventory.Consuming)
 	}
 	return err
 }
 
-// surveySealed is asked once for each segment, so it also finds the rows that a hybrid
+// locateSealed is asked once for each segment, so it also finds the rows that a hybrid
 // table's boundary hides for now.
-func (w *worker) surveySealed(ctx context.Context, status *freshness.Status, segments []freshness.Segment) (found timerange.Set, err error) {
+func (b *Builder) locateSealed(ctx context.Context, status *freshness.Status, segments []freshness.Segment) (found timerange.Set, err error) {
 	if len(segments) == 0 {
 		return nil, nil
 	}
 	table := status.Inventory.Table
-	broker, err := w.Client.OpenSession(ctx, status.Base)
+	broker, err := b.client.OpenSession(ctx, status.Base)
 	if err != nil {
-		return nil, unsettled("no broker serves it: %v", err)
+		return nil, pinot.Unsettled("no broker serves it: %v", err)
 	}
 	defer broker.Close()
 	if err := checkServed(ctx, broker, table, segments); err != nil {
 		return nil, err
 	}
 	for _, h := range halves(table, segments) {
-		days, err := w.daysOf(ctx, broker, status, h.table, freshness.Names(h.segments))
+		days, err := b.daysOf(ctx, broker, status, h.table, freshness.Names(h.segments))
 		if err != nil {
 			return nil, err
 		}
@@ -106,12 +146,13 @@ type selector interface {
 	Select(context.Context, pinot.Query) ([][]pinot.Value, error)
 }
 
-func (w *worker) daysOf(ctx context.Context, broker selector, status *freshness.Status, table pinot.TableName, segments []string) (timerange.Set, error) {
-	settings, err := w.Monitor.Settings(ctx, []pinot.TableName{status.Base})
+func (b *Builder) daysOf(ctx context.Context, broker selector, status *freshness.Status, table pinot.TableName, segments []string) (timerange.Set, error) {
+	settings, err := b.monitor.Settings(ctx, []pinot.TableName{status.Base})
 	if err != nil {
-		return nil, unsettled("the brokers' settings are not known: %v", err)
+		return nil, pinot.Unsettled("the brokers' settings are not known: %v", err)
 	}
-	limit, options := min(maxSliceGroups, settings.MaxLimit), w.queryOptions().With(pinot.OptionNullHandling, "false")
+	limit := min(maxSliceGroups, settings.MaxLimit)
+	options := b.queryOptions().With(pinot.OptionNullHandling, "false")
 	millis := status.Time.Column.Millis(status.Time.Column.Name)
 	day := sql.Fn("DATETRUNC", sql.Str("day"), millis)
 	days := &sql.Select{
@@ -136,7 +177,8 @@ func readDays(span timerange.Range, limit int, page func(within timerange.Range)
 			if err != nil {
 				return nil, err
 			}
-			found, rest.Start = append(found, early...), middle
+			found = append(found, early...)
+			rest.Start = middle
 			continue
 		}
 		if err != nil {

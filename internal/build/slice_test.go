@@ -1,10 +1,20 @@
-package refresh
+package build
 
 import (
 	"testing"
 
+	"decant/catalog"
 	"decant/internal/timerange"
 )
+
+const (
+	day      = timerange.Instant(timerange.Day)
+	firstDay = 20_000 * day
+)
+
+func days(from, to timerange.Instant) timerange.Range {
+	return timerange.Range{Start: firstDay + from*day, End: firstDay + to*day}
+}
 
 func TestSlicesDivideABucketExactly(t *testing.T) {
 	hourly := timerange.Grain{Width: timerange.Hour}
@@ -12,13 +22,12 @@ func TestSlicesDivideABucketExactly(t *testing.T) {
 		grain  timerange.Grain
 		bucket timerange.Range
 	}{{hourly, days(0, 1)}, {hourly, days(0, 7)}, {timerange.Grain{Width: timerange.Day}, days(0, 3)}, {timerange.Grain{}, timerange.Always}} {
-		f := newFixture()
-		if f.entry.Time.Grain = c.grain; c.grain.Whole() {
-			f.entry.Time = nil
+		time := &catalog.Time{Grain: c.grain}
+		if c.grain.Whole() {
+			time = nil
 		}
-		r := &reader{build: &build{status: f.status()}}
 		s := slice{c.bucket, 0, allHashes}
-		for smaller := r.split(s); len(smaller) > 0; smaller = r.split(s) {
+		for smaller := split(s, time); len(smaller) > 0; smaller = split(s, time) {
 			joined := smaller[0]
 			for _, next := range smaller[1:] {
 				switch {

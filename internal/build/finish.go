@@ -1,4 +1,4 @@
-package refresh
+package build
 
 import (
 	"context"
@@ -30,7 +30,7 @@ type values struct {
 }
 
 // finish computes the row of one of a batch's groups, in which some keys are null.
-func (r *reader) finish(ctx context.Context, b *batch, group *merge.Group, nulls []int) (*values, error) {
+func (r *groupReader) finish(ctx context.Context, b *batch, group *merge.Group, nulls []int) (*values, error) {
 	view := r.status.View
 	outputs, err := r.outputs(ctx, b, group)
 	if err != nil {
@@ -59,7 +59,7 @@ func (r *reader) finish(ctx context.Context, b *batch, group *merge.Group, nulls
 }
 
 // checkDefault checks that a null key will read as it does in the base table.
-func (r *reader) checkDefault(key catalog.Key, reads pinot.Value) error {
+func (r *groupReader) checkDefault(key catalog.Key, reads pinot.Value) error {
 	schema := &r.status.Storage.Schema
 	field, _ := schema.Field(key.Column)
 	fallback, err := schema.Default(field)
@@ -71,8 +71,8 @@ func (r *reader) checkDefault(key catalog.Key, reads pinot.Value) error {
 
 // outputs computes a group's outputs from its states. Where Decant is unsure what Pinot
 // would give, as for a function of NaN, it has Pinot compute them from the base table.
-func (r *reader) outputs(ctx context.Context, b *batch, group *merge.Group) ([]merge.Cell, error) {
-	outputs, doubt := b.Outputs(group, nil)
+func (r *groupReader) outputs(ctx context.Context, b *batch, group *merge.Group) ([]merge.Cell, error) {
+	outputs, doubt := b.groups.Outputs(group, nil)
 	if doubt == nil {
 		return outputs, nil
 	}
@@ -84,7 +84,7 @@ func (r *reader) outputs(ctx context.Context, b *batch, group *merge.Group) ([]m
 	}
 	asked := b.asked[keyOf(group.Keys)]
 	if asked.rows != group.Rows() {
-		return nil, unsettled("a group had %d rows, and then %d", group.Rows(), asked.rows)
+		return nil, pinot.Unsettled("a group had %d rows, and then %d", group.Rows(), asked.rows)
 	}
 	return asked.outputs, nil
 }
@@ -107,19 +107,19 @@ type askedGroup struct {
 }
 
 // askOutputs runs the view's own query for a batch, on all of the bucket's segments.
-func (r *reader) askOutputs(ctx context.Context, b *batch) (map[groupKey]askedGroup, error) {
+func (r *groupReader) askOutputs(ctx context.Context, b *batch) (map[groupKey]askedGroup, error) {
 	q := r.program.Query
-	segments := freshness.Names(r.read)
+	segments := freshness.Names(r.source.segments)
 	if len(r.old.Parts) > 0 {
-		segments = append(segments, freshness.Names(r.status.Sources(r.bucket.Range))...)
+		segments = append(segments, freshness.Names(r.status.Sources(r.span))...)
 	}
 	where := sql.Apply(sql.And, r.status.TimeFilter(timerange.Set{b.slice.time}), pinot.InSegments(segments), r.baseFilter(b))
 	definition := &sql.Select{From: r.status.Base.Source(), Where: where, GroupBy: q.Keys, Limit: new(r.limit + 1)}
 	for i, e := range slices.Concat(q.Keys, []sql.Expr{sql.Fn("COUNT", &sql.Star{})}, q.Shown()) {
 		definition.Items = append(definition.Items, merge.Aliased(e, i))
 	}
-	result, err := r.broker.Query(ctx, pinot.Query{Table: r.status.Base, SQL: definition.String(), Options: r.program.Options(r.queryOptions())})
-	r.lastRead = r.Now()
+	result, err := r.source.broker.Query(ctx, pinot.Query{Table: r.status.Base, SQL: definition.String(), Options: r.program.Options(r.source.options)})
+	r.source.noteRead()
 	if err != nil || result.Len() == 0 {
 		return nil, err
 	}

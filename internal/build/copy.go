@@ -1,4 +1,4 @@
-package refresh
+package build
 
 import (
 	"context"
@@ -10,55 +10,64 @@ import (
 	"strings"
 
 	"decant/catalog"
+	"decant/freshness"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/quirk"
 	"decant/internal/sql"
+	"decant/internal/storage"
 	"decant/internal/timerange"
 	"decant/rewrite"
 )
 
-// These bound one reply of a general view's query.
+// These bound one reply of a view's query.
 const (
 	maxReplyRows  = 500_000
 	maxReplyCells = 2_000_000
 )
 
-// copier stores the rows that Pinot gives for a general view's query.
+// copier stores the rows that Pinot gives for a view's query.
 type copier struct {
-	*partWriter
+	status *freshness.Status
+	source *source
+	span   timerange.Range
+	layout *layout
+	writer *storage.Writer
+
 	definition *rewrite.Definition
 	settings   *pinot.Settings
+	limit      int        // of rows in one reply
 	keys       []sql.Expr // that slices are hashed by
 	sliced     bool
 	copied     int
 	digest     *digest // of the slices so far; nil if they are independent
 }
 
-func (b *build) copyRows(ctx context.Context) error {
-	c, err := b.newCopier(ctx)
+func copyRows(ctx context.Context, a *attempt) error {
+	c, err := newCopier(ctx, a)
 	if err != nil {
 		return err
 	}
-	err = c.copyInSlices(ctx)
+	err = c.copyInSlices(ctx, a.lastRows())
 	if errors.Is(err, errSlicesDiffer) {
-		return b.copyOneRun(ctx)
+		return copyOneRun(ctx, a)
 	}
 	if err != nil {
 		return err
 	}
-	return c.flush(ctx)
+	return c.writer.Flush(ctx)
 }
 
 // copyOneRun starts again, and reads the result in one reply. The parts so far are left to be swept.
-func (b *build) copyOneRun(ctx context.Context) error {
-	b.bucket.ID, b.bucket.Parts = catalog.NewID(), nil
-	c, err := b.newCopier(ctx)
+func copyOneRun(ctx context.Context, a *attempt) error {
+	a.bucket.ID = catalog.NewID()
+	a.bucket.Parts = nil
+	c, err := newCopier(ctx, a)
 	if err != nil {
 		return err
 	}
-	limit := min(max(usualReplyRows(b.status.View), b.status.Policy.MaxPartRows), c.settings.MaxLimit-1)
-	err = c.copySlice(ctx, slice{b.bucket.Range, 0, allHashes}, limit)
+	limit := min(max(usualReplyRows(a.status.View), a.status.Policy.MaxPartRows), c.settings.MaxLimit-1)
+	err = c.copySlice(ctx, wholeOf(c.span), limit)
 	if errors.Is(err, pinot.ErrGroupsLost) {
 		return fmt.Errorf("%w, so it cannot be read in slices, and it is too large for one reply of up to %d rows (%v); "+ //nolint:errorlint // no smaller slice would do
 			"break ties wherever it picks rows by their order or, if its tables stream, raise the property maxNumRecordsPerSegment", errSlicesDiffer, limit, err)
@@ -66,34 +75,31 @@ func (b *build) copyOneRun(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.flush(ctx)
+	return c.writer.Flush(ctx)
 }
 
 func usualReplyRows(view *catalog.View) int {
 	return min(maxReplyRows, maxReplyCells/len(view.Columns))
 }
 
-func (b *build) newCopier(ctx context.Context) (*copier, error) {
-	view := b.status.View
-	settings, err := b.Monitor.Settings(ctx, b.bucket.Tables)
+func newCopier(ctx context.Context, a *attempt) (*copier, error) {
+	view := a.status.View
+	settings, err := a.monitor.Settings(ctx, a.bucket.Tables)
 	if err != nil {
-		return nil, unsettled("the brokers' settings are not known: %v", err)
+		return nil, pinot.Unsettled("the brokers' settings are not known: %v", err)
 	}
-	c := &copier{partWriter: &partWriter{reader: &reader{build: b, release: settings.Release}}, settings: settings}
-	c.limit = min(usualReplyRows(view), settings.MaxLimit-1)
-	if most := view.Policy.MaxPartRows; most > 0 {
-		c.limit = min(c.limit, most)
-	}
-	for i, column := range view.Columns {
-		key := slices.IndexFunc(view.Keys, func(key catalog.Key) bool { return key.Column == column.Name })
-		c.addField(column.Name, key >= 0 && !view.Projection, func(v *values) merge.Cell { return v.outputs[i] })
-	}
-	c.addTime()
-	if c.definition, err = rewrite.Define(view, b.status.Inputs.Snapshot, settings.Release); err != nil {
+	definition, err := rewrite.Define(view, a.status.Inputs.Snapshot, settings.Release)
+	if err != nil {
 		return nil, err
 	}
-	if !c.definition.SlicesIndependent() {
-		c.digest = newDigest(c.definition)
+	c := &copier{status: a.status, source: a.source, span: a.bucket.Range, layout: layoutOfRows(view), definition: definition, settings: settings}
+	c.writer = a.store.NewWriter(view, a.bucket, c.layout.columns, settings.Release)
+	c.limit = min(usualReplyRows(view), settings.MaxLimit-1)
+	if view.Policy.MaxPartRows > 0 {
+		c.limit = min(c.limit, view.Policy.MaxPartRows)
+	}
+	if !definition.SlicesIndependent() {
+		c.digest = newDigest(definition)
 	}
 	return c, c.checkSmall()
 }
@@ -101,13 +107,13 @@ func (b *build) newCopier(ctx context.Context) (*copier, error) {
 // checkSmall guards against the early multi-stage engine, which cuts what it reads with no sign.
 func (c *copier) checkSmall() error {
 	const mostRows = 100_000
-	if !c.status.MultiStage || !c.release.Has(quirk.CutsLargeInputs) {
+	if !c.status.MultiStage || !c.settings.Release.Has(quirk.CutsLargeInputs) {
 		return nil
 	}
 	for _, inventory := range c.status.Inputs.Tables {
 		if inventory.Rows >= mostRows || len(inventory.Consuming) > 0 {
 			return fmt.Errorf("the multi-stage engine of Pinot %v may silently drop rows of %s, which streams or has %d rows or more; use Pinot 1.2 or later",
-				c.release, inventory.Table.Name, mostRows)
+				c.settings.Release, inventory.Table.Name, mostRows)
 		}
 	}
 	return nil
@@ -124,12 +130,12 @@ func (c *copier) copySlice(ctx context.Context, s slice, limit int) error {
 
 // ask gives all the rows of a slice, or ErrGroupsLost if they are more than limit.
 func (c *copier) ask(ctx context.Context, s slice, limit int) (result *pinot.Result, err error) {
-	if c.status.MultiStage && c.release.Has(quirk.SharesPlanner) {
+	if c.status.MultiStage && c.settings.Release.Has(quirk.SharesPlanner) {
 		result, err = c.askTagged(ctx, s.time)
 	} else {
 		result, err = c.askSlice(ctx, s, limit)
 	}
-	c.lastRead = c.Now()
+	c.source.noteRead()
 	if err != nil {
 		return nil, c.definition.Advise(err)
 	}
@@ -140,15 +146,15 @@ func (c *copier) askSlice(ctx context.Context, s slice, limit int) (result *pino
 	time, within := timerange.Set{s.time}, hashFilter(s, c.keys, c.status.HoldsNulls())
 	queries := make([]pinot.Query, 1)
 	if within != nil && c.digest != nil {
-		queries[0], err = c.definition.HashedSlice(time, within, limit+1, c.queryOptions())
+		queries[0], err = c.definition.HashedSlice(time, within, limit+1, c.source.options)
 	} else {
-		queries, err = c.definition.Queries(time, within, limit+1, c.queryOptions())
+		queries, err = c.definition.Queries(time, within, limit+1, c.source.options)
 	}
 	if err != nil {
 		return nil, err
 	}
 	for _, query := range queries {
-		result, err = c.broker.Query(ctx, query)
+		result, err = c.source.broker.Query(ctx, query)
 		if err != nil {
 			return nil, err
 		}
@@ -164,17 +170,17 @@ func (c *copier) askSlice(ctx context.Context, s slice, limit int) (result *pino
 func (c *copier) askTagged(ctx context.Context, time timerange.Range) (*pinot.Result, error) {
 	const least = 1_000_000_000       // so that no other name holds it by chance
 	tag := least + rand.Int64N(least) //nolint:gosec // it is no secret
-	query, err := c.definition.Tagged(timerange.Set{time}, tag, c.queryOptions())
+	query, err := c.definition.Tagged(timerange.Set{time}, tag, c.source.options)
 	if err != nil {
 		return nil, err
 	}
-	result, err := c.broker.Query(ctx, query)
+	result, err := c.source.broker.Query(ctx, query)
 	if err != nil {
 		return nil, err
 	}
 	hasTag := func(name string) bool { return strings.Contains(name, strconv.FormatInt(tag, 10)) }
 	if result.Table == nil || !slices.ContainsFunc(result.Table.Schema.Names, hasTag) {
-		return nil, unsettled("the broker answered another client's query; Pinot %v mixes up multi-stage queries that come at once", c.release)
+		return nil, pinot.Unsettled("the broker answered another client's query; Pinot %v mixes up multi-stage queries that come at once", c.settings.Release)
 	}
 	return result, nil
 }
@@ -193,18 +199,18 @@ func (c *copier) store(ctx context.Context, result *pinot.Result) error {
 		c.digest.add(result.Table.Schema, rows)
 	}
 	for i := 0; err == nil && i < len(rows); i++ {
-		v := &values{time: c.bucket.Range.Start}
+		v := &values{time: c.span.Start}
 		for j, column := range view.Columns {
 			value := rows[i][positions[j]]
 			if value.IsNull() && !view.HoldsNulls() && !slices.Contains(view.NotNull, column.Name) {
 				return fmt.Errorf("column %s has a null, which this view cannot store; use COALESCE or CASE", column.Name)
 			}
 			v.outputs = append(v.outputs, merge.Cell{Value: value, Type: result.Table.Schema.Types[positions[j]]})
-			if slices.ContainsFunc(view.Keys, func(key catalog.Key) bool { return key.Column == column.Name }) {
-				v.keys = append(v.keys, value)
+			if isKey(view, column) {
+				v.order = append(v.order, value)
 			}
 		}
-		err = c.addRow(ctx, v, v.keys, 1)
+		err = c.writer.Add(ctx, c.layout.row(v), 1)
 	}
 	return err
 }

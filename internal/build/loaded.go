@@ -1,9 +1,10 @@
-package refresh
+package build
 
 import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"decant/catalog"
 	"decant/freshness"
@@ -11,6 +12,13 @@ import (
 	"decant/internal/rel/timeexpr"
 	"decant/internal/timerange"
 )
+
+// loadChecker finds out whether the servers hold a view's segments as the controller records them.
+type loadChecker struct {
+	client  *pinot.Client
+	monitor *freshness.Monitor
+	loaded  sync.Map // from a loadedKey to its loadedCopy
+}
 
 // loadedKey is one upload of a segment.
 type loadedKey struct {
@@ -29,16 +37,16 @@ type loadedCopy struct {
 }
 
 // forgetUnlisted drops what is known of segments that the view's tables no longer have.
-func (w *worker) forgetUnlisted(status *freshness.Status) {
+func (c *loadChecker) forgetUnlisted(status *freshness.Status) {
 	listed := loadedKeys(status.Inventory)
 	if status.Inputs != nil {
 		for _, inventory := range status.Inputs.Tables {
 			maps.Copy(listed, loadedKeys(inventory))
 		}
 	}
-	for key := range w.loaded.Range {
+	for key := range c.loaded.Range {
 		if !listed[key.(loadedKey)] {
-			w.loaded.Delete(key)
+			c.loaded.Delete(key)
 		}
 	}
 }
@@ -52,22 +60,22 @@ func loadedKeys(inventory *freshness.Inventory) map[loadedKey]bool {
 }
 
 // loadedCopy gives what describe has learnt of a segment, if anything.
-func (w *worker) loadedCopy(inventory *freshness.Inventory, segment freshness.Segment) (loadedCopy, bool) {
-	stored, _ := w.loaded.Load(loadedKey{segment.Hash, segment.Refreshed})
+func (c *loadChecker) loadedCopy(inventory *freshness.Inventory, segment freshness.Segment) (loadedCopy, bool) {
+	stored, _ := c.loaded.Load(loadedKey{segment.Hash, segment.Refreshed})
 	loaded, known := stored.(loadedCopy)
 	return loaded, known && loaded.shape == inventory.Shape
 }
 
 // awaitLoaded is awaitSegments for the view's base table. It also checks that no segment has
 // rows outside the time that the view expects of it.
-func (w *worker) awaitLoaded(ctx context.Context, status *freshness.Status, segments []freshness.Segment) (reloadable bool, err error) {
-	reloadable, err = w.awaitSegments(ctx, status, status.Inventory, segments)
+func (c *loadChecker) awaitLoaded(ctx context.Context, status *freshness.Status, segments []freshness.Segment) (reloadable bool, err error) {
+	reloadable, err = c.awaitSegments(ctx, status, status.Inventory, segments)
 	if err != nil {
 		return false, err
 	}
-	misdated := w.misdated(status, segments)
+	misdated := c.misdated(status, segments)
 	if len(misdated) > 0 {
-		return false, unsettled("segment %s has rows outside its recorded time range", misdated[0].Name)
+		return false, pinot.Unsettled("segment %s has rows outside its recorded time range", misdated[0].Name)
 	}
 	return reloadable, nil
 }
@@ -75,51 +83,51 @@ func (w *worker) awaitLoaded(ctx context.Context, status *freshness.Status, segm
 // awaitSegments checks that servers hold the segments of one of the view's tables as the
 // controller records them, which they do only some time after an upload. It reports whether a
 // reload could change what the view reads from them.
-func (w *worker) awaitSegments(ctx context.Context, status *freshness.Status, inventory *freshness.Inventory, segments []freshness.Segment) (reloadable bool, err error) {
+func (c *loadChecker) awaitSegments(ctx context.Context, status *freshness.Status, inventory *freshness.Inventory, segments []freshness.Segment) (reloadable bool, err error) {
 	if len(segments) == 0 {
 		return false, nil
 	}
-	behind, err := w.describe(ctx, status, inventory, segments)
+	behind, err := c.describe(ctx, status, inventory, segments)
 	if err != nil {
 		return false, err
 	}
 	edit := status.EditOf(inventory)
 	reloadable = edit == pinot.EditPending
 	for _, segment := range segments {
-		loaded, known := w.loadedCopy(inventory, segment)
+		loaded, known := c.loadedCopy(inventory, segment)
 		switch {
 		case behind[segment.Name] != nil:
 			return false, behind[segment.Name]
 		case !known:
-			return false, unsettled("the servers have not loaded segment %s yet", segment.Name)
+			return false, pinot.Unsettled("the servers have not loaded segment %s yet", segment.Name)
 		}
 		reloadable = reloadable || !loaded.original
 	}
 	if reloadable || edit == pinot.EditReloaded {
-		return reloadable, w.awaitReloads(ctx, inventory, segments)
+		return reloadable, c.awaitReloads(ctx, inventory, segments)
 	}
 	return false, nil
 }
 
 // describe learns the loadedCopy of those segments that every replica has loaded. It gives the
 // reason for those that one replica is known to lack.
-func (w *worker) describe(ctx context.Context, status *freshness.Status, inventory *freshness.Inventory, segments []freshness.Segment) (behind map[string]error, err error) {
-	cluster, err := w.Monitor.Cluster(ctx)
+func (c *loadChecker) describe(ctx context.Context, status *freshness.Status, inventory *freshness.Inventory, segments []freshness.Segment) (behind map[string]error, err error) {
+	cluster, err := c.monitor.Cluster(ctx)
 	if err != nil {
 		return nil, err
 	}
 	unknown := slices.DeleteFunc(slices.Clone(segments), func(segment freshness.Segment) bool {
-		_, known := w.loadedCopy(inventory, segment)
+		_, known := c.loadedCopy(inventory, segment)
 		return known
 	})
 	columns := columnsRead(status, inventory.Table)
 	behind = map[string]error{}
 	for _, h := range halves(inventory.Table, unknown) {
-		copies, err := w.Client.Copies(ctx, cluster, inventory.Table.Name, h.kind, freshness.Names(h.segments), columns)
+		copies, err := c.client.Copies(ctx, cluster, inventory.Table.Name, h.kind, freshness.Names(h.segments), columns)
 		if err != nil {
-			return nil, unsettled("the servers did not describe their segments: %v", err)
+			return nil, pinot.Unsettled("the servers did not describe their segments: %v", err)
 		}
-		replicas := replicaCheck{client: w.Client, cluster: cluster, inventory: inventory, half: h, behind: behind}
+		replicas := replicaCheck{client: c.client, cluster: cluster, inventory: inventory, half: h, behind: behind}
 		if err := replicas.run(ctx); err != nil {
 			return nil, err
 		}
@@ -127,16 +135,16 @@ func (w *worker) describe(ctx context.Context, status *freshness.Status, invento
 			held, described := copies[segment.Name]
 			if described && held.Matches(segment.Segment) && behind[segment.Name] == nil {
 				loaded := loadedCopy{shape: inventory.Shape, original: held.Original(columns), time: timeSpanned(inventory.Table, held)}
-				w.loaded.Store(loadedKey{segment.Hash, segment.Refreshed}, loaded)
+				c.loaded.Store(loadedKey{segment.Hash, segment.Refreshed}, loaded)
 			}
 		}
 	}
 	return behind, nil
 }
 
-// columnsRead lists the columns of a table that a view may read.
+// columnsRead lists the columns of a table that a view may read: all of them, unless it records which.
 func columnsRead(status *freshness.Status, table *pinot.Table) []string {
-	if status.HasStates() {
+	if status.Inputs == nil {
 		return slices.Sorted(maps.Keys(status.Reads))
 	}
 	var names []string
@@ -163,9 +171,9 @@ func timeSpanned(table *pinot.Table, held pinot.Copy) timerange.Range {
 }
 
 // misdated lists those of some described segments that have rows where the view expects none.
-func (w *worker) misdated(status *freshness.Status, segments []freshness.Segment) []freshness.Segment {
+func (c *loadChecker) misdated(status *freshness.Status, segments []freshness.Segment) []freshness.Segment {
 	return slices.DeleteFunc(slices.Clone(segments), func(segment freshness.Segment) bool {
-		loaded, known := w.loadedCopy(status.Inventory, segment)
+		loaded, known := c.loadedCopy(status.Inventory, segment)
 		return !known || !status.Misplaces(&segment, loaded.time)
 	})
 }
@@ -173,14 +181,14 @@ func (w *worker) misdated(status *freshness.Status, segments []freshness.Segment
 // checkDates gives the status to build by, in which misdated segments count for every bucket.
 // One may have rows in a bucket that its record keeps it out of, so all are looked at before any
 // bucket is built, if the table has another column that may have been its time.
-func (w *worker) checkDates(ctx context.Context, status *freshness.Status) (*freshness.Status, error) {
+func (c *loadChecker) checkDates(ctx context.Context, status *freshness.Status) (*freshness.Status, error) {
 	undated := status.Undated()
 	if len(undated) > 0 && len(status.Inventory.Table.Schema.DateTimes) > 1 {
-		if _, err := w.describe(ctx, status, status.Inventory, undated); err != nil {
+		if _, err := c.describe(ctx, status, status.Inventory, undated); err != nil {
 			return nil, err
 		}
 	}
-	misdated := w.misdated(status, undated)
+	misdated := c.misdated(status, undated)
 	if len(misdated) == 0 {
 		return status, nil
 	}

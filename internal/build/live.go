@@ -1,9 +1,8 @@
-package refresh
+package build
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/pinot"
-	"decant/internal/plan/merge"
 	"decant/internal/timerange"
 )
 
@@ -19,14 +17,13 @@ import (
 // and from the consuming segments too. It stores nothing and takes no lease or build
 // slot. It is not safe for concurrent use.
 type Live struct {
-	refresher *Refresher
-	view      catalog.ID
-	survey    survey
-	sealed    sealedCensus
+	builder   *Builder
+	occupancy Occupancy
+	sealed    sealedTally
 }
 
-// Live starts to follow a view.
-func (r *Refresher) Live(view catalog.ID) *Live { return &Live{refresher: r, view: view} }
+// Live starts to follow the view.
+func (b *Builder) Live() *Live { return &Live{builder: b} }
 
 // LiveBucket is one bucket of a Live, built or not.
 type LiveBucket struct {
@@ -36,7 +33,7 @@ type LiveBucket struct {
 	// Streaming says that the rows depend on how far a replica has consumed.
 	Streaming bool
 
-	worker    *worker
+	builder   *Builder
 	status    *freshness.Status
 	read      []freshness.Segment // the sealed segments that old does not hold
 	consuming bool                // whether the consuming segments have rows here
@@ -44,22 +41,20 @@ type LiveBucket struct {
 }
 
 // Buckets lists the buckets that may have rows, newest first.
-func (l *Live) Buckets(ctx context.Context, view *catalog.Entry) ([]*LiveBucket, error) {
-	w := l.refresher.worker(l.view)
-	status := w.Monitor.Status(view)
+func (l *Live) Buckets(ctx context.Context, status *freshness.Status) ([]*LiveBucket, error) {
 	if status.Problem != nil {
 		return nil, status.Problem
 	}
-	status, err := w.checkDates(ctx, status)
+	status, err := l.builder.loads.checkDates(ctx, status)
 	if err != nil {
 		return nil, err
 	}
-	if err := l.survey.update(ctx, w, status); err != nil {
+	if err := l.builder.Locate(ctx, status, &l.occupancy); err != nil {
 		return nil, err
 	}
-	consuming, err := w.takeCensus(ctx, status, status.Inventory.Consuming)
+	consuming, err := l.builder.takeTally(ctx, status, status.Inventory.Consuming)
 	if err == nil && status.Inventory.Table.Upsert() {
-		err = l.sealed.update(ctx, w, status)
+		err = l.sealed.update(ctx, l.builder, status)
 	}
 	if err != nil {
 		return nil, err
@@ -70,9 +65,10 @@ func (l *Live) Buckets(ctx context.Context, view *catalog.Entry) ([]*LiveBucket,
 	}
 	var buckets []*LiveBucket
 	for _, r := range l.ranges(status, consuming) {
-		b := &LiveBucket{Range: r, worker: w, status: status, consuming: len(consuming[r]) > 0, old: &catalog.Bucket{}}
-		if stamp := b.plan(named); stamp != "" {
-			b.Stamp = fmt.Sprint(status.ID, status.Quarantined, stamp, consuming[r], l.sealed.census[r])
+		b := &LiveBucket{Range: r, builder: l.builder, status: status, consuming: len(consuming[r]) > 0, old: &catalog.Bucket{}}
+		stamp := b.divide(named)
+		if stamp != "" {
+			b.Stamp = fmt.Sprint(status.ID, status.Quarantined, stamp, consuming[r], l.sealed.buckets[r])
 			b.Streaming = b.consuming || status.Inventory.Table.Upsert()
 			buckets = append(buckets, b)
 		}
@@ -80,12 +76,9 @@ func (l *Live) Buckets(ctx context.Context, view *catalog.Entry) ([]*LiveBucket,
 	return buckets, nil
 }
 
-func (l *Live) ranges(status *freshness.Status, consuming census) []timerange.Range {
-	ranges := slices.Collect(maps.Keys(consuming))
-	jobs, _ := l.survey.jobs(status)
-	for _, j := range jobs {
-		ranges = append(ranges, j.Range)
-	}
+func (l *Live) ranges(status *freshness.Status, consuming tally) []timerange.Range {
+	ranges, _ := l.occupancy.Unbuilt(status)
+	ranges = slices.AppendSeq(ranges, maps.Keys(consuming))
 	for _, bucket := range status.Buckets {
 		ranges = append(ranges, bucket.Range)
 	}
@@ -93,12 +86,13 @@ func (l *Live) ranges(status *freshness.Status, consuming census) []timerange.Ra
 	return slices.Compact(ranges)
 }
 
-// plan chooses what to take from the view and what from the base table. It gives a
+// divide chooses what to take from the view and what from the base table. It gives a
 // stamp for the rows of the sealed segments, or nothing if the bucket has no rows at all.
-func (b *LiveBucket) plan(named map[string]freshness.Segment) (stamp string) {
+func (b *LiveBucket) divide(named map[string]freshness.Segment) (stamp string) {
 	status, reloadable := b.status, true
 	var sources []freshness.Segment
-	if built := status.Overlapping(b.Range); len(built) == 0 {
+	built := status.Overlapping(b.Range)
+	if len(built) == 0 {
 		sources = status.Sources(b.Range)
 		b.read = sources
 	} else {
@@ -108,8 +102,10 @@ func (b *LiveBucket) plan(named map[string]freshness.Segment) (stamp string) {
 		}
 		// An upsert may have superseded rows that the view holds.
 		trusted := built[0].State() == freshness.Valid && built[0].Mergeable() && status.Quarantined == 0 && !status.Inventory.Table.Upsert()
-		if b.read = sources; trusted {
-			b.read, b.old = built[0].Added, built[0].Bucket
+		b.read = sources
+		if trusted {
+			b.read = built[0].Added
+			b.old = built[0].Bucket
 		}
 	}
 	if len(sources) == 0 && !b.consuming {
@@ -123,42 +119,39 @@ func (b *LiveBucket) plan(named map[string]freshness.Segment) (stamp string) {
 	return stamp
 }
 
-// Read gives emit some columns of the storage table for each row. It names the
-// segments that it reads, so none counts twice. If it fails, the rows that it gave
-// may lack those of a segment.
+// Read gives emit some columns of the storage table for each row. It stores nothing. If it
+// fails, the rows that it gave may lack those of a segment.
 func (b *LiveBucket) Read(ctx context.Context, columns []string, emit func([]pinot.Value) error) error {
-	ctx, cancel := context.WithTimeout(ctx, b.worker.BuildTimeout)
+	return b.attempt(ctx, &catalog.Bucket{Range: b.Range}, func(ctx context.Context, a *attempt) error {
+		reader, err := newGroupReader(a)
+		if err != nil {
+			return err
+		}
+		return reader.readAll(ctx, b.old.Rows(), reader.layout.emitter(columns, emit))
+	})
+}
+
+// attempt runs some work on the bucket's segments, and proves that the broker served the sealed
+// ones meanwhile. Every segment is read by name, so none counts twice.
+func (b *LiveBucket) attempt(ctx context.Context, bucket *catalog.Bucket, work func(context.Context, *attempt) error) error {
+	ctx, cancel := context.WithTimeout(ctx, b.builder.timeout)
 	defer cancel()
-	if _, err := b.worker.awaitLoaded(ctx, b.status, b.read); err != nil {
+	if _, err := b.builder.loads.awaitLoaded(ctx, b.status, b.read); err != nil {
 		return err
 	}
-	broker, err := b.worker.Client.OpenSession(ctx, b.status.Base)
-	if err != nil {
-		return err
-	}
-	defer broker.Close()
-	attempt := &build{worker: b.worker, status: b.status, broker: broker, read: slices.Clone(b.read), old: b.old, bucket: &catalog.Bucket{Range: b.Range}}
+	segments := slices.Clone(b.read)
 	if b.consuming {
 		for _, name := range b.status.Inventory.Consuming {
-			attempt.read = append(attempt.read, freshness.Segment{Segment: pinot.Segment{Name: name}})
+			segments = append(segments, freshness.Segment{Segment: pinot.Segment{Name: name}})
 		}
 	}
-	r, err := attempt.newReader()
-	if err != nil {
-		return err
-	}
-	served := func() error {
-		return cmp.Or(checkServed(ctx, broker, b.status.Inventory.Table, b.read), attempt.checkBoundary(ctx))
-	}
-	if err := served(); err != nil {
-		return err
-	}
-	err = r.emitRows(ctx, columns, emit)
-	if errors.Is(err, merge.ErrPartMissing) {
-		b.worker.Suspect(b.status.ID)
-	}
-	if err != nil {
-		return err
-	}
-	return served()
+	return b.builder.attempt(ctx, b.status, segments, b.old, bucket, func(ctx context.Context, a *attempt) error {
+		if err := a.source.checkServed(ctx, b.read); err != nil {
+			return err
+		}
+		if err := work(ctx, a); err != nil {
+			return err
+		}
+		return a.source.checkServed(ctx, b.read)
+	})
 }

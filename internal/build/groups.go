@@ -1,0 +1,238 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
+	"decant/internal/plan/merge"
+	"decant/internal/quirk"
+	"decant/internal/rel"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+const (
+	// maxSliceGroups stays under the 100,000 groups that Pinot keeps for a segment.
+	maxSliceGroups = 99_000
+	maxSliceBytes  = 64 << 20
+)
+
+// groupReader asks for a bucket's groups. The keys of its program are the view's. The
+// outputs are the columns that are not keys, then the first and last time of the group.
+type groupReader struct {
+	status *freshness.Status
+	source *source
+	old    *catalog.Bucket // what the source's segments are merged into
+	span   timerange.Range
+
+	program  *merge.Program
+	layout   *layout
+	nullable []int   // the key columns that have nulls
+	patterns [][]int // the combinations of them that are null together, the empty one first
+	limit    int     // of groups in one reply
+	release  pinot.Release
+	zone     pinot.Zone
+	matched  int64 // the base table's rows in the groups so far
+}
+
+// groupWriter takes the groups that are read.
+type groupWriter func(context.Context, *values) error
+
+func newGroupReader(a *attempt) (*groupReader, error) {
+	view := a.status.View
+	program, err := merge.Compile(blockOf(a.status), view.Mode())
+	if err != nil {
+		return nil, err
+	}
+	layout, err := layoutOfStates(view, program)
+	if err != nil {
+		return nil, err
+	}
+	table := a.monitor.Table(view.Base)
+	if table == nil || table.Settings == nil {
+		return nil, pinot.Unsettled("the brokers' settings are not known yet")
+	}
+	groupBytes := 32 * len(view.Keys)
+	for _, state := range program.States {
+		groupBytes += state.Bytes()
+	}
+	return &groupReader{
+		status: a.status, source: a.source, old: a.old, span: a.bucket.Range,
+		program: program, layout: layout, patterns: [][]int{nil},
+		limit:   min(maxSliceGroups, maxSliceBytes/groupBytes, table.Settings.MaxLimit-len(a.old.Parts)-1),
+		release: table.Settings.Release, zone: table.Settings.Zone,
+	}, nil
+}
+
+// blockOf is what a groupReader computes.
+func blockOf(status *freshness.Status) *rel.Block {
+	block := &rel.Block{Outputs: status.Computed()}
+	for _, key := range status.Keys {
+		block.Keys = append(block.Keys, asEpoch(key.Expr.Expr, baseType(key, status.Inventory.Table)))
+	}
+	if status.Time != nil {
+		millis := status.Time.Column.Millis(status.Time.Column.Name)
+		block.Outputs = append(block.Outputs, sql.SelectItem{Expr: sql.Fn("MIN", millis)}, sql.SelectItem{Expr: sql.Fn("MAX", millis)})
+	}
+	return block
+}
+
+// baseType is the type that the base table may give a key. An index that was added
+// after the view was created turns a LONG into a TIMESTAMP.
+func baseType(key catalog.Key, table *pinot.Table) pinot.DataType {
+	if key.Type == pinot.Long && table.HasTimestampIndex() {
+		return pinot.Timestamp
+	}
+	return key.Type
+}
+
+// allowForStoredSketches asks for fewer groups at once if the table holds sketches,
+// which may be far larger than the view's query says. It looks at one row of each segment.
+func (r *groupReader) allowForStoredSketches(ctx context.Context) {
+	readsBytes := func(name string) bool { return r.status.Reads[name] == pinot.Bytes }
+	for _, state := range r.program.States {
+		if !state.Kind.NeedsOneSize() || !slices.ContainsFunc(rel.Columns(state.Arg), readsBytes) {
+			continue
+		}
+		sample := &sql.Select{
+			Items: []sql.SelectItem{{Expr: state.Read(state.Arg)[0]}}, From: r.status.Base.Source(),
+			Where: sql.Apply(sql.And, pinot.InSegments(freshness.Names(r.source.segments)), pinot.FirstRows),
+		}
+		rows, err := r.source.broker.Select(ctx, pinot.Query{Table: r.status.Base, SQL: sample.String(), Options: r.source.options})
+		if err == nil && len(rows) > 0 { // the read reports any fault that matters
+			r.limit = min(r.limit, maxSliceBytes/(len(rows[0][0].Text())+1))
+		}
+	}
+}
+
+// asEpoch keeps a timestamp from travelling as text, which is ambiguous.
+func asEpoch(e sql.Expr, t pinot.DataType) sql.Expr {
+	if t == pinot.Timestamp {
+		return &sql.Cast{Value: e, Type: "LONG"}
+	}
+	return e
+}
+
+// readAll gives the writer every group, of which some number is expected.
+func (r *groupReader) readAll(ctx context.Context, expected int64, writer groupWriter) error {
+	return r.readSlice(ctx, wholeOf(r.span), expected, writer)
+}
+
+// readSlice splits a slice that has too many groups for one reply. It does not try
+// one for which that many are expected, since the failure costs a whole query.
+func (r *groupReader) readSlice(ctx context.Context, s slice, expected int64, writer groupWriter) error {
+	smaller := split(s, r.status.Time)
+	var batches []*batch
+	err := pinot.ErrGroupsLost
+	if expected <= int64(r.limit) || len(smaller) == 0 {
+		batches, err = r.fetchBatches(ctx, s)
+	}
+	if err == nil {
+		return r.writeBatches(ctx, batches, writer)
+	}
+	if !errors.Is(err, pinot.ErrGroupsLost) || len(smaller) == 0 {
+		return err
+	}
+	for _, part := range smaller {
+		if err := r.readSlice(ctx, part, expected/int64(len(smaller)), writer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// batch is groups of one slice.
+type batch struct {
+	groups *merge.Groups
+	slice  slice
+	// nulls are the keys that are null in all the groups, and nullsInBase keeps their rows.
+	nulls       []int
+	nullsInBase sql.Expr
+	// asked is Pinot's own outputs by group, once Decant has failed to compute one.
+	asked map[groupKey]askedGroup
+}
+
+// fetchBatches reads a slice once for each combination of null keys.
+func (r *groupReader) fetchBatches(ctx context.Context, s slice) ([]*batch, error) {
+	var batches []*batch
+	held := 0
+	for _, nulls := range r.patterns {
+		b := &batch{slice: s, nulls: nulls}
+		b.nullsInBase, _ = r.nullFilters(r.nullable, nulls)
+		var err error
+		b.groups, err = r.fetch(ctx, b)
+		if err != nil {
+			return nil, err
+		}
+		held += len(b.groups.All)
+		if len(batches) > 0 && held > max(r.limit, len(r.patterns)) {
+			return nil, pinot.ErrGroupsLost
+		}
+		batches = append(batches, b)
+	}
+	return batches, nil
+}
+
+// baseFilter keeps a batch's rows, among those of its time.
+func (r *groupReader) baseFilter(b *batch) sql.Expr {
+	return sql.Apply(sql.And, b.nullsInBase, r.status.Filter.Expr, hashFilter(b.slice, r.program.Query.Keys, r.status.NullHandling))
+}
+
+func (r *groupReader) fetch(ctx context.Context, b *batch) (*merge.Groups, error) {
+	where := sql.Apply(sql.And, r.source.filter(b.slice.time), r.baseFilter(b))
+	legs := r.program.Legs(r.program.FromRows(r.status.Base, where, false), r.limit)
+	if len(r.old.Parts) > 0 {
+		legs = slices.Concat(r.program.Legs(r.oldParts(b.slice, b.nulls), r.limit), legs)
+	}
+	groups := r.program.NewGroups()
+	binary := slices.ContainsFunc(r.status.Keys, func(key catalog.Key) bool { return key.Type == pinot.Bytes })
+	for _, leg := range legs {
+		if binary && r.release.Has(quirk.DropsEmptyBytesGroups) {
+			leg.Pad()
+		}
+		result, err := r.source.broker.Query(ctx, pinot.Query{Table: leg.Table, SQL: leg.Select.String(), Options: r.program.Options(r.source.options)})
+		if err == nil {
+			err = groups.Add(leg, result, pinot.Zone{})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", leg.Table, err)
+		}
+	}
+	r.source.noteRead()
+	return groups, nil
+}
+
+// oldStates keeps the rows of the old parts that hold their states.
+func (r *groupReader) oldStates() sql.Expr {
+	return sql.Apply(sql.And, pinot.InSegments(catalog.PartNames(r.old)), catalog.StateRows(r.old.Parts...))
+}
+
+// oldParts reads a slice from the parts that added segments are merged into.
+func (r *groupReader) oldParts(s slice, nullKeys []int) merge.Source {
+	view := r.status.View
+	source := merge.Source{
+		Table: view.Storage.Table, Marker: sql.Col(catalog.MarkerColumn),
+		Fence: r.oldStates(), Parts: len(r.old.Parts),
+	}
+	for _, key := range view.Keys {
+		source.Keys = append(source.Keys, asEpoch(sql.Col(key.Column), key.Type))
+	}
+	_, nulls := r.nullFilters(r.nullable, nullKeys)
+	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, hashFilter(s, source.Keys, view.NullHandling))
+	for _, state := range r.program.States {
+		read := merge.Read{Rows: view.Stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter}).Rollup()[0]}
+		if stored := view.Stored(state); stored != nil {
+			read.Cells, read.Rollup = stored.Rollup(), true
+		} else { // the first or last time
+			read.Cells = state.Read(view.Time.Column.Millis(catalog.TimeColumn))
+		}
+		source.Reads = append(source.Reads, read)
+	}
+	return source
+}

@@ -1,0 +1,180 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/timerange"
+)
+
+// Sweeper looks after the parts of one view. It is not safe for concurrent use.
+type Sweeper struct {
+	store *Store
+	view  catalog.ID
+
+	swept    time.Time
+	unused   sightings       // of parts that the catalog does not name
+	unserved sightings       // of parts that no server holds
+	vetted   map[string]bool // others' parts, which an audit has seen
+	deleted  map[string]bool // parts, at the last sweep
+	forgot   time.Time       // when the records of deleted parts were last removed
+}
+
+// NewSweeper makes a view's Sweeper.
+func (s *Store) NewSweeper(view catalog.ID) *Sweeper {
+	return &Sweeper{store: s, view: view, swept: s.now(), unused: sightings{}, unserved: sightings{}}
+}
+
+// Swept is when the storage table was last looked at.
+func (s *Sweeper) Swept() time.Time { return s.swept }
+
+// Needed reports whether Tend has anything to do. It needs no lease.
+func (s *Sweeper) Needed(ctx context.Context) (bool, error) {
+	d, err := s.inspect(ctx)
+	return err == nil && len(d.lost)+len(d.discarded)+len(d.broken) > 0, err
+}
+
+// damage is how a storage table differs from the catalog.
+type damage struct {
+	lost      []*catalog.Bucket // not marked so yet
+	discarded []string          // parts that the catalog replaced, or uploaded and has not published
+	broken    []string          // the catalog's parts that no server has held for the grace period
+}
+
+func (s *Sweeper) inspect(ctx context.Context) (d damage, err error) {
+	view := s.store.catalog.Snapshot().View(s.view)
+	if view == nil {
+		return d, catalog.ErrNotFound
+	}
+	s.swept = s.store.now()
+	present, err := listParts(ctx, s.store.client, view.View)
+	if err != nil {
+		return d, err
+	}
+	spare, err := s.store.catalog.SortSpareParts(ctx, s.view, unnamed(view, present))
+	if err != nil {
+		return d, err
+	}
+	if err := s.vet(ctx, spare.Unrecorded); err != nil {
+		return d, err
+	}
+	s.forgetDeletedParts(ctx, present)
+
+	others := setOf(slices.Concat(spare.Inherited, spare.Unrecorded))
+	own := slices.DeleteFunc(present, func(part string) bool { return others[part] })
+	s.unserved.renew(s.findUnserved(ctx, view, own), s.swept)
+	d.broken = s.unserved.until(s.swept.Add(-max(s.store.grace, time.Second)))
+	sound := setOf(own)
+	for _, name := range d.broken {
+		delete(sound, name)
+	}
+	for _, bucket := range view.Buckets {
+		if !bucket.Lost && slices.ContainsFunc(bucket.Parts, func(part catalog.Part) bool { return !sound[part.Name] }) {
+			d.lost = append(d.lost, bucket)
+		}
+	}
+	d.discarded = slices.DeleteFunc(spare.Discarded, func(part string) bool { return !sound[part] })
+	return d, nil
+}
+
+// unnamed gives the parts that none of a view's buckets names.
+func unnamed(view *catalog.Entry, parts []string) []string {
+	named := setOf(catalog.PartNames(view.Buckets...))
+	return slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return named[part] })
+}
+
+// vet asks for an audit when someone else has uploaded a part, and fails if the catalog is behind.
+func (s *Sweeper) vet(ctx context.Context, unrecorded []string) error {
+	if slices.ContainsFunc(unrecorded, func(part string) bool { return !s.vetted[part] }) {
+		_, err := s.store.Auditor.Audit(ctx)
+		if err == nil {
+			s.vetted = setOf(unrecorded)
+		} else if anyNamedBy(unrecorded, s.store.catalog.ID()) {
+			return fmt.Errorf("check whether the catalog is behind: %w", err)
+		}
+	}
+	return s.store.Auditor.CheckCatalog(ctx)
+}
+
+// forgetDeletedParts keeps the catalog's records of parts from piling up.
+func (s *Sweeper) forgetDeletedParts(ctx context.Context, present []string) {
+	const (
+		interval = 10 * time.Minute
+		// slowestUpload is far longer than the controller takes over an upload, even one that was given up.
+		slowestUpload = time.Hour
+	)
+	if s.swept.Sub(s.forgot) < interval || len(present) == 0 {
+		return
+	}
+	s.forgot = s.swept
+	if err := s.store.catalog.ForgetParts(ctx, s.view, setOf(present), timerange.At(s.swept.Add(-slowestUpload))); err != nil {
+		s.store.log.Debug("cannot remove the records of deleted parts", "view", s.view, "error", err)
+	}
+}
+
+// findUnserved gives the parts that no server holds. It gives none while the base table
+// is not whole either, since then servers are down and will bring the parts back.
+func (s *Sweeper) findUnserved(ctx context.Context, view *catalog.Entry, present []string) []string {
+	if len(present) == 0 {
+		return nil
+	}
+	served, err := s.store.client.ServedSegments(ctx, view.Storage.Table)
+	unserved := slices.DeleteFunc(slices.Clone(present), func(name string) bool { return served[name] })
+	if err != nil || len(unserved) == 0 {
+		return nil
+	}
+	if result, err := s.store.client.Query(ctx, pinot.EmptyQuery(view.Base)); err != nil || result.ServersQueried == 0 {
+		return nil
+	}
+	return unserved
+}
+
+// Tend restores a missing storage table, marks the buckets that lost a part,
+// and deletes the parts that are broken, that were replaced or that a crash left.
+func (s *Sweeper) Tend(ctx context.Context, lease *catalog.Lease) error {
+	view := s.store.catalog.Snapshot().View(s.view)
+	if view == nil {
+		return catalog.ErrNotFound
+	}
+	if err := s.store.Auditor.CheckCatalog(ctx); err != nil {
+		return err
+	}
+	if err := s.store.Create(ctx, view.View); err != nil {
+		return err
+	}
+	d, err := s.inspect(ctx)
+	if err == nil && len(d.discarded)+len(d.broken) > 0 {
+		// Only under the lease is an unpublished part sure never to be published, so
+		// only then may its grace period begin.
+		err = lease.Check(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	s.unused.renew(d.discarded, s.swept)
+	for _, bucket := range d.lost {
+		s.store.log.Warn("a part of the view is missing; its bucket will be rebuilt", "view", view.Name, "bucket", bucket.Range)
+		marked := *bucket // and not withdrawn, or a read by name would quietly lack its rows
+		marked.Lost = true
+		if err := lease.Publish(ctx, &marked); err != nil {
+			return err
+		}
+	}
+	deleted := s.deleted
+	s.deleted = map[string]bool{}
+	for _, name := range append(d.broken, s.unused.until(s.swept.Add(-s.store.grace))...) {
+		if err := s.store.client.DeleteSegment(ctx, view.Storage.Table, name); err != nil {
+			s.store.log.Warn("cannot delete a part; trying again later", "view", view.Name, "part", name, "error", err)
+			break // it does no harm, so it must not hold up builds
+		}
+		if !deleted[name] { // an old release lists a deleted segment for a while
+			s.store.log.Info("deleted a part that was replaced, abandoned or served by no server", "view", view.Name, "part", name)
+		}
+		s.deleted[name] = true
+	}
+	return nil
+}
