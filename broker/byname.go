@@ -100,7 +100,7 @@ func (e *Endpoint) prepareRead(req *request) (read *storedRead, status int, err 
 			return nil, http.StatusServiceUnavailable, err
 		}
 	}
-	script, err := sql.ParseFull(req.sql)
+	script, err := sql.Parse(req.sql)
 	if err == nil {
 		err = rewrite.CheckEstimates(script.Query(), req.database(), snapshot, views)
 	}

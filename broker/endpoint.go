@@ -19,7 +19,6 @@ import (
 	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/reason"
-	"decant/internal/sql"
 	"decant/internal/storage/memory"
 	"decant/refresh"
 	"decant/rewrite"
@@ -115,11 +114,11 @@ func (e *Endpoint) Query(route Route) http.HandlerFunc {
 			writeRefusal(w, http.StatusForbidden, err)
 			return
 		}
-		if e.NoDDLOnBroker && route.onBroker && req.changesViews() {
+		if e.NoDDLOnBroker && route.onBroker && req.kind.ChangesViews() {
 			e.refuseWrongPort(w)
 			return
 		}
-		if req.query == nil && sql.IsOwn(req.sql) {
+		if req.kind.Own {
 			e.serveStatement(w, req)
 		} else if miss := e.answer(w, req); miss != nil {
 			e.forward(w, req, miss)
@@ -129,7 +128,7 @@ func (e *Endpoint) Query(route Route) http.HandlerFunc {
 
 // forbidden says why a request may be neither answered nor forwarded, or gives nil.
 func (e *Endpoint) forbidden(req *request) error {
-	changes := req.query == nil && !sql.OnlyReads(req.sql)
+	changes := !req.kind.OnlyReads
 	if changes && e.Origins.crossSite(req.Request) {
 		return errCrossSite
 	}

@@ -88,11 +88,11 @@ type nullUse struct {
 func nullUseOf(definitions []*catalog.Entry) (*nullUse, error) {
 	use := &nullUse{names: map[string]bool{}}
 	for _, definition := range definitions {
-		script, err := sql.ParseFull(definition.Query)
+		parsed, err := sql.ParseDefinition(definition.Query)
 		if err != nil {
 			return nil, err
 		}
-		sql.Walk(script.Query(), sql.Visitor{Expr: use.note})
+		sql.Walk(parsed.Query, sql.Visitor{Expr: use.note})
 		for _, column := range definition.Columns { // which a * may have named
 			use.note(sql.Col(column.Name))
 		}

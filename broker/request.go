@@ -34,6 +34,7 @@ type request struct {
 	// unread says that Pinot may find other SQL in the request than Decant has.
 	unread bool
 
+	kind    sql.Kind
 	script  *sql.Script // nil if it could not be parsed, and for Decant's own statements
 	traits  *sql.Traits // of the script
 	query   *sql.Select // nil unless it is basic
@@ -117,10 +118,11 @@ func setBody(r *http.Request, body []byte) {
 
 // parse reads a query, or says why it cannot. It leaves Decant's own statements alone.
 func (r *request) parse() error {
-	if sql.IsOwn(r.sql) {
+	script, err := sql.Parse(r.sql)
+	r.kind = sql.KindOf(script, err)
+	if r.kind.Own {
 		return nil
 	}
-	script, err := sql.ParseFull(r.sql)
 	if err != nil {
 		r.options = rewrite.ReadOptions(nil, r.queryOptions, r.route.MultiStage)
 		return rewrite.NotBasic(err)

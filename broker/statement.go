@@ -8,13 +8,7 @@ import (
 	"decant/internal/ddl"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
-	"decant/internal/sql"
 )
-
-// changesViews reports whether the request holds one of Decant's statements, other than those that only read.
-func (r *request) changesViews() bool {
-	return r.query == nil && sql.IsOwn(r.sql) && !sql.OnlyReads(r.sql)
-}
 
 // refuseWrongPort tells the sender of a change where changes are taken.
 func (e *Endpoint) refuseWrongPort(w http.ResponseWriter) {

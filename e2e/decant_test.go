@@ -83,7 +83,7 @@ func (d *decant) dropViews(t testing.TB) {
 
 // routeFor is where a user sends a statement: changes go to the admin port, and all else to the port for queries.
 func (d *decant) routeFor(statement string) string {
-	if sql.IsOwn(statement) && !sql.OnlyReads(statement) {
+	if sql.KindOf(sql.Parse(statement)).ChangesViews() {
 		return d.AdminURL + "/sql"
 	}
 	return d.QueryURL + "/query/sql"

@@ -278,7 +278,7 @@ func (s *shop) testDefinitionsPage(t *testing.T) {
 			continue
 		}
 		for statement := range strings.SplitSeq(rename.Replace(block[1]), ";\n") {
-			if reply := s.run(t, statement); !sql.IsOwn(statement) && len(reply.ResultTable.Rows) == 0 {
+			if reply := s.run(t, statement); !sql.KindOf(sql.Parse(statement)).Own && len(reply.ResultTable.Rows) == 0 {
 				t.Errorf("%s gives no rows", statement)
 			}
 		}

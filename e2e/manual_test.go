@@ -42,7 +42,7 @@ func TestManualExamples(t *testing.T) {
 	for _, page := range []string{"README.md", "docs/advisor.md", "web/ui/views.js"} {
 		for _, example := range examplesIn(t, page, renames) {
 			for statement := range strings.SplitSeq(strings.TrimSuffix(example, ";"), ";\n") {
-				if sql.IsOwn(statement) {
+				if sql.KindOf(sql.Parse(statement)).Own {
 					d.exec(t, "%s", statement)
 				} else {
 					d.expect(t, "", "%s", statement)

@@ -71,11 +71,11 @@ func qualifies(source *sql.Source, column *sql.Column) bool {
 
 // definitionOf gives the expression that a view shows under a name, or nil.
 func definitionOf(view *catalog.Entry, name string) sql.Expr {
-	script, err := sql.ParseFull(view.Query)
+	definition, err := sql.ParseDefinition(view.Query)
 	if err != nil {
 		return nil
 	}
-	for _, item := range script.Query().Items {
+	for _, item := range definition.Query.Items {
 		if strings.EqualFold(item.Alias.Text, name) {
 			return item.Expr
 		}

@@ -50,7 +50,7 @@ func plainViews(t *testing.T, statements ...string) *catalog.Snapshot {
 
 func readByName(ctx context.Context, t *testing.T, snapshot *catalog.Snapshot, text string) (rewrite.Read, error) {
 	t.Helper()
-	script, err := sql.ParseFull(text)
+	script, err := sql.Parse(text)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -167,6 +167,9 @@ func (w *world) decide(t testing.TB, table *freshness.Table, text string) *rewri
 	if err != nil {
 		t.Fatal(err)
 	}
+	if script.NotBasic != nil {
+		t.Fatal(script.NotBasic)
+	}
 	request := rewrite.Request{Select: script.Statement.(*sql.Select), Options: rewrite.ReadOptions(script.Options, "", false), Now: w.now}
 	return rewrite.Decide(context.Background(), request, func(name pinot.TableName) *freshness.Table {
 		return map[pinot.TableName]*freshness.Table{"t": table}[name.Fold()]

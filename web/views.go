@@ -36,7 +36,7 @@ func (e *endpoint) runStatement(w http.ResponseWriter, r *http.Request) {
 		broker.WriteError(w, http.StatusBadRequest, `the body must be JSON like {"sql": "SHOW MATERIALIZED VIEWS"}: `+err.Error())
 		return
 	}
-	if !sql.IsOwn(body.SQL) && e.pinotHasDDL(r.Context()) {
+	if !sql.KindOf(sql.Parse(body.SQL)).Own && e.pinotHasDDL(r.Context()) {
 		r.Body = io.NopCloser(bytes.NewReader(text))
 		e.forward.ServeHTTP(w, r)
 		return

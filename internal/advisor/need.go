@@ -76,7 +76,7 @@ func (p *profile) stage() timerange.Range {
 // program is nil if Decant cannot merge its answer.
 func (p *profile) specimen(shape traffic.Shape) (rewrite.Request, *merge.Program) {
 	script, err := sql.Parse(shape.Specimen)
-	if err != nil {
+	if err != nil || script.NotBasic != nil {
 		return rewrite.Request{}, nil
 	}
 	parsed, isQuery := script.Statement.(*sql.Select)

@@ -82,9 +82,14 @@ func (c AdviseConfig) read(file string, log *traffic.Log) (count int, err error)
 	for _, logged := range queries {
 		query := traffic.Query{SQL: logged.SQL, Took: logged.Took, Miss: &reason.Miss{Code: reason.NoView}}
 		query.Request = rewrite.Request{Database: c.Database, Now: time.Now()}
-		if script, err := sql.Parse(logged.SQL); err != nil {
+		script, err := sql.Parse(logged.SQL)
+		if err == nil && !script.Kind.Own {
+			err = script.NotBasic
+		}
+		if err != nil {
 			unparsed = append(unparsed, fmt.Errorf("%.60s (%w)", strings.Join(strings.Fields(logged.SQL), " "), err))
-		} else if query.Request.Select, _ = script.Statement.(*sql.Select); query.Request.Select != nil {
+		} else if parsed, ok := script.Statement.(*sql.Select); ok {
+			query.Request.Select = parsed
 			query.Request.Options = rewrite.ReadOptions(script.Options, "", c.MultiStage || logged.MultiStage)
 		}
 		log.Add(query)

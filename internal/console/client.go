@@ -54,7 +54,7 @@ func (c *Client) Execute(ctx context.Context, statement string, status io.Writer
 func (c *Client) execute(ctx context.Context, statement string) (*Result, error) {
 	body, _ := json.Marshal(map[string]string{"sql": statement}) // strings always marshal
 	port := c.url
-	if sql.IsOwn(statement) && !sql.OnlyReads(statement) {
+	if sql.KindOf(sql.Parse(statement)).ChangesViews() {
 		port = c.adminURL
 	}
 	began := time.Now()

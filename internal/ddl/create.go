@@ -98,7 +98,7 @@ func (x *Executor) existing(ctx context.Context, request Request, s *sql.CreateV
 func (x *Executor) compile(ctx context.Context, s *sql.CreateView, name pinot.TableName, inputs []input) (view *catalog.View, warnings []string, err error) {
 	query, first := s.Query, inputs[0]
 	why := unmergeable{invalid("it is not one SELECT from one whole table")}
-	tried := !s.Plain && len(inputs) == 1 && first.table != nil && !first.partial && query != nil && query.With == nil && query.From.Query == nil
+	tried := !s.Plain && len(inputs) == 1 && first.table != nil && !first.partial && !s.NotBasic && query.With == nil && query.From.Query == nil
 	if tried {
 		view, warnings, err = x.compileMergeable(ctx, s, name, first.name)
 	}

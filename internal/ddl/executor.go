@@ -124,7 +124,7 @@ func (x *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 		return nil, invalid("%v", err)
 	}
 	if explain, ok := script.Statement.(*sql.ExplainRewrite); ok {
-		return x.explain(ctx, request, script.Options, explain)
+		return x.explain(ctx, request, script, explain)
 	}
 	if len(request.SQL) > maxLength {
 		return nil, invalid("the statement is longer than %d bytes", maxLength)

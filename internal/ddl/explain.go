@@ -1,7 +1,6 @@
 package ddl
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -13,15 +12,14 @@ import (
 	"decant/rewrite"
 )
 
-func (x *Executor) explain(ctx context.Context, request Request, options []sql.Option, s *sql.ExplainRewrite) (*Result, error) {
-	if s.Query == nil {
-		definition, err := sql.ParseDefinition(s.Text)
-		miss := rewrite.NotBasic(cmp.Or(err, definition.NotBasic))
+func (x *Executor) explain(ctx context.Context, request Request, script *sql.Script, s *sql.ExplainRewrite) (*Result, error) {
+	if script.NotBasic != nil {
+		miss := rewrite.NotBasic(script.NotBasic)
 		return explained("EXPLAIN_REWRITE", rewrite.Refuse(miss).Explain(nil)), nil
 	}
 	query := rewrite.Request{
 		Select: s.Query, Database: request.Database, Now: x.Now(),
-		Options: rewrite.ReadOptions(options, request.QueryOptions, request.MultiStageRoute),
+		Options: rewrite.ReadOptions(script.Options, request.QueryOptions, request.MultiStageRoute),
 	}
 	if table, err := query.Table(); err == nil {
 		if err := x.mayRead(ctx, request.Caller, table); err != nil {

@@ -109,7 +109,7 @@ func (g *generalCompiler) compilePlain(ctx context.Context) error {
 // answers exactly. That engine trims groups before it sorts them for a LIMIT.
 func (g *generalCompiler) fitsSingleStage() bool {
 	query, read := g.statement.Query, g.snapshot.Object(g.inputs[0].name)
-	return query != nil && query.With == nil && query.From.Query == nil && (read == nil || !read.Plain) && !g.limitPicksRows()
+	return !g.statement.NotBasic && query.With == nil && query.From.Query == nil && (read == nil || !read.Plain) && !g.limitPicksRows()
 }
 
 // limitPicksRows reports whether the query keeps its first rows in some order.

@@ -1,78 +1,9 @@
 package sql
 
-import "strings"
-
-// definition reads what follows a keyword as a query, and gives its text with the
-// comments around it. It gives the tree only if the query is basic.
-func (p *parser) definition(opener string) (basic *Select, text string) {
-	if !p.at(opener) {
-		p.expected(opener)
-		return nil, ""
-	}
-	whole, start := p.lexer.text, p.tok.end
-	tokens, next := statementTokens(whole, start)
-	end := next
-	mayBeDrivers := opener == "AS" && endsInDriverLimit(whole, tokens)
-	if mayBeDrivers {
-		tokens = tokens[:len(tokens)-2]
-		end -= len(driverLimit)
-	}
-	if layers := enclosingPairs(tokens); layers > 0 {
-		start, end = tokens[layers-1].end, tokens[len(tokens)-layers].start
-		mayBeDrivers = false
-	}
-	query, inner := parseDefinition(whole[:end], start)
-	failure := inner.err
-	if inner.notBasic != nil && !inner.sawAdvanced {
-		failure = inner.notBasic // it is more likely a slip than meant
-	}
-	if failure == nil && mayBeDrivers && query.OrderBy != nil && query.Limit == nil {
-		failure = errorAt(whole, end+1, "this LIMIT may be the JDBC driver's own, and would cut the view short; put the query in parentheses to show where it ends")
-	}
-	if failure != nil {
-		p.fail(p.tok, "")
-		p.err = failure
-		return nil, ""
-	}
-	p.lexer.pos = next
-	p.advance()
-	if inner.notBasic == nil {
-		basic = query
-	}
-	return basic, strings.Trim(whole[start:end], whitespace)
-}
-
-// statementTokens lists the tokens from start to the end of the statement, and says where that is.
-func statementTokens(text string, start int) (tokens []token, end int) {
-	l := lexer{text: text, pos: start}
-	for {
-		t := l.next()
-		if t.kind == endToken || t.key == ";" {
-			return tokens, t.start
-		}
-		tokens = append(tokens, t)
-	}
-}
-
-// enclosingPairs counts the pairs of parentheses that hold all the other tokens.
-func enclosingPairs(tokens []token) int {
-	pairs := 0
-	for 2*pairs+1 < len(tokens) && tokens[pairs].key == "(" && tokens[len(tokens)-1-pairs].key == ")" {
-		pairs++
-	}
-	// In (a) UNION (b), the first parenthesis is closed before the last.
-	depth, least := pairs, pairs
-	for _, t := range tokens[pairs : len(tokens)-pairs] {
-		switch t.key {
-		case "(":
-			depth++
-		case ")":
-			depth--
-			least = min(least, depth)
-		}
-	}
-	return least
-}
+import (
+	"cmp"
+	"strings"
+)
 
 // Definition is the query of a view.
 type Definition struct {
@@ -80,7 +11,7 @@ type Definition struct {
 	NotBasic error // as in a Script
 }
 
-// ParseDefinition reads the query of a view, basic or not. A keyword may be an alias in it.
+// ParseDefinition reads the stored query of a view, basic or not. A keyword may be an alias in it.
 func ParseDefinition(text string) (Definition, error) {
 	query, p := parseDefinition(text, 0)
 	if p.err != nil {
@@ -94,10 +25,93 @@ func ParseDefinition(text string) (Definition, error) {
 }
 
 func parseDefinition(text string, start int) (*Select, *parser) {
-	p := newParser(text, start, true)
+	p := newParser(text, start, Kind{Own: true})
 	query := p.wholeQuery()
 	if p.tok.kind != endToken {
 		p.expected("the end of the statement")
 	}
 	return query, p
+}
+
+// definition reads AS and a view's query. It keeps the query's text with the comments around
+// it, and without any parentheses that hold all of it.
+func (p *parser) definition(view *CreateView) {
+	if !p.at("AS") {
+		p.expected("AS")
+		return
+	}
+	text := p.lexer.text
+	extent := textSpan{start: p.tok.end}
+
+	// A parser of its own tells what is not basic in the query from what is wrong in the statement.
+	inner := newParser(text, extent.start, p.kind)
+	inner.driverLimitAt = findDriverLimit(text)
+	view.Query = inner.wholeQuery()
+	inner.expectEndOfQuery()
+	extent.end = inner.tok.start
+	next := extent.end
+
+	if inside, ok := inner.insideParentheses(); ok {
+		extent = inside
+		view.Query, inner = parseDefinition(text[:extent.end], extent.start)
+	} else if inner.atDriverLimit() && view.Query.OrderBy != nil && view.Query.Limit == nil {
+		inner.fail(inner.tok, "this LIMIT may be the JDBC driver's own, and would cut the view short; put the query in parentheses to show where it ends")
+	}
+	if failure := cmp.Or(inner.slip(), inner.err); failure != nil {
+		p.fail(p.tok, "")
+		p.err = failure
+		return
+	}
+	view.NotBasic = inner.notBasic != nil
+	view.QueryText = strings.Trim(text[extent.start:extent.end], whitespace)
+	p.lexer.pos = next
+	p.advance()
+}
+
+// slip gives the doubtful spelling in a query that is otherwise basic, or nil. In a view's
+// definition, that is more likely a mistake than meant.
+func (p *parser) slip() *Error {
+	if p.sawAdvanced {
+		return nil
+	}
+	return p.notBasic
+}
+
+// expectEndOfQuery keeps a second LIMIT from passing for the JDBC driver's.
+func (p *parser) expectEndOfQuery() {
+	if p.tok.kind != endToken && !p.at(";") && !p.atDriverLimit() {
+		p.expected("the end of the statement")
+	}
+}
+
+// textSpan is a part of the text, in bytes.
+type textSpan struct{ start, end int }
+
+// enclosure is a pair of parentheses around a query.
+type enclosure struct {
+	opener, closer int // counted in tokens, from 1
+	inside         textSpan
+}
+
+// enclosedQuery reads a query in parentheses, and notes where they are.
+func (p *parser) enclosedQuery() *Select {
+	pair := enclosure{opener: p.consumed, inside: textSpan{start: p.tok.end}}
+	query := p.subquery()
+	pair.closer = p.consumed - 1
+	pair.inside.end = p.previous.start
+	p.enclosures = append(p.enclosures, pair)
+	return query
+}
+
+// insideParentheses gives the text within the innermost pair that holds all that has been read.
+func (p *parser) insideParentheses() (inside textSpan, found bool) {
+	for depth := 1; depth <= len(p.enclosures) && p.err == nil; depth++ {
+		pair := p.enclosures[len(p.enclosures)-depth] // an outer pair closes later
+		if pair.opener != depth || pair.closer != p.consumed-depth {
+			break
+		}
+		inside = pair.inside
+		found = true
+	}
+	return inside, found
 }

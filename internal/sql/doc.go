@@ -1,10 +1,10 @@
 // Package sql reads Pinot's queries and Decant's own statements into trees, and prints them.
 //
-// The dialect is Pinot's, which is Calcite's Babel. [ParseFull] reads every SELECT that Pinot
+// The dialect is Pinot's, which is Calcite's Babel. [Parse] reads every SELECT that Pinot
 // can run, and leaves it to Pinot to refuse the few more that it takes.
 //
-// Only a basic query may be matched to views, and [Parse] refuses any other. A refusal
-// costs only speed, while a misreading gives a wrong answer. A query is basic if:
+// Only a basic query may be matched to views, and a [Script] says whether its query is. Forwarding
+// one costs only speed, while a misreading gives a wrong answer. A query is basic if:
 //
 //  1. it reads one table, perhaps through subqueries in FROM or WITH, and has none of the
 //     fields, nodes, operators and literals that are documented as not basic;

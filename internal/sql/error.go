@@ -10,9 +10,8 @@ import (
 type Error struct {
 	Line, Column int // from 1; Column counts characters
 	Message      string
-	// Own is set when the text begins as one of Decant's own statements, which
-	// Pinot would not understand either. Any other text is Pinot's to judge.
-	Own bool
+	// Kind is what the opening of the text settles.
+	Kind Kind
 	// Joins is set when the part of the text that could be read has a join.
 	Joins bool
 }

@@ -18,15 +18,15 @@ func FuzzParse(f *testing.F) {
 		if e, err := ParseExpr(text); err == nil {
 			checkExprReparses(t, e)
 		}
-		script, err := Parse(text)
+		script, err := parseBasic(text)
 		if err != nil {
 			if e, ok := errors.AsType[*Error](err); !ok || e.Line < 1 || e.Column < 1 || e.Message == "" {
 				t.Fatalf("malformed error %#v", err)
 			}
 			return
 		}
-		if _, query := script.Statement.(*Select); query == IsOwn(text) {
-			t.Fatalf("IsOwn is %v for a %T", query, script.Statement)
+		if _, query := script.Statement.(*Select); query == script.Kind.Own {
+			t.Fatalf("Own is %v for a %T", query, script.Statement)
 		}
 		checkReparses(t, script.Statement)
 	})
@@ -38,8 +38,8 @@ func FuzzParseFull(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		_, _, _ = Blanked(text), Queries(text), OnlyReads(text)
-		script, err := ParseFull(text)
+		_, _ = Blanked(text), Queries(text)
+		script, err := Parse(text)
 		if err != nil || script.Query() == nil {
 			return
 		}

@@ -14,16 +14,22 @@ const driverLimit = " LIMIT 1000000"
 
 var spacedLimit = regexp.MustCompile(`(?i)[ \t\n\v\f\r]limit[ \t\n\v\f\r]`)
 
-// endsInDriverLimit reports whether a statement's last two tokens end the text as the
-// driver would have ended it by default.
-func endsInDriverLimit(text string, tokens []token) bool {
+// findDriverLimit gives the offset of the word LIMIT if the text ends as the driver would
+// have ended it by default, and otherwise 0.
+func findDriverLimit(text string) int {
 	before, found := strings.CutSuffix(text, driverLimit)
-	return found && len(tokens) >= 2 && tokens[len(tokens)-2].start == len(before)+1 && !spacedLimit.MatchString(before)
+	if !found || spacedLimit.MatchString(before) {
+		return 0
+	}
+	return len(before) + 1
 }
+
+// atDriverLimit reports whether the current token begins a LIMIT that is no part of the query.
+func (p *parser) atDriverLimit() bool { return p.driverLimitAt > 0 && p.tok.start == p.driverLimitAt }
 
 // skipDriverLimit passes over a LIMIT that follows one of Decant's own statements.
 func (p *parser) skipDriverLimit() {
-	if p.own && p.accept("LIMIT") {
+	if p.kind.Own && p.accept("LIMIT") {
 		p.wholeNumber()
 	}
 }

@@ -24,13 +24,13 @@ func TestNestingIsLimited(t *testing.T) {
 			nested := func(n int) string {
 				return shape.before + strings.Repeat(shape.open, n) + shape.middle + strings.Repeat(shape.close, n)
 			}
-			script, err := Parse(nested(maxDepth - 1))
+			script, err := parseBasic(nested(maxDepth - 1))
 			if err != nil {
 				t.Fatalf("at the limit: %v", err)
 			}
 			checkReparses(t, script.Statement)
 			for _, n := range []int{maxDepth, 50_000} {
-				if _, err := Parse(nested(n)); err == nil || !strings.Contains(err.Error(), "200 levels deep") {
+				if _, err := parseBasic(nested(n)); err == nil || !strings.Contains(err.Error(), "200 levels deep") {
 					t.Errorf("%d deep: got %v, want an error about nesting", n, err)
 				}
 			}
@@ -58,7 +58,7 @@ func TestLongListsStayFlat(t *testing.T) {
 func TestLongNamesAreLeftToPinot(t *testing.T) {
 	query := "SELECT " + strings.Repeat("é", maxNameLength)
 	for text, want := range map[string]bool{query: true, query + "e": false, "EXPLAIN REWRITE " + query + "e": true} {
-		if _, err := Parse(text); (err == nil) != want {
+		if _, err := parseBasic(text); (err == nil) != want {
 			t.Errorf("%s: got error %v, want accepted = %v", excerpt(text), err, want)
 		}
 	}
@@ -72,7 +72,7 @@ func BenchmarkParseAndPrint(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(text)))
 			for b.Loop() {
-				script, err := Parse(text)
+				script, err := parseBasic(text)
 				if err != nil {
 					b.Fatal(err)
 				}

@@ -109,7 +109,7 @@ func (p *parser) set(options *optionList) {
 	at := p.tok
 	name := p.name("the name of an option")
 	p.expect("=")
-	if !options.add(Option{Name: name.Text, Value: p.optionValue()}) && !p.own {
+	if !options.add(Option{Name: name.Text, Value: p.optionValue()}) && !p.kind.Own {
 		p.doubt(at, "the option %s is set twice, and versions of Pinot differ on which one wins", p.describe(at))
 	}
 }

@@ -5,25 +5,18 @@ import (
 	"strings"
 )
 
-// Parse reads the text of one request, a statement and its options, and refuses a query
-// that is not basic. Any error is an *Error.
+// Parse reads the text of one request: a statement and its options. The script says whether
+// its query is basic. Any error is an *Error.
 func Parse(text string) (*Script, error) {
 	script, p := parseScript(text)
-	if failure := cmp.Or(p.notBasic, p.err); failure != nil {
-		return nil, p.report(failure)
+	if p.kind.Own && p.notBasic != nil && !p.explainsQuery {
+		return nil, p.report(p.notBasic) // Pinot will never see the text, so Decant must judge it
 	}
-	return script, nil
-}
-
-// ParseFull is Parse for any query. The script says whether that is basic.
-func ParseFull(text string) (*Script, error) {
-	script, p := parseScript(text)
-	switch {
-	case p.own && p.notBasic != nil:
-		return nil, p.report(p.notBasic)
-	case p.err != nil:
+	if p.err != nil {
 		return nil, p.report(p.err)
-	case p.notBasic != nil:
+	}
+	script.Kind = p.kind
+	if p.notBasic != nil {
 		script.NotBasic = p.report(p.notBasic)
 	}
 	return script, nil
@@ -31,13 +24,14 @@ func ParseFull(text string) (*Script, error) {
 
 // report completes an error with what is known of the whole text.
 func (p *parser) report(failure *Error) error {
-	failure.Own, failure.Joins = p.own, p.joined
+	failure.Kind = p.kind
+	failure.Joins = p.joined
 	return failure
 }
 
 // ParseExpr reads one basic expression. Any error is an *Error.
 func ParseExpr(text string) (Expr, error) {
-	p := newParser(text, 0, false)
+	p := newParser(text, 0, Kind{})
 	e := p.starOrExpression()
 	if p.tok.kind != endToken {
 		p.expected("the end of the expression")
@@ -48,67 +42,21 @@ func ParseExpr(text string) (Expr, error) {
 	return e, nil
 }
 
-// ownObjects are what Decant's statements are about. Pinot has none of them.
-var ownObjects = wordSet(`MATERIALIZED VIEW VIEWS INDEX INDEXES SINK SINKS SOURCE CONNECTION CLUSTER`)
-
-// IsOwn reports whether text begins as one of Decant's own statements, whether or
-// not the rest is well formed. It reads no further than it must.
-func IsOwn(text string) bool {
-	l := lexer{text: text, pos: markLength(text)}
-	t := l.next()
-	cluster := false
-	for t.key == "SET" {
-		t = l.next()
-		cluster = t.key == "CLUSTER"
-		for t.key != ";" && t.kind != endToken {
-			t = l.next()
-		}
-		for t.key == ";" {
-			t = l.next()
-		}
-	}
-	switch t.key {
-	case "EXPLAIN":
-		if t = l.next(); t.key == "PLAN" && l.next().key == "FOR" {
-			return l.next().key == "CREATE"
-		}
-		return t.key == "REWRITE" || t.key == "CREATE"
-	case "SUBSCRIBE":
-		return true
-	case "CREATE":
-		if t = l.next(); t.key == "OR" && l.next().key == "REPLACE" {
-			t = l.next()
-		}
-	case "SHOW":
-		if t = l.next(); t.key == "CREATE" {
-			t = l.next()
-		}
-	case "DROP", "ALTER", "REFRESH", "SUGGEST":
-		t = l.next()
-	default:
-		return cluster && t.kind == endToken
-	}
-	return ownObjects[t.key]
-}
-
-func markLength(text string) int {
-	return len(text) - len(strings.TrimPrefix(text, byteOrderMark))
-}
-
 // parseScript also gives the parser, which holds what it found wrong.
 func parseScript(text string) (*Script, *parser) {
-	own, start := IsOwn(text), 0
-	if own {
+	kind := readKind(text)
+	start := 0
+	if kind.Own {
 		// Editors add a byte order mark to files. Pinot refuses a query that has one.
 		start = markLength(text)
 	} else if err := checkPortable(text); err != nil {
-		return nil, &parser{err: err}
+		return nil, &parser{err: err, kind: kind}
 	}
 	text, trailing, err := cutOptionClause(text, start)
 	if err != nil {
-		return nil, &parser{err: err, own: own}
+		return nil, &parser{err: err, kind: kind}
 	}
-	p := newParser(text, start, own)
+	p := newParser(text, start, kind)
 	return p.script(trailing), p
 }
 
@@ -117,7 +65,7 @@ func (p *parser) script(trailing []Option) *Script {
 	options := newOptionList(trailing)
 	for p.tok.kind != endToken {
 		switch {
-		case p.own && p.at("SET") && p.peek().key == "CLUSTER":
+		case p.kind.Own && p.at("SET") && p.peek().key == "CLUSTER":
 			p.fail(p.tok, "there is no session to set a cluster for: %s", foreign["CLUSTER"])
 		case p.at("SET"):
 			p.set(options)
@@ -144,7 +92,7 @@ func (p *parser) endStatement(endsRequest bool) {
 	if !p.accept(";") && p.tok.kind != endToken {
 		p.expected("the end of the statement")
 	}
-	for p.at(";") && (p.own || endsRequest && p.peek().kind == endToken && p.earlierKey != ";") {
+	for p.at(";") && (p.kind.Own || endsRequest && p.peek().kind == endToken && p.earlierKey != ";") {
 		p.advance()
 	}
 	p.skipDriverLimit()
@@ -152,7 +100,7 @@ func (p *parser) endStatement(endsRequest bool) {
 
 func (p *parser) statement() Statement {
 	switch {
-	case p.own:
+	case p.kind.Own:
 		return p.ownStatement()
 	case p.at("EXPLAIN"):
 		return p.pinotExplain()

@@ -43,7 +43,7 @@ func (p *parser) ident() Ident {
 		p.fail(t, "a name cannot be empty")
 	case strings.ContainsAny(t.text, "\r\n"):
 		p.fail(t, "a name cannot hold a line break")
-	case !p.own && len(t.text) > maxNameLength && len(utf16.Encode([]rune(t.text))) > maxNameLength:
+	case !p.kind.Own && len(t.text) > maxNameLength && len(utf16.Encode([]rune(t.text))) > maxNameLength:
 		p.doubt(t, "a name of more than %d characters is not supported", maxNameLength)
 	}
 	return Ident{Text: t.text, Quoted: t.kind != wordToken}
@@ -96,7 +96,7 @@ func (p *parser) columnAlias() Ident {
 		return p.ident()
 	case !explicit:
 		return p.bareAlias()
-	case p.own && p.atKeywordAsName():
+	case p.kind.Own && p.atKeywordAsName():
 		if p.aliases == nil {
 			p.aliases = map[string]bool{}
 		}
@@ -131,7 +131,7 @@ func (p *parser) bareAlias() Ident {
 	if continuing[key] {
 		p.doubt(p.tok, "Pinot may read on after %s; write AS before it", p.tok.text)
 	}
-	if !p.own && p.previous.key == ")" && isTimeUnit(key) {
+	if !p.kind.Own && p.previous.key == ")" && isTimeUnit(key) {
 		p.doubt(p.tok, "Pinot may take %s for the unit of an interval; write AS before it", p.tok.text)
 	}
 	return p.name("an alias")

@@ -44,7 +44,7 @@ func (p *parser) queryTerm() *Select {
 	switch {
 	case p.at("("):
 		p.advanced(p.tok, "a query in parentheses")
-		return p.subquery()
+		return p.enclosedQuery()
 	case p.acceptAdvanced("VALUES", "VALUES"):
 		return &Select{Values: commaList(p, p.valuesRow)}
 	case p.acceptAdvanced("TABLE", "TABLE"):
@@ -207,7 +207,7 @@ func (p *parser) orderItem() OrderItem {
 }
 
 func (p *parser) limit(s *Select) {
-	if p.accept("LIMIT") {
+	if !p.atDriverLimit() && p.accept("LIMIT") {
 		s.Limit = p.limitCount()
 		if s.Limit != nil && p.accept(",") {
 			s.Offset = *s.Limit
@@ -219,6 +219,7 @@ func (p *parser) limit(s *Select) {
 	}
 	s.Offset = p.offset()
 	switch {
+	case p.atDriverLimit():
 	case p.acceptAdvanced("LIMIT", "LIMIT after OFFSET"):
 		s.Limit = p.limitCount()
 	case p.acceptAdvanced("FETCH", "FETCH"):

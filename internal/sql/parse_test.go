@@ -19,7 +19,7 @@ import (
 //	accept  the same, but show nothing if it prints as it was typed
 //	each    parse each line; with the argument "escaped", as the inside of a Go string
 //	tree    each line is an expression; show its tree and how it prints
-//	full    parse each line with ParseFull, and show how it prints
+//	full    parse each line as any query, basic or not, and show how it prints
 //	traits  each line is a query; show what it reads
 //	period  each line is a period
 func TestCases(t *testing.T) {
@@ -62,13 +62,24 @@ func caseText(t *testing.T, d *datadriven.TestData, line string) string {
 	return text
 }
 
+// parseBasic takes the first thing that is not basic in one of Pinot's queries for an error.
+func parseBasic(text string) (*Script, error) {
+	if _, p := parseScript(text); !p.kind.Own && p.notBasic != nil {
+		return nil, p.report(p.notBasic)
+	}
+	return Parse(text)
+}
+
 func showScript(t *testing.T, text string) string {
-	script, err := Parse(text)
+	script, err := parseBasic(text)
 	if err != nil {
 		return showError(t, err)
 	}
 	checkReparses(t, script.Statement)
 	shown := script.Statement.String()
+	if script.NotBasic != nil {
+		shown += "\nnot basic: " + script.NotBasic.Error()
+	}
 	for _, option := range script.Options {
 		shown += fmt.Sprintf("\noption %s: %s", option.Name, option.Value)
 	}
@@ -80,7 +91,7 @@ func showError(t *testing.T, err error) string {
 	if !ok {
 		t.Fatalf("got a %T, want an *Error", err)
 	}
-	if parseError.Own {
+	if parseError.Kind.Own {
 		return "own error " + err.Error()
 	}
 	return "error " + err.Error()
@@ -111,16 +122,13 @@ func prefixForm(e Expr) string {
 }
 
 func showFull(t *testing.T, text string) string {
-	script, err := ParseFull(text)
+	script, err := Parse(text)
 	if err != nil {
 		return showError(t, err)
 	}
 	checkReparsesFully(t, script)
 	if script.NotBasic == nil {
 		return "basic: " + script.String()
-	}
-	if _, err := Parse(text); err == nil {
-		t.Errorf("Parse takes %q, which is not basic", text)
 	}
 	if script.String() == text {
 		return "the same"
@@ -176,7 +184,7 @@ func checkReparses(t failer, statement Statement) {
 
 func checkReparsesFully(t failer, script *Script) {
 	t.Helper()
-	again, err := ParseFull(script.String())
+	again, err := Parse(script.String())
 	if err != nil {
 		t.Fatalf("%q does not parse: %v", script, err)
 	}

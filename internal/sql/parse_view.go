@@ -2,7 +2,7 @@ package sql
 
 import "strings"
 
-// ownStatement reads a statement that IsOwn has recognised.
+// ownStatement reads a statement whose Kind is Own.
 func (p *parser) ownStatement() Statement {
 	switch object := p.peek().key; {
 	case object == "SINK" || object == "SINKS":
@@ -44,11 +44,16 @@ var foreign = map[string]string{
 
 func (p *parser) explain() Statement {
 	p.expect("EXPLAIN")
-	if p.acceptPair("PLAN", "FOR"); p.accept("CREATE") {
+	p.acceptPair("PLAN", "FOR")
+	if p.accept("CREATE") {
 		return &ExplainCreate{Create: p.createView()}
 	}
-	query, text := p.definition("REWRITE")
-	return &ExplainRewrite{Query: query, Text: when(query == nil, text)}
+	explain := &ExplainRewrite{Analyze: p.accept("ANALYZE")}
+	p.expect("REWRITE")
+	p.explainsQuery = true
+	explain.Query = p.wholeQuery()
+	p.expectEndOfQuery()
+	return explain
 }
 
 func (p *parser) viewName() TableName { return p.tableName("the name of a view") }
@@ -70,10 +75,10 @@ func (p *parser) ifNotExists() bool {
 
 func (p *parser) createView() *CreateView {
 	view := &CreateView{OrReplace: p.acceptPair("OR", "REPLACE"), Plain: p.viewKind("VIEW")}
-	if at := p.tok; p.ifNotExists() {
-		if view.IfNotExists = true; view.OrReplace {
-			p.fail(at, "OR REPLACE cannot be combined with IF NOT EXISTS")
-		}
+	at := p.tok
+	view.IfNotExists = p.ifNotExists()
+	if view.IfNotExists && view.OrReplace {
+		p.fail(at, "OR REPLACE cannot be combined with IF NOT EXISTS")
 	}
 	view.Name = p.viewName()
 	if p.accept("(") {
@@ -88,7 +93,7 @@ func (p *parser) createView() *CreateView {
 	if !view.Plain {
 		p.storageClauses(view)
 	}
-	view.Query, view.QueryText = p.definition("AS")
+	p.definition(view)
 	return view
 }
 
@@ -122,7 +127,8 @@ func (p *parser) columnDef() ColumnDef {
 		p.expected("NULL after NOT")
 	}
 	if p.accept("DEFAULT") {
-		if column.Default = p.literal(); column.Default == nil {
+		column.Default = p.literal()
+		if column.Default == nil {
 			p.expected("a constant after DEFAULT")
 		}
 	}

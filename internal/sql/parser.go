@@ -31,12 +31,15 @@ type parser struct {
 	depth        int // open expressions and subqueries
 	inExpression bool
 
-	own     bool            // the text is one of Decant's own statements
-	aliases map[string]bool // keywords that the current query of an own statement took as aliases
+	kind          Kind
+	explainsQuery bool            // the statement is EXPLAIN REWRITE, whose query need not be basic
+	driverLimitAt int             // where a view's query is followed by the JDBC driver's LIMIT, or 0
+	enclosures    []enclosure     // in the order in which they close
+	aliases       map[string]bool // keywords that the current query of an own statement took as aliases
 }
 
-func newParser(text string, start int, own bool) *parser {
-	p := &parser{lexer: lexer{text: text, pos: start}, own: own}
+func newParser(text string, start int, kind Kind) *parser {
+	p := &parser{lexer: lexer{text: text, pos: start}, kind: kind}
 	p.advance()
 	return p
 }

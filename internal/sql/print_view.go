@@ -43,10 +43,7 @@ func (v *RefreshView) String() string {
 }
 
 func (e *ExplainRewrite) String() string {
-	if e.Query == nil {
-		return "EXPLAIN REWRITE " + closeComment(e.Text)
-	}
-	return "EXPLAIN REWRITE " + e.Query.String()
+	return "EXPLAIN " + when(e.Analyze, "ANALYZE ") + "REWRITE " + e.Query.String()
 }
 
 func (e *ExplainCreate) String() string { return "EXPLAIN " + e.Create.String() }

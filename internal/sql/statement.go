@@ -8,8 +8,10 @@ type Script struct {
 	// their order, so that of two with one name the later one wins.
 	Options   []Option
 	Statement Statement
+	Kind      Kind
 	// NotBasic is an *Error that names the first thing in the text which keeps its
-	// query from being basic. It is nil for a basic query, and for Decant's own statements.
+	// query from being basic. It is nil for a basic query, and for Decant's own
+	// statements other than EXPLAIN REWRITE.
 	NotBasic error
 }
 
@@ -56,8 +58,9 @@ type CreateView struct {
 	Refresh     Refresh
 	NotNull     []Ident // of ASSERT NOT NULL
 	Properties  []Property
-	Query       *Select // nil unless it is basic; ParseDefinition reads any QueryText
-	QueryText   string  // the query as typed, without trailing semicolons and space
+	Query       *Select
+	NotBasic    bool   // says that the Query is not basic
+	QueryText   string // the query as typed, without trailing semicolons and space
 }
 
 // ColumnRole is the kind of field that a column is in a Pinot schema.
@@ -139,10 +142,10 @@ type RefreshView struct {
 // SuggestViews is SUGGEST MATERIALIZED VIEWS.
 type SuggestViews struct{}
 
-// ExplainRewrite is EXPLAIN REWRITE.
+// ExplainRewrite is EXPLAIN [ANALYZE] REWRITE. The Script says whether its Query is basic.
 type ExplainRewrite struct {
-	Query *Select // nil unless it is basic
-	Text  string  // of a query that is not basic
+	Analyze bool
+	Query   *Select
 }
 
 // ExplainCreate is EXPLAIN CREATE MATERIALIZED VIEW.

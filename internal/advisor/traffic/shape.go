@@ -89,7 +89,7 @@ func shapeOf(q *Query) *Shape {
 
 // mentionsIn gives none for a text that cannot be read, since that may name any table.
 func mentionsIn(text string) []*sql.Source {
-	script, err := sql.ParseFull(text)
+	script, err := sql.Parse(text)
 	if err != nil {
 		return nil
 	}

@@ -46,7 +46,7 @@ func newWorld(t testing.TB) *world {
 
 func (w *world) miss(text string) Query {
 	q := Query{SQL: text, Request: rewrite.Request{Now: w.now}, Took: time.Millisecond, Miss: &reason.Miss{Code: reason.NoView}}
-	if script, err := sql.Parse(text); err == nil {
+	if script, err := sql.Parse(text); err == nil && script.NotBasic == nil {
 		q.Request.Select, q.Request.Options = script.Statement.(*sql.Select), rewrite.ReadOptions(script.Options, "", false)
 	}
 	return q
