@@ -14,28 +14,35 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/access"
-	"decant/internal/ddl"
+	"decant/internal/ddl/statement"
 	"decant/internal/exec"
 	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/internal/storage/memory"
-	"decant/refresh"
 	"decant/rewrite"
 )
 
 // ResultHeader says how a query was answered: the mode and view, or the reason.
 const ResultHeader = "X-Decant-Result"
 
+// Refresher is what the endpoint asks of whatever keeps the views up to date.
+type Refresher interface {
+	// Suspect hears that a broker did not serve one of a view's parts.
+	Suspect(catalog.ID)
+	// CheckTwins fails if a view holds rows that cannot be told apart.
+	CheckTwins(context.Context, *catalog.Entry) error
+}
+
 // Config is what an Endpoint needs.
 type Config struct {
 	Client     *pinot.Client
 	Catalog    *catalog.Catalog
 	Monitor    *freshness.Monitor
-	Refresher  *refresh.Refresher
+	Refresher  Refresher
 	Access     *access.Checker
 	Memory     *memory.Store
-	Statements *ddl.Executor
+	Statements statement.Runner
 	// Decide plans a query.
 	Decide func(context.Context, rewrite.Request) *rewrite.Decision
 	Now    func() time.Time

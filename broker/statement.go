@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"decant/internal/access"
-	"decant/internal/ddl"
+	"decant/internal/ddl/statement"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 )
@@ -20,12 +20,12 @@ func (e *Endpoint) refuseWrongPort(w http.ResponseWriter) {
 // serveStatement runs one of Decant's own statements, and replies with a table.
 func (e *Endpoint) serveStatement(w http.ResponseWriter, req *request) {
 	w.Header().Set(ResultHeader, "STATEMENT")
-	result, err := e.Statements.Run(req.Context(), ddl.Request{
+	result, err := e.Statements.Run(req.Context(), statement.Request{
 		SQL: req.sql, Caller: req.caller(), Database: req.database(), ReadOnly: req.Method == http.MethodGet,
 		QueryOptions: req.queryOptions, MultiStageRoute: req.route.MultiStage,
 	})
 	if err != nil {
-		writeRefusal(w, ddl.StatusOf(err), err)
+		writeRefusal(w, statement.StatusOf(err), err)
 		return
 	}
 	a := &answer{schema: pinot.DataSchema{Names: result.Columns, Types: result.Types()}}
@@ -47,7 +47,7 @@ func (e *Endpoint) serveStatement(w http.ResponseWriter, req *request) {
 // ServeDefinitions replies with the statements that make the caller's views again.
 func (e *Endpoint) ServeDefinitions(w http.ResponseWriter, r *http.Request) {
 	if definitions, err := e.Statements.Export(r.Context(), access.Caller(r.Header)); err != nil {
-		WriteError(w, ddl.StatusOf(err), err.Error())
+		WriteError(w, statement.StatusOf(err), err.Error())
 	} else {
 		WriteJSON(w, http.StatusOK, definitions)
 	}

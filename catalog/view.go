@@ -31,6 +31,7 @@ import (
 
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
+	"decant/internal/rel"
 	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -62,7 +63,9 @@ type View struct {
 	Policy     Policy            `json:"policy"`
 
 	// The rest is what the query was compiled to. None of it can be altered.
-	Filter       Expr                      `json:"filter,omitzero"`
+	Filter Expr `json:"filter,omitzero"`
+	// Having picks the groups that the view shows. All groups are stored, and serve rewrites.
+	Having       Expr                      `json:"having,omitzero"`
 	Keys         []Key                     `json:"keys"`
 	States       []State                   `json:"states"` // the first counts rows
 	Time         *Time                     `json:"time,omitempty"`
@@ -221,6 +224,21 @@ func (v *View) Computed() []sql.SelectItem {
 		}
 	}
 	return computed
+}
+
+// Core is the aggregation whose states are stored: all the groups, with the outputs that are not keys.
+func (v *View) Core() *rel.Block {
+	return &rel.Block{Keys: v.KeyExprs(), Outputs: v.Computed(), Having: v.Having.Expr}
+}
+
+// Column finds a declared column by its name in any case, or gives nil.
+func (v *View) Column(name string) *Column {
+	for i := range v.Columns {
+		if strings.EqualFold(v.Columns[i].Name, name) {
+			return &v.Columns[i]
+		}
+	}
+	return nil
 }
 
 // Stored finds a state, or gives nil.

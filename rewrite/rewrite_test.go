@@ -13,7 +13,7 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/ddl"
+	"decant/internal/define"
 	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -123,12 +123,15 @@ func (w *world) addView(t testing.TB, statement string, rowsPerDay int) {
 		t.Fatal(err)
 	}
 	create := script.Statement.(*sql.CreateView)
-	view, _, err := ddl.Compile(create, ddl.Target{
-		Name: pinot.TableName(create.Name.Name.Text), Base: w.inventory.Table, Settings: &w.settings, Now: timerange.At(w.now), TypesOf: typesOf,
-	})
+	table := w.inventory.Table
+	compiled, err := define.Compile(t.Context(), create, define.Target{
+		Name: pinot.TableName(create.Name.Name.Text), Inputs: []define.Input{{Name: table.Name, Table: table}}, Base: table,
+		Settings: &w.settings, Now: timerange.At(w.now), OnlyStates: true,
+	}, define.Offline{TypeOf: typeOf})
 	if err != nil {
 		t.Fatal(err)
 	}
+	view := compiled.View
 	view.Storage.Table = view.Name + "_parts"
 	entry := &catalog.Entry{View: view}
 	status := freshness.Compare(entry, &w.inventory, nil)
@@ -142,12 +145,12 @@ func (w *world) addView(t testing.TB, statement string, rowsPerDay int) {
 	w.views = append(w.views, entry)
 }
 
-// typesOf stands in for the probe: the keys of these views are times or text.
-func typesOf(keys []sql.Expr) (types []pinot.DataType, _ error) {
-	for _, key := range keys {
-		types = append(types, map[bool]pinot.DataType{true: pinot.Long, false: pinot.String}[strings.Contains(key.String(), `"ts"`)])
+// typeOf stands in for the probe: the keys of these views are times or text.
+func typeOf(key sql.Expr) pinot.DataType {
+	if strings.Contains(key.String(), `"ts"`) {
+		return pinot.Long
 	}
-	return types, nil
+	return pinot.String
 }
 
 func (w *world) table() *freshness.Table {

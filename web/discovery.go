@@ -108,7 +108,7 @@ func replaceBrokers(document any, decant Address) any {
 
 // addViews lists each view where its storage table was.
 func (e *endpoint) addViews(r *http.Request, tables map[string]any) {
-	views, _ := e.Statements.Visible(r.Context(), access.Caller(r.Header)) // the tables are listed even so
+	views, _ := e.Rights.Of(access.Caller(r.Header)).Views(r.Context()) // the tables are listed even so
 	for _, key := range slices.Collect(maps.Keys(tables)) {
 		if !catalog.NamesStorage(key) {
 			continue

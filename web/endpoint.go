@@ -12,9 +12,10 @@ import (
 	"decant/broker"
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/access/rights"
 	"decant/internal/advisor"
 	"decant/internal/advisor/traffic"
-	"decant/internal/ddl"
+	"decant/internal/ddl/statement"
 	"decant/internal/pinot"
 	"decant/refresh"
 )
@@ -25,7 +26,8 @@ type Config struct {
 	Catalog    *catalog.Catalog
 	Monitor    *freshness.Monitor
 	Refresher  *refresh.Refresher
-	Statements *ddl.Executor
+	Statements statement.Runner
+	Rights     *rights.Guard
 	Queries    *broker.Endpoint
 	Traffic    *traffic.Log
 	Advisor    *advisor.Live
@@ -65,5 +67,5 @@ func Routes(config Config, health http.HandlerFunc) http.Handler {
 }
 
 func writeFailure(w http.ResponseWriter, err error) {
-	broker.WriteError(w, ddl.StatusOf(err), err.Error())
+	broker.WriteError(w, statement.StatusOf(err), err.Error())
 }

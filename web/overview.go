@@ -8,7 +8,7 @@ import (
 	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/advisor/traffic"
-	"decant/internal/ddl"
+	"decant/internal/define"
 	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/internal/timerange"
@@ -84,7 +84,7 @@ func (e *endpoint) overviewOf(status *freshness.Status, r *http.Request) overvie
 }
 
 func (e *endpoint) showViews(w http.ResponseWriter, r *http.Request) {
-	views, err := e.Statements.Visible(r.Context(), access.Caller(r.Header))
+	views, err := e.Rights.Of(access.Caller(r.Header)).Views(r.Context())
 	if err != nil {
 		writeFailure(w, err)
 		return
@@ -111,7 +111,7 @@ func (e *endpoint) showView(w http.ResponseWriter, r *http.Request) {
 		Schedule  string          `json:"schedule"`
 		Storage   pinot.TableName `json:"storage"`
 		Runtime   runtime         `json:"runtime"`
-	}{e.overviewOf(status, r), ddl.Statement(view.View), view.Refresh.String(), view.Storage.Table, e.runtimeOf(status)})
+	}{e.overviewOf(status, r), define.Statement(view.View), view.Refresh.String(), view.Storage.Table, e.runtimeOf(status)})
 }
 
 // maxShown bounds a page of shapes, and the checks of rights that it takes.
@@ -119,7 +119,7 @@ const maxShown = 300
 
 func (e *endpoint) showQueries(w http.ResponseWriter, r *http.Request) {
 	shapes := e.Traffic.Shapes()
-	shapes, err := traffic.Visible(shapes[:min(len(shapes), maxShown)], e.Statements.Sight(r.Context(), access.Caller(r.Header)))
+	shapes, err := traffic.Visible(shapes[:min(len(shapes), maxShown)], e.Rights.Of(access.Caller(r.Header)).TableFilter(r.Context()))
 	if err != nil {
 		writeFailure(w, err)
 		return

@@ -56,7 +56,7 @@ func (e *endpoint) ofView(otherwise http.Handler, serve func(http.ResponseWriter
 		name, err := nameInPath(r)
 		if err != nil || e.Catalog.Snapshot().Named(name) == nil {
 			otherwise.ServeHTTP(w, r)
-		} else if view, err := e.Statements.Find(r.Context(), access.Caller(r.Header), name); err != nil {
+		} else if view, err := e.Rights.Of(access.Caller(r.Header)).Find(r.Context(), name); err != nil {
 			writeFailure(w, err)
 		} else {
 			serve(w, r, view)
@@ -129,7 +129,7 @@ func withoutStorage(names []pinot.TableName) []pinot.TableName {
 // visible lists the caller's views in the request's database. It gives none while no
 // broker can say who may see them, so that tables are still listed.
 func (e *endpoint) visible(r *http.Request) []*catalog.Entry {
-	views, _ := e.Statements.Visible(r.Context(), access.Caller(r.Header))
+	views, _ := e.Rights.Of(access.Caller(r.Header)).Views(r.Context())
 	database := cmp.Or(r.Header.Get(pinot.DatabaseHeader), pinot.DefaultDatabase)
 	return slices.DeleteFunc(views, func(view *catalog.Entry) bool {
 		return cmp.Or(view.Name.Database(), pinot.DefaultDatabase) != database

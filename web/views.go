@@ -18,7 +18,7 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/access"
-	"decant/internal/ddl"
+	"decant/internal/ddl/statement"
 	"decant/internal/pinot"
 	"decant/internal/quirk"
 	"decant/internal/rel"
@@ -46,7 +46,7 @@ func (e *endpoint) runStatement(w http.ResponseWriter, r *http.Request) {
 	if result, err := e.Statements.Run(r.Context(), request); err != nil {
 		writeFailure(w, err)
 	} else {
-		broker.WriteJSON(w, result.Status, result.Reply)
+		broker.WriteJSON(w, result.Status(), result.Reply)
 	}
 }
 
@@ -56,8 +56,8 @@ func (e *endpoint) pinotHasDDL(ctx context.Context) bool {
 	return err == nil && cluster.Release.Has(quirk.HasOwnDDL)
 }
 
-func statementRequest(r *http.Request, text string) ddl.Request {
-	return ddl.Request{SQL: text, Caller: access.Caller(r.Header), Database: r.Header.Get(pinot.DatabaseHeader)}
+func statementRequest(r *http.Request, text string) statement.Request {
+	return statement.Request{SQL: text, Caller: access.Caller(r.Header), Database: r.Header.Get(pinot.DatabaseHeader)}
 }
 
 // identity is what the list and the detail both say of a view.
@@ -119,7 +119,7 @@ func problemOf(status *freshness.Status) error {
 }
 
 func (e *endpoint) listViews(w http.ResponseWriter, r *http.Request) {
-	views, err := e.Statements.Visible(r.Context(), access.Caller(r.Header))
+	views, err := e.Rights.Of(access.Caller(r.Header)).Views(r.Context())
 	if err != nil {
 		writeFailure(w, err)
 		return
@@ -147,7 +147,7 @@ func (e *endpoint) viewInPath(w http.ResponseWriter, r *http.Request) *catalog.E
 		broker.WriteError(w, http.StatusNotFound, "no such materialized view; on this route its name ends in _OFFLINE")
 		return nil
 	}
-	view, err := e.Statements.Find(r.Context(), access.Caller(r.Header), name)
+	view, err := e.Rights.Of(access.Caller(r.Header)).Find(r.Context(), name)
 	if err != nil {
 		writeFailure(w, err)
 		return nil

@@ -3,25 +3,28 @@ package advisor
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"decant/catalog"
+	"decant/internal/access/rights"
 	"decant/internal/advisor/traffic"
-	"decant/internal/ddl"
+	"decant/internal/ddl/statement"
 	"decant/internal/pinot"
+	"decant/internal/refusal"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
 // Live advises on the traffic of a running Decant. It runs SUGGEST MATERIALIZED VIEWS.
 type Live struct {
-	Advisor    *Advisor
-	Traffic    *traffic.Log
-	Statements *ddl.Executor
+	Advisor *Advisor
+	Traffic *traffic.Log
+	Catalog *catalog.Catalog
+	Rights  *rights.Guard
 }
 
 // Unused is a view that may be worth dropping.
@@ -36,23 +39,23 @@ const longIdle, manyPassed = timerange.Day, 20
 
 // Advise covers the tables that the caller may read.
 func (l *Live) Advise(ctx context.Context, caller pinot.Identity) (*Advice, error) {
-	shapes, err := traffic.Visible(slices.DeleteFunc(l.Traffic.Shapes(), needless), l.Statements.Sight(ctx, caller))
+	shapes, err := traffic.Visible(slices.DeleteFunc(l.Traffic.Shapes(), needless), l.Rights.Of(caller).TableFilter(ctx))
 	if err != nil {
 		return nil, err
 	}
-	views, err := l.Statements.Visible(ctx, caller)
+	views, err := l.Rights.Of(caller).Views(ctx)
 	if err != nil {
 		return nil, err
 	}
-	catalog := l.Statements.Catalog.Snapshot()
-	advice, err := l.Advisor.Advise(ctx, shapes, slices.Concat(catalog.Views, catalog.Plain))
+	snapshot := l.Catalog.Snapshot()
+	advice, err := l.Advisor.Advise(ctx, shapes, slices.Concat(snapshot.Views, snapshot.Plain))
 	if err != nil {
-		return nil, &ddl.Error{Status: http.StatusServiceUnavailable, Message: "cannot advise now: " + err.Error()}
+		return nil, refusal.Unavailable.Errorf("cannot advise now: %v", err)
 	}
 	advice.Skipped = slices.DeleteFunc(advice.Skipped, func(s Skipped) bool { return s.missing }) // somebody's typing mistake
 	for _, view := range views {
 		switch disuse := l.Traffic.Disuse(view.View); {
-		case len(view.Sinks) > 0 || len(catalog.Readers(view)) > 0:
+		case len(view.Sinks) > 0 || len(snapshot.Readers(view)) > 0:
 		case disuse.Idle >= longIdle:
 			advice.Unused = append(advice.Unused, Unused{view.Name, fmt.Sprintf("no query has used it for %v", disuse.Idle/timerange.Day*timerange.Day)})
 		case disuse.Never && disuse.Passed >= manyPassed:
@@ -63,21 +66,21 @@ func (l *Live) Advise(ctx context.Context, caller pinot.Identity) (*Advice, erro
 }
 
 // Run makes Live a ddl.Extension.
-func (l *Live) Run(ctx context.Context, request ddl.Request, statement sql.Statement) (*ddl.Result, error) {
-	if _, own := statement.(*sql.SuggestViews); !own {
+func (l *Live) Run(ctx context.Context, request statement.Request, parsed sql.Statement) (*statement.Result, error) {
+	if _, own := parsed.(*sql.SuggestViews); !own {
 		return nil, nil
 	}
 	advice, err := l.Advise(ctx, request.Caller)
 	if err != nil {
 		return nil, err
 	}
-	result := &ddl.Result{Status: http.StatusOK, Columns: []string{"statement", "view", "estimate", "shapes"}}
+	result := &statement.Result{Columns: []string{"statement", "view", "estimate", "shapes"}}
 	add := func(statement string, view pinot.TableName, estimate string, shapes ...string) {
 		result.Rows = append(result.Rows, []pinot.Value{
 			pinot.Text(statement), pinot.Text(string(view)), pinot.Text(estimate), pinot.Text(strings.Join(shapes, "\n")),
 		})
 	}
-	result.Reply = ddl.Reply{Operation: "SUGGEST_MATERIALIZED_VIEWS", Message: fmt.Sprintf("Proposed views: %d.", len(advice.Proposals))}
+	result.Reply = statement.Reply{Operation: "SUGGEST_MATERIALIZED_VIEWS", Message: fmt.Sprintf("Proposed views: %d.", len(advice.Proposals))}
 	for _, p := range advice.Proposals {
 		add(p.Statement, p.Name, p.Estimate(), p.Shapes...)
 		result.Reply.DDL += p.Statement + ";\n"

@@ -9,7 +9,7 @@ import (
 	"decant/freshness"
 	"decant/internal/advisor/traffic"
 	"decant/internal/aggregate"
-	"decant/internal/ddl"
+	"decant/internal/define"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/quirk"
@@ -179,17 +179,19 @@ func (p *profile) fit(request rewrite.Request, span timerange.Span, draft func(n
 
 func (p *profile) rehearseDesign(request rewrite.Request, d design) reason.Code {
 	target := p.target()
-	target.TypesOf = func(keys []sql.Expr) (types []pinot.DataType, _ error) { // matching tells only conditions from values
-		for _, key := range keys {
-			types = append(types, map[bool]pinot.DataType{true: pinot.Boolean, false: pinot.Long}[rel.Predicate(key)])
-		}
-		return types, nil
-	}
-	view, _, err := ddl.Compile(p.statement(d, target.Name), target)
+	compiled, err := define.Compile(context.Background(), p.statement(d, target.Name), target, define.Offline{TypeOf: roughType})
 	if err != nil {
 		return reason.UnsupportedQuery
 	}
-	return p.rehearse(request, view)
+	return p.rehearse(request, compiled.View)
+}
+
+// roughType is enough for matching, which tells only conditions from values.
+func roughType(key sql.Expr) pinot.DataType {
+	if rel.Predicate(key) {
+		return pinot.Boolean
+	}
+	return pinot.Long
 }
 
 // rehearse asks the rewriter why it would not answer a query from a view that was built,

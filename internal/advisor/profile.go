@@ -3,12 +3,12 @@ package advisor
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"time"
 
-	"decant/internal/ddl"
+	"decant/internal/define"
 	"decant/internal/pinot"
+	"decant/internal/refusal"
 	"decant/internal/rel"
 	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
@@ -163,10 +163,10 @@ func (p *profile) runs(ctx context.Context, d design) (bool, error) {
 	if p.time != nil {
 		d.grain = timerange.Day
 	}
-	create := p.statement(d, "trial")
+	create := p.statement(d, p.target().Name)
 	return p.askOnce(create.String(), func() (refused bool, err error) {
-		_, err = ddl.Try(ctx, p.client, create, p.target())
-		return err != nil && ddl.StatusOf(err) == http.StatusBadRequest, err
+		_, err = define.Compile(ctx, create, p.target(), define.Probes{Client: p.client})
+		return refusal.KindOf(err) == refusal.Invalid, err
 	})
 }
 
@@ -192,6 +192,10 @@ func (p *profile) askOnce(question string, ask func() (refused bool, err error))
 	return p.runnable[question], nil
 }
 
-func (p *profile) target() ddl.Target {
-	return ddl.Target{Name: "trial", Base: p.table, Settings: p.settings, Now: timerange.At(p.taken)}
+// target is what a proposal is compiled against.
+func (p *profile) target() define.Target {
+	return define.Target{
+		Name: "proposal", Inputs: []define.Input{{Name: p.table.Name, Table: p.table}}, Base: p.table,
+		Settings: p.settings, Now: timerange.At(p.taken), OnlyStates: true,
+	}
 }

@@ -31,7 +31,7 @@ func (a *App) wireAdvisor(p *parts, controller *web.Config) {
 		log.Note(query)
 	})
 	p.queries.ReadByName = log.NoteRead
-	controller.Advisor = &advisor.Live{Advisor: advisor.New(a.client, a.config.Now), Traffic: log, Statements: p.statements}
+	controller.Advisor = &advisor.Live{Advisor: advisor.New(a.client, a.config.Now), Traffic: log, Catalog: a.catalog, Rights: p.rights}
 	controller.Traffic = log
 	p.statements.Extensions = append(p.statements.Extensions, controller.Advisor)
 }

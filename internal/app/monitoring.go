@@ -2,12 +2,14 @@ package app
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"time"
 
 	"decant/catalog"
 	"decant/internal/metrics"
+	"decant/internal/pinot"
 	"decant/internal/verify"
 	"decant/refresh"
 )
@@ -29,7 +31,10 @@ func (a *App) wireVerifier(p *parts) {
 }
 
 func (a *App) serveMetrics(p *parts) http.Handler {
-	return p.metrics.Handler(metrics.Source{CatalogAge: a.catalogAge, Standing: a.catalog.Standing, Visible: p.statements.Visible, Views: func() []metrics.View {
+	visible := func(ctx context.Context, caller pinot.Identity) ([]*catalog.Entry, error) {
+		return p.rights.Of(caller).Views(ctx)
+	}
+	return p.metrics.Handler(metrics.Source{CatalogAge: a.catalogAge, Standing: a.catalog.Standing, Visible: visible, Views: func() []metrics.View {
 		var views []metrics.View
 		for _, view := range a.catalog.Snapshot().Views {
 			if view.Replaces == "" { // or it would share its name with another

@@ -50,7 +50,7 @@ func (a *App) wireSinks(p *parts) error {
 		return err
 	}
 	p.sinks = sink.New(sink.Config{
-		Client: a.client, Catalog: a.catalog, Refresher: p.refresher, Statements: p.statements, Targets: targets,
+		Client: a.client, Catalog: a.catalog, Refresher: p.refresher, Rights: p.rights, Targets: targets,
 		Interval: min(a.config.PollInterval, time.Second), LeasePatience: p.refresher.LeasePatience, Now: a.config.Now, Log: a.config.Log,
 	})
 	p.statements.Extensions, p.loops = append(p.statements.Extensions, p.sinks), append(p.loops, p.sinks.Keep)

@@ -9,6 +9,7 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/access"
+	"decant/internal/access/rights"
 	"decant/internal/ddl"
 	"decant/internal/metrics"
 	"decant/internal/sink"
@@ -21,6 +22,7 @@ import (
 type parts struct {
 	refresher  *refresh.Refresher
 	access     *access.Checker
+	rights     *rights.Guard
 	statements *ddl.Executor
 	queries    *broker.Endpoint
 	sinks      *sink.Manager
@@ -35,7 +37,7 @@ func (a *App) wire(ctx context.Context, settings *settings) (queries, admin http
 	a.wireLabeler(p)
 	controller := web.Config{
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher,
-		Statements: p.statements, Queries: p.queries, Advertise: settings.advertise, Log: a.config.Log,
+		Statements: p.statements, Rights: p.rights, Queries: p.queries, Advertise: settings.advertise, Log: a.config.Log,
 	}
 	a.wireAdvisor(p, &controller)
 	if err := a.wireSinks(p); err != nil {
@@ -74,8 +76,9 @@ func (a *App) wireCore(settings *settings) *parts {
 	}
 	p := &parts{refresher: refresh.New(refreshing), access: access.NewChecker(a.client, now), metrics: counters}
 	a.closers = append(a.closers, p.access.Close)
+	p.rights = &rights.Guard{Client: a.client, Catalog: a.catalog, Access: p.access}
 	p.statements = &ddl.Executor{
-		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Access: p.access, Decide: a.decide, Now: now,
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Rights: p.rights, Decide: a.decide, Now: now,
 	}
 	hot := memory.NewStore(memory.Config{
 		Budget: int64(config.Memory), Load: memory.LoadFrom(a.client), Now: now, Log: log,

@@ -1,18 +1,19 @@
-// Package ddl compiles and runs Decant's own statements.
+// Package ddl runs Decant's own statements. Package define compiles their definitions, and
+// package rights says who may send them.
 package ddl
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
-	"strings"
 	"time"
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/access"
+	"decant/internal/access/rights"
+	"decant/internal/ddl/statement"
+	"decant/internal/define"
 	"decant/internal/pinot"
+	"decant/internal/refusal"
 	"decant/internal/sql"
 	"decant/refresh"
 	"decant/rewrite"
@@ -24,7 +25,7 @@ type Executor struct {
 	Catalog   *catalog.Catalog
 	Monitor   *freshness.Monitor
 	Refresher *refresh.Refresher
-	Access    *access.Checker
+	Rights    *rights.Guard
 	// Decide plans a query as the query endpoint would.
 	Decide func(context.Context, rewrite.Request) *rewrite.Decision
 	Now    func() time.Time
@@ -32,93 +33,11 @@ type Executor struct {
 	Extensions []Extension
 }
 
-// Request is a statement and who sent it.
-type Request struct {
-	SQL      string
-	Caller   pinot.Identity
-	Database string // the header
-	DryRun   bool
-	// ReadOnly refuses the statements that change something, as a GET must.
-	ReadOnly bool
-	// QueryOptions and MultiStageRoute are what EXPLAIN REWRITE plans with.
-	QueryOptions    string
-	MultiStageRoute bool
-}
-
-// Result is a statement's outcome, as a Reply for /sql/ddl and as a table for the
-// query routes.
-type Result struct {
-	Status  int
-	Reply   Reply
-	Columns []string
-	Rows    [][]pinot.Value
-}
-
-// Types gives the types of the Columns. Those that count buckets or milliseconds are numbers.
-func (r *Result) Types() []pinot.DataType {
-	types := make([]pinot.DataType, len(r.Columns))
-	for i, name := range r.Columns {
-		if types[i] = pinot.String; strings.HasSuffix(name, "Buckets") || strings.HasSuffix(name, "Ms") {
-			types[i] = pinot.Long
-		}
-	}
-	return types
-}
-
-// Reply has the fields of Pinot's reply to a DDL statement.
-type Reply struct {
-	Operation     string             `json:"operation"`
-	Message       string             `json:"message"`
-	DryRun        *bool              `json:"dryRun,omitempty"`
-	DatabaseName  string             `json:"databaseName,omitempty"`
-	TableName     pinot.TableName    `json:"tableName,omitempty"`
-	TableType     pinot.TableType    `json:"tableType,omitempty"`
-	IfNotExists   *bool              `json:"ifNotExists,omitempty"`
-	IfExists      *bool              `json:"ifExists,omitempty"`
-	Schema        *pinot.Schema      `json:"schema,omitempty"`
-	TableConfig   *pinot.TableConfig `json:"tableConfig,omitempty"`
-	Warnings      []string           `json:"warnings,omitempty"`
-	DeletedTables []pinot.TableName  `json:"deletedTables,omitzero"`
-	TableNames    []string           `json:"tableNames,omitzero"`
-	DDL           string             `json:"ddl,omitempty"`
-	Plan          []rewrite.Step     `json:"plan,omitempty"`
-}
-
-// Error is a refused statement, with the status that /sql/ddl gives it.
-type Error struct {
-	Status  int
-	Message string
-}
-
-func (e *Error) Error() string { return e.Message }
-
-func refuse(status int, format string, args ...any) error {
-	return &Error{status, fmt.Sprintf(format, args...)}
-}
-
-func invalid(format string, args ...any) error { return refuse(http.StatusBadRequest, format, args...) }
-
-// StatusOf is the HTTP status for an error of an Executor.
-func StatusOf(err error) int {
-	var refused *Error
-	switch {
-	case errors.As(err, &refused):
-		return refused.Status
-	case errors.Is(err, catalog.ErrNotFound):
-		return http.StatusNotFound
-	case errors.Is(err, catalog.ErrExists), errors.Is(err, catalog.ErrRead), errors.Is(err, catalog.ErrInputGone), errors.Is(err, catalog.ErrBehind):
-		return http.StatusConflict
-	case errors.Is(err, catalog.ErrCycle):
-		return http.StatusBadRequest
-	}
-	return http.StatusInternalServerError
-}
-
 // maxLength is the longest statement, as in Pinot.
 const maxLength = 262_144
 
 // Run runs one statement.
-func (x *Executor) Run(ctx context.Context, request Request) (*Result, error) {
+func (x *Executor) Run(ctx context.Context, request statement.Request) (*statement.Result, error) {
 	script, err := sql.Parse(request.SQL)
 	if err != nil {
 		return nil, invalid("%v", err)
@@ -129,7 +48,7 @@ func (x *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 	if len(request.SQL) > maxLength {
 		return nil, invalid("the statement is longer than %d bytes", maxLength)
 	}
-	adoptOptions(script)
+	define.AdoptOptions(script)
 	if err := x.sync(ctx); err != nil {
 		return nil, err
 	}
@@ -139,16 +58,16 @@ func (x *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 // sync takes in what other instances have done.
 func (x *Executor) sync(ctx context.Context) error {
 	if err := x.Catalog.Sync(ctx); err != nil {
-		return refuse(http.StatusServiceUnavailable, "cannot read the catalog: %v", err)
+		return refusal.Unavailable.Errorf("cannot read the catalog: %v", err)
 	}
 	return nil
 }
 
-func (x *Executor) dispatch(ctx context.Context, request Request, statement sql.Statement) (*Result, error) {
-	if result, err := x.runExtension(ctx, request, statement); result != nil || err != nil {
+func (x *Executor) dispatch(ctx context.Context, request statement.Request, parsed sql.Statement) (*statement.Result, error) {
+	if result, err := x.runExtension(ctx, request, parsed); result != nil || err != nil {
 		return result, err
 	}
-	switch s := statement.(type) {
+	switch s := parsed.(type) {
 	case *sql.ShowViews:
 		return x.show(ctx, request, s)
 	case *sql.ShowCreateView:
@@ -166,7 +85,7 @@ func (x *Executor) dispatch(ctx context.Context, request Request, statement sql.
 	if err := x.Refresher.Storage.Auditor.CheckCatalog(ctx); err != nil {
 		return nil, err
 	}
-	switch s := statement.(type) {
+	switch s := parsed.(type) {
 	case *sql.CreateView:
 		return x.create(ctx, request, s)
 	case *sql.DropView:
@@ -176,7 +95,7 @@ func (x *Executor) dispatch(ctx context.Context, request Request, statement sql.
 	case *sql.DropIndex:
 		return x.dropIndex(ctx, request, s)
 	case *sql.AlterView:
-		return x.alter(ctx, request, s.Name, func(view *catalog.View) error { return alterProperties(view, s.Properties) })
+		return x.alter(ctx, request, s.Name, func(view *catalog.View) error { return define.AlterProperties(view, s.Properties) })
 	case *sql.PauseView:
 		return x.alter(ctx, request, s.Name, func(view *catalog.View) error {
 			view.Policy.Paused = !s.Resume
@@ -189,10 +108,12 @@ func (x *Executor) dispatch(ctx context.Context, request Request, statement sql.
 }
 
 // about starts the result of a statement about one view.
-func about(operation string, name pinot.TableName, format string, args ...any) *Result {
+func about(operation string, name pinot.TableName, format string, args ...any) *statement.Result {
 	message := fmt.Sprintf(format, args...)
-	return &Result{
-		Status: http.StatusOK, Columns: []string{"message"}, Rows: [][]pinot.Value{{pinot.Text(message)}},
-		Reply: Reply{Operation: operation, Message: message, DatabaseName: name.Database(), TableName: name.With(pinot.Offline), TableType: pinot.Offline},
+	return &statement.Result{
+		Columns: []string{"message"}, Rows: [][]pinot.Value{{pinot.Text(message)}},
+		Reply: statement.Reply{Operation: operation, Message: message, DatabaseName: name.Database(), TableName: name.With(pinot.Offline), TableType: pinot.Offline},
 	}
 }
+
+func invalid(format string, args ...any) error { return refusal.Invalid.Errorf(format, args...) }

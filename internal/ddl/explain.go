@@ -3,42 +3,19 @@ package ddl
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"decant/catalog"
+	"decant/internal/ddl/statement"
 	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/rewrite"
 )
 
-func (x *Executor) explain(ctx context.Context, request Request, script *sql.Script, s *sql.ExplainRewrite) (*Result, error) {
-	if script.NotBasic != nil {
-		miss := rewrite.NotBasic(script.NotBasic)
-		return explained("EXPLAIN_REWRITE", rewrite.Refuse(miss).Explain(nil)), nil
-	}
-	query := rewrite.Request{
-		Select: s.Query, Database: request.Database, Now: x.Now(),
-		Options: rewrite.ReadOptions(script.Options, request.QueryOptions, request.MultiStageRoute),
-	}
-	if table, err := query.Table(); err == nil {
-		if err := x.mayRead(ctx, request.Caller, table); err != nil {
-			return nil, err
-		}
-	}
-	decision := x.Decide(ctx, query)
-	// A view may read other tables besides the query's.
-	decision.Verdicts = slices.DeleteFunc(decision.Verdicts, func(verdict rewrite.Verdict) bool {
-		view := x.Catalog.Snapshot().Named(verdict.View)
-		return view == nil || !view.HasStates() && x.maySeeView(ctx, request.Caller, view) != nil
-	})
-	return explained("EXPLAIN_REWRITE", decision.Explain(nil)), nil
-}
-
-func explained(operation string, steps []rewrite.Step) *Result {
-	result := &Result{
-		Status: http.StatusOK, Columns: []string{"step", "subject", "detail"},
-		Reply: Reply{Operation: operation, Message: steps[0].Kind + " " + steps[0].Subject, Plan: steps},
+func explained(operation string, steps []rewrite.Step) *statement.Result {
+	result := &statement.Result{
+		Columns: []string{"step", "subject", "detail"},
+		Reply:   statement.Reply{Operation: operation, Message: steps[0].Kind + " " + steps[0].Subject, Plan: steps},
 	}
 	for _, step := range steps {
 		result.Rows = append(result.Rows, []pinot.Value{pinot.Text(step.Kind), pinot.Text(step.Subject), pinot.Text(step.Detail)})
@@ -47,7 +24,7 @@ func explained(operation string, steps []rewrite.Step) *Result {
 }
 
 // explainCreate says how a view would be divided and read, and creates nothing.
-func (x *Executor) explainCreate(ctx context.Context, request Request, s *sql.CreateView) (*Result, error) {
+func (x *Executor) explainCreate(ctx context.Context, request statement.Request, s *sql.CreateView) (*statement.Result, error) {
 	name, inputs, err := x.authorize(ctx, request, s)
 	if err == nil && s.Plain {
 		err = invalid("a plain view is not stored, so there is nothing to explain; write EXPLAIN CREATE MATERIALIZED VIEW")
@@ -55,10 +32,11 @@ func (x *Executor) explainCreate(ctx context.Context, request Request, s *sql.Cr
 	if err != nil {
 		return nil, err
 	}
-	view, warnings, err := x.compile(ctx, s, name, inputs)
+	compiled, err := x.compile(ctx, s, name, inputs)
 	if err != nil {
 		return nil, err
 	}
+	view := compiled.View
 	steps := []rewrite.Step{describeBuckets(view)}
 	tables, views := x.Catalog.Snapshot().Sources(view.Inputs()...)
 	for _, read := range views {
@@ -73,7 +51,7 @@ func (x *Executor) explainCreate(ctx context.Context, request Request, s *sql.Cr
 		engine := map[bool]string{false: "single-stage", true: "multi-stage"}[view.MultiStage]
 		steps = append(steps, rewrite.Step{Kind: "reads", Subject: "by name", Detail: "the view stores the rows that Pinot's " + engine + " engine gives"})
 	}
-	for _, warning := range warnings {
+	for _, warning := range compiled.Warnings {
 		steps = append(steps, rewrite.Step{Kind: "warning", Detail: warning})
 	}
 	return explained("EXPLAIN_CREATE", steps), nil

@@ -3,50 +3,16 @@ package ddl
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 
 	"decant/catalog"
+	"decant/internal/ddl/statement"
+	"decant/internal/define"
 	"decant/internal/pinot"
-	"decant/internal/rel"
+	"decant/internal/refusal"
 	"decant/internal/sql"
 )
-
-// indexable finds a declared column that Pinot can index.
-func indexable(view *catalog.View, name string) (*catalog.Column, error) {
-	column := columnNamed(view, name)
-	switch {
-	case column == nil:
-		return nil, invalid("view %s has no column %s", view.Name, name)
-	case slices.Contains(view.Storage.Config.Index.NoDictionary, column.Name) && !column.Type.Numeric():
-		return nil, invalid("column %s holds the %s state of an aggregate, or a computed decimal, which Pinot cannot index", column.Name, column.Type)
-	}
-	return column, nil
-}
-
-// configureIndexes puts a view's indexes into its storage's config: a range index on an
-// aggregate's state, and an inverted one on any other column and on a key's hidden copy.
-func configureIndexes(view *catalog.View) {
-	config := &view.Storage.Config.Index
-	config.Inverted, config.Range = nil, nil
-	for _, index := range view.Indexes {
-		for _, name := range index.Columns {
-			column := columnNamed(view, name)
-			if slices.Contains(config.NoDictionary, column.Name) {
-				config.Range = append(config.Range, column.Name)
-				continue
-			}
-			config.Inverted = append(config.Inverted, column.Name)
-			if key := rel.IndexOf(view.KeyExprs(), column.Expr.Expr); key >= 0 {
-				config.Inverted = append(config.Inverted, view.Keys[key].Column)
-			}
-		}
-	}
-	slices.Sort(config.Inverted)
-	slices.Sort(config.Range)
-	config.Inverted, config.Range = slices.Compact(config.Inverted), slices.Compact(config.Range)
-}
 
 func indexNamed(view *catalog.View, name string) int {
 	return slices.IndexFunc(view.Indexes, func(index catalog.Index) bool { return strings.EqualFold(index.Name, name) })
@@ -62,14 +28,14 @@ func (x *Executor) indexOwner(database, name string) *catalog.Entry {
 	return nil
 }
 
-func (x *Executor) createIndex(ctx context.Context, request Request, s *sql.CreateIndex) (*Result, error) {
-	view, err := x.find(ctx, request, s.View, pinot.MayUpdate)
+func (x *Executor) createIndex(ctx context.Context, request statement.Request, s *sql.CreateIndex) (*statement.Result, error) {
+	view, err := x.findToUpdate(ctx, request, s.View)
 	if err != nil {
 		return nil, err
 	}
 	const operation = "CREATE_INDEX"
 	index := catalog.Index{Name: s.Name.Text}
-	taken := refuse(http.StatusConflict, "index %s already exists; drop it first, or choose another name", index.Name)
+	taken := refusal.Conflict.Errorf("index %s already exists; drop it first, or choose another name", index.Name)
 	switch exists := x.indexOwner(view.Name.Database(), index.Name) != nil; {
 	case !viewName.MatchString(index.Name) || strings.Contains(index.Name, "."):
 		return nil, invalid("%q cannot name an index; use letters, digits, _ and -", index.Name)
@@ -79,7 +45,7 @@ func (x *Executor) createIndex(ctx context.Context, request Request, s *sql.Crea
 		return nil, taken
 	}
 	for _, name := range s.Columns {
-		column, err := indexable(view.View, name.Text)
+		column, err := define.Indexable(view.View, name.Text)
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +62,7 @@ func (x *Executor) createIndex(ctx context.Context, request Request, s *sql.Crea
 }
 
 // changeIndexes changes the catalog and then Pinot, and takes the first back if the second fails.
-func (x *Executor) changeIndexes(ctx context.Context, request Request, view *catalog.Entry, edit func(*catalog.View) error) error {
+func (x *Executor) changeIndexes(ctx context.Context, request statement.Request, view *catalog.Entry, edit func(*catalog.View) error) error {
 	if request.DryRun {
 		return nil
 	}
@@ -105,7 +71,7 @@ func (x *Executor) changeIndexes(ctx context.Context, request Request, view *cat
 	err := x.Catalog.Alter(ctx, view.ID, func(view *catalog.View) error {
 		before, view.Indexes = view.Indexes, slices.Clone(view.Indexes)
 		err := edit(view)
-		configureIndexes(view)
+		define.ConfigureIndexes(view)
 		config = view.Storage.Config
 		return err
 	})
@@ -117,31 +83,31 @@ func (x *Executor) changeIndexes(ctx context.Context, request Request, view *cat
 	}
 	return errors.Join(err, x.Catalog.Alter(context.WithoutCancel(ctx), view.ID, func(view *catalog.View) error {
 		view.Indexes = before
-		configureIndexes(view)
+		define.ConfigureIndexes(view)
 		return nil
 	}))
 }
 
 // findIndex gives the view that has an index, and the index's name without its database.
-func (x *Executor) findIndex(ctx context.Context, request Request, written sql.TableName, right pinot.Right) (*catalog.Entry, string, error) {
+func (x *Executor) findIndex(ctx context.Context, request statement.Request, written sql.TableName, right pinot.Right) (*catalog.Entry, string, error) {
 	name, err := pinot.ResolveName(written, request.Database)
 	if err != nil {
 		return nil, "", invalid("%v", err)
 	}
 	owner := x.indexOwner(name.Database(), name.Bare())
 	if owner == nil {
-		return nil, "", refuse(http.StatusNotFound, "index %s does not exist", name)
+		return nil, "", refusal.NotFound.Errorf("index %s does not exist", name)
 	}
-	if err = x.maySeeView(ctx, request.Caller, owner); err == nil && right != "" {
-		err = x.may(ctx, request.Caller, right, owner.Name)
+	if err = x.Rights.Of(request.Caller).MaySeeView(ctx, owner); err == nil && right != "" {
+		err = x.Rights.Of(request.Caller).MayChange(ctx, right, owner.Name)
 	}
 	return owner, name.Bare(), err
 }
 
-func (x *Executor) dropIndex(ctx context.Context, request Request, s *sql.DropIndex) (*Result, error) {
+func (x *Executor) dropIndex(ctx context.Context, request statement.Request, s *sql.DropIndex) (*statement.Result, error) {
 	const operation = "DROP_INDEX"
 	view, name, err := x.findIndex(ctx, request, s.Name, pinot.MayUpdate)
-	if s.IfExists && StatusOf(err) == http.StatusNotFound {
+	if s.IfExists && refusal.KindOf(err) == refusal.NotFound {
 		return about(operation, "", "Index %v does not exist; nothing was dropped.", s.Name), nil
 	} else if err != nil {
 		return nil, err
@@ -153,14 +119,14 @@ func (x *Executor) dropIndex(ctx context.Context, request Request, s *sql.DropIn
 	return about(operation, view.Name, "%s index %s.", tense(request, "Dropped", "Would drop"), name), err
 }
 
-func (x *Executor) showIndexes(ctx context.Context, request Request, s *sql.ShowIndexes) (*Result, error) {
+func (x *Executor) showIndexes(ctx context.Context, request statement.Request, s *sql.ShowIndexes) (*statement.Result, error) {
 	var views []*catalog.Entry
 	var err error
 	if s.View.Name.Text == "" {
 		views, _, err = x.visibleIn(ctx, request, sql.Ident{}, false)
 	} else {
 		views = make([]*catalog.Entry, 1)
-		views[0], err = x.find(ctx, request, s.View, "")
+		views[0], err = x.findToSee(ctx, request, s.View, false)
 	}
 	if err != nil {
 		return nil, err
@@ -168,26 +134,17 @@ func (x *Executor) showIndexes(ctx context.Context, request Request, s *sql.Show
 	result := listing("SHOW_INDEXES", "Listed the indexes.", "name", "view", "columns")
 	for _, view := range views {
 		for _, index := range view.Indexes {
-			result.list(index.Name, pinot.Text(view.Name.Bare()), pinot.Text(strings.Join(index.Columns, ", ")))
+			addToListing(result, index.Name, pinot.Text(view.Name.Bare()), pinot.Text(strings.Join(index.Columns, ", ")))
 		}
 	}
 	return result, nil
 }
 
-func (x *Executor) showCreateIndex(ctx context.Context, request Request, s *sql.ShowCreateIndex) (*Result, error) {
+func (x *Executor) showCreateIndex(ctx context.Context, request statement.Request, s *sql.ShowCreateIndex) (*statement.Result, error) {
 	view, name, err := x.findIndex(ctx, request, s.Name, "")
 	if err != nil {
 		return nil, err
 	}
 	result := about("SHOW_CREATE_INDEX", view.Name, "The statement that creates index %s.", name)
-	return result.withDDL(IndexStatement(view.View, view.Indexes[indexNamed(view.View, name)])), nil
-}
-
-// IndexStatement is the CREATE statement that makes one of a view's indexes.
-func IndexStatement(view *catalog.View, index catalog.Index) string {
-	create := &sql.CreateIndex{Name: sql.Name(index.Name), View: view.Name.AsWritten()}
-	for _, column := range index.Columns {
-		create.Columns = append(create.Columns, sql.Name(column))
-	}
-	return create.String() + ";"
+	return withDDL(result, define.IndexStatement(view.View, view.Indexes[indexNamed(view.View, name)])), nil
 }

@@ -3,20 +3,22 @@ package ddl
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"decant/catalog"
+	"decant/internal/ddl/statement"
+	"decant/internal/define"
 	"decant/internal/pinot"
+	"decant/internal/refusal"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
 // succeed readies a new view to take an old one's place, with those of its indexes that still fit.
-func (x *Executor) succeed(ctx context.Context, request Request, view *catalog.View, old *catalog.Entry) error {
-	if err := errors.Join(x.maySeeView(ctx, request.Caller, old), x.may(ctx, request.Caller, pinot.MayDelete, old.Name)); err != nil {
+func (x *Executor) succeed(ctx context.Context, request statement.Request, view *catalog.View, old *catalog.Entry) error {
+	if err := errors.Join(x.Rights.Of(request.Caller).MaySeeView(ctx, old), x.Rights.Of(request.Caller).MayChange(ctx, pinot.MayDelete, old.Name)); err != nil {
 		return err
 	}
 	view.Name, view.Replaces = old.Name, old.ID
@@ -29,16 +31,16 @@ func (x *Executor) succeed(ctx context.Context, request Request, view *catalog.V
 		if slices.Contains(snapshot.BaseTables(old), table) {
 			continue
 		}
-		if err := x.provenToRead(ctx, request.Caller, table); err != nil {
+		if err := x.Rights.Of(request.Caller).MayPublish(ctx, table); err != nil {
 			return err
 		}
 	}
 	for _, index := range old.Indexes {
-		if !slices.ContainsFunc(index.Columns, func(name string) bool { _, err := indexable(view, name); return err != nil }) {
+		if !slices.ContainsFunc(index.Columns, func(name string) bool { _, err := define.Indexable(view, name); return err != nil }) {
 			view.Indexes = append(view.Indexes, index)
 		}
 	}
-	configureIndexes(view)
+	define.ConfigureIndexes(view)
 	return nil
 }
 
@@ -69,16 +71,16 @@ func (x *Executor) buildAndSwap(ctx context.Context, view *catalog.View) error {
 	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	_ = x.Refresher.Drop(undo, view) // one that stays has no name, and goes with the next replacement
-	return refuse(StatusOf(err), "%v; the view was not replaced", err)
+	return refusal.KindOf(err).Errorf("%v; the view was not replaced", err)
 }
 
 // dropWithReaders drops a view and, with CASCADE, first whatever depends on it.
-func (x *Executor) dropWithReaders(ctx context.Context, request Request, s *sql.DropView, view *catalog.Entry) (dropped []pinot.TableName, err error) {
+func (x *Executor) dropWithReaders(ctx context.Context, request statement.Request, s *sql.DropView, view *catalog.Entry) (dropped []pinot.TableName, err error) {
 	readers := x.Catalog.Snapshot().Readers(view)
 	var dependents []string
 	for _, reader := range readers {
-		if err := x.maySeeView(ctx, request.Caller, reader); err != nil {
-			return nil, refuse(StatusOf(err), "another view reads %s: %v", view.Name, err)
+		if err := x.Rights.Of(request.Caller).MaySeeView(ctx, reader); err != nil {
+			return nil, refusal.KindOf(err).Errorf("another view reads %s: %v", view.Name, err)
 		}
 		dependents = append(dependents, "view "+string(reader.Name))
 	}
@@ -86,10 +88,10 @@ func (x *Executor) dropWithReaders(ctx context.Context, request Request, s *sql.
 		dependents = append(dependents, "sink "+sink.Name)
 	}
 	if len(dependents) > 0 && !s.Cascade {
-		return nil, refuse(http.StatusConflict, "%s is read by %s; drop them first, or add CASCADE", view.Name, strings.Join(dependents, ", "))
+		return nil, refusal.Conflict.Errorf("%s is read by %s; drop them first, or add CASCADE", view.Name, strings.Join(dependents, ", "))
 	}
 	for _, reader := range readers {
-		if err := x.may(ctx, request.Caller, pinot.MayDelete, reader.Name); err != nil {
+		if err := x.Rights.Of(request.Caller).MayChange(ctx, pinot.MayDelete, reader.Name); err != nil {
 			return nil, err
 		}
 	}

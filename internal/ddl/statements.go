@@ -4,29 +4,33 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/ddl/statement"
+	"decant/internal/define"
 	"decant/internal/pinot"
 	"decant/internal/reason"
+	"decant/internal/refusal"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
-func (x *Executor) drop(ctx context.Context, request Request, s *sql.DropView) (*Result, error) {
-	view, err := x.findKind(ctx, request, s.Name, pinot.MayDelete, s.Plain)
+func (x *Executor) drop(ctx context.Context, request statement.Request, s *sql.DropView) (*statement.Result, error) {
+	view, err := x.findToSee(ctx, request, s.Name, s.Plain)
+	if err == nil {
+		err = x.Rights.Of(request.Caller).MayChange(ctx, pinot.MayDelete, view.Name)
+	}
 	dropped := []pinot.TableName{}
 	if err == nil {
 		dropped, err = x.dropWithReaders(ctx, request, s, view)
 	}
 	name, _ := pinot.ResolveName(s.Name, request.Database)
-	var result *Result
+	var result *statement.Result
 	switch {
-	case err != nil && s.IfExists && StatusOf(err) == http.StatusNotFound:
+	case err != nil && s.IfExists && refusal.KindOf(err) == refusal.NotFound:
 		result = about(operation("DROP", s.Plain), name, "%s %s does not exist; nothing was dropped.", capital(kind(s.Plain)), name)
 	case err != nil:
 		return nil, err
@@ -49,7 +53,7 @@ func operation(verb string, plain bool) string {
 	return verb + "_" + strings.ReplaceAll(sql.ViewKind(plain), " ", "_")
 }
 
-func tense(request Request, done, dry string) string {
+func tense(request statement.Request, done, dry string) string {
 	if request.DryRun {
 		return dry
 	}
@@ -57,34 +61,34 @@ func tense(request Request, done, dry string) string {
 }
 
 // visibleIn lists the caller's views of one kind in a database, or else in the request's.
-func (x *Executor) visibleIn(ctx context.Context, request Request, database sql.Ident, plain bool) ([]*catalog.Entry, string, error) {
+func (x *Executor) visibleIn(ctx context.Context, request statement.Request, database sql.Ident, plain bool) ([]*catalog.Entry, string, error) {
 	sample, err := pinot.ResolveName(sql.TableName{Database: database, Name: sql.Quote("any")}, request.Database)
 	if err != nil {
 		return nil, "", invalid("%v", err)
 	}
 	snapshot := x.Catalog.Snapshot()
-	views, err := x.visible(ctx, request.Caller, slices.DeleteFunc(slices.Concat(snapshot.Views, snapshot.Plain), func(view *catalog.Entry) bool {
+	views, err := x.Rights.Of(request.Caller).Visible(ctx, slices.DeleteFunc(slices.Concat(snapshot.Views, snapshot.Plain), func(view *catalog.Entry) bool {
 		return view.Plain != plain || view.Name.Database() != sample.Database()
 	}))
 	return views, cmp.Or(sample.Database(), pinot.DefaultDatabase), err
 }
 
-func listing(operation, message string, columns ...string) *Result {
-	return &Result{Status: http.StatusOK, Columns: columns, Reply: Reply{Operation: operation, Message: message, TableNames: []string{}}}
+func listing(operation, message string, columns ...string) *statement.Result {
+	return &statement.Result{Columns: columns, Reply: statement.Reply{Operation: operation, Message: message, TableNames: []string{}}}
 }
 
-func (r *Result) list(name string, rest ...pinot.Value) {
+func addToListing(r *statement.Result, name string, rest ...pinot.Value) {
 	r.Reply.TableNames, r.Rows = append(r.Reply.TableNames, name), append(r.Rows, append([]pinot.Value{pinot.Text(name)}, rest...))
 }
 
-func (x *Executor) show(ctx context.Context, request Request, s *sql.ShowViews) (*Result, error) {
+func (x *Executor) show(ctx context.Context, request statement.Request, s *sql.ShowViews) (*statement.Result, error) {
 	views, database, err := x.visibleIn(ctx, request, s.Database, s.Plain)
 	if err != nil {
 		return nil, err
 	}
 	standing := x.Refresher.Storage.Auditor.Standing(ctx)
 	if standing == catalog.Lost { // when an empty list would mislead
-		return nil, refuse(http.StatusServiceUnavailable, "%s", standing.Warning())
+		return nil, refusal.Unavailable.Errorf("%s", standing.Warning())
 	}
 	result := listing(operation("SHOW", s.Plain)+"S", "Listed the "+kind(s.Plain)+"s.", "name", "baseTable")
 	if standing != catalog.Current {
@@ -106,44 +110,27 @@ func (x *Executor) show(ctx context.Context, request Request, s *sql.ShowViews) 
 			}
 			cells = append(cells, pinot.Whole(int64(status.Count(freshness.Valid))), pinot.Whole(int64(status.Count(freshness.Stale))), pinot.Text(watermark))
 		}
-		result.list(view.Name.Bare(), cells...)
+		addToListing(result, view.Name.Bare(), cells...)
 	}
 	return result, nil
 }
 
-func (x *Executor) showCreate(ctx context.Context, request Request, s *sql.ShowCreateView) (*Result, error) {
-	view, err := x.findKind(ctx, request, s.Name, "", s.Plain)
+func (x *Executor) showCreate(ctx context.Context, request statement.Request, s *sql.ShowCreateView) (*statement.Result, error) {
+	view, err := x.findToSee(ctx, request, s.Name, s.Plain)
 	if err != nil {
 		return nil, err
 	}
-	return about(operation("SHOW_CREATE", s.Plain), view.Name, "The statement that creates %s %s.", kind(s.Plain), view.Name).withDDL(Statement(view.View)), nil
+	result := about(operation("SHOW_CREATE", s.Plain), view.Name, "The statement that creates %s %s.", kind(s.Plain), view.Name)
+	return withDDL(result, define.Statement(view.View)), nil
 }
 
-func (r *Result) withDDL(statement string) *Result {
-	r.Reply.DDL, r.Columns, r.Rows = statement, []string{"ddl"}, [][]pinot.Value{{pinot.Text(statement)}}
+func withDDL(r *statement.Result, text string) *statement.Result {
+	r.Reply.DDL, r.Columns, r.Rows = text, []string{"ddl"}, [][]pinot.Value{{pinot.Text(text)}}
 	return r
 }
 
-// Statement is the CREATE statement that makes the view as it is now.
-func Statement(view *catalog.View) string {
-	create := &sql.CreateView{Plain: view.Plain, Name: view.Name.AsWritten(), Refresh: view.Refresh, QueryText: view.Query}
-	for _, name := range view.NotNull {
-		create.NotNull = append(create.NotNull, sql.Name(name))
-	}
-	for _, column := range view.Columns {
-		field, _ := view.Storage.Schema.Field(column.Name)
-		def := sql.ColumnDef{Name: sql.Name(column.Name), Type: string(column.Type), Role: column.Role, Format: field.Format, Granularity: field.Granularity}
-		def.Default, _ = column.Default.Expr.(*sql.Literal)
-		create.Columns = append(create.Columns, def)
-	}
-	for _, key := range slices.Sorted(maps.Keys(view.Properties)) {
-		create.Properties = append(create.Properties, sql.Property{Key: key, Value: view.Properties[key]})
-	}
-	return create.String() + ";"
-}
-
-func (x *Executor) alter(ctx context.Context, request Request, name sql.TableName, edit func(*catalog.View) error) (*Result, error) {
-	view, err := x.find(ctx, request, name, pinot.MayUpdate)
+func (x *Executor) alter(ctx context.Context, request statement.Request, name sql.TableName, edit func(*catalog.View) error) (*statement.Result, error) {
+	view, err := x.findToUpdate(ctx, request, name)
 	if err != nil {
 		return nil, err
 	}
@@ -155,12 +142,12 @@ func (x *Executor) alter(ctx context.Context, request Request, name sql.TableNam
 	return about("ALTER_MATERIALIZED_VIEW", view.Name, "%s materialized view %s.", tense(request, "Altered", "Would alter"), view.Name), err
 }
 
-func (x *Executor) refresh(ctx context.Context, request Request, s *sql.RefreshView) (*Result, error) {
+func (x *Executor) refresh(ctx context.Context, request statement.Request, s *sql.RefreshView) (*statement.Result, error) {
 	force, err := forcedRange(s)
 	if err != nil {
 		return nil, err
 	}
-	view, err := x.find(ctx, request, s.Name, pinot.MayUpdate)
+	view, err := x.findToUpdate(ctx, request, s.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -184,10 +171,10 @@ func (x *Executor) refresh(ctx context.Context, request Request, s *sql.RefreshV
 // refreshUpstream refreshes the views that a view reads, in dependency order. It leaves
 // those that are paused, or that the caller may not refresh, as they are. So it does
 // with quarantined ones if a range is forced, which never lifts a quarantine.
-func (x *Executor) refreshUpstream(ctx context.Context, request Request, view *catalog.View, force timerange.Range) error {
+func (x *Executor) refreshUpstream(ctx context.Context, request statement.Request, view *catalog.View, force timerange.Range) error {
 	for _, read := range x.Catalog.Snapshot().Upstream(view) {
 		held := read.Policy.Paused || read.Quarantined != 0 && !force.Empty()
-		if read.Plain || held || x.may(ctx, request.Caller, pinot.MayUpdate, read.Name) != nil {
+		if read.Plain || held || x.Rights.Of(request.Caller).MayChange(ctx, pinot.MayUpdate, read.Name) != nil {
 			continue
 		}
 		if err := x.refreshOne(ctx, read.View, timerange.Range{}); err != nil {
@@ -205,7 +192,7 @@ func (x *Executor) refreshOne(ctx context.Context, view *catalog.View, force tim
 	if miss := (*reason.Miss)(nil); errors.As(err, &miss) {
 		return invalid("cannot refresh %s: %v", view.Name, err)
 	} else if err != nil {
-		return refuse(StatusOf(err), "cannot refresh %s: %v", view.Name, err)
+		return refusal.KindOf(err).Errorf("cannot refresh %s: %v", view.Name, err)
 	}
 	if refreshed := x.Catalog.Snapshot().View(view.ID); refreshed != nil && refreshed.Broken() != nil {
 		return invalid("cannot refresh %s: %v", view.Name, refreshed.Broken())

@@ -3,13 +3,12 @@ package sink
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"decant/catalog"
-	"decant/internal/ddl"
+	"decant/internal/ddl/statement"
 	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -67,7 +66,7 @@ type named struct {
 
 // visible lists, in name order, the sinks of the views that the caller may see.
 func (m *Manager) visible(ctx context.Context, caller pinot.Identity) ([]named, error) {
-	views, err := m.Statements.Visible(ctx, caller)
+	views, err := m.Rights.Of(caller).Views(ctx)
 	var sinks []named
 	for sink, view := range m.Catalog.Snapshot().Sinks() {
 		if slices.ContainsFunc(views, func(seen *catalog.Entry) bool { return seen.ID == view.ID }) {
@@ -78,14 +77,14 @@ func (m *Manager) visible(ctx context.Context, caller pinot.Identity) ([]named, 
 	return sinks, err
 }
 
-func (m *Manager) show(ctx context.Context, caller pinot.Identity) (*ddl.Result, error) {
+func (m *Manager) show(ctx context.Context, caller pinot.Identity) (*statement.Result, error) {
 	sinks, err := m.visible(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
-	result := &ddl.Result{
-		Status: http.StatusOK, Columns: []string{"name", "view", "target", "state", "lagMs", "error"},
-		Reply: ddl.Reply{Operation: "SHOW_SINKS", Message: "Listed the sinks.", TableNames: []string{}},
+	result := &statement.Result{
+		Columns: []string{"name", "view", "target", "state", "lagMs", "error"},
+		Reply:   statement.Reply{Operation: "SHOW_SINKS", Message: "Listed the sinks.", TableNames: []string{}},
 	}
 	for _, sink := range sinks {
 		status, target := m.status(ctx, sink.Sink), describe(sink.Sink)

@@ -22,18 +22,18 @@ import (
 	"time"
 
 	"decant/catalog"
-	"decant/internal/ddl"
+	"decant/internal/access/rights"
 	"decant/internal/pinot"
 	"decant/refresh"
 )
 
 // Config is what a Manager needs.
 type Config struct {
-	Client     *pinot.Client
-	Catalog    *catalog.Catalog
-	Refresher  *refresh.Refresher
-	Statements *ddl.Executor
-	Targets    *Targets
+	Client    *pinot.Client
+	Catalog   *catalog.Catalog
+	Refresher *refresh.Refresher
+	Rights    *rights.Guard
+	Targets   *Targets
 	// Interval is the pause between a sink's rounds.
 	Interval time.Duration
 	// LeasePatience is zero where there can be no other instance.

@@ -4,60 +4,64 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"decant/catalog"
-	"decant/internal/ddl"
+	"decant/internal/ddl/statement"
 	"decant/internal/pinot"
+	"decant/internal/refusal"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
 // Run makes the Manager a ddl.Extension.
-func (m *Manager) Run(ctx context.Context, request ddl.Request, statement sql.Statement) (*ddl.Result, error) {
-	var change func() (*ddl.Result, error)
-	switch s := statement.(type) {
+func (m *Manager) Run(ctx context.Context, request statement.Request, parsed sql.Statement) (*statement.Result, error) {
+	var change func() (*statement.Result, error)
+	switch s := parsed.(type) {
 	case *sql.ShowSinks:
 		return m.show(ctx, request.Caller)
 	case *sql.CreateSink:
-		change = func() (*ddl.Result, error) { return m.create(ctx, request, s) }
+		change = func() (*statement.Result, error) { return m.create(ctx, request, s) }
 	case *sql.DropSink:
-		change = func() (*ddl.Result, error) { return m.drop(ctx, request, s) }
+		change = func() (*statement.Result, error) { return m.drop(ctx, request, s) }
 	default:
 		return nil, nil
 	}
 	if request.ReadOnly {
-		return nil, refuse(http.StatusBadRequest, "this statement changes something; send it with POST")
+		return nil, refusal.Invalid.Errorf("this statement changes something; send it with POST")
 	}
 	return change()
 }
 
-func refuse(status int, format string, args ...any) error {
-	return &ddl.Error{Status: status, Message: fmt.Sprintf(format, args...)}
-}
-
-func outcome(request ddl.Request, operation, format string, args ...any) *ddl.Result {
+func outcome(request statement.Request, operation, format string, args ...any) *statement.Result {
 	message := fmt.Sprintf(format, args...)
-	return &ddl.Result{
-		Status: http.StatusOK, Columns: []string{"message"}, Rows: [][]pinot.Value{{pinot.Text(message)}},
-		Reply: ddl.Reply{Operation: operation, Message: message, DryRun: &request.DryRun},
+	return &statement.Result{
+		Columns: []string{"message"}, Rows: [][]pinot.Value{{pinot.Text(message)}},
+		Reply: statement.Reply{Operation: operation, Message: message, DryRun: &request.DryRun},
 	}
 }
 
-func (m *Manager) create(ctx context.Context, request ddl.Request, s *sql.CreateSink) (*ddl.Result, error) {
+func (m *Manager) create(ctx context.Context, request statement.Request, s *sql.CreateSink) (*statement.Result, error) {
 	const operation = "CREATE_SINK"
-	view, err := m.Statements.Readable(ctx, request, s.View, pinot.MayCreate)
+	name, err := pinot.ResolveName(s.View, request.Database)
 	if err != nil {
+		return nil, refusal.Invalid.Errorf("%v", err)
+	}
+	caller := m.Rights.Of(request.Caller)
+	view, err := caller.FindToChange(ctx, name, pinot.MayCreate)
+	if err != nil {
+		return nil, err
+	}
+	if err := caller.MayPublishView(ctx, view); err != nil {
 		return nil, err
 	}
 	sink, err := m.define(s)
 	if errors.Is(err, errNotAllowed) {
-		return nil, refuse(http.StatusForbidden, "%v", err)
+		return nil, refusal.Forbidden.Errorf("%v", err)
 	} else if err != nil {
-		return nil, refuse(http.StatusBadRequest, "%v", err)
+		return nil, refusal.Invalid.Errorf("%v", err)
 	}
 	if request.DryRun {
 		err = m.Catalog.Snapshot().Admits(sink)
@@ -68,16 +72,16 @@ func (m *Manager) create(ctx context.Context, request ddl.Request, s *sql.Create
 	case errors.Is(err, catalog.ErrSinkExists) && s.IfNotExists:
 		return outcome(request, operation, "Sink %s already exists; nothing was created.", sink.Name), nil
 	case errors.Is(err, catalog.ErrSinkExists):
-		return nil, refuse(http.StatusConflict, "sink %s already exists; drop it first, or choose another name", sink.Name)
+		return nil, refusal.Conflict.Errorf("sink %s already exists; drop it first, or choose another name", sink.Name)
 	case errors.Is(err, catalog.ErrTargetTaken):
-		return nil, refuse(http.StatusConflict, "another sink writes to %s; give each sink a topic or a folder of its own", describe(sink))
+		return nil, refusal.Conflict.Errorf("another sink writes to %s; give each sink a topic or a folder of its own", describe(sink))
 	case err != nil:
 		return nil, err
 	case request.DryRun:
 		return outcome(request, operation, "Would create sink %s.", sink.Name), nil
 	}
 	result := outcome(request, operation, "Created sink %s. SHOW SINKS tells how far it has got.", sink.Name)
-	result.Status = http.StatusCreated
+	result.Created = true
 	return result, nil
 }
 
@@ -103,16 +107,16 @@ func (m *Manager) define(s *sql.CreateSink) (catalog.Sink, error) {
 	return sink, m.Targets.check(sink)
 }
 
-func (m *Manager) drop(ctx context.Context, request ddl.Request, s *sql.DropSink) (*ddl.Result, error) {
+func (m *Manager) drop(ctx context.Context, request statement.Request, s *sql.DropSink) (*statement.Result, error) {
 	const operation = "DROP_SINK"
 	sink, view := m.Catalog.Snapshot().SinkNamed(s.Name.Text)
 	switch {
 	case view == nil && s.IfExists:
 		return outcome(request, operation, "Sink %s does not exist; nothing was dropped.", s.Name.Text), nil
 	case view == nil:
-		return nil, refuse(http.StatusNotFound, "sink %s does not exist", s.Name.Text)
+		return nil, refusal.NotFound.Errorf("sink %s does not exist", s.Name.Text)
 	}
-	if err := m.Statements.Permit(ctx, request.Caller, view.Name, pinot.MayDelete); err != nil {
+	if _, err := m.Rights.Of(request.Caller).FindToChange(ctx, view.Name, pinot.MayDelete); err != nil {
 		return nil, err
 	}
 	if request.DryRun {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"decant/catalog"
-	"decant/internal/ddl"
+	"decant/internal/define"
 	"decant/internal/pinot"
 	"decant/internal/sink"
 	"decant/refresh"
@@ -75,14 +75,14 @@ func (l *Labeler) plan(snapshot *catalog.Snapshot, before []*labeling) []*labeli
 	var tables []*labeling
 	related := plainRelatives(snapshot)
 	for _, view := range snapshot.Views {
-		label, statements := l.Catalog.Label(view.View), ddl.Statements(view.View)
+		label, statements := l.Catalog.Label(view.View), define.Statements(view.View)
 		label.Create = statements[0]
 		label.Related = append(label.Related, statements[1:]...)
 		for _, output := range view.Sinks {
 			label.Related = append(label.Related, sink.Statement(output, view.Name))
 		}
 		for _, plain := range related[view.ID] {
-			label.Related = append(label.Related, ddl.Statement(plain.View))
+			label.Related = append(label.Related, define.Statement(plain.View))
 		}
 		table := &labeling{view: view.View, settings: label.Settings()}
 		if was := earlier[view.ID]; was != nil && maps.Equal(was.settings, table.settings) {

@@ -8,7 +8,8 @@ import (
 	"slices"
 
 	"decant/catalog"
-	"decant/internal/ddl"
+	"decant/internal/ddl/statement"
+	"decant/internal/define"
 	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/internal/storage"
@@ -51,8 +52,8 @@ func readLabels(tables []storage.Table) (creates, rest []sql.Statement, unreadab
 		if seen[nameOf(statements[0].(*sql.CreateView))] {
 			continue
 		}
-		for _, statement := range statements {
-			switch s := statement.(type) {
+		for _, parsed := range statements {
+			switch s := parsed.(type) {
 			case *sql.CreateView:
 				if !seen[nameOf(s)] {
 					creates = append(creates, s)
@@ -99,12 +100,12 @@ func (r *Recovery) runInAnyOrder(ctx context.Context, statements []sql.Statement
 	for {
 		var failed []sql.Statement
 		var failures error
-		for _, statement := range statements {
-			if create, ok := statement.(*sql.CreateView); ok && !r.prepare(create, replace) {
+		for _, parsed := range statements {
+			if create, ok := parsed.(*sql.CreateView); ok && !r.prepare(create, replace) {
 				continue
 			}
-			if err := r.run(ctx, statement); err != nil {
-				failed, failures = append(failed, statement), errors.Join(failures, err)
+			if err := r.run(ctx, parsed); err != nil {
+				failed, failures = append(failed, parsed), errors.Join(failures, err)
 			}
 		}
 		if len(failed) == 0 || len(failed) == len(statements) {
@@ -118,17 +119,17 @@ func (r *Recovery) runInAnyOrder(ctx context.Context, statements []sql.Statement
 func (r *Recovery) prepare(create *sql.CreateView, replace bool) (needed bool) {
 	create.OrReplace = false
 	existing := r.Catalog.Snapshot().Object(nameOf(create))
-	if existing != nil && ddl.Statement(existing.View) == create.String()+";" {
+	if existing != nil && define.Statement(existing.View) == create.String()+";" {
 		return false
 	}
 	create.OrReplace = existing != nil && replace
 	return true
 }
 
-func (r *Recovery) run(ctx context.Context, statement sql.Statement) error {
-	result, err := r.Statements.Run(ctx, ddl.Request{SQL: statement.String(), Caller: r.Caller})
+func (r *Recovery) run(ctx context.Context, parsed sql.Statement) error {
+	result, err := r.Statements.Run(ctx, statement.Request{SQL: parsed.String(), Caller: r.Caller})
 	if err != nil {
-		return fmt.Errorf("this statement failed: %w\n%s", err, statement)
+		return fmt.Errorf("this statement failed: %w\n%s", err, parsed)
 	}
 	r.say("%s", result.Reply.Message)
 	return nil

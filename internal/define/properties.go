@@ -1,4 +1,4 @@
-package ddl
+package define
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"decant/catalog"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 )
 
@@ -136,7 +137,8 @@ func setProperties(view *catalog.View, given []sql.Property, altering bool) (war
 
 var errBufferWithoutTime = invalid("bufferTimePeriod needs a time key; leave it out, or group by a time such as DATETRUNC('DAY', column)")
 
-func alterProperties(view *catalog.View, given []sql.Property) error {
+// AlterProperties gives a view new values for properties that can be altered.
+func AlterProperties(view *catalog.View, given []sql.Property) error {
 	view.Properties = maps.Clone(view.Properties)
 	_, err := setProperties(view, given, true)
 	return err
@@ -151,4 +153,34 @@ func nearest(word string, names []string) string {
 		}
 	}
 	return best
+}
+
+func (c *compiler) readProperties() error {
+	config := &c.view.Storage.Config
+	config.Tenants = c.base.Configs[0].Tenants
+	config.Segments.Replication = strconv.Itoa(c.base.Replicas())
+	if c.target.Views != nil && c.target.Views.ReadsNulls(&catalog.View{WholeInputs: InputNames(c.target.Inputs)}) {
+		c.view.NullHandling = true
+	}
+	given := c.statement.Properties
+	if tenant := c.statement.Cluster.Text; tenant != "" {
+		given = append(slices.Clone(given), sql.Property{Key: tenantProperty, Value: tenant})
+	}
+	warnings, err := setProperties(c.view, given, false)
+	if err != nil {
+		return err
+	}
+	c.warnings = append(c.warnings, warnings...)
+	if c.view.NullHandling {
+		c.view.Properties[nullsProperty] = "true"
+		if release := c.target.Settings.Release; release.Has(quirk.UnsoundNullHandling) {
+			return invalid("null handling in Pinot %v is unsound; leave out %s", release, nullsProperty)
+		}
+	}
+	for _, config := range c.base.Configs {
+		if len(config.Query.Overrides) > 0 {
+			return invalid("table %s has an expressionOverrideMap, which changes what its queries mean; views do not support that", c.base.Name)
+		}
+	}
+	return nil
 }

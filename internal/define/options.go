@@ -1,4 +1,4 @@
-package ddl
+package define
 
 import (
 	"slices"
@@ -8,11 +8,11 @@ import (
 	"decant/internal/sql"
 )
 
-// adoptOptions gives a new view the null handling that the statement's options ask for,
+// AdoptOptions gives a new view the null handling that the statement's options ask for,
 // unless its properties say otherwise, so that it serves the queries of the same client.
 // Pinot's JDBC driver puts the options of its connection before every statement, so the
 // others are no fault, and have no effect.
-func adoptOptions(script *sql.Script) {
+func AdoptOptions(script *sql.Script) {
 	statement := script.Statement
 	if explain, ok := statement.(*sql.ExplainCreate); ok {
 		statement = explain.Create

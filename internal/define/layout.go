@@ -1,4 +1,4 @@
-package ddl
+package define
 
 import (
 	"cmp"
@@ -17,7 +17,7 @@ import (
 // column serves where it holds the very same values; the rest are hidden.
 func (c *compiler) layOut() error {
 	storage := &c.view.Storage
-	storage.Schema = pinot.Schema{Name: string(storage.Table), ColumnBasedNulls: c.Base.Schema.ColumnBasedNulls}
+	storage.Schema = pinot.Schema{Name: string(storage.Table), ColumnBasedNulls: c.base.Schema.ColumnBasedNulls}
 	if !c.view.HasStates() {
 		storage.Schema.ColumnBasedNulls = c.view.HoldsNulls()
 	}
@@ -73,9 +73,9 @@ func (c *compiler) addDeclared(column *catalog.Column) {
 func (c *compiler) keyField(key *catalog.Key) pinot.Field {
 	field := pinot.Field{Name: key.Column, Type: key.Type}
 	if column, ok := key.Expr.Expr.(*sql.Column); ok {
-		original, _ := c.Base.Schema.Field(column.Name.Text)
+		original, _ := c.base.Schema.Field(column.Name.Text)
 		field.NotNull = original.NotNull
-		if fallback, err := c.Base.Schema.Default(original); err == nil {
+		if fallback, err := c.base.Schema.Default(original); err == nil {
 			field.Default = fallback.AppendJSON(nil, key.Type)
 		}
 	}
@@ -119,13 +119,13 @@ func (c *compiler) keepZeros(field *pinot.Field) {
 	key := slices.IndexFunc(c.view.Keys, func(key catalog.Key) bool { return key.Column == field.Name })
 	if key >= 0 && c.view.HasStates() {
 		if column, plain := c.view.Keys[key].Expr.Expr.(*sql.Column); plain {
-			original, _ := c.Base.Schema.Field(column.Name.Text)
+			original, _ := c.base.Schema.Field(column.Name.Text)
 			if !original.TrailingZeros {
 				return
 			}
 		}
 	}
-	if c.Settings.Release.Has(quirk.StripsTrailingZeros) {
+	if c.target.Settings.Release.Has(quirk.StripsTrailingZeros) {
 		index := &c.view.Storage.Config.Index
 		field.TrailingZeros, index.NoDictionary = true, append(index.NoDictionary, field.Name)
 	}
@@ -136,6 +136,6 @@ func (c *compiler) configure() {
 	config := &c.view.Storage.Config
 	config.Name, config.Type, config.Segments.SchemaName = c.view.Storage.Table, pinot.Offline, c.view.Storage.Schema.Name
 	config.Index.NullHandling = true
-	config.Metadata.Custom = map[string]string{catalog.OwnerSetting: string(c.Catalog), catalog.DDLSetting: Statement(c.view)}
+	config.Metadata.Custom = map[string]string{catalog.OwnerSetting: string(c.target.Catalog), catalog.DDLSetting: Statement(c.view)}
 	slices.Sort(config.Index.NoDictionary)
 }

@@ -1,4 +1,4 @@
-package ddl
+package define
 
 import (
 	"strings"
@@ -30,7 +30,7 @@ func (c *compiler) findTime() error {
 }
 
 func (c *compiler) useTime(name string) error {
-	column := c.column(name)
+	column := c.view.Column(name)
 	if column == nil {
 		return invalid("%s is %q, but the view has no such column; name one of its outputs", timeColumnProperty, name)
 	}
@@ -45,16 +45,16 @@ func (c *compiler) useTime(name string) error {
 }
 
 func (c *compiler) better(a, b *catalog.Time) bool {
-	if own := c.Base.TimeColumn(); (a.Column.Name == own) != (b.Column.Name == own) {
+	if own := c.base.TimeColumn(); (a.Column.Name == own) != (b.Column.Name == own) {
 		return a.Column.Name == own
 	}
-	return a.Grain.Step(c.Now).Length() < b.Grain.Step(c.Now).Length()
+	return a.Grain.Step(c.target.Now).Length() < b.Grain.Step(c.target.Now).Length()
 }
 
 // timeColumn is the output that shows the time key, if one does.
 func (c *compiler) timeColumn() *catalog.Column {
 	if name, named := c.view.Properties[timeColumnProperty]; named {
-		return c.column(name)
+		return c.view.Column(name)
 	}
 	for i, column := range c.view.Columns {
 		if c.view.Time != nil && rel.IndexOf(c.view.KeyExprs(), column.Expr.Expr) == c.view.Time.Key {
@@ -72,9 +72,9 @@ func (c *compiler) timeOf(key int, named bool) (found *catalog.Time, instants bo
 	if len(columns) != 1 {
 		return nil, false
 	}
-	field, _ := c.Base.Schema.Field(columns[0])
+	field, _ := c.base.Schema.Field(columns[0])
 	for _, column := range readings(field, named || callsTimeFunction(e)) {
-		clock, ok := column.Clock(e, timeexpr.Dialect{Zone: c.Settings.Zone})
+		clock, ok := column.Clock(e, timeexpr.Dialect{Zone: c.target.Settings.Zone})
 		if !ok || !clock.Distinct() {
 			continue
 		}
@@ -108,36 +108,47 @@ func callsTimeFunction(e sql.Expr) bool {
 	}) != nil
 }
 
-// findBucket takes the bucket that the user sets, or else the fewest whole grains
-// that make a day.
+// findBucket divides the view's time into buckets.
 func (c *compiler) findBucket() error {
-	text, given := c.view.Properties[bucketProperty]
 	if c.view.Time == nil {
 		if c.view.Policy.Buffer > 0 {
 			return errBufferWithoutTime
 		}
-		if given {
+		if _, given := c.view.Properties[bucketProperty]; given {
 			return invalid("%s needs a time key; leave it out, or group by a time such as DATETRUNC('DAY', column)", bucketProperty)
 		}
 		return nil
 	}
-	grain := c.view.Time.Grain
-	if c.view.Bucket = grain; grain.Months > 0 {
-		if given {
-			return invalid("the grain of %v does not divide a bucket of %s; leave out %s to have one grain in each bucket", grain, text, bucketProperty)
-		}
-		return nil
+	bucket, err := c.bucketOf(c.view.Time.Grain)
+	if err != nil {
+		return err
 	}
-	c.view.Bucket.Width = (timerange.Day + grain.Width - 1) / grain.Width * grain.Width
-	if !given {
-		if c.view.Bucket.Width%timerange.Second == 0 {
-			c.view.Properties[bucketProperty] = sql.FormatPeriod(time.Duration(c.view.Bucket.Width) * time.Millisecond)
-		}
-		return nil
-	}
-	period, _ := sql.ParsePeriod(text) // checked with the other properties
-	if c.view.Bucket.Width = timerange.Span(period / time.Millisecond); period <= 0 || c.view.Bucket.Width%grain.Width != 0 {
-		return invalid("the grain of %v does not divide a bucket of %s; set %s to a whole number of grains, or leave it out", grain, text, bucketProperty)
+	c.view.Bucket = bucket
+	if !c.view.HasStates() {
+		c.view.Time.Grain = bucket // Stored rows record only their bucket's time.
 	}
 	return nil
+}
+
+// bucketOf gives the bucket that the user sets, or else the fewest whole grains that make a day.
+func (c *compiler) bucketOf(grain timerange.Grain) (timerange.Grain, error) {
+	text, given := c.view.Properties[bucketProperty]
+	bucket := grain
+	switch {
+	case grain.Months > 0 && given:
+		return bucket, invalid("the grain of %v does not divide a bucket of %s; leave out %s to have one grain in each bucket", grain, text, bucketProperty)
+	case grain.Months > 0:
+	case given:
+		period, _ := sql.ParsePeriod(text) // It was checked with the other properties.
+		bucket.Width = timerange.Span(period / time.Millisecond)
+		if period <= 0 || bucket.Width%grain.Width != 0 {
+			return bucket, invalid("the grain of %v does not divide a bucket of %s; set %s to a whole number of grains, or leave it out", grain, text, bucketProperty)
+		}
+	default:
+		bucket.Width = (timerange.Day + grain.Width - 1) / grain.Width * grain.Width
+		if bucket.Width%timerange.Second == 0 {
+			c.view.Properties[bucketProperty] = sql.FormatPeriod(time.Duration(bucket.Width) * time.Millisecond)
+		}
+	}
+	return bucket, nil
 }

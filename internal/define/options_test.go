@@ -1,4 +1,4 @@
-package ddl
+package define
 
 import (
 	"fmt"
@@ -19,7 +19,7 @@ func TestNewViewTakesTheConnectionsNullHandling(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		adoptOptions(script)
+		AdoptOptions(script)
 		if got := fmt.Sprint(script.Statement.(*sql.CreateView).Properties); got != want {
 			t.Errorf("%s: got the properties %s, want %s", text, got, want)
 		}

@@ -1,4 +1,4 @@
-package ddl
+package define
 
 import (
 	"cmp"
@@ -58,7 +58,7 @@ func (c *compiler) showsInstants(column *catalog.Column) bool {
 }
 
 // typeColumns infers types and roles as Pinot's own views do.
-func (c *compiler) typeColumns() error {
+func (c *compiler) typeColumns() {
 	for i := range c.view.Columns {
 		column := &c.view.Columns[i]
 		column.Type, column.Role = c.naturalType(column), sql.Dimension
@@ -69,7 +69,6 @@ func (c *compiler) typeColumns() error {
 			column.Role = sql.Metric
 		}
 	}
-	return nil
 }
 
 func canBeMetric(t pinot.DataType) bool {
@@ -87,7 +86,7 @@ var typeNames = map[string]pinot.DataType{
 func (c *compiler) applyColumnList() error {
 	listed := map[*catalog.Column]bool{}
 	for _, def := range c.statement.Columns {
-		column := c.column(def.Name.Text)
+		column := c.view.Column(def.Name.Text)
 		switch {
 		case column == nil:
 			return invalid("the column list has %s, but the query has no such output; add it or take it out", def.Name.Text)
@@ -148,7 +147,7 @@ func (c *compiler) holds(column *catalog.Column, declared pinot.DataType) bool {
 		arg, _ := m.States[0].Arg.(*sql.Column)
 		extreme := m.States[0].Kind != aggregate.Sum
 		return arg != nil && (declared == pinot.Long && c.view.Reads[arg.Name.Text].Integral() ||
-			extreme && (declared == c.view.Reads[arg.Name.Text] || declared == pinot.Timestamp && arg.Name.Text == c.Base.TimeColumn()))
+			extreme && (declared == c.view.Reads[arg.Name.Text] || declared == pinot.Timestamp && arg.Name.Text == c.base.TimeColumn()))
 	case m != nil && m.States[0].Kind == aggregate.DecimalSum:
 		return declared == pinot.BigDecimal
 	case declared == pinot.Double:
@@ -171,4 +170,14 @@ func (c *compiler) columnDef(name string) sql.ColumnDef {
 		return c.statement.Columns[i]
 	}
 	return sql.ColumnDef{}
+}
+
+func (c *compiler) checkColumnName(name string) error {
+	switch {
+	case strings.ContainsAny(name, " \t\r\n$*/\\") || strings.HasPrefix(strings.ToLower(name), catalog.HiddenPrefix):
+		return invalid("%q cannot name a column; use an alias with no space, $, * or slash that does not start with %s", name, catalog.HiddenPrefix)
+	case c.view.Column(name) != nil:
+		return invalid("duplicate column name %s; give one of them another alias", name)
+	}
+	return nil
 }

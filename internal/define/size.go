@@ -1,4 +1,4 @@
-package ddl
+package define
 
 import (
 	"context"
@@ -17,24 +17,21 @@ const (
 	maxPairs = 500_000
 )
 
-func (x *Executor) checkBucketCount(ctx context.Context, view *catalog.View) error {
+// CheckBucketCount refuses a view that the table's present segments would divide into too many buckets.
+func (p Probes) CheckBucketCount(ctx context.Context, cluster pinot.Cluster, view *catalog.View) error {
 	if view.Bucket.Width == 0 {
 		return nil
 	}
-	cluster, err := x.Monitor.Cluster(ctx)
+	base, err := p.Client.Table(ctx, view.Base)
 	if err != nil {
 		return err
 	}
-	base, err := x.Client.Table(ctx, view.Base)
-	if err != nil {
-		return err
-	}
-	segments, err := x.Client.Segments(ctx, cluster, base.Name, base.Configs[0].Type)
+	segments, err := p.Client.Segments(ctx, cluster, base.Name, base.Configs[0].Type)
 	if err != nil {
 		return err
 	}
 	if view.Time.Column.Name != base.TimeColumn() {
-		return x.checkPairs(ctx, view, len(segments))
+		return p.checkPairs(ctx, view, len(segments))
 	}
 	var ranges []timerange.Range
 	for _, segment := range segments {
@@ -49,14 +46,14 @@ func (x *Executor) checkBucketCount(ctx context.Context, view *catalog.View) err
 }
 
 // checkPairs is for a time whose range segments do not record.
-func (x *Executor) checkPairs(ctx context.Context, view *catalog.View, segments int) error {
+func (p Probes) checkPairs(ctx context.Context, view *catalog.View, segments int) error {
 	column := view.Time.Column
 	millis := column.Millis(column.Name)
 	span := &sql.Select{
 		Items: []sql.SelectItem{{Expr: sql.Fn("MINMAXRANGE", millis)}},
 		From:  view.Base.Source(), Where: view.TimeFilter(timerange.Set{timeexpr.Storable}),
 	}
-	rows, err := x.Client.Select(ctx, pinot.Query{Table: view.Base, SQL: span.String()})
+	rows, err := p.Client.Select(ctx, pinot.Query{Table: view.Base, SQL: span.String()})
 	if err != nil || len(rows) == 0 {
 		return err
 	}

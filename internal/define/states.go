@@ -1,0 +1,187 @@
+package define
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"decant/catalog"
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
+	"decant/internal/plan/merge"
+	"decant/internal/reason"
+	"decant/internal/rel"
+	"decant/internal/sql"
+)
+
+// unmergeable says why a definition is not one aggregation whose states can be merged.
+// The view can still store rows.
+type unmergeable struct{ error }
+
+// readsOneWholeTable reports whether the query is one basic SELECT from all of one table.
+func (c *compiler) readsOneWholeTable() bool {
+	inputs, query := c.target.Inputs, c.statement.Query
+	oneTable := len(inputs) == 1 && inputs[0].Table != nil && !inputs[0].Partial
+	return oneTable && !c.statement.NotBasic && query.With == nil && query.From.Query == nil
+}
+
+// storeStates makes the view one that stores states, or fails, perhaps as unmergeable.
+func (c *compiler) storeStates(ctx context.Context) error {
+	core, err := c.bind()
+	if err != nil {
+		return err
+	}
+	if err := c.nameColumns(core); err != nil {
+		return err
+	}
+	if err := c.findKeys(ctx, core); err != nil {
+		return err
+	}
+	if err := c.findStates(); err != nil {
+		return err
+	}
+	if err := c.findTime(); err != nil {
+		return err
+	}
+	c.typeColumns()
+	return c.prober.CheckStates(ctx, c.view)
+}
+
+// bind resolves the query's names, and notes what it reads of the table.
+func (c *compiler) bind() (*rel.Block, error) {
+	query := *c.statement.Query
+	switch {
+	case query.Having != nil:
+		return nil, unmergeable{invalid("HAVING leaves out groups")}
+	case query.Offset > 0 || query.Limit != nil && query.OrderBy != nil:
+		return nil, unmergeable{invalid("LIMIT leaves out rows")}
+	case query.Limit != nil || query.OrderBy != nil:
+		c.warn("ORDER BY and LIMIT have no effect: a view holds all of its query's rows")
+		query.OrderBy = nil
+		query.Limit = nil
+	}
+	// The single-stage engine lets only a table's name qualify a column, so an alias takes its place.
+	if alias := query.From.Alias; alias.Text != "" {
+		query.From = &sql.Source{Table: sql.TableName{Name: alias}}
+	}
+	core, err := rel.Bind(&query, c.base, rel.Dialect{IgnoresCase: true})
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	c.view.Filter = catalog.Expr{Expr: core.Filter}
+	c.view.Projection = core.Selection
+	c.view.Reads = map[string]pinot.DataType{}
+	for _, name := range rel.Columns(slices.Concat(core.Shown(), core.Keys, []sql.Expr{core.Filter})...) {
+		field, _ := c.base.Schema.Field(name)
+		c.view.Reads[name] = field.Type
+	}
+	return core, nil
+}
+
+// explain turns a reason into a refusal, with a guess at a misspelt column.
+func (c *compiler) explain(err error) error {
+	miss := reason.Of(err, reason.UnsupportedQuery)
+	if miss.Code != reason.UnknownColumn {
+		return unmergeable{invalid("%v", err)}
+	}
+	var names []string
+	for _, field := range c.base.Schema.Fields() {
+		names = append(names, field.Name)
+	}
+	if near := nearest(miss.Detail[strings.LastIndexByte(miss.Detail, ' ')+1:], names); near != "" {
+		return invalid("%v; did you mean %s?", err, near)
+	}
+	return invalid("%v; its columns are %s", err, strings.Join(names[:min(len(names), 50)], ", "))
+}
+
+func (c *compiler) nameColumns(core *rel.Block) error {
+	for i, output := range core.Outputs {
+		name := output.Alias.Text
+		if column, ok := output.Expr.(*sql.Column); ok && name == "" {
+			name = column.Name.Text
+		}
+		if name == "" {
+			return invalid("%[1]v needs an alias, to be a column of the view; write %[1]v AS name", c.query.Items[i].Expr)
+		}
+		if err := c.checkColumnName(name); err != nil {
+			return err
+		}
+		if rel.Constant(output.Expr) {
+			return unmergeable{invalid("column %s is a constant", name)}
+		}
+		c.view.Columns = append(c.view.Columns, catalog.Column{Name: name, Expr: catalog.Expr{Expr: output.Expr}})
+	}
+	return nil
+}
+
+// findKeys takes for keys what is grouped by, and also the outputs computed from
+// that, which split no group.
+func (c *compiler) findKeys(ctx context.Context, core *rel.Block) error {
+	if _, err := merge.Compile(core, c.view.Mode()); err != nil {
+		return c.explain(err)
+	}
+	keys := slices.Clone(core.Keys)
+	for _, output := range core.Outputs {
+		if sql.Find(output.Expr, aggregate.Is) == nil && rel.IndexOf(keys, output.Expr) < 0 {
+			keys = append(keys, output.Expr)
+		}
+	}
+	types, err := c.keyTypes(ctx, keys)
+	if err != nil {
+		return err
+	}
+	for i, key := range keys {
+		if !slices.Contains(storableTypes, types[i]) {
+			return invalid("%v is of type %s, which a view cannot be grouped by; CAST it to STRING", key, types[i])
+		}
+		c.view.Keys = append(c.view.Keys, catalog.Key{Expr: catalog.Expr{Expr: key}, Type: types[i]})
+	}
+	return nil
+}
+
+var storableTypes = []pinot.DataType{
+	pinot.Int, pinot.Long, pinot.Float, pinot.Double, pinot.BigDecimal, pinot.Boolean, pinot.Timestamp, pinot.String, pinot.Bytes,
+}
+
+// keyTypes takes a plain column's type from the schema, and asks Pinot for the others.
+func (c *compiler) keyTypes(ctx context.Context, keys []sql.Expr) ([]pinot.DataType, error) {
+	types := make([]pinot.DataType, len(keys))
+	var computed []sql.Expr
+	var positions []int
+	for i, key := range keys {
+		if column, ok := key.(*sql.Column); ok {
+			types[i] = c.view.Reads[column.Name.Text]
+			continue
+		}
+		computed = append(computed, key)
+		positions = append(positions, i)
+	}
+	if len(computed) == 0 {
+		return types, nil
+	}
+	probed, err := c.prober.KeyTypes(ctx, c.base.Name, computed)
+	if err != nil {
+		return nil, err
+	}
+	for i, position := range positions {
+		types[position] = probed[i]
+	}
+	return types, nil
+}
+
+func (c *compiler) findStates() error {
+	program, err := merge.Compile(c.view.Core(), c.view.Mode())
+	if err != nil {
+		return c.explain(err)
+	}
+	c.program = program
+	for _, state := range program.States {
+		if len(state.Kind.Cells()) == 0 {
+			return unmergeable{invalid("an exact distinct count cannot be merged, as DISTINCTCOUNTHLL(%v) can", state.Arg)}
+		}
+		c.view.States = append(c.view.States, catalog.State{
+			Kind: state.Kind, Arg: catalog.Expr{Expr: state.Arg}, Filter: catalog.Expr{Expr: state.Filter}, Size: state.Size,
+		})
+	}
+	return nil
+}
