@@ -12,6 +12,7 @@ import (
 
 	"decant/internal/app"
 	"decant/internal/console"
+	"decant/internal/pinot"
 	"decant/internal/verify/answers"
 )
 
@@ -78,10 +79,19 @@ func TestAdvisorOnSuperset(t *testing.T) {
 
 	d, askPinot := c.startDecant(t), func(sql string) *answers.Reply { return c.ask(t, answers.Query{SQL: sql}) }
 	askDecant := func(sql string) *answers.Reply { return d.query(t, answers.Query{SQL: sql}) }
+	// A broker checks no rights for a query that it answers alone, such as SELECT 1, so those are not logged.
+	reachedServers := 0
 	for _, s := range script {
-		askDecant(s.sql)
+		var stats pinot.Stats
+		must(t, json.Unmarshal(askDecant(s.sql).Body, &stats))
+		if stats.ServersQueried > 0 || stats.SegmentsQueried > 0 {
+			reachedServers++
+		}
 	}
-	d.awaitCounted(t, len(script)-1) // SELECT 1 reads no table
+	if reachedServers*100 < len(script)*80 {
+		t.Fatalf("only %d of %d queries reached a server", reachedServers, len(script))
+	}
+	d.awaitCounted(t, reachedServers)
 	d.restart(t)
 	proposals := d.suggest(t)
 	if len(proposals) == 0 || len(proposals) > 4 {

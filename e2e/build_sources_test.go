@@ -43,9 +43,9 @@ func TestAViewOfATableWhoseTimeColumnWasChanged(t *testing.T) {
 		t.Errorf("after a restart the buckets are %s", got)
 	}
 
-	// The other segments still count only where they are recorded.
-	s.deleteSegment(t, "prompt")
-	d.awaitBucketMap(t, view, "0:VALID 1:STALE 4:VALID")
+	// A segment that was written since counts only where it is recorded.
+	s.deleteSegment(t, "since")
+	d.awaitBucketMap(t, view, "0:VALID 1:VALID 4:STALE")
 }
 
 // Before Pinot 1.5, the route for a table's segments asks every server about each of them.

@@ -90,13 +90,6 @@ func (x *interceptor) awaitRequests(t testing.TB, n int, words ...string) {
 	})
 }
 
-// awaitPolls waits until Decant has checked a table twice more, which is longer than the debounce.
-func (x *interceptor) awaitPolls(t testing.TB, table string) {
-	t.Helper()
-	poll := "GET /tables/" + table + "/schema"
-	x.awaitRequests(t, len(x.requests(poll))+2, poll)
-}
-
 func (x *interceptor) forget() {
 	x.mu.Lock()
 	defer x.mu.Unlock()

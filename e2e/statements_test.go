@@ -277,7 +277,8 @@ func TestTimeColumnFormats(t *testing.T) {
 				row["ts"] = test.value(row["ts"].(int64))
 			}
 			shop := c.newTable(t, spec)
-			// The view is made while the table is still empty.
+			// The view is made while the table is still empty, once it has a broker.
+			shop.awaitRows(t, "rows", 0)
 			view := d.build(t, "AS SELECT %s AS d, SUM(amount) AS s FROM %s GROUP BY d", test.key, shop.name)
 			shop.upload(t, "rows", rows)
 			d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)

@@ -68,7 +68,7 @@ func TestBackfill(t *testing.T) {
 		first, rest := x.hold(partUpload), []func(){x.hold(partUpload, partLabel(0)), x.hold(partUpload, partLabel(1))}
 		view := d.launchView(t, tb.dailyView("REFRESH AT CREATION"))
 		x.awaitRequests(t, 2, groupsRead, buildOnly, "'all'")
-		x.awaitPolls(t, tb.name)
+		d.awaitPolls(t)
 		if got := x.requests(groupsRead, buildOnly, "'all'"); len(got) != 2 {
 			t.Errorf("%d buckets are being built at once, want 2", len(got))
 		}
@@ -102,7 +102,7 @@ func TestBackfill(t *testing.T) {
 		d.exec(t, "ALTER MATERIALIZED VIEW %s PAUSE", view)
 		release()
 		d.awaitBucketMap(t, view, "2:VALID 3:VALID")
-		x.awaitPolls(t, tb.name)
+		d.awaitPolls(t)
 		if got := x.requests(groupsRead, buildOnly, "'all'"); len(got) != 2 {
 			t.Errorf("%d buckets were begun, want the 2 before the pause", len(got))
 		}

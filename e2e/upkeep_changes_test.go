@@ -74,7 +74,7 @@ func TestTileIsRightBeforeAndAfterEachRebuild(t *testing.T) {
 		ok := t.Run(step.name, func(t *testing.T) {
 			step.change(t)
 			if step.marked == allValid {
-				x.awaitPolls(t, tb.name)
+				d.awaitPolls(t)
 			}
 			d.awaitBucketMap(t, view, step.marked)
 			tb.expectTiles(t, d, rewritten)

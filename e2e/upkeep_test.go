@@ -174,3 +174,15 @@ func (c *jumpingClock) jump(by time.Duration) { c.offset.Add(int64(by)) }
 func (c *jumpingClock) drive(config *app.Config) {
 	config.Now = func() time.Time { return time.Now().Add(time.Duration(c.offset.Load())) }
 }
+
+// awaitPolls waits until Decant has checked its tables twice more, which is longer than the debounce.
+func (d *decant) awaitPolls(t testing.TB) {
+	t.Helper()
+	due := time.Now().Add(2 * d.config.PollInterval)
+	eventually(t, func() error {
+		asked := time.Now()
+		age := d.scrape(t, d.header)["decant_freshness_check_age_seconds"]
+		checked := asked.Add(-time.Duration(age * float64(time.Second)))
+		return unless(checked.After(due), "the last check was at %v, want one after %v", checked, due)
+	})
+}

@@ -62,11 +62,16 @@ func (s *Status) audit(ctx context.Context, client *pinot.Client, buckets []*Buc
 		return nil
 	}
 	holds, err := s.Proof(buckets).Holds(ctx, client)
-	switch {
-	case holds || err != nil:
+	unavailable := pinot.Unavailable(err)
+	if holds || err != nil && !unavailable {
 		return err
-	case len(buckets) == 1:
-		failed[buckets[0].ID] = true
+	}
+	if len(buckets) == 1 {
+		// A segment with no server has not changed, but an upsert may have superseded its rows.
+		unchanged := unavailable && buckets[0].Cause == "" && !s.Inventory.Table.Upsert()
+		if !unchanged {
+			failed[buckets[0].ID] = true
+		}
 		return nil
 	}
 	half := len(buckets) / 2

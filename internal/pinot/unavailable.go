@@ -8,6 +8,9 @@ import (
 // codeUnavailable says that no server has one of the segments that a query was routed to.
 const codeUnavailable ErrorCode = 305
 
+// Unavailable reports whether err says that no server has one of a query's segments.
+func Unavailable(err error) bool { return HasCode(err, codeUnavailable) }
+
 // DespiteUnavailable lets the queries that run under the context succeed without the
 // segments that no server has. A broker routes a query to all segments unless it filters on
 // time or a partition, so one lost segment would otherwise fail them all.
