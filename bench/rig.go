@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"decant/internal/clock"
 	"decant/internal/local/calls"
 	"decant/internal/local/localpinot"
 	"decant/internal/pinot"
@@ -108,10 +109,8 @@ func await(ctx context.Context, check func() error) error {
 		if err == nil {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, 100*time.Millisecond) != nil {
 			return errors.Join(ctx.Err(), err)
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

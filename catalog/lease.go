@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"decant/catalog/kv"
+	"decant/internal/clock"
 	"decant/internal/timerange"
 )
 
@@ -90,10 +91,8 @@ func (c *Catalog) Hold(ctx context.Context, id ID, now time.Time, patience time.
 // keep renews the lease until ctx ends or the lease is lost.
 func (l *Lease) keep(ctx context.Context, patience time.Duration) error {
 	for {
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, patience/4) != nil {
 			return nil
-		case <-time.After(patience / 4):
 		}
 		// A renewal that was cut short would leave the lease's version unknown.
 		bounded, done := context.WithTimeout(context.WithoutCancel(ctx), patience/2)

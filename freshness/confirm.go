@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"decant/internal/clock"
 	"decant/internal/pinot"
 	"decant/internal/reason"
 )
@@ -147,7 +148,7 @@ func (w *watch) keepConfirming(ctx context.Context, scope Scope) {
 		}
 		w.outdated.Store(latest)
 		signal(w.nudged)
-		sleep(ctx, confirmRetry)
+		_ = clock.Sleep(ctx, confirmRetry)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"decant/internal/pinot"
+	"decant/internal/sql"
 )
 
 // A harmless entry names settings of a table's config or schema that cannot change a view's rows.
@@ -14,7 +15,7 @@ type harmless struct {
 	because string
 	// paths are those of pinot.TableSetting, with spaces between. One that ends in ".*" covers all below it too.
 	paths string
-	// unless are words, in lower case with no underscores. The settings do count for a view whose SQL has one.
+	// unless are parts of the names in sql.Traits.Operations. The settings do count for a view that applies one.
 	unless []string
 }
 
@@ -102,7 +103,7 @@ var harmlessSettings = []harmless{
 		fieldConfigList.properties.luceneUseCompoundFile fieldConfigList.properties.luceneMaxBufferSizeMB
 		fieldConfigList.properties.luceneUseLogByteSizeMergePolicy fieldConfigList.properties.luceneDocIdTranslatorMode
 		fieldConfigList.properties.luceneNRTCachingDirectoryMaxBufferSizeMB`},
-	{because: "only searches of JSON and of maps use it", unless: []string{"jsonmatch", "jsonextractindex", "[", "item"}, paths: `
+	{because: "only searches of JSON and of maps use it", unless: []string{"jsonmatch", "jsonextractindex", string(sql.Index), "item"}, paths: `
 		tableIndexConfig.jsonIndexColumns tableIndexConfig.jsonIndexConfigs.* fieldConfigList.indexes.json.*`},
 	{because: "only searches by place use it", unless: []string{"stdistance", "stwithin", "stcontains"}, paths: `
 		fieldConfigList.indexes.h3.* fieldConfigList.properties.resolutions`},
@@ -131,11 +132,29 @@ func findHarmless(path string) *harmless {
 	return entry
 }
 
-// settingsThatCount lists those of a table's settings that may change the result of some SQL.
-func settingsThatCount(table *pinot.Table, sql string) []pinot.TableSetting {
-	words := strings.ToLower(strings.ReplaceAll(sql, "_", ""))
+// settingsThatCount lists those of a table's settings that may change the result of some views' queries.
+func settingsThatCount(table *pinot.Table, queries ...string) []pinot.TableSetting {
+	applies := func(operation string) bool {
+		return slices.ContainsFunc(queries, func(query string) bool { return mayApply(query, operation) })
+	}
+	verdicts := map[*harmless]bool{} // so that a query is not parsed again for each setting
 	return slices.DeleteFunc(slices.Clone(table.Settings), func(setting pinot.TableSetting) bool {
 		entry := findHarmless(setting.Path)
-		return entry != nil && !slices.ContainsFunc(entry.unless, func(word string) bool { return strings.Contains(words, word) })
+		if _, known := verdicts[entry]; !known {
+			verdicts[entry] = entry != nil && !slices.ContainsFunc(entry.unless, applies)
+		}
+		return verdicts[entry]
+	})
+}
+
+// mayApply reports whether a query has a function or an operator with some text in its name.
+// A query that cannot be read may have any.
+func mayApply(query, operation string) bool {
+	definition, err := sql.ParseDefinition(query)
+	if err != nil {
+		return true
+	}
+	return slices.ContainsFunc(sql.TraitsOf(definition.Query).Operations, func(name string) bool {
+		return strings.Contains(name, strings.ToLower(operation))
 	})
 }

@@ -34,9 +34,9 @@ func (m *Monitor) Inputs(snapshot *catalog.Snapshot, view *catalog.View) *Inputs
 	tables, views := snapshot.Sources(view.WholeInputs...)
 	in := &Inputs{Snapshot: snapshot, Views: views}
 	var state strings.Builder
-	queries := view.Query
+	queries := []string{view.Query}
 	for _, read := range snapshot.Upstream(view) {
-		queries += "\n" + read.Query
+		queries = append(queries, read.Query)
 	}
 	for _, name := range tables {
 		switch inventory := m.watch(name).latest.Load(); {
@@ -47,7 +47,7 @@ func (m *Monitor) Inputs(snapshot *catalog.Snapshot, view *catalog.View) *Inputs
 		default:
 			in.Tables, in.reloaded = append(in.Tables, inventory), max(in.reloaded, inventory.Reloaded)
 			fmt.Fprintln(&state, name, inventory.content)
-			in.settings += describeSettings(inventory.Table, queries)
+			in.settings += describeSettings(inventory.Table, queries...)
 		}
 	}
 	for _, read := range views {
@@ -84,10 +84,10 @@ func hashMeaning(table *pinot.Table, settings string) catalog.Hash {
 	return hash(string(text) + settings)
 }
 
-// describeSettings lists those of a table's settings that count for some SQL. Most tables have none.
-func describeSettings(table *pinot.Table, sql string) string {
+// describeSettings lists those of a table's settings that count for some queries. Most tables have none.
+func describeSettings(table *pinot.Table, queries ...string) string {
 	var text strings.Builder
-	for _, setting := range settingsThatCount(table, sql) {
+	for _, setting := range settingsThatCount(table, queries...) {
 		fmt.Fprintln(&text, table.Name, setting.Half, setting.Column, setting.Path, setting.Tier, setting.Value)
 	}
 	return text.String()

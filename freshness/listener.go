@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"decant/internal/clock"
 	"decant/internal/pinot/zookeeper"
 )
 
@@ -44,7 +45,7 @@ func (m *Monitor) listen(ctx context.Context) {
 		if retry == time.Second && ctx.Err() == nil {
 			m.Log.Info("cannot watch Pinot's ZooKeeper, so the controller is asked for changes", "error", err)
 		}
-		sleep(ctx, retry)
+		_ = clock.Sleep(ctx, retry)
 	}
 }
 

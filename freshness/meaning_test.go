@@ -1,6 +1,7 @@
 package freshness
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"strings"
@@ -46,6 +47,8 @@ func mergeInto(document, changes map[string]any) {
 	}
 }
 
+const anyQuery = "SELECT color, SUM(x) AS x FROM t GROUP BY color"
+
 func viewOfColors(sql string) *catalog.View {
 	return &catalog.View{Query: sql, States: make([]catalog.State, 1), Reads: map[string]pinot.DataType{"ts": pinot.Long, "color": pinot.String, "x": pinot.Int}}
 }
@@ -55,10 +58,10 @@ func TestAnOrdinaryTableKeepsItsFingerprint(t *testing.T) {
 	const mergeable catalog.Hash = 7152821386915467490
 	for release, general := range map[string]catalog.Hash{"1.5.1": 9992224183096445989, "0.11.0": 8674225733239238543} {
 		table := recordedTable(t, release, "{}")
-		if got := hashSettings(viewOfColors(""), table); got != mergeable {
-			t.Errorf("on %s a view's settings hash to %d, want %d; these count: %v", release, got, mergeable, settingsThatCount(table, ""))
+		if got := hashSettings(viewOfColors(anyQuery), table); got != mergeable {
+			t.Errorf("on %s a view's settings hash to %d, want %d; these count: %v", release, got, mergeable, settingsThatCount(table, anyQuery))
 		}
-		if got := hashSettings(&catalog.View{}, table); got != general {
+		if got := hashSettings(&catalog.View{Query: anyQuery}, table); got != general {
 			t.Errorf("on %s a general view's settings hash to %d, want %d", release, got, general)
 		}
 	}
@@ -89,6 +92,10 @@ func TestWhichSettingsSpoilAFingerprint(t *testing.T) {
 		{edit: field(`"name":"color","indexes":{"newKind":{}}`), spoils: "all"},
 		{edit: field(`"name":"color","indexTypes":["FST"]`), spoils: "none"},
 		{edit: field(`"name":"color","indexTypes":["FST"]`), sql: "REGEXP_LIKE(color, 'e')", spoils: "all"},
+		{edit: field(`"name":"color","indexTypes":["FST"]`), sql: "color NOT LIKE 'e%'", spoils: "all"},
+		{edit: field(`"name":"color","indexTypes":["FST"]`), sql: "likes > 0 AND color = 'like'", spoils: "none"},
+		{edit: field(`"name":"color","indexTypes":["FST"]`), sql: "DISTINCTCOUNTTHETASKETCH(x, '', 'color LIKE ''e%''', '$1') > 0", spoils: "all"},
+		{edit: field(`"name":"color","indexTypes":["JSON"]`), sql: "color['k'] = 1", spoils: "all"},
 		{edit: field(`"name":"color","indexes":{"fst":{}}`), sql: "REGEXP_LIKE(color, 'e')", spoils: "all"},
 		{edit: field(`"name":"label","indexType":"TEXT","properties":{"stopWordInclude":"a"}`), spoils: "none"},
 		{edit: field(`"name":"label","indexType":"TEXT"`), sql: "TEXT_MATCH(label, 'a')", spoils: "general"},
@@ -96,10 +103,11 @@ func TestWhichSettingsSpoilAFingerprint(t *testing.T) {
 		const noFields = `{"config":{"fieldConfigList":[]}}`
 		before, after := recordedTable(t, "1.5.1", noFields), recordedTable(t, "1.5.1", c.edit)
 		spoils := func(view *catalog.View) bool { return hashSettings(view, before) != hashSettings(view, after) }
-		if got := spoils(viewOfColors(c.sql)); got != (c.spoils == "all") {
+		query := "SELECT x FROM t WHERE " + cmp.Or(c.sql, "x > 0")
+		if got := spoils(viewOfColors(query)); got != (c.spoils == "all") {
 			t.Errorf("%s spoils a view of %q: %t", c.edit, c.sql, got)
 		}
-		if got := spoils(&catalog.View{Query: c.sql}); got != (c.spoils != "none") {
+		if got := spoils(&catalog.View{Query: query}); got != (c.spoils != "none") {
 			t.Errorf("%s spoils a general view of %q: %t", c.edit, c.sql, got)
 		}
 	}
@@ -116,7 +124,7 @@ func TestEachHarmlessSettingHasOneReason(t *testing.T) {
 }
 
 func TestAViewCannotFollowAnotherUnitOfTime(t *testing.T) {
-	view := viewOfColors("")
+	view := viewOfColors(anyQuery)
 	view.Time = &catalog.Time{Column: timeexpr.Column{Name: "ts", Type: pinot.Long, Unit: pinot.Millis}}
 	for format, usable := range map[string]bool{"EPOCH|MILLISECONDS": true, "1:SECONDS:EPOCH": false} {
 		table := recordedTable(t, "1.5.1", `{"schema":{"dateTimeFieldSpecs":[{"name":"ts","dataType":"LONG","format":"`+format+`"}]}}`)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"decant/internal/clock"
 )
 
 const (
@@ -24,7 +26,7 @@ func (w *watch) run(ctx context.Context) {
 	}
 	running.Go(func() {
 		// Without queries, a change must still be noticed for views to be refreshed.
-		for sleep(ctx, w.PollInterval) {
+		for clock.Sleep(ctx, w.PollInterval) == nil {
 			signal(w.asked[Everything])
 		}
 	})
@@ -45,11 +47,11 @@ func (w *watch) keepScanning(ctx context.Context) {
 		w.subscribe(ctx)
 		latest := w.latestScan.Load()
 		if latest != nil {
-			sleep(ctx, rest(latest.inventory))
+			_ = clock.Sleep(ctx, rest(latest.inventory))
 		}
 		switch {
 		case failing:
-			sleep(ctx, min(w.PollInterval, followUp))
+			_ = clock.Sleep(ctx, min(w.PollInterval, followUp))
 			changed = true
 		case changed && latest.mark != nil:
 			changed = w.awaitChange(ctx, followUp)
@@ -125,15 +127,5 @@ func signal(waiting chan<- struct{}) {
 	select {
 	case waiting <- struct{}{}:
 	default:
-	}
-}
-
-// sleep reports whether it lasted its time, rather than until ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

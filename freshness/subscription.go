@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"decant/internal/clock"
 	"decant/internal/pinot"
 )
 
@@ -158,7 +159,7 @@ func setWatch(ctx context.Context, set func() (<-chan zk.Event, error)) <-chan z
 		if err == nil {
 			return fired
 		}
-		sleep(ctx, time.Second)
+		_ = clock.Sleep(ctx, time.Second)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"decant/internal/clock"
 	"decant/internal/local/calls"
 	"decant/internal/local/localkafka"
 )
@@ -138,10 +139,8 @@ func (d *demo) trickle(ctx context.Context) (stop func()) {
 	var running sync.WaitGroup
 	running.Go(func() {
 		for d.stream.sent < mostLiveRows {
-			select {
-			case <-ctx.Done():
+			if clock.Sleep(ctx, time.Second) != nil {
 				return
-			case <-time.After(time.Second):
 			}
 			if err := d.stream.send(ctx, callsPerSecond, time.Second); err != nil && ctx.Err() == nil {
 				d.say("The live stream has stopped: %v", err)

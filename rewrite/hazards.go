@@ -3,7 +3,6 @@ package rewrite
 import (
 	"slices"
 
-	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/quirk"
 	"decant/internal/reason"
@@ -54,7 +53,7 @@ func (q *prepared) checkFiltered() error {
 		switch {
 		case negated && (state.Filter != nil || isCase && q.has(quirk.CaseBecomesFilter)):
 			return reason.UnsupportedQuery.Errorf("Pinot may miscount a filtered aggregate under a NOT in WHERE")
-		case state.Kind == aggregate.Moments && state.Filter != nil && len(q.program.Query.Keys) > 0:
+		case state.Kind.Facts().FailsOnEmptyGroup && state.Filter != nil && len(q.program.Query.Keys) > 0:
 			return reason.UnsupportedQuery.Errorf("Pinot may fail on a filtered variance of a group that the filter empties")
 		case q.has(quirk.RestatesChoiceInFilter) && sql.Find(state.Filter, chooses) != nil:
 			return reason.UnsupportedQuery.Errorf("the multi-stage engine restates %v as a test that takes nulls in another way", state.Filter)

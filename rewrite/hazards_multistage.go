@@ -18,8 +18,7 @@ func (q *prepared) checkEngine() error {
 		return reason.UnsupportedQuery.Errorf("the multi-stage engine of Pinot %v is too limited", q.table.Settings.Release)
 	}
 	for _, state := range q.program.States {
-		sums := state.Kind == aggregate.Sum || state.Kind == aggregate.Moments
-		if q.has(quirk.SumsInArgumentType) && sums && q.computesWith(state.Arg, pinot.Float, pinot.BigDecimal) {
+		if q.has(quirk.SumsInArgumentType) && state.Kind.Facts().AddsUp && q.computesWith(state.Arg, pinot.Float, pinot.BigDecimal) {
 			return reason.UnsupportedFunction.Errorf("the multi-stage engine does not add up %v in doubles", state.Arg)
 		}
 		if q.has(quirk.RetypesCountedArithmetic) && state.Kind == aggregate.Values && sql.Find(state.Arg, calculates) != nil {

@@ -93,9 +93,6 @@ func (q *prepared) checkOldValues() error {
 	return nil
 }
 
-// starTreeSizes are the sizes of the sketches that a star-tree holds before release 1.3.
-var starTreeSizes = map[aggregate.Kind]int{aggregate.HLL: 8, aggregate.HLLPlus: 14, aggregate.Theta: 4096}
-
 // checkStarTree refuses a sketch that an old release may take from a star-tree, whatever size the query asks for.
 func (q *prepared) checkStarTree() error {
 	if !q.has(quirk.StarTreeIgnoresSketchSize) || !q.table.Inventory.Table.HasStarTree() && !q.editPending() {
@@ -103,7 +100,8 @@ func (q *prepared) checkStarTree() error {
 	}
 	for _, state := range q.program.States {
 		_, ofColumn := state.Arg.(*sql.Column)
-		if size, held := starTreeSizes[state.Kind]; held && ofColumn && state.Size != size && state.Arg != pinot.SegmentName {
+		size := state.Kind.Facts().StarTreeSize
+		if size > 0 && ofColumn && state.Size != size && state.Arg != pinot.SegmentName {
 			return reason.TableSettings.Errorf("old releases may count %v with a star-tree's sketch of another size", state.Arg)
 		}
 	}

@@ -169,8 +169,8 @@ func (q *prepared) checkMetadata() error {
 	bound := q.program.Query
 	isColumn := func(e sql.Expr) bool { _, ok := e.(*sql.Column); return ok }
 	needsScan := func(s aggregate.State) bool {
-		inDictionary := s.Kind == aggregate.Min || s.Kind == aggregate.Max || s.Kind == aggregate.Values
-		return s.Filter != nil || s.Kind != aggregate.Rows && (!inDictionary || !isColumn(s.Arg))
+		inDictionary := s.Kind.Facts().InDictionary && isColumn(s.Arg)
+		return s.Filter != nil || s.Kind != aggregate.Rows && !inDictionary
 	}
 	total := len(bound.Keys) == 0 && !slices.ContainsFunc(q.program.States, needsScan)
 	dictionary := len(bound.Keys) == 1 && isColumn(bound.Keys[0]) && !bound.Selection && len(q.program.Measures) == 0

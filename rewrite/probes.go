@@ -16,7 +16,7 @@ import (
 // typedWhenEmpty reports whether the query has its usual types when no row matches.
 func (q *prepared) typedWhenEmpty() bool {
 	bound := q.program.Query
-	fails := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind == aggregate.KLL })
+	fails := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind.Facts().FailsOnNoRows })
 	allStrings := !bound.Selection && len(q.program.Measures) == 0 && q.has(quirk.TypesEmptyDistinctAsText)
 	// The boundary may leave half of a hybrid table no segment, and that half calls every key a STRING.
 	halfSkipped := len(bound.Keys) > 0 && q.table.Inventory.Table.Hybrid()

@@ -36,8 +36,7 @@ func (t *translator) read(state aggregate.State) (merge.Read, bool) {
 }
 
 func (t *translator) stored(state aggregate.State) *catalog.State {
-	aggregated := !state.Kind.IgnoresRepeats() || state.Kind == aggregate.Min || state.Kind == aggregate.Max
-	if !t.sameInBothEngines(state.Filter, false) || !t.sameInBothEngines(state.Arg, aggregated && state.Kind != aggregate.DecimalSum) {
+	if !t.sameInBothEngines(state.Filter, false) || !t.sameInBothEngines(state.Arg, state.Kind.Facts().IgnoresType) {
 		return nil
 	}
 	return t.view.Stored(state)
@@ -56,7 +55,7 @@ func (t *translator) readFromKeys(state aggregate.State) (merge.Read, bool) {
 	read := merge.Read{Rows: rows.Rollup()[0]}
 	arg, err := t.value(state.Arg)
 	switch {
-	case err == nil && (state.Kind.IgnoresRepeats() || t.view.Projection):
+	case err == nil && (state.Kind.Facts().IgnoresRepeats || t.view.Projection):
 		read.Cells = state.Read(arg)
 	case err == nil && state.Kind == aggregate.Count && !t.losesNulls(state.Arg):
 		known := &sql.Case{Whens: []sql.When{{If: sql.Apply(sql.IsNotNull, arg), Then: sql.Col(rows.Columns[0])}}, Else: sql.Int(0)}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"decant/internal/clock"
+
 	"github.com/go-zookeeper/zk"
 )
 
@@ -63,10 +65,8 @@ func (s *zkStore) stageAndCommit(ctx context.Context, writes []Write, contents [
 		if !errors.Is(err, zk.ErrBadVersion) {
 			return versions, err
 		}
-		select {
-		case <-time.After(rand.N(maxRetryPause)):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := clock.Sleep(ctx, rand.N(maxRetryPause)); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -30,16 +30,19 @@ type function struct {
 	isState bool
 	// raw marks a function that gives a sketch's bytes, which only a view may store.
 	raw bool
+	// regroupedBy names the function that, applied to this one's values for some groups,
+	// gives this one's value for all their rows.
+	regroupedBy string
 }
 
 var minusInfinity = pinot.Real(math.Inf(-1))
 
 // functions is keyed by lower-case names without underscores.
 var functions = map[string]function{
-	"count": {needs: []Kind{Count}, finish: stored, isState: true, result: pinot.Long},
-	"sum":   {needs: []Kind{Sum}, finish: stored, isState: true, result: pinot.Double, empty: pinot.Real(0), nullWhenEmpty: true},
-	"min":   {needs: []Kind{Min}, finish: stored, isState: true, result: pinot.Double, empty: pinot.Real(math.Inf(1))},
-	"max":   {needs: []Kind{Max}, finish: stored, isState: true, result: pinot.Double, empty: minusInfinity},
+	"count": {needs: []Kind{Count}, finish: stored, isState: true, regroupedBy: "sum", result: pinot.Long},
+	"sum":   {needs: []Kind{Sum}, finish: stored, isState: true, regroupedBy: "sum", result: pinot.Double, empty: pinot.Real(0), nullWhenEmpty: true},
+	"min":   {needs: []Kind{Min}, finish: stored, isState: true, regroupedBy: "min", result: pinot.Double, empty: pinot.Real(math.Inf(1))},
+	"max":   {needs: []Kind{Max}, finish: stored, isState: true, regroupedBy: "max", result: pinot.Double, empty: minusInfinity},
 	"avg":   {needs: []Kind{Sum, Count}, finish: mean, result: pinot.Double, empty: minusInfinity, nullWhenEmpty: true},
 	"minmaxrange": {
 		needs: []Kind{Min, Max}, finish: combine(func(low, high float64) float64 { return high - low }),

@@ -61,6 +61,19 @@ func SketchOf(e sql.Expr) (kind Kind, raw bool) {
 	return f.needs[0], f.raw
 }
 
+// Regrouped gives the call over a table's rows that equals outer, a call over the aggregates
+// of a subquery's groups, or nil if there is none. A SUM of counts is a COUNT, for one.
+func Regrouped(outer *sql.Call) *sql.Call {
+	if len(outer.Args) != 1 || outer.Filter != nil || outer.Distinct {
+		return nil
+	}
+	inner, ok := outer.Args[0].(*sql.Call)
+	if !ok || inner.Distinct || functions[inner.Func()].regroupedBy != outer.Func() {
+		return nil
+	}
+	return inner
+}
+
 // Parse reads a call for which Is holds.
 func Parse(call *sql.Call, mode Mode) (*Measure, error) {
 	m := &Measure{Call: call, mode: mode}
@@ -142,7 +155,7 @@ func (m *Measure) multiStageArgument(name string, arg sql.Expr) (value, filter s
 	}) != nil {
 		return nil, nil, errors.New("its argument may be NULL")
 	}
-	sums := m.function.needs[0] == Sum || m.function.needs[0] == Moments
+	sums := m.function.needs[0].Facts().AddsUp
 	if c, ok := arg.(*sql.Case); ok && m.mode.Nulls && sums && len(c.Whens) == 1 && isZero(c.Else) && !isLiteral(c.Whens[0].Then) {
 		return nil, nil, errors.New("this engine may give NULL for it where no row passes")
 	}

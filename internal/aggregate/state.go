@@ -65,26 +65,30 @@ type Accumulator interface {
 	Cells() []pinot.Value
 }
 
+// kind is one entry of the table of kinds.
 type kind struct {
 	cells []Cell
 	// read computes the state from rows, and adapt, if set, turns that into the
 	// form that rollup gives from stored states.
 	read, rollup func(operands []sql.Expr, size int) []sql.Expr
 	adapt        func(cells []pinot.Value) ([]pinot.Value, error)
-	// ignoresRepeats says that a row met twice leaves the state as it is.
-	ignoresRepeats bool
-	accumulator    func(size int) (Accumulator, error)
-	// bytes guesses the size of a stored state, where that is more than a number.
-	bytes func(size int) int
-	// oneSize is what NeedsOneSize reports.
-	oneSize bool
+	accumulator  func(size int) (Accumulator, error)
+	facts        Facts
+	// bytes guesses the size of a stored state, where that is more than a number. The other
+	// two bound its size in memory; see State.LeastBytes and State.MostBytes.
+	bytes, leastBytes, mostBytes func(size int) int
 }
 
 var kinds = map[Kind]kind{
-	Rows:       {cells: []Cell{{pinot.Long, "0"}}, read: each("COUNT"), rollup: each("SUM"), accumulator: zero[count]},
-	Count:      {cells: []Cell{{pinot.Long, "0"}}, read: each("COUNT"), rollup: each("SUM"), accumulator: zero[count]},
-	Sum:        {cells: []Cell{{pinot.Double, "0"}}, read: each("SUM"), rollup: each("SUM"), accumulator: zero[sum]},
-	DecimalSum: {cells: []Cell{{pinot.String, "0"}}, read: each("SUMPRECISION"), rollup: each("SUMPRECISION"), accumulator: zero[decimalSum]},
+	Rows:  counter,
+	Count: counter,
+	Sum: {
+		cells: []Cell{{pinot.Double, "0"}}, read: each("SUM"), rollup: each("SUM"), accumulator: zero[sum],
+		facts: Facts{IgnoresType: true, AddsUp: true, Agreement: Rounded},
+	},
+	DecimalSum: {
+		cells: []Cell{{pinot.String, "0"}}, read: each("SUMPRECISION"), rollup: each("SUMPRECISION"), accumulator: zero[decimalSum],
+	},
 	Moments: {
 		cells: []Cell{{pinot.Long, "0"}, {pinot.String, "0"}, {pinot.String, "0"}},
 		read: func(arg []sql.Expr, _ int) []sql.Expr {
@@ -94,34 +98,92 @@ var kinds = map[Kind]kind{
 			return []sql.Expr{sql.Fn("SUM", cells[0]), sql.Fn("SUMPRECISION", cells[1]), sql.Fn("SUMPRECISION", cells[2])}
 		},
 		adapt: powerSums, accumulator: zero[moments], bytes: func(int) int { return 120 },
+		facts: Facts{IgnoresType: true, AddsUp: true, FailsOnEmptyGroup: true, Agreement: Unbounded},
 	},
-	Min: extreme("MIN", Cell{pinot.Double, "Infinity"}, -1),
-	Max: extreme("MAX", Cell{pinot.Double, "-Infinity"}, +1),
-	All: extreme("BOOL_AND", Cell{pinot.Boolean, "true"}, -1),
-	Any: extreme("BOOL_OR", Cell{pinot.Boolean, "false"}, +1),
+	Min: extreme("MIN", Cell{pinot.Double, "Infinity"}, -1, Facts{IgnoresRepeats: true, IgnoresType: true, InDictionary: true}),
+	Max: extreme("MAX", Cell{pinot.Double, "-Infinity"}, +1, Facts{IgnoresRepeats: true, IgnoresType: true, InDictionary: true}),
+	All: extreme("BOOL_AND", Cell{pinot.Boolean, "true"}, -1, Facts{IgnoresRepeats: true}),
+	Any: extreme("BOOL_OR", Cell{pinot.Boolean, "false"}, +1, Facts{IgnoresRepeats: true}),
 	Values: {
-		read:           func(arg []sql.Expr, _ int) []sql.Expr { return arg },
-		ignoresRepeats: true, accumulator: zero[valueSet],
+		read: func(arg []sql.Expr, _ int) []sql.Expr { return arg }, accumulator: zero[valueSet],
+		facts: Facts{IgnoresRepeats: true, InDictionary: true},
 	},
-	HLL:     registerKind(sketches.NewHLL, "DISTINCTCOUNTRAWHLL"),
-	HLLPlus: registerKind(func(p int) (sketches.Counter, error) { return sketches.NewHLLPlus(p, 0) }, "DISTINCTCOUNTRAWHLLPLUS"),
-	Theta: sketchKind(sketches.NewTheta, base64.StdEncoding.DecodeString, true, func(entries int) int { return entries / 4 },
-		func(arg sql.Expr, entries int) sql.Expr {
-			// A broker fails to print a sketch that one server sent, unless a union has copied it.
-			return sql.Fn("DISTINCTCOUNTRAWTHETASKETCH", arg, sql.Str(thetaParameter+strconv.Itoa(entries)),
-				sql.Str(pinot.NoRows.String()), sql.Str("SET_UNION($0, $1)"))
-		}),
-	TDigest: sketchKind(sketches.NewTDigest, hex.DecodeString, false, func(compression int) int { return 8 * compression },
-		func(arg sql.Expr, compression int) sql.Expr {
-			if compression == defaultCompression { // old releases take no other, nor the argument
-				return sql.Fn("PERCENTILERAWTDIGEST", arg, sql.Int(50))
-			}
-			return sql.Fn("PERCENTILERAWTDIGEST", arg, sql.Int(50), sql.Int(int64(compression)))
-		}),
-	KLL: sketchKind(sketches.NewKLL, base64.StdEncoding.DecodeString, false, func(k int) int { return 8 * k },
-		func(arg sql.Expr, k int) sql.Expr {
-			return sql.Fn("PERCENTILERAWKLL", arg, sql.Int(50), sql.Int(int64(k)))
-		}),
+	HLL:     hyperLogLog("DISTINCTCOUNTRAWHLL", sketches.NewHLL, 8),
+	HLLPlus: hyperLogLog("DISTINCTCOUNTRAWHLLPLUS", func(p int) (sketches.Counter, error) { return sketches.NewHLLPlus(p, 0) }, 14),
+	Theta: {
+		cells: sketchCells, read: rawTheta, rollup: rawTheta, accumulator: sketchOf(sketches.NewTheta, base64.StdEncoding.DecodeString),
+		bytes:     func(entries int) int { return entries / 4 },
+		mostBytes: func(entries int) int { return 32 * entries }, // twice as many hashes, in a slice with room to grow
+		facts:     Facts{IgnoresRepeats: true, StarTreeSize: 4096},
+	},
+	TDigest: {
+		cells: sketchCells, read: rawTDigest, rollup: rawTDigest, accumulator: sketchOf(sketches.NewTDigest, hex.DecodeString),
+		bytes: func(compression int) int { return 8 * compression },
+		facts: Facts{IgnoresType: true, Agreement: Unbounded},
+	},
+	KLL: {
+		cells: sketchCells, read: rawKLL, rollup: rawKLL, accumulator: sketchOf(sketches.NewKLL, base64.StdEncoding.DecodeString),
+		bytes: func(k int) int { return 8 * k },
+		facts: Facts{IgnoresType: true, FailsOnNoRows: true, Agreement: Unbounded},
+	},
+}
+
+var counter = kind{
+	cells: []Cell{{pinot.Long, "0"}}, read: each("COUNT"), rollup: each("SUM"), accumulator: zero[count],
+	facts: Facts{IgnoresType: true},
+}
+
+// A sketch is read and rolled up by one call, since Pinot's RAW functions merge an input of type BYTES.
+var sketchCells = []Cell{{Type: pinot.Bytes}}
+
+func rawTheta(operands []sql.Expr, entries int) []sql.Expr {
+	// A broker fails to print a sketch that one server sent, unless a union has copied it.
+	return []sql.Expr{sql.Fn("DISTINCTCOUNTRAWTHETASKETCH", operands[0], sql.Str(thetaParameter+strconv.Itoa(entries)),
+		sql.Str(pinot.NoRows.String()), sql.Str("SET_UNION($0, $1)"))}
+}
+
+func rawTDigest(operands []sql.Expr, compression int) []sql.Expr {
+	call := sql.Fn("PERCENTILERAWTDIGEST", operands[0], sql.Int(50))
+	if compression != defaultCompression { // old releases refuse the argument, even with the default value
+		call.Args = append(call.Args, sql.Int(int64(compression)))
+	}
+	return []sql.Expr{call}
+}
+
+func rawKLL(operands []sql.Expr, k int) []sql.Expr {
+	return []sql.Expr{sql.Fn("PERCENTILERAWKLL", operands[0], sql.Int(50), sql.Int(int64(k)))}
+}
+
+func sketchOf[S sketches.Sketch](empty func(size int) (S, error), decode func(string) ([]byte, error)) func(int) (Accumulator, error) {
+	return func(size int) (Accumulator, error) {
+		s, err := empty(size)
+		return &sketch{Sketch: s, decode: decode}, err
+	}
+}
+
+// hyperLogLog is a kind whose sketches can be merged only with those of their size.
+func hyperLogLog(function string, empty func(log2m int) (sketches.Counter, error), starTreeSize int) kind {
+	raw := func(operands []sql.Expr, log2m int) []sql.Expr {
+		return []sql.Expr{sql.Fn(function, operands[0], sql.Int(int64(log2m)))}
+	}
+	return kind{
+		cells: sketchCells, read: raw, rollup: raw,
+		accumulator: func(log2m int) (Accumulator, error) {
+			s, err := empty(log2m)
+			return &sketch{Sketch: s, decode: hex.DecodeString, sized: empty}, err
+		},
+		bytes:      func(log2m int) int { return 1 << log2m },
+		leastBytes: func(log2m int) int { return 2 << log2m / 3 }, // six registers take four bytes
+		facts:      Facts{IgnoresRepeats: true, OneSize: true, StarTreeSize: starTreeSize},
+	}
+}
+
+// extreme is a kind that keeps the least value if sign is negative, else the greatest.
+func extreme(function string, cell Cell, sign int, facts Facts) kind {
+	return kind{
+		cells: []Cell{cell}, read: each(function), rollup: each(function), facts: facts,
+		accumulator: func(int) (Accumulator, error) { return &extremum{sign: sign}, nil },
+	}
 }
 
 const (
@@ -140,51 +202,11 @@ func zero[T any, A interface {
 	return A(new(T)), nil
 }
 
-func extreme(function string, cell Cell, sign int) kind {
-	return kind{
-		cells: []Cell{cell}, read: each(function), rollup: each(function), ignoresRepeats: true,
-		accumulator: func(int) (Accumulator, error) { return &extremum{sign: sign}, nil },
-	}
-}
-
-// sketchKind relies on Pinot's RAW functions merging their input when it is BYTES.
-func sketchKind[S sketches.Sketch](empty func(int) (S, error), decode func(string) ([]byte, error),
-	ignoresRepeats bool, bytes func(int) int, raw func(sql.Expr, int) sql.Expr,
-) kind {
-	call := func(operands []sql.Expr, size int) []sql.Expr { return []sql.Expr{raw(operands[0], size)} }
-	return kind{
-		cells: []Cell{{Type: pinot.Bytes}}, read: call, rollup: call, ignoresRepeats: ignoresRepeats, bytes: bytes,
-		accumulator: func(size int) (Accumulator, error) {
-			s, err := empty(size)
-			return &sketch{Sketch: s, decode: decode}, err
-		},
-	}
-}
-
-// registerKind is a kind of HyperLogLog, whose sketches can be merged only with those of their size.
-func registerKind(empty func(log2m int) (sketches.Counter, error), function string) kind {
-	raw := func(arg sql.Expr, log2m int) sql.Expr { return sql.Fn(function, arg, sql.Int(int64(log2m))) }
-	k := sketchKind(empty, hex.DecodeString, true, func(log2m int) int { return 1 << log2m }, raw)
-	k.oneSize = true
-	k.accumulator = func(log2m int) (Accumulator, error) {
-		s, err := empty(log2m)
-		return &sketch{Sketch: s, decode: hex.DecodeString, sized: empty}, err
-	}
-	return k
-}
-
-// NeedsOneSize reports whether Pinot rolls stored states up only if they are all of one length.
-func (k Kind) NeedsOneSize() bool { return kinds[k].oneSize }
-
 // Known reports whether this release of Decant has the kind.
 func (k Kind) Known() bool { return kinds[k].accumulator != nil }
 
 // Cells lists the columns that store the state. A state with none cannot be stored.
 func (k Kind) Cells() []Cell { return kinds[k].cells }
-
-// IgnoresRepeats reports whether the state of a view's key can be read from the
-// view's rows as if they were the base table's.
-func (k Kind) IgnoresRepeats() bool { return kinds[k].ignoresRepeats }
 
 // Read computes the state of arg from plain rows. It leaves the Filter to the caller.
 func (s State) Read(arg sql.Expr) []sql.Expr {
@@ -207,12 +229,3 @@ func (s State) Rollup(columns []sql.Expr) []sql.Expr { return kinds[s.Kind].roll
 
 // New makes an empty Accumulator.
 func (s State) New() (Accumulator, error) { return kinds[s.Kind].accumulator(s.Size) }
-
-// Bytes guesses the size of the state as text.
-func (s State) Bytes() int {
-	const number = 24
-	if bytes := kinds[s.Kind].bytes; bytes != nil {
-		return number + 2*bytes(s.Size)
-	}
-	return number
-}

@@ -12,6 +12,7 @@ import (
 
 	"decant/catalog"
 	"decant/catalog/kv"
+	"decant/internal/clock"
 	"decant/internal/pinot/zookeeper"
 )
 
@@ -88,10 +89,8 @@ func (a *App) repeat(ctx context.Context, interval time.Duration, what string, f
 		if failing = err != nil; failing {
 			pause = min(pause, time.Second)
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, pause) != nil {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

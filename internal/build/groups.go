@@ -97,7 +97,7 @@ func baseType(key catalog.Key, table *pinot.Table) pinot.DataType {
 func (r *groupReader) allowForStoredSketches(ctx context.Context) {
 	readsBytes := func(name string) bool { return r.status.Reads[name] == pinot.Bytes }
 	for _, state := range r.program.States {
-		if !state.Kind.NeedsOneSize() || !slices.ContainsFunc(rel.Columns(state.Arg), readsBytes) {
+		if !state.Kind.Facts().OneSize || !slices.ContainsFunc(rel.Columns(state.Arg), readsBytes) {
 			continue
 		}
 		sample := &sql.Select{

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"decant/internal/clock"
 	"decant/internal/console/progress"
 	"decant/internal/pinot"
 	"decant/internal/sql"
@@ -23,13 +24,8 @@ func (c *Client) watchRefresh(ctx context.Context, statement string, out io.Writ
 	watching.Go(func() {
 		bar := progress.New(out, "buckets built")
 		defer bar.Close()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(250 * time.Millisecond):
-				bar.Set(c.bucketsBuilt(ctx, view))
-			}
+		for clock.Sleep(ctx, 250*time.Millisecond) == nil {
+			bar.Set(c.bucketsBuilt(ctx, view))
 		}
 	})
 	return func() {

@@ -1,14 +1,13 @@
 package console
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	encodings "golang.org/x/text/encoding/unicode"
 )
 
 // statement is one request: a statement with its SETs, and no final semicolon.
@@ -131,17 +130,17 @@ func lineBreaks(text string) int {
 // decodeText reads UTF-8, or the UTF-16 that Windows tools write. It refuses other
 // encodings, since a guess would silently change the strings in a query.
 func decodeText(data []byte) (string, error) {
-	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
-		if bytes.HasPrefix(data, []byte(mark)) {
-			units := make([]uint16, len(data)/2)
-			if _, err := binary.Decode(data, order, units); err != nil || len(data)%2 != 0 {
-				return "", errors.New("the text is UTF-16 that is cut short")
-			}
-			data = []byte(string(utf16.Decode(units)))
-			break
+	text := string(data)
+	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
+		if len(text)%2 != 0 {
+			return "", errors.New("the text is UTF-16 that is cut short")
+		}
+		var err error
+		text, err = encodings.UTF16(encodings.LittleEndian, encodings.ExpectBOM).NewDecoder().String(text)
+		if err != nil {
+			return "", err
 		}
 	}
-	text := string(data)
 	for i, r := range text {
 		if r == 0 || r == utf8.RuneError && !strings.HasPrefix(text[i:], "\ufffd") {
 			return "", fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", 1+lineBreaks(text[:i]))

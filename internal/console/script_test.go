@@ -44,8 +44,8 @@ func TestSplitRefusesWhatIsNeverClosed(t *testing.T) {
 func TestDecodeText(t *testing.T) {
 	for data, want := range map[string]string{
 		"é\ufffd":                  "é\ufffd",
-		"\xff\xfeA\x00\xe9\x00":    "\ufeffAé",
-		"\xfe\xff\xd8\x3d\xde\x00": "\ufeff😀",
+		"\xff\xfeA\x00\xe9\x00":    "Aé",
+		"\xfe\xff\xd8\x3d\xde\x00": "😀",
 	} {
 		if got, err := decodeText([]byte(data)); err != nil || got != want {
 			t.Errorf("%q: got %q (%v), want %q", data, got, err, want)

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"sync/atomic"
 	"time"
+
+	"decant/internal/clock"
 )
 
 // ErrOverQuota says that a query of Decant's own was refused, or not sent, because of a
@@ -52,7 +54,7 @@ func (c *Client) AwaitQuota(ctx context.Context, table TableName) error {
 		if wait == 0 {
 			return nil
 		}
-		if err := pause(ctx, wait); err != nil {
+		if err := clock.Sleep(ctx, wait); err != nil {
 			return fmt.Errorf("%w: %w", ErrOverQuota, err)
 		}
 	}
@@ -105,7 +107,7 @@ func (c *Client) ForwardQuery(request *http.Request, table TableName, send func(
 		}
 		_ = response.Body.Close()
 		quota.noteRefusal(time.Now())
-		if err := pause(request.Context(), wait); err != nil {
+		if err := clock.Sleep(request.Context(), wait); err != nil {
 			return nil, err
 		}
 		quota.takeForCaller(time.Now())
@@ -144,13 +146,4 @@ func refusedByQuota(response *http.Response) bool {
 	var parsed struct{ Exceptions []QueryError }
 	_ = json.Unmarshal(held, &parsed) // anything else is no refusal
 	return slices.ContainsFunc(parsed.Exceptions, func(e QueryError) bool { return e.Code == codeOverQuota })
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

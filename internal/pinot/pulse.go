@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"decant/internal/clock"
 )
 
 const (
@@ -46,10 +48,8 @@ func (b *brokers) pulse(broker *url.URL) pulse {
 func (c *Client) WatchBrokers(ctx context.Context) {
 	for {
 		c.takePulses(ctx, pulseTimeout)
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, pulseInterval) != nil {
 			return
-		case <-time.After(pulseInterval):
 		}
 	}
 }

@@ -1,16 +1,10 @@
 package rel
 
 import (
-	"slices"
-
 	"decant/internal/aggregate"
 	"decant/internal/reason"
 	"decant/internal/sql"
 )
-
-// regrouped pairs an aggregate with those of a subquery that it can be applied to
-// and give the same as they would over the table.
-var regrouped = map[string][]string{"sum": {"sum", "count"}, "min": {"min"}, "max": {"max"}}
 
 // regroup turns a query over a subquery's groups into one over the table's rows.
 // That needs aggregates that do not notice how the rows were grouped first.
@@ -19,10 +13,8 @@ func (q *Block) regroup() (err error) {
 		if !aggregate.Is(e) {
 			return nil
 		}
-		if outer := e.(*sql.Call); len(outer.Args) == 1 && outer.Filter == nil && !outer.Distinct {
-			if inner, ok := outer.Args[0].(*sql.Call); ok && !inner.Distinct && slices.Contains(regrouped[outer.Func()], inner.Func()) {
-				return inner
-			}
+		if inner := aggregate.Regrouped(e.(*sql.Call)); inner != nil {
+			return inner
 		}
 		err = reason.UnsupportedQuery.Errorf("over a subquery's groups, only a SUM of sums or counts, a MIN of minima and a MAX of maxima can be merged")
 		return e

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"decant/catalog"
+	"decant/internal/clock"
 	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/reason"
@@ -32,7 +33,7 @@ func newRunner(m *Manager, sink catalog.Sink, stop context.CancelFunc) *runner {
 func (r *runner) run(ctx context.Context) {
 	defer close(r.ended)
 	defer r.forget(r.sink.ID)
-	for again := true; again; again = sleep(ctx, r.Interval) {
+	for again := true; again; again = clock.Sleep(ctx, r.Interval) == nil {
 		// An instance that may not write there leaves the lease to one that may.
 		err := r.Targets.check(r.sink)
 		if err == nil {
@@ -63,7 +64,7 @@ func (r *runner) underLease(ctx context.Context) error {
 		defer reporting.Wait()
 		defer cancel()
 		reporting.Go(func() {
-			for r.LeasePatience > 0 && sleep(ctx, r.LeasePatience/5) {
+			for r.LeasePatience > 0 && clock.Sleep(ctx, r.LeasePatience/5) == nil {
 				report, _ := r.current()
 				_ = r.Catalog.ReportSink(ctx, r.sink.ID, report) // the others see the report grow old
 			}
@@ -91,7 +92,7 @@ func (r *runner) follow(ctx context.Context) error {
 		if ctx.Err() == nil {
 			r.note(f, err)
 		}
-		if !sleep(ctx, f.pause(r.Interval)) {
+		if clock.Sleep(ctx, f.pause(r.Interval)) != nil {
 			return ctx.Err()
 		}
 	}

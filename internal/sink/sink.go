@@ -23,6 +23,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/access/rights"
+	"decant/internal/clock"
 	"decant/internal/pinot"
 	"decant/refresh"
 )
@@ -57,7 +58,7 @@ func New(config Config) *Manager { return &Manager{Config: config, runners: map[
 func (m *Manager) Keep(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	for sleep(ctx, 200*time.Millisecond) {
+	for clock.Sleep(ctx, 200*time.Millisecond) == nil {
 		m.mu.Lock()
 		snapshot := m.Catalog.Snapshot()
 		for sink := range snapshot.Sinks() {
@@ -88,14 +89,4 @@ func (m *Manager) forget(id catalog.ID) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.runners, id)
-}
-
-// sleep reports whether ctx is still alive after d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

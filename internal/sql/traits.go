@@ -18,6 +18,9 @@ type Traits struct {
 	Lookups []TableName
 	// Hidden is set if a function may read tables that are in none of these lists.
 	Hidden error
+	// Operations are the functions that are called, as Call.Func spells them, and the
+	// operators and keywords that are applied, in lower case.
+	Operations []string
 	// Unsteady names something that gives another result each time.
 	Unsteady string
 
@@ -66,7 +69,10 @@ func (t *Traits) noteExpr(e Expr) {
 		t.noteCall(e)
 	case *Analytic:
 		t.Windows = t.Windows || e.Over != nil
+	case *Operation:
+		t.noteOperation(string(e.Op))
 	case *Keyword:
+		t.noteOperation(e.Text)
 		if key := strings.ToUpper(e.Text); readsClock(key) {
 			t.Unsteady = cmp.Or(t.Unsteady, key)
 		}
@@ -77,8 +83,29 @@ func (t *Traits) noteExpr(e Expr) {
 var unsteady = wordSet(`now mznow ago agomv rand random randinteger uuid uuidv4 uuidv7 sleep
 	cid reqid starttime endtime brokerid queryengine stageid workerid`)
 
+func (t *Traits) noteOperation(name string) {
+	t.Operations = append(t.Operations, strings.ToLower(name))
+}
+
+// noteQuotedFilters looks into the filters that a theta sketch takes as strings.
+func (t *Traits) noteQuotedFilters(args []Expr) {
+	for _, arg := range args {
+		literal, ok := arg.(*Literal)
+		if !ok || literal.Kind != StringLiteral {
+			continue
+		}
+		if filter, err := ParseDefinition("SELECT " + literal.Text); err == nil {
+			t.Operations = append(t.Operations, TraitsOf(filter.Query).Operations...)
+		}
+	}
+}
+
 func (t *Traits) noteCall(call *Call) {
-	switch name := call.Func(); {
+	name := call.Func()
+	t.noteOperation(name)
+	switch {
+	case strings.HasSuffix(name, "thetasketch"):
+		t.noteQuotedFilters(call.Args)
 	case unsteady[name] || readsClock(strings.ToUpper(call.Name)):
 		t.Unsteady = cmp.Or(t.Unsteady, call.Name+"()")
 	case name == "gapfill":

@@ -143,7 +143,7 @@ func (w *Writer) encode(row Row) (out []byte, contents catalog.Contents, err err
 			contents.StandIns = contents.StandIns.With(f.name)
 			contents.Unmergeable = contents.Unmergeable || f.key || f.state != ""
 		}
-		if f.state.NeedsOneSize() {
+		if f.state.Facts().OneSize {
 			length := len(cell.Value.Text())
 			contents.Unmergeable = contents.Unmergeable || f.length != 0 && f.length != length
 			f.length = length

@@ -35,10 +35,10 @@ func precisionOf(program *merge.Program, e sql.Expr) precision {
 		return worst
 	}
 	measure, _ := aggregate.Parse(e.(*sql.Call), program.Mode) // the program was compiled from it
-	switch measure.States[0].Kind {
-	case aggregate.Sum:
+	switch measure.States[0].Kind.Facts().Agreement {
+	case aggregate.Rounded:
 		return summed
-	case aggregate.Moments, aggregate.TDigest, aggregate.KLL:
+	case aggregate.Unbounded:
 		return unbounded
 	}
 	return exact

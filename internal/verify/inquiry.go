@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"time"
 
 	"decant/broker"
 	"decant/freshness"
 	"decant/internal/aggregate"
+	"decant/internal/clock"
 	"decant/internal/pinot"
 	"decant/internal/plan"
 	"decant/internal/plan/merge"
@@ -51,10 +51,8 @@ func (v *Verifier) inquire(ctx context.Context, sample broker.Sample, options pi
 
 // catchUp makes sure that the next plan knows of any change which the last answers saw.
 func (v *Verifier) catchUp(ctx context.Context, plan *plan.Plan) error {
-	select {
-	case <-ctx.Done():
+	if clock.Sleep(ctx, v.Pause) != nil {
 		return ctx.Err()
-	case <-time.After(v.Pause):
 	}
 	_, err := v.Monitor.Check(ctx, plan.MainView().Base, false)
 	return err
@@ -124,7 +122,7 @@ func (v *Verifier) try(ctx context.Context, sample broker.Sample, options pinot.
 func noise(ctx context.Context, client *pinot.Client, plan *plan.Plan) (float64, error) {
 	sizes := &sql.Select{From: plan.Table.Source(), Where: plan.Program().Query.Filter}
 	for i, state := range plan.Program().States {
-		if state.Kind == aggregate.Sum {
+		if state.Kind.Facts().Agreement == aggregate.Rounded {
 			size := sql.Fn("ABS", &sql.Cast{Value: state.Arg, Type: "DOUBLE"})
 			sizes.Items = append(sizes.Items, merge.Aliased(sql.Fn("SUM", size), i))
 		}

@@ -2,15 +2,15 @@
 package credentials
 
 import (
-	"bytes"
 	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Authorization gives the value of an Authorization header from a file or, if none
@@ -43,32 +43,29 @@ func Login(file, text string) (string, error) {
 		return "", nil
 	}
 	text, err := read(file, text)
-	if user, password, _ := strings.Cut(text, ":"); err == nil && (user == "" || password == "" || strings.ContainsAny(text, "\r\n\x00")) {
+	if err != nil {
+		return "", err
+	}
+	user, password, _ := strings.Cut(text, ":")
+	if user == "" || password == "" || strings.ContainsAny(text, "\r\n\x00") {
 		return "", errors.New("credentials must be one line: user:password")
 	}
-	return text, err
+	return text, nil
 }
 
 func read(file, text string) (string, error) {
 	if file != "" {
 		content, err := os.ReadFile(file)
-		if errors.Is(err, os.ErrNotExist) && strings.ContainsAny(file[len(filepath.VolumeName(file)):], ": ") {
+		looksLikeSecret := strings.ContainsAny(file[len(filepath.VolumeName(file)):], ": ")
+		if errors.Is(err, os.ErrNotExist) && looksLikeSecret {
 			return "", errors.New("there is no such file; name a file that holds the credentials, not the credentials themselves")
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", err
 		}
-		text = decodeText(content)
+		text = string(content)
 	}
-	return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")), nil
-}
-
-// decodeText also reads UTF-16, which is what Windows PowerShell writes.
-func decodeText(content []byte) string {
-	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
-		if units := make([]uint16, len(content)/2); bytes.HasPrefix(content, []byte(mark)) {
-			_, _ = binary.Decode(content, order, units) // it is long enough
-			return string(utf16.Decode(units))
-		}
-	}
-	return string(content)
+	// Windows PowerShell writes UTF-16, with a byte order mark.
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), text)
+	return strings.TrimSpace(text), err
 }

@@ -52,21 +52,16 @@ func (g *Groups) Charge(size pinot.ByteSize) error {
 }
 
 // ChargeGrowth is for a reader that merges a stored state of some bytes into a group by
-// itself. Theta sketches and sets of values grow with what is merged into them. A reply
+// itself. Some sketches, and sets of values, grow with what is merged into them. A reply
 // needs no such charge, since its own is larger.
 func (g *Groups) ChargeGrowth(state, bytes int) error {
-	var growth pinot.ByteSize
-	switch s := g.program.States[state]; s.Kind {
-	case aggregate.Values:
-		growth = setEntrySize
-	case aggregate.Theta:
-		const mostPerEntry = 32 // twice the nominal number of hashes, in a slice with room to grow
-		most := pinot.ByteSize(len(g.All) * s.Size * mostPerEntry)
-		growth = min(pinot.ByteSize(2*bytes), most-g.grown[state])
-		g.grown[state] += growth
-	default:
-		return nil
+	s := g.program.States[state]
+	if s.Kind == aggregate.Values {
+		return g.Charge(setEntrySize)
 	}
+	most := pinot.ByteSize(len(g.All) * s.MostBytes())
+	growth := min(pinot.ByteSize(2*bytes), most-g.grown[state])
+	g.grown[state] += growth
 	return g.Charge(growth)
 }
 

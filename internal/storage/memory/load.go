@@ -52,9 +52,7 @@ func fieldsOf(view *catalog.View) []field {
 func leastSize(view *catalog.View, part catalog.Part) int64 {
 	perRow := 8 * (len(view.Keys) + len(view.States))
 	for _, state := range view.States {
-		if state.Kind == aggregate.HLL || state.Kind == aggregate.HLLPlus {
-			perRow += 2 << state.Size / 3 // six registers to four bytes
-		}
+		perRow += aggregate.State{Kind: state.Kind, Size: state.Size}.LeastBytes()
 	}
 	return part.Rows * int64(perRow)
 }

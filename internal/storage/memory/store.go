@@ -38,7 +38,7 @@ type Store struct {
 
 	mu     sync.Mutex
 	parts  map[string]*held // part names are unique across views
-	size   ledger
+	size   footprint
 	wanted map[string]bool
 
 	setbacks map[string]setback // only Run uses it
@@ -76,7 +76,7 @@ const (
 // NewStore makes a Store, which loads parts only while Run runs.
 func NewStore(config Config) *Store {
 	return &Store{
-		Config: config, asked: make(chan struct{}, 1), parts: map[string]*held{}, size: ledger{users: map[*dictionary]int{}},
+		Config: config, asked: make(chan struct{}, 1), parts: map[string]*held{}, size: footprint{users: map[*dictionary]int{}},
 		wanted: map[string]bool{}, setbacks: map[string]setback{},
 	}
 }
@@ -202,7 +202,7 @@ func (s *Store) load(ctx context.Context, c candidate, like *Part) (*Part, error
 func (s *Store) add(c candidate, part *Part) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.size.enter(part)
+	s.size.add(part)
 	s.size.bytes += part.growth
 	part.admit()
 	h := &held{Part: part, indexed: c.claim == indexed}
@@ -250,7 +250,7 @@ func (s *Store) survey() (missing []candidate, latest map[catalog.ID]*Part) {
 	}
 	for name, h := range s.parts {
 		if kept[name] == nil {
-			s.size.strike(h.Part)
+			s.size.remove(h.Part)
 		}
 	}
 	s.parts, s.wanted = kept, map[string]bool{}
@@ -273,15 +273,15 @@ func (c candidate) displaces(h *held, now time.Time) bool {
 func (s *Store) makeRoom(part *Part, c candidate) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.size.enter(part)
-	defer s.size.strike(part)
+	s.size.add(part)
+	defer s.size.remove(part)
 	fits := func() bool { return s.size.bytes+part.growth <= s.Budget }
 	if fits() || c.claim == guessed {
 		return fits()
 	}
 	names := s.displacedBy(c)
 	for i, name := range names {
-		if s.size.strike(s.parts[name].Part); fits() {
+		if s.size.remove(s.parts[name].Part); fits() {
 			for _, evicted := range names[:i+1] {
 				delete(s.parts, evicted)
 			}
@@ -289,7 +289,7 @@ func (s *Store) makeRoom(part *Part, c candidate) bool {
 		}
 	}
 	for _, name := range names {
-		s.size.enter(s.parts[name].Part)
+		s.size.add(s.parts[name].Part)
 	}
 	return false
 }

@@ -15,9 +15,9 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-func TestTheLedgerFollowsTheHeap(t *testing.T) {
+func TestTheFootprintFollowsTheHeap(t *testing.T) {
 	for _, shape := range []struct{ parts, rows, newKeys int }{{5, 30_000, 30_000}, {10, 15_000, 8000}, {200, 1000, 0}, {4000, 1, 1}} {
-		before, sum := liveHeap(), ledger{users: map[*dictionary]int{}}
+		before, sum := liveHeap(), footprint{users: map[*dictionary]int{}}
 		parts := []*Part{nil}
 		for p := range shape.parts {
 			b := newBuilder([]field{{"k", pinot.String, true}, {"n", pinot.Long, false}})
@@ -31,7 +31,7 @@ func TestTheLedgerFollowsTheHeap(t *testing.T) {
 			parts = append(parts, part)
 		}
 		for _, part := range parts[1:] {
-			sum.enter(part)
+			sum.add(part)
 		}
 		if ratio := float64(liveHeap()-before) / float64(sum.bytes); ratio < 0.6 || ratio > 1.25 {
 			t.Errorf("%+v: the heap grew by %.2f times the %d bytes counted", shape, ratio, sum.bytes)
