@@ -36,10 +36,13 @@ type Observer func(Outcome)
 
 // observe tells the Observers. A fault in one must not harm the reply.
 func (e *Endpoint) observe(req *request, outcome Outcome) {
-	outcome.SQL, outcome.Request, outcome.Table, outcome.Took = req.sql, req.forPlanning(), req.table, e.Now().Sub(req.began)
+	outcome.SQL = req.SQL
+	outcome.Request = req.Request
+	outcome.Table = req.Table
+	outcome.Took = e.Now().Sub(req.Request.Now)
 	outcome.Admitted = outcome.Admitted || outcome.Plan != nil
 	for _, observer := range e.Observers {
-		_ = e.guard(func() error { // guard has logged it
+		_ = e.contain(func() error { // contain has logged it
 			observer(outcome)
 			return nil
 		})

@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"decant/internal/pinot"
 )
 
 // The head and the tail of a reply from Pinot 1.5.1, with fewer statistics.
@@ -32,12 +34,12 @@ func largeReply(mebibytes int) io.Reader {
 }
 
 func relayed(w http.ResponseWriter, body io.Reader, finish error) error {
-	reply, err := openReply(&http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(body)})
+	reply, err := pinot.OpenStream(&http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(body)})
 	if err != nil {
 		return err
 	}
-	defer reply.close()
-	return reply.relay(w, func(fields map[string]json.RawMessage) error {
+	defer reply.Close()
+	return relay(w, reply, func(fields map[string]json.RawMessage) error {
 		fields["tablesQueried"] = json.RawMessage(`["v"]`)
 		return finish
 	})
@@ -55,7 +57,7 @@ func decoded(t *testing.T, body []byte) (document map[string]any) {
 
 func TestARelayedReplyKeepsItsTable(t *testing.T) {
 	large, _ := io.ReadAll(largeReply(2))
-	padding := fmt.Sprintf(`"trace":%q`, strings.Repeat("x", maxHeldReply))
+	padding := fmt.Sprintf(`"trace":%q`, strings.Repeat("x", pinot.MaxHeldReply))
 	for name, body := range map[string]string{
 		"small":            replyHead + replyRow + replyTail,
 		"large":            string(large),
@@ -123,7 +125,7 @@ func TestMemoryDoesNotGrowWithAReply(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Logf("relayed %d bytes; the heap went from %d to %d", watcher.written, before, watcher.peak)
-	if watcher.written < mebibytes<<20 || watcher.peak > before+4*maxHeldReply {
+	if watcher.written < mebibytes<<20 || watcher.peak > before+4*pinot.MaxHeldReply {
 		t.Error("the reply was not streamed")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"decant/catalog"
 	"decant/internal/exec"
 	"decant/internal/pinot"
 	"decant/internal/plan"
@@ -41,7 +42,7 @@ type reply struct {
 
 // viewReport says how a view was used.
 type viewReport struct {
-	Mode       string          `json:"mode"`
+	Mode       plan.Mode       `json:"mode"`
 	View       pinot.TableName `json:"view"`
 	Ranges     []rangeReport   `json:"ranges,omitempty"`
 	FromMemory bool            `json:"fromMemory,omitempty"`
@@ -49,6 +50,8 @@ type viewReport struct {
 	Stale     bool              `json:"stale,omitempty"`
 	Checked   timerange.Instant `json:"freshnessCheckedMs,omitempty"`
 	Refreshed timerange.Instant `json:"lastRefreshMs,omitempty"`
+	// AsOf, in a read by name, is a time before which every change is in the rows.
+	AsOf timerange.Instant `json:"asOfMs,omitempty"`
 }
 
 // rangeReport leaves out an end that is open.
@@ -61,31 +64,42 @@ type rangeReport struct {
 	Stale  bool               `json:"stale,omitempty"`
 }
 
-func report(plan *plan.Plan, fromMemory bool) *viewReport {
+func report(p *plan.Plan, fromMemory bool) *viewReport {
 	finite := func(t timerange.Instant) *timerange.Instant {
 		if t.Finite() {
 			return &t
 		}
 		return nil
 	}
-	view := &viewReport{Mode: string(plan.Mode()), View: plan.MainView().Name, Checked: timerange.At(plan.Checked), FromMemory: fromMemory}
-	for _, piece := range plan.Pieces {
+	view := &viewReport{Mode: p.Mode(), View: p.MainView().Name, Checked: timerange.At(p.Checked), FromMemory: fromMemory, Stale: p.Stale()}
+	for _, piece := range p.Pieces {
 		r := rangeReport{finite(piece.Range.Start), finite(piece.Range.End), "view", piece.View, piece.Live, piece.Stale}
 		if piece.View == "" {
 			r.Source = "base"
 		}
-		view.Ranges, view.Stale = append(view.Ranges, r), view.Stale || piece.Stale
+		view.Ranges = append(view.Ranges, r)
 	}
 	return view
 }
 
-// encodeResult writes a plan's result as a broker's reply.
-func encodeResult(result *exec.Result, plan *plan.Plan, took time.Duration) ([]byte, error) {
+// encodeResult writes a plan's result as a broker's reply. If the query named the plan's view,
+// the reply speaks of that view and not of the base table.
+func encodeResult(result *exec.Result, p *plan.Plan, named *catalog.Entry, took time.Duration) ([]byte, error) {
+	rest := reply{
+		TimeUsed: took.Milliseconds(), TotalDocs: p.Inventory.Rows, Tables: []pinot.TableName{p.Inventory.Table.Name},
+		ViewQueried: p.MainView().Name.With(pinot.Offline), View: report(p, result.FromMemory),
+	}
+	if named != nil {
+		rest.Tables = []pinot.TableName{named.Name}
+		rest.View.Mode = plan.ByName
+		rest.View.Refreshed = named.LastPass
+		rest.View.AsOf = rest.View.Checked
+		if p.Stale() {
+			rest.View.AsOf = named.LastPass
+		}
+	}
 	a := &answer{schema: result.Schema, rows: result.Cells, verbatim: result.Verbatim, stats: result.Stats}
-	return a.encodeWith(plan.Settings.Zone, reply{
-		TimeUsed: took.Milliseconds(), TotalDocs: plan.Inventory.Rows, Tables: []pinot.TableName{plan.Inventory.Table.Name},
-		ViewQueried: plan.MainView().Name.With(pinot.Offline), View: report(plan, result.FromMemory),
-	})
+	return a.encodeWith(p.Settings.Zone, rest)
 }
 
 // encodeWith writes the rows by hand, because they are most of the reply.
@@ -133,10 +147,8 @@ func appendRows(out []byte, rows [][]merge.Cell, zone pinot.Zone) ([]byte, error
 	return append(out, ']'), nil
 }
 
-const errorCodeHeader = "X-Pinot-Error-Code"
-
 func writeReply(w http.ResponseWriter, body []byte) {
-	w.Header().Set(errorCodeHeader, "-1")
+	w.Header().Set(pinot.ErrorCodeHeader, "-1")
 	writeBody(w, http.StatusOK, body)
 }
 
@@ -171,7 +183,7 @@ func WriteError(w http.ResponseWriter, status int, message string) {
 // writeException sends an error that clients of the broker and of the controller
 // can both read.
 func writeException(w http.ResponseWriter, status int, exception *pinot.QueryError) {
-	w.Header().Set(errorCodeHeader, strconv.Itoa(int(exception.Code)))
+	w.Header().Set(pinot.ErrorCodeHeader, strconv.Itoa(int(exception.Code)))
 	WriteJSON(w, status, struct {
 		failure
 		reply

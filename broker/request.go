@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"mime"
@@ -13,6 +14,7 @@ import (
 
 	"decant/internal/access"
 	"decant/internal/pinot"
+	"decant/internal/pipeline"
 	"decant/internal/plan"
 	"decant/internal/reason"
 	"decant/internal/sql"
@@ -22,34 +24,26 @@ import (
 // MaxBody is the largest request that is parsed. A larger one is forwarded.
 const MaxBody = 4 << 20
 
-// request is a query request. Its body can still be forwarded.
+// request is a query and the HTTP request that it came in, whose body can still be forwarded.
 type request struct {
-	*http.Request
+	*pipeline.Query
+	http  *http.Request
 	route Route
-	began time.Time
 
-	sql          string
-	queryOptions string
-	fields       map[string]json.RawMessage // of a POST
+	kind sql.Kind
 	// unread says that Pinot may find other SQL in the request than Decant has.
 	unread bool
-
-	kind    sql.Kind
-	script  *sql.Script // nil if it could not be parsed, and for Decant's own statements
-	traits  *sql.Traits // of the script
-	query   *sql.Select // nil unless it is basic
-	options rewrite.Options
-	table   pinot.TableName
-	problem error // a reason why it cannot be rewritten, whatever the views
-
-	// admitted and denied give the outcome of the access check. Both are false if it had none.
-	admitted, denied bool
-
-	shadowed *plan.Plan // that would have answered it, but for shadow mode
 }
 
 func readRequest(r *http.Request, route Route, now time.Time) *request {
-	req := &request{Request: r, route: route, began: now}
+	query := &pipeline.Query{
+		Caller: access.Caller(r.Header), Route: plan.Route{Path: "/query/sql"},
+		Request: rewrite.Request{Database: r.Header.Get(pinot.DatabaseHeader), Now: now},
+	}
+	if route.MultiStage {
+		query.Route.Path = "/query"
+	}
+	req := &request{Query: query, http: r, route: route}
 	if r.Method == http.MethodPost {
 		req.readBody()
 	}
@@ -59,52 +53,50 @@ func readRequest(r *http.Request, route Route, now time.Time) *request {
 	}
 	for name, values := range parameters {
 		if name == "sql" && r.Method == http.MethodGet {
-			req.sql = values[0]
+			req.SQL = values[0]
 		} else if name != "trace" && name != "getCursor" || values[0] != "false" {
-			req.refuse(reason.UnsupportedOption.Errorf("the request has the parameter %s", name))
+			req.Refuse(reason.UnsupportedOption.Errorf("the request has the parameter %s", name))
 		}
 	}
-	if strings.ContainsRune(req.sql, utf8.RuneError) {
+	parameters.Del("sql")
+	req.Route.Parameters = parameters
+	if strings.ContainsRune(req.SQL, utf8.RuneError) {
 		req.leaveUnread(reason.NotParsed.Errorf("the SQL may not be valid UTF-8"))
 	}
 	return req
 }
 
-func (r *request) refuse(problem error) {
-	if r.problem == nil {
-		r.problem = problem
-	}
-}
-
 func (r *request) leaveUnread(problem error) {
 	r.unread = true
-	r.refuse(problem)
+	r.Refuse(problem)
 }
 
 func (r *request) readBody() {
-	body, err := io.ReadAll(io.LimitReader(r.Body, MaxBody+1))
+	body, err := io.ReadAll(io.LimitReader(r.http.Body, MaxBody+1))
 	if err != nil || len(body) > MaxBody {
-		r.Body = struct {
+		r.http.Body = struct {
 			io.Reader
 			io.Closer
-		}{io.MultiReader(bytes.NewReader(body), r.Body), r.Body}
+		}{io.MultiReader(bytes.NewReader(body), r.http.Body), r.http.Body}
 		r.leaveUnread(reason.NotParsed.Errorf("the request is over %d bytes, or was cut short", MaxBody))
 		return
 	}
-	setBody(r.Request, body)
-	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &r.fields); err != nil {
+	setBody(r.http, body)
+	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &r.Route.Fields); err != nil {
 		r.leaveUnread(reason.NotParsed.Errorf("the body is not a JSON object"))
 	}
-	if _, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); parameters["charset"] != "" && !strings.EqualFold(parameters["charset"], "utf-8") {
+	_, media, _ := mime.ParseMediaType(r.http.Header.Get("Content-Type")) // one that is not well formed names no charset
+	if !strings.EqualFold(cmp.Or(media["charset"], "utf-8"), "utf-8") {
 		r.leaveUnread(reason.NotParsed.Errorf("the body is not in UTF-8"))
 	}
-	for name, value := range r.fields {
-		switch text := string(value); {
-		case name == "sql" && json.Unmarshal(value, &r.sql) == nil:
-		case name == "queryOptions" && json.Unmarshal(value, &r.queryOptions) == nil:
+	for name, value := range r.Route.Fields {
+		text := string(value)
+		switch {
+		case name == "sql" && json.Unmarshal(value, &r.SQL) == nil:
+		case name == "queryOptions" && json.Unmarshal(value, &r.QueryOptions) == nil:
 		case name == "trace" && (text == "false" || text == `"false"`):
 		default:
-			r.refuse(reason.UnsupportedOption.Errorf("the request sets %s", name))
+			r.Refuse(reason.UnsupportedOption.Errorf("the request sets %s", name))
 		}
 	}
 }
@@ -116,47 +108,12 @@ func setBody(r *http.Request, body []byte) {
 	r.ContentLength, r.TransferEncoding = int64(len(body)), nil
 }
 
-// parse reads a query, or says why it cannot. It leaves Decant's own statements alone.
+// parse reads the SQL, which is done once for a request.
 func (r *request) parse() error {
-	script, err := sql.Parse(r.sql)
+	script, err := sql.Parse(r.SQL)
 	r.kind = sql.KindOf(script, err)
-	if r.kind.Own {
-		return nil
+	if !r.kind.Own {
+		r.Take(script, err, r.route.MultiStage)
 	}
-	if err != nil {
-		r.options = rewrite.ReadOptions(nil, r.queryOptions, r.route.MultiStage)
-		return rewrite.NotBasic(err)
-	}
-	r.script, r.traits = script, sql.TraitsOf(script.Query())
-	r.options = rewrite.ReadOptions(script.Options, r.queryOptions, r.route.MultiStage)
-	if script.NotBasic != nil {
-		if tables := r.tables(); len(tables) > 0 {
-			r.table = tables[0]
-		}
-		return rewrite.NotBasic(script.NotBasic)
-	}
-	r.query = script.Query()
-	r.table, _ = r.forPlanning().Table()
 	return nil
-}
-
-// tables lists the tables that the query names. It gives none if the query could not be parsed.
-func (r *request) tables() []pinot.TableName {
-	if r.traits == nil {
-		return nil
-	}
-	var tables []pinot.TableName
-	for _, mention := range r.traits.Tables {
-		name, _ := pinot.ResolveName(mention.Table, r.database()) // a contradiction names no table
-		tables = append(tables, name)
-	}
-	return tables
-}
-
-func (r *request) database() string { return r.Header.Get(pinot.DatabaseHeader) }
-
-func (r *request) caller() pinot.Identity { return access.Caller(r.Header) }
-
-func (r *request) forPlanning() rewrite.Request {
-	return rewrite.Request{Select: r.query, Database: r.database(), Options: r.options, Now: r.began}
 }

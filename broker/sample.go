@@ -33,33 +33,29 @@ type Sampler interface {
 func (e *Endpoint) sampling() bool { return e.Sampler != nil && e.Sampler.Wants() }
 
 func (r *request) sample(plan *plan.Plan) Sample {
-	return Sample{SQL: r.sql, QueryOptions: r.queryOptions, Request: r.forPlanning(), Caller: r.caller(), Plan: plan}
+	return Sample{SQL: r.SQL, QueryOptions: r.QueryOptions, Request: r.Request, Caller: r.Caller, Plan: plan}
 }
 
 // Rerun gives the body of the reply that a sample's Plan comes to now.
 func (e *Endpoint) Rerun(ctx context.Context, sample Sample) (body []byte, err error) {
 	began := e.Now()
-	result, err := e.plans.Run(ctx, exec.Request{Plan: sample.Plan, Caller: sample.Caller, Timeout: sample.Request.Options.Timeout()})
+	result, err := e.Pipeline.Executor.Run(ctx, exec.Request{Plan: sample.Plan, Caller: sample.Caller, Timeout: sample.Request.Options.Timeout()})
 	if err != nil {
 		return nil, err
 	}
 	defer result.Close()
-	err = e.guard(func() error {
-		body, err = encodeResult(result, sample.Plan, e.Now().Sub(began))
-		return err
-	})
-	return body, err
+	return e.encode(result, sample.Plan, nil, began)
 }
 
 // forwardInShadow hands the Sampler the broker's reply, so that the base table need
 // not be read a second time.
-func (e *Endpoint) forwardInShadow(w http.ResponseWriter, r *http.Request, req *request) {
+func (e *Endpoint) forwardInShadow(w http.ResponseWriter, r *http.Request, req *request, shadowed *plan.Plan) {
 	copied := &copier{ResponseWriter: w}
-	req.route.Forward(req.table).ServeHTTP(copied, r)
+	req.route.Forward(req.Table).ServeHTTP(copied, r)
 	if r.Context().Err() != nil {
 		return
 	}
-	sample := req.sample(req.shadowed)
+	sample := req.sample(shadowed)
 	if copied.body.Len() <= maxCopied && w.Header().Get("Content-Encoding") == "" {
 		sample.FromBroker = copied.body.Bytes()
 	}

@@ -20,9 +20,9 @@ func (e *Endpoint) refuseWrongPort(w http.ResponseWriter) {
 // serveStatement runs one of Decant's own statements, and replies with a table.
 func (e *Endpoint) serveStatement(w http.ResponseWriter, req *request) {
 	w.Header().Set(ResultHeader, "STATEMENT")
-	result, err := e.Statements.Run(req.Context(), statement.Request{
-		SQL: req.sql, Caller: req.caller(), Database: req.database(), ReadOnly: req.Method == http.MethodGet,
-		QueryOptions: req.queryOptions, MultiStageRoute: req.route.MultiStage,
+	result, err := e.Statements.Run(req.http.Context(), statement.Request{
+		SQL: req.SQL, Caller: req.Caller, Database: req.Request.Database, ReadOnly: req.http.Method == http.MethodGet,
+		QueryOptions: req.QueryOptions, MultiStageRoute: req.route.MultiStage,
 	})
 	if err != nil {
 		writeRefusal(w, statement.StatusOf(err), err)
@@ -36,7 +36,7 @@ func (e *Endpoint) serveStatement(w http.ResponseWriter, req *request) {
 		}
 		a.rows = append(a.rows, cells)
 	}
-	body, err := a.encodeWith(pinot.Zone{}, reply{TimeUsed: e.Now().Sub(req.began).Milliseconds()})
+	body, err := a.encodeWith(pinot.Zone{}, reply{TimeUsed: e.Now().Sub(req.Request.Now).Milliseconds()})
 	if err != nil {
 		writeRefusal(w, http.StatusInternalServerError, err)
 		return

@@ -33,16 +33,16 @@ var queryPath = regexp.MustCompile(`(^|[/\\])(query|sql|timeseries)($|[/\\;])`)
 // checkStorage says why a request to a route that takes SQL may not pass, or gives nil.
 func (e *Endpoint) checkStorage(req *request) error {
 	if req.unread {
-		return e.checkUnread(req.Request)
+		return e.checkUnread(req.http)
 	}
-	spelt := catalog.NamesStorage(req.sql)
+	spelt := catalog.NamesStorage(req.SQL)
 	// In a text that could not be parsed, or as an argument of lookUp or of a subquery, the name may be a table's.
-	unsure := req.traits == nil || req.traits.ReadsByFunction() || len(req.traits.Recased) > 0
-	if spelt && unsure || slices.ContainsFunc(req.tables(), isStorage) {
+	unsure := req.Traits == nil || req.Traits.ReadsByFunction() || len(req.Traits.Recased) > 0
+	if spelt && unsure || slices.ContainsFunc(req.Tables, isStorage) {
 		return errStorage
 	}
-	if spelt || mayHideName(req.sql) {
-		return e.checkNothingToGain(req.Request)
+	if spelt || mayHideName(req.SQL) {
+		return e.checkNothingToGain(req.http)
 	}
 	return nil
 }

@@ -123,3 +123,13 @@ func (s *Snapshot) Object(name pinot.TableName) *Entry {
 
 // On lists the views of a base table, whose name may be in any letter case.
 func (s *Snapshot) On(base pinot.TableName) []*Entry { return s.byBase[base.Fold()] }
+
+// With is the snapshot with another entry for one of its views.
+func (s *Snapshot) With(entry *Entry) *Snapshot {
+	if s.byID[entry.ID] == entry {
+		return s
+	}
+	byID := maps.Clone(s.byID)
+	byID[entry.ID] = entry
+	return newSnapshot(s.revision, byID)
+}

@@ -19,15 +19,12 @@ import (
 	"time"
 
 	"decant/broker"
-	"decant/catalog"
-	"decant/internal/access"
 	"decant/internal/app"
 	"decant/internal/local/localpinot"
 	"decant/internal/pinot"
 	"decant/internal/pinot/zookeeper"
-	"decant/internal/plan"
+	"decant/internal/pipeline"
 	"decant/internal/verify/answers"
-	"decant/rewrite"
 )
 
 func (c *cluster) partsOf(t testing.TB, storage pinot.TableName) []string {
@@ -218,23 +215,14 @@ func TestPanicForwardsTheQuery(t *testing.T) {
 	c := realPinot(t)
 	shop := c.newShop(t, "", 1)
 	must(t, c.client.DiscoverBrokers(t.Context()))
-	checker := access.NewChecker(c.client, time.Now)
-	defer checker.Close()
-	for name, decide := range map[string]func(context.Context, rewrite.Request) *rewrite.Decision{
-		"while planning": func(context.Context, rewrite.Request) *rewrite.Decision { panic("a fault") },
-		"while running": func(context.Context, rewrite.Request) *rewrite.Decision { // it has no tree
-			return &rewrite.Decision{Plan: &plan.Plan{Table: pinot.TableName(shop.name)}}
-		},
-	} {
-		endpoint := broker.New(broker.Config{
-			Client: c.client, Catalog: catalog.New(nil), Access: checker, Decide: decide, Now: time.Now, Log: slog.New(slog.DiscardHandler),
-		})
-		server := httptest.NewServer(endpoint.Routes(http.NotFound))
-		query := answers.Query{SQL: fmt.Sprintf(shopTotals, shop.name)}
-		got := c.askAt(t, server.URL+"/query/sql", query)
-		if err := answers.Diff(got, c.ask(t, query), answers.Tolerance{}); err != nil || got.Result() != "internal_error" {
-			t.Errorf("%s: got %s, %v", name, got.Result(), err)
-		}
-		server.Close()
+	log := slog.New(slog.DiscardHandler)
+	// A pipeline with no catalog panics at its first step.
+	endpoint := broker.New(broker.Config{Client: c.client, Pipeline: pipeline.New(pipeline.Config{Log: log}), Now: time.Now, Log: log})
+	server := httptest.NewServer(endpoint.Routes(http.NotFound))
+	defer server.Close()
+	query := answers.Query{SQL: fmt.Sprintf(shopTotals, shop.name)}
+	got := c.askAt(t, server.URL+"/query/sql", query)
+	if err := answers.Diff(got, c.ask(t, query), answers.Tolerance{}); err != nil || got.Result() != "internal_error" {
+		t.Errorf("got %s, %v", got.Result(), err)
 	}
 }

@@ -10,37 +10,28 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/sql"
 )
 
-// Read is a query that names views, restated for Pinot.
-type Read struct {
-	SQL        string
-	MultiStage bool
-	// Tables are those that SQL names in a FROM, storage tables included, in the order of the text.
-	Tables []pinot.TableName
-	// ReadsElsewhere says that a function in SQL, such as lookUp, may read other tables.
-	ReadsElsewhere bool
-}
-
 // ReadByName restates a script that names views so that it reads their current parts and
 // declared columns. If the request has a Select, that takes the place of the script's query.
-func ReadByName(ctx context.Context, script *sql.Script, request Request, snapshot *catalog.Snapshot, named []*catalog.Entry) (Read, error) {
+func ReadByName(ctx context.Context, script *sql.Script, request Request, snapshot *catalog.Snapshot, named []*catalog.Entry) (*plan.Delegate, error) {
 	query := request.Select
 	if query == nil {
 		query = script.Query()
 	}
 	plain := slices.ContainsFunc(named, func(view *catalog.Entry) bool { return view.Plain })
 	nullHandling := request.Options.ReadsNulls(Stored(snapshot, named))
-	read := Read{MultiStage: request.Options.MultiStage() || plain}
+	read := &plan.Delegate{MultiStage: request.Options.MultiStage() || plain, Views: Stored(snapshot, named)}
 	var err error
 	if read.MultiStage {
-		query, err = read.onMultiStage(ctx, query, request.Database, newExpander(snapshot, nullHandling), named)
+		query, err = onMultiStage(ctx, read, query, request.Database, newExpander(snapshot, nullHandling), named)
 	} else {
-		query, err = read.onSingleStage(query, named[0], nullHandling)
+		query, err = onSingleStage(read, query, named[0], nullHandling)
 	}
 	if err != nil {
-		return Read{}, err
+		return nil, err
 	}
 
 	restated := &sql.Script{Statement: query}
@@ -67,7 +58,7 @@ func ReadByName(ctx context.Context, script *sql.Script, request Request, snapsh
 }
 
 // onMultiStage writes views out as subqueries, and records what the result reads.
-func (r *Read) onMultiStage(ctx context.Context, query *sql.Select, database string, x *expander, named []*catalog.Entry) (*sql.Select, error) {
+func onMultiStage(ctx context.Context, r *plan.Delegate, query *sql.Select, database string, x *expander, named []*catalog.Entry) (*sql.Select, error) {
 	for _, view := range named {
 		if database == "" && view.Name.Database() != "" {
 			return nil, fmt.Errorf("the multi-stage engine needs the database header to read %s", view.Name)
@@ -86,7 +77,7 @@ func (r *Read) onMultiStage(ctx context.Context, query *sql.Select, database str
 }
 
 // onSingleStage puts a view's storage in its place, and records what the result reads.
-func (r *Read) onSingleStage(query *sql.Select, view *catalog.Entry, nullHandling bool) (*sql.Select, error) {
+func onSingleStage(r *plan.Delegate, query *sql.Select, view *catalog.Entry, nullHandling bool) (*sql.Select, error) {
 	traits := sql.TraitsOf(query)
 	if len(traits.Tables) != 1 {
 		return nil, errNeedsMultiStage
@@ -125,7 +116,7 @@ func Stored(snapshot *catalog.Snapshot, named []*catalog.Entry) []*catalog.Entry
 }
 
 // declared is what * stands for: the columns in name order, as for any table.
-func declared(view *catalog.Entry) []sql.SelectItem {
+func declared(view *catalog.View) []sql.SelectItem {
 	var items []sql.SelectItem
 	for _, column := range view.Columns {
 		items = append(items, sql.SelectItem{Expr: sql.Col(column.Name)})
@@ -155,7 +146,7 @@ func onStorage(s sql.Select, view *catalog.Entry, nullHandling bool) (*sql.Selec
 	s.Items, s.GroupBy, s.OrderBy = nil, nil, nil
 	for _, item := range items {
 		if _, star := item.Expr.(*sql.Star); star {
-			s.Items = append(s.Items, declared(view)...)
+			s.Items = append(s.Items, declared(view.View)...)
 		} else {
 			s.Items = append(s.Items, sql.SelectItem{Expr: unqualified(item.Expr), Alias: item.Alias})
 		}

@@ -21,6 +21,9 @@ type Request struct {
 	Database string // the header
 	Options  Options
 	Now      time.Time
+
+	// byName is set if Select was composed from a query that names a view.
+	byName *composition
 }
 
 // Table is the table that the query reads, as the query spells it.

@@ -18,6 +18,10 @@ const maxExpanded = 16 << 20
 type expander struct {
 	snapshot     *catalog.Snapshot
 	nullHandling bool
+	// plainOnly leaves the names of materialized views as they are.
+	plainOnly bool
+	// notBasic says that one of the definitions is not a basic query.
+	notBasic bool
 
 	views map[*catalog.Entry]*expansion
 	// written is every query that went into the expansions, each once and as it was typed.
@@ -47,7 +51,7 @@ func (x *expander) expand(ctx context.Context, query *sql.Select, database strin
 		}
 		name, _ := pinot.ResolveName(mention.Table, database) // a contradiction names no view
 		view := x.snapshot.Object(name)
-		if view == nil {
+		if view == nil || x.plainOnly && !view.Plain {
 			out.reads(mention.Table)
 			return nil
 		}
@@ -99,6 +103,7 @@ func (x *expander) view(ctx context.Context, view *catalog.Entry) (*expansion, e
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the query of view %s: %w", view.Name, err)
 	}
+	x.notBasic = x.notBasic || definition.NotBasic != nil
 	out, err := x.expand(ctx, definition.Query, view.Name.Database())
 	if err != nil {
 		return nil, err
@@ -117,7 +122,21 @@ func (x *expander) view(ctx context.Context, view *catalog.Entry) (*expansion, e
 
 func (x *expander) storedRows(view *catalog.Entry) *expansion {
 	storage := view.Storage.Table.With(pinot.Offline).Source()
-	rows := withTrueValues(sql.Select{Items: declared(view), From: storage}, view)
+	rows := withTrueValues(sql.Select{Items: declared(view.View), From: storage}, view)
 	rows.Where = shownRows(view, x.nullHandling)
 	return &expansion{query: rows, length: len(rows.String()), tables: []sql.TableName{storage.Table}}
+}
+
+// ExpandPlain writes out the plain views in a basic request, which then is for the multi-stage
+// engine and can be matched like any other. It is not ok if that leaves no basic query.
+func ExpandPlain(ctx context.Context, request Request, snapshot *catalog.Snapshot) (_ Request, ok bool) {
+	x := newExpander(snapshot, false)
+	x.plainOnly = true
+	expanded, err := x.expand(ctx, request.Select, request.Database)
+	if err != nil || x.notBasic || request.Options.is(pinot.OptionMultiStage, "false") {
+		return request, false
+	}
+	request.Select = expanded.query
+	request.Options = request.Options.with(pinot.OptionMultiStage, "true")
+	return request, true
 }

@@ -12,6 +12,7 @@ import (
 	"decant/catalog"
 	"decant/catalog/kv"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/sql"
 	"decant/rewrite"
 )
@@ -48,7 +49,7 @@ func plainViews(t *testing.T, statements ...string) *catalog.Snapshot {
 	return views.Snapshot()
 }
 
-func readByName(ctx context.Context, t *testing.T, snapshot *catalog.Snapshot, text string) (rewrite.Read, error) {
+func readByName(ctx context.Context, t *testing.T, snapshot *catalog.Snapshot, text string) (*plan.Delegate, error) {
 	t.Helper()
 	script, err := sql.Parse(text)
 	if err != nil {

@@ -59,7 +59,7 @@ func (q *prepared) checkView(view *freshness.Status) error {
 	switch wanted := q.Options.values[optionView]; {
 	case wanted != "" && !q.forced(view.Name):
 		return reason.NotChosen.Errorf("the query asks for view %s", wanted)
-	case view.Policy.RewriteDisabled:
+	case view.Policy.RewriteDisabled && q.byName == nil:
 		return reason.RewriteDisabled.Errorf("view %s has rewriteEnabled set to false", view.Name)
 	case view.Problem != nil:
 		return view.Problem
@@ -67,7 +67,7 @@ func (q *prepared) checkView(view *freshness.Status) error {
 		return reason.Quarantined.Errorf("view %s differed from its base table at %v", view.Name, view.Quarantined)
 	case view.NullHandling != q.program.Mode.Nulls:
 		return reason.NullHandling.Errorf("view %s has null handling set to %t", view.Name, view.NullHandling)
-	case view.Policy.StalenessThreshold > 0 && len(view.Buckets) > 0 && age > view.Policy.StalenessThreshold:
+	case view.Policy.StalenessThreshold > 0 && q.byName == nil && len(view.Buckets) > 0 && age > view.Policy.StalenessThreshold:
 		return reason.ViewTooOld.Errorf("the watermark of view %s is %v old", view.Name, age.Round(time.Second))
 	case q.program.Query.Selection && !view.Projection:
 		return reason.ShapeMismatch.Errorf("view %s holds groups, not rows", view.Name)

@@ -145,6 +145,11 @@ func (o Options) Decisive() (options pinot.Options, ok bool) {
 	return o.only(pinot.OptionMultiStage, pinot.OptionNullHandling), o.problem == nil
 }
 
+func (o Options) with(name, value string) Options {
+	o.values = o.values.With(name, value)
+	return o
+}
+
 // only keeps the options named.
 func (o Options) only(names ...string) pinot.Options {
 	kept := pinot.Options{}

@@ -73,6 +73,9 @@ func (q *prepared) finish(merged *plan.Merge) *plan.Finish {
 		}
 		finish.Types = probe(types)
 	}
+	if q.byName != nil {
+		finish.Names = q.byName.names(q, options)
+	}
 	return finish
 }
 
@@ -96,7 +99,7 @@ func (q *prepared) forNames(s *sql.Select) *sql.Select {
 }
 
 func (q *prepared) resultGuards() (guards []plan.ResultGuard) {
-	if !q.typedWhenEmpty() || q.emptyUnsound() {
+	if !q.answersWhenEmpty() {
 		guards = append(guards, plan.SomeRowMatches)
 	}
 	if q.has(quirk.DropsEmptyBytesGroups) && len(q.program.Query.Keys) > 0 {
@@ -106,6 +109,14 @@ func (q *prepared) resultGuards() (guards []plan.ResultGuard) {
 		guards = append(guards, plan.NothingIsNull)
 	}
 	return guards
+}
+
+// answersWhenEmpty reports whether the reply to the probe of names is the answer for no rows.
+func (q *prepared) answersWhenEmpty() bool {
+	if q.byName != nil {
+		return q.byName.typedWhenEmpty(q)
+	}
+	return q.typedWhenEmpty() && !q.emptyUnsound()
 }
 
 // emptyUnsound reports whether the broker's answer for no rows depends on what it prunes.

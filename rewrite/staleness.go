@@ -45,3 +45,11 @@ func (q *prepared) need(chosen []*candidate) freshness.Need {
 // reloadable reports whether a bucket's rows may change when a segment moves to
 // another server, which looks like a stream's progress.
 func reloadable(bucket *freshness.Bucket) bool { return bucket.Fingerprint.Reloaded != nil }
+
+// Staleness is how old the rows of a view may be that a query names.
+func (o Options) Staleness(view *catalog.View) time.Duration {
+	if allowed, given := o.maxStaleness(); given {
+		return allowed
+	}
+	return max(view.Policy.MaxStaleness, freshness.Recent)
+}

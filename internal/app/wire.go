@@ -10,8 +10,11 @@ import (
 	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/access/rights"
+	"decant/internal/byname"
 	"decant/internal/ddl"
+	"decant/internal/exec"
 	"decant/internal/metrics"
+	"decant/internal/pipeline"
 	"decant/internal/sink"
 	"decant/internal/storage/memory"
 	"decant/refresh"
@@ -77,18 +80,28 @@ func (a *App) wireCore(settings *settings) *parts {
 	p := &parts{refresher: refresh.New(refreshing), access: access.NewChecker(a.client, now), metrics: counters}
 	a.closers = append(a.closers, p.access.Close)
 	p.rights = &rights.Guard{Client: a.client, Catalog: a.catalog, Access: p.access}
-	p.statements = &ddl.Executor{
-		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Rights: p.rights, Decide: a.decide, Now: now,
-	}
 	hot := memory.NewStore(memory.Config{
 		Budget: int64(config.Memory), Load: memory.LoadFrom(a.client), Now: now, Log: log,
 		Views: func() []*catalog.Entry { return a.catalog.Snapshot().Views },
 	})
+	executor := exec.New(exec.Config{
+		Client: a.client, Access: p.access, Memory: hot, Budget: exec.DefaultBudget,
+		PartMissing: p.refresher.Suspect, ProofFailed: a.monitor.Doubt, Now: now, Log: log,
+	})
+	views := &byname.Reader{Config: byname.Config{
+		Client: a.client, Monitor: a.monitor, Access: p.access, Upkeep: p.refresher, Executor: executor, Now: now,
+	}}
+	answering := pipeline.New(pipeline.Config{
+		Catalog: a.catalog, Monitor: a.monitor, Access: p.access, Executor: executor, Views: views,
+		NoRewrite: !config.Rewrite, Shadow: config.Shadow, Log: log,
+	})
+	p.statements = &ddl.Executor{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Rights: p.rights, Pipeline: answering, Now: now,
+	}
 	p.queries = broker.New(broker.Config{
-		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Access: p.access,
-		Memory: hot, Statements: p.statements, Decide: a.decide, Now: now, Log: log,
+		Client: a.client, Catalog: a.catalog, Access: p.access, Pipeline: answering, Statements: p.statements, Now: now, Log: log,
 		Origins: settings.origins, NoDDLOnBroker: !config.DDLOnBroker, AdminPort: a.adminPort,
-		NoRewrite: !config.Rewrite, Shadow: config.Shadow, Observers: []broker.Observer{counters.Query},
+		Observers: []broker.Observer{counters.Query},
 	})
 	p.loops = []func(context.Context){a.discoverBrokers, a.client.WatchBrokers, a.followCatalog, a.monitor.Run, p.refresher.Run, hot.Run}
 	return p

@@ -13,10 +13,10 @@ import (
 	"decant/internal/ddl/statement"
 	"decant/internal/define"
 	"decant/internal/pinot"
+	"decant/internal/pipeline"
 	"decant/internal/refusal"
 	"decant/internal/sql"
 	"decant/refresh"
-	"decant/rewrite"
 )
 
 // Executor runs statements.
@@ -26,9 +26,9 @@ type Executor struct {
 	Monitor   *freshness.Monitor
 	Refresher *refresh.Refresher
 	Rights    *rights.Guard
-	// Decide plans a query as the query endpoint would.
-	Decide func(context.Context, rewrite.Request) *rewrite.Decision
-	Now    func() time.Time
+	// Pipeline explains how a query is answered.
+	Pipeline *pipeline.Pipeline
+	Now      func() time.Time
 
 	Extensions []Extension
 }

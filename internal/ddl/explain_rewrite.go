@@ -2,32 +2,54 @@ package ddl
 
 import (
 	"context"
-	"slices"
+	"fmt"
+	"strconv"
 
 	"decant/internal/ddl/statement"
+	"decant/internal/pinot"
+	"decant/internal/pipeline"
+	"decant/internal/plan"
 	"decant/internal/sql"
 	"decant/rewrite"
 )
 
+// explain says how the query endpoint would answer a query.
 func (x *Executor) explain(ctx context.Context, request statement.Request, script *sql.Script, s *sql.ExplainRewrite) (*statement.Result, error) {
-	if script.NotBasic != nil {
-		miss := rewrite.NotBasic(script.NotBasic)
-		return explained("EXPLAIN_REWRITE", rewrite.Refuse(miss).Explain(nil)), nil
-	}
-	query := rewrite.Request{
-		Select: s.Query, Database: request.Database, Now: x.Now(),
-		Options: rewrite.ReadOptions(script.Options, request.QueryOptions, request.MultiStageRoute),
-	}
-	if table, err := query.Table(); err == nil {
-		if err := x.Rights.Of(request.Caller).MayRead(ctx, table); err != nil {
+	query := &pipeline.Query{QueryOptions: request.QueryOptions, Caller: request.Caller, Request: rewrite.Request{Database: request.Database, Now: x.Now()}}
+	query.Take(&sql.Script{Options: script.Options, Statement: s.Query, NotBasic: script.NotBasic}, nil, request.MultiStageRoute)
+
+	// The pipeline checks the rights for a view that is named.
+	caller := x.Rights.Of(request.Caller)
+	if query.Request.Select != nil && query.Table != "" && x.Catalog.Snapshot().Object(query.Table) == nil {
+		if err := caller.MayRead(ctx, query.Table); err != nil {
 			return nil, err
 		}
 	}
-	decision := x.Decide(ctx, query)
 	// A view may read other tables besides the query's.
-	decision.Verdicts = slices.DeleteFunc(decision.Verdicts, func(verdict rewrite.Verdict) bool {
-		view := x.Catalog.Snapshot().Named(verdict.View)
-		return view == nil || !view.HasStates() && x.Rights.Of(request.Caller).MaySeeView(ctx, view) != nil
-	})
-	return explained("EXPLAIN_REWRITE", decision.Explain(nil)), nil
+	visible := func(name pinot.TableName) bool {
+		view := x.Catalog.Snapshot().Named(name)
+		return view != nil && caller.MaySeeView(ctx, view) == nil
+	}
+	steps, err := x.Pipeline.Explain(ctx, query, s.Analyze, visible)
+	if err != nil {
+		return nil, err
+	}
+	result := explained("EXPLAIN_REWRITE", steps)
+	if s.Analyze {
+		addMeasures(result, steps)
+	}
+	return result, nil
+}
+
+// addMeasures gives the table a column for each step's rows and one for its time, which are empty unless it is a node that ran.
+func addMeasures(result *statement.Result, steps []plan.Step) {
+	result.Columns = append(result.Columns, "rows", "time")
+	for i, step := range steps {
+		var rows, took string
+		if step.Run != nil {
+			rows = strconv.Itoa(step.Run.Rows)
+			took = fmt.Sprintf("%.3f ms", step.Run.Millis)
+		}
+		result.Rows[i] = append(result.Rows[i], pinot.Text(rows), pinot.Text(took))
+	}
 }

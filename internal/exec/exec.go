@@ -103,3 +103,12 @@ func (e *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 	}
 	return nil, err
 }
+
+// Open runs a Delegate for a caller, and gives Pinot's reply, which the caller must close.
+// The reply is streamed, so it takes nothing from the budget.
+func (e *Executor) Open(ctx context.Context, delegate *plan.Delegate, route plan.Route, caller pinot.Identity) (*plan.Reply, error) {
+	return delegate.Open(ctx, plan.Call{
+		Route: route, Caller: caller, Client: e.Client, PartMissing: e.PartMissing,
+		MayRead: func(table pinot.TableName) bool { return e.Access.Check(ctx, caller, table) == nil },
+	})
+}

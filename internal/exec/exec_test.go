@@ -180,3 +180,14 @@ func TestChargesCoverWhatAReplyAndItsGroupsHold(t *testing.T) {
 	runtime.KeepAlive(reply)
 	runtime.KeepAlive(groups)
 }
+
+func TestAPanicInANodeIsAReasonToForward(t *testing.T) {
+	e, _ := newExecutor(t, DefaultBudget, 10)
+	request := topKey(t)
+	base := request.Plan.Base()
+	base.Legs = append([]*merge.Leg{nil}, base.Legs...) // the first is read on a goroutine of its own
+	_, err := e.Run(t.Context(), request)
+	if err == nil || reason.Of(err, reason.QueryFailed).Code != reason.InternalError || e.budget.used != 0 {
+		t.Errorf("got %v, and %d bytes are still counted", err, e.budget.used)
+	}
+}

@@ -22,6 +22,9 @@ const (
 	Split Mode = "SPLIT_REWRITE"
 )
 
+// ByName is the mode of a query that names a view.
+const ByName Mode = "VIEW_READ"
+
 // Plan is the tree for one query, with what it was planned from.
 type Plan struct {
 	Root *Finish

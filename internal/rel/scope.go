@@ -68,6 +68,13 @@ func (s *scope) through(sub *sql.Select, from *sql.Source) (*scope, error) {
 		}
 		next.columns = append(next.columns, item)
 	}
+	if from.Columns != nil && (next.all || len(from.Columns) != len(next.columns)) {
+		b.fail(reason.UnsupportedQuery.Errorf("the list of columns does not name each of a subquery's outputs"))
+		return nil, b.err
+	}
+	for i, name := range from.Columns {
+		next.columns[i].Alias = name
+	}
 	next.columnNames = namesOf(next.columns, s.dialect.IgnoresCase)
 	return next, b.err
 }

@@ -84,7 +84,7 @@ func pinned(sample broker.Sample) *sql.Select {
 // try is one round. It leaves out consuming segments on both sides, since those
 // never stand still, differ between replicas, and are in no view.
 func (v *Verifier) try(ctx context.Context, sample broker.Sample, options pinot.Options) (*trial, error) {
-	decision := v.Queries.Decide(ctx, sample.Request)
+	decision := v.Queries.Pipeline.Decide(ctx, sample.Request)
 	if decision.Plan == nil {
 		return nil, decision.Miss
 	}

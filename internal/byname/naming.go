@@ -1,6 +1,7 @@
-package broker
+package byname
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -14,9 +15,10 @@ import (
 // keepNames gives aliases to the outputs of a single-stage query that would otherwise be
 // named after how a column is restored from storage. Pinot says what their names are,
 // when it is asked the query on none of the view's parts.
-func (e *Endpoint) keepNames(req *request, script *sql.Script, snapshot *catalog.Snapshot, view *catalog.Entry) (rewrite.Request, error) {
-	request := req.forPlanning()
-	request.Select = script.Query()
+func (r *Reader) keepNames(ctx context.Context, read *Read) (rewrite.Request, error) {
+	view := read.Snapshot.View(read.Named[0].ID)
+	request := read.Request
+	request.Select = read.Script.Query()
 	if request.Options.MultiStage() || view.Plain {
 		return request, nil
 	}
@@ -31,7 +33,7 @@ func (e *Endpoint) keepNames(req *request, script *sql.Script, snapshot *catalog
 	}
 	unnamed := *request.Select
 	unnamed.Items = slices.DeleteFunc(slices.Clone(request.Select.Items), isStar)
-	names, err := e.askNames(req, &sql.Script{Options: script.Options, Statement: &unnamed}, snapshot, view)
+	names, err := r.askNames(ctx, read, &unnamed)
 	if err != nil || len(names) != len(unnamed.Items) { // the query itself then shows what Pinot has against it
 		return request, err
 	}
@@ -51,20 +53,22 @@ func (e *Endpoint) keepNames(req *request, script *sql.Script, snapshot *catalog
 }
 
 // askNames gives none if Pinot refuses the query.
-func (e *Endpoint) askNames(req *request, script *sql.Script, snapshot *catalog.Snapshot, view *catalog.Entry) ([]string, error) {
-	request, empty := req.forPlanning(), []*catalog.Entry{{View: view.View}}
-	request.Select = script.Query()
-	restated, err := rewrite.ReadByName(req.Context(), script, request, snapshot, empty)
+func (r *Reader) askNames(ctx context.Context, read *Read, query *sql.Select) ([]string, error) {
+	request := read.Request
+	request.Select = query
+	script := &sql.Script{Options: read.Script.Options, Statement: query}
+	empty := &catalog.Entry{View: read.Named[0].View, LastPass: read.Named[0].LastPass}
+	delegate, err := rewrite.ReadByName(ctx, script, request, read.Snapshot.With(empty), []*catalog.Entry{empty})
 	if err != nil {
 		return nil, nil //nolint:nilerr // restating the query itself gives the same error
 	}
-	reply, err := e.newStoredRead(req, restated, empty).open()
+	reply, err := r.Open(ctx, read, delegate)
 	if err != nil {
 		return nil, err
 	}
-	defer reply.close()
+	defer reply.Close()
 	var table struct{ DataSchema pinot.DataSchema }
-	if reply.answers() && json.Unmarshal(reply.fields[tableField], &table) != nil {
+	if reply.Answers() && json.Unmarshal(reply.Fields[pinot.TableField], &table) != nil {
 		return nil, errors.New("the broker does not name the query's columns")
 	}
 	return table.DataSchema.Names, nil

@@ -1,4 +1,4 @@
-package broker
+package byname
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/refusal"
 	"decant/internal/rel"
 	"decant/internal/sql"
 )
@@ -16,22 +17,22 @@ import (
 // mode is answered only where the definition gives the same rows in both.
 
 // checkNullMode fails unless the view holds what its definition gives in a mode.
-func (e *Endpoint) checkNullMode(ctx context.Context, snapshot *catalog.Snapshot, view *catalog.Entry, nullHandling bool) error {
-	cause, err := e.whyModeMatters(ctx, snapshot, view, nullHandling)
+func (r *Reader) checkNullMode(ctx context.Context, snapshot *catalog.Snapshot, view *catalog.Entry, nullHandling bool) error {
+	cause, err := r.whyModeMatters(ctx, snapshot, view, nullHandling)
 	switch {
 	case err != nil:
 		return fmt.Errorf("cannot check view %s for nulls: %w", view.Name, err)
 	case cause != "":
-		return unfaithful{fmt.Errorf("view %[1]s cannot be read with %[2]s=%[3]t, since %[4]s; leave the option out, or make a view with the property 'nullHandlingEnabled' = '%[3]t'",
-			view.Name, pinot.OptionNullHandling, nullHandling, cause)}
+		return refusal.Invalid.Errorf("view %[1]s cannot be read with %[2]s=%[3]t, since %[4]s; leave the option out, or make a view with the property 'nullHandlingEnabled' = '%[3]t'",
+			view.Name, pinot.OptionNullHandling, nullHandling, cause)
 	}
 	return nil
 }
 
 // whyModeMatters gives a reason why the view's rows may not be right in a mode, or nothing.
-func (e *Endpoint) whyModeMatters(ctx context.Context, snapshot *catalog.Snapshot, view *catalog.Entry, nullHandling bool) (cause string, err error) {
+func (r *Reader) whyModeMatters(ctx context.Context, snapshot *catalog.Snapshot, view *catalog.Entry, nullHandling bool) (cause string, err error) {
 	if view.NullHandling != nullHandling {
-		cause, err = e.findNullInput(ctx, snapshot, view)
+		cause, err = r.findNullInput(ctx, snapshot, view)
 	}
 	if cause != "" || err != nil || nullHandling || !view.HoldsNulls() {
 		return cause, err
@@ -40,7 +41,7 @@ func (e *Endpoint) whyModeMatters(ctx context.Context, snapshot *catalog.Snapsho
 	for _, column := range view.Columns {
 		declared = append(declared, column.Name)
 	}
-	column, err := e.columnWithNull(ctx, view.Storage.Table, view.CurrentRows(), declared)
+	column, err := r.columnWithNull(ctx, view.Storage.Table, view.CurrentRows(), declared)
 	if column != "" {
 		cause = "its column " + column + " has nulls"
 	}
@@ -48,7 +49,7 @@ func (e *Endpoint) whyModeMatters(ctx context.Context, snapshot *catalog.Snapsho
 }
 
 // findNullInput looks for a null that the definition makes or reads.
-func (e *Endpoint) findNullInput(ctx context.Context, snapshot *catalog.Snapshot, view *catalog.Entry) (cause string, err error) {
+func (r *Reader) findNullInput(ctx context.Context, snapshot *catalog.Snapshot, view *catalog.Entry) (cause string, err error) {
 	use, err := nullUseOf(append(snapshot.Upstream(view.View), view))
 	if err != nil {
 		return "", err
@@ -57,7 +58,7 @@ func (e *Endpoint) findNullInput(ctx context.Context, snapshot *catalog.Snapshot
 		return fmt.Sprintf("its %v may give a null", use.maker), nil
 	}
 	for _, name := range snapshot.BaseTables(view) {
-		table := e.baseTable(name)
+		table := r.baseTable(name)
 		if table == nil {
 			return "", fmt.Errorf("table %s has not been seen yet", name)
 		}
@@ -66,13 +67,13 @@ func (e *Endpoint) findNullInput(ctx context.Context, snapshot *catalog.Snapshot
 		if !storesNulls || len(columns) == 0 {
 			continue
 		}
-		column, err := e.columnWithNull(ctx, name, nil, columns)
+		column, err := r.columnWithNull(ctx, name, nil, columns)
 		switch {
 		case err != nil:
 			return "", err
 		case column != "":
 			return fmt.Sprintf("column %s of %s has nulls", column, name), nil
-		case !e.upToDate(snapshot, view):
+		case !r.upToDate(snapshot, view):
 			return fmt.Sprintf("it is stale, and %s may have had nulls", name), nil
 		}
 	}
@@ -142,13 +143,13 @@ func (u *nullUse) columnsThatMatter(view *catalog.Entry, table *pinot.Table) []s
 }
 
 // columnWithNull names one of some columns that has a null in the rows that pass a filter.
-func (e *Endpoint) columnWithNull(ctx context.Context, table pinot.TableName, within sql.Expr, columns []string) (string, error) {
+func (r *Reader) columnWithNull(ctx context.Context, table pinot.TableName, within sql.Expr, columns []string) (string, error) {
 	anyNull := func(columns ...string) (bool, error) {
 		var tests []sql.Expr
 		for _, column := range columns {
 			tests = append(tests, sql.Apply(sql.IsNull, sql.Col(column)))
 		}
-		rows, err := e.Client.Count(ctx, table, sql.Apply(sql.And, within, sql.Apply(sql.Or, tests...)))
+		rows, err := r.Client.Count(ctx, table, sql.Apply(sql.And, within, sql.Apply(sql.Or, tests...)))
 		return rows > 0, err
 	}
 	// One query clears most reads. More are sent only to word the refusal.

@@ -1,4 +1,4 @@
-package broker
+package byname
 
 import (
 	"context"
@@ -7,20 +7,21 @@ import (
 
 	"decant/catalog"
 	"decant/internal/pinot"
+	"decant/internal/refusal"
 	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
-// checkTimes fails if a mergeable view lacks rows whose time no bucket can hold. A
-// rewritten query reads those from the base table, and a read by name cannot.
-func (e *Endpoint) checkTimes(ctx context.Context, view *catalog.Entry) error {
+// checkTimes fails if a view's storage lacks rows whose time no bucket can hold. A plan
+// reads those from the base table, and a read of the stored rows cannot.
+func (r *Reader) checkTimes(ctx context.Context, view *catalog.Entry) error {
 	if !view.HasStates() || view.Time == nil {
-		return nil // a general view refuses such rows when it is built
+		return nil // a view that stores rows refuses such rows when it is built
 	}
 	column := view.Time.Column.Name
 	// Pinot keeps a table's own time column in range, though it may have nulls.
-	if table := e.baseTable(view.Base); table != nil && table.TimeColumn() == column && !view.NullHandling {
+	if table := r.baseTable(view.Base); table != nil && table.TimeColumn() == column && !view.NullHandling {
 		return nil
 	}
 	held := timerange.Range{Start: view.Bucket.Ceil(timeexpr.Storable.Start), End: view.Bucket.Floor(timeexpr.Storable.End)}
@@ -34,20 +35,20 @@ func (e *Endpoint) checkTimes(ctx context.Context, view *catalog.Entry) error {
 		From:  view.Base.Source(), Where: sql.Apply(sql.And, outside, view.Filter.Expr),
 	}
 	options := pinot.Options{pinot.OptionNullHandling: strconv.FormatBool(view.NullHandling)}
-	rows, err := e.Client.Select(ctx, pinot.Query{Table: view.Base, SQL: count.String(), Options: options})
+	rows, err := r.Client.Select(ctx, pinot.Query{Table: view.Base, SQL: count.String(), Options: options})
 	switch {
 	case err != nil:
 		return fmt.Errorf("cannot check that view %s has the rows of all times: %w", view.Name, err)
 	case len(rows) > 0 && rows[0][0].Int() > 0:
-		return unfaithful{fmt.Errorf("view %s lacks %d rows of %s, whose %s is null or not in %v; query the table, or replace the view by one whose WHERE leaves them out",
-			view.Name, rows[0][0].Int(), view.Base, column, timeexpr.Storable)}
+		return refusal.Invalid.Errorf("view %s lacks %d rows of %s, whose %s is null or not in %v; query the table, or replace the view by one whose WHERE leaves them out",
+			view.Name, rows[0][0].Int(), view.Base, column, timeexpr.Storable)
 	}
 	return nil
 }
 
 // baseTable gives a table as it was last seen, or nil.
-func (e *Endpoint) baseTable(name pinot.TableName) *pinot.Table {
-	if table := e.Monitor.Table(name); table != nil && table.Inventory != nil {
+func (r *Reader) baseTable(name pinot.TableName) *pinot.Table {
+	if table := r.Monitor.Table(name); table != nil && table.Inventory != nil {
 		return table.Inventory.Table
 	}
 	return nil

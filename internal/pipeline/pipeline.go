@@ -1,0 +1,205 @@
+// Package pipeline takes a parsed query to its answer: it checks the caller's rights, has
+// package rewrite plan the query, confirms that the table is unchanged, and has package exec
+// run the plan. It knows nothing of HTTP.
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/access"
+	"decant/internal/byname"
+	"decant/internal/exec"
+	"decant/internal/panics"
+	"decant/internal/pinot"
+	"decant/internal/plan"
+	"decant/internal/reason"
+	"decant/internal/refusal"
+	"decant/rewrite"
+)
+
+// Config is what a Pipeline needs.
+type Config struct {
+	Catalog  *catalog.Catalog
+	Monitor  *freshness.Monitor
+	Access   *access.Checker
+	Executor *exec.Executor
+	Views    *byname.Reader
+	// NoRewrite forwards every query of a base table.
+	NoRewrite bool
+	// Shadow forwards those too that a plan could answer.
+	Shadow bool
+	Log    *slog.Logger
+}
+
+// Pipeline answers queries. It is safe for concurrent use.
+type Pipeline struct {
+	Config
+	overflows overflows
+}
+
+// New makes a Pipeline.
+func New(config Config) *Pipeline { return &Pipeline{Config: config, overflows: newOverflows()} }
+
+// Answer is what became of a query. One of Result, Stored, Failure and Miss is set.
+type Answer struct {
+	// Result is the rows of Plan. The caller must close it.
+	Result *exec.Result
+	// Stored is Pinot's reply for views' stored rows. The caller must close it.
+	Stored *plan.Reply
+	// Failure is an error that the query's caller must get.
+	Failure error
+	// Miss says why the query is to be forwarded. In shadow mode, Plan could have answered it.
+	Miss *reason.Miss
+
+	Plan *plan.Plan
+	// Named are the views that the query names. Composed is the one that Plan reads by name, if any.
+	Named    []*catalog.Entry
+	Composed *catalog.Entry
+	// Admitted and Denied give the outcome of the check of rights. Both are false if there was none.
+	Admitted, Denied bool
+
+	// The rest is for EXPLAIN. Nothing is measured while measures is nil.
+	explainsOnly bool
+	verdicts     []rewrite.Verdict
+	measures     map[plan.Node]plan.Measure
+}
+
+// Answer answers a query from views, or says why not.
+func (p *Pipeline) Answer(ctx context.Context, q *Query) *Answer {
+	answer := &Answer{}
+	p.answer(ctx, q, answer, p.run)
+	return answer
+}
+
+// runner takes the last step with a plan that may be run.
+type runner func(ctx context.Context, q *Query, answer *Answer) error
+
+func (p *Pipeline) answer(ctx context.Context, q *Query, answer *Answer, run runner) {
+	err := panics.Contain(p.Log, "answering a query", func() error {
+		snapshot := p.Catalog.Snapshot()
+		answer.Named = viewsNamed(snapshot, q)
+		if len(answer.Named) > 0 {
+			return p.answerByName(ctx, q, snapshot, answer, run)
+		}
+		if q.Problem != nil {
+			return q.Problem
+		}
+		return p.rewrite(ctx, q, q.Request, answer, run)
+	})
+	exception, fromPinot := errors.AsType[*pinot.QueryError](err)
+	switch {
+	case err == nil:
+	case len(answer.Named) > 0 && refusal.KindOf(err) == refusal.Failed:
+		answer.Failure = refusal.Unavailable.Errorf("%v", err)
+	case len(answer.Named) > 0:
+		answer.Failure = err
+	case fromPinot && exception.Code == pinot.CodeCancelled:
+		answer.Failure = exception // running the original would undo the cancellation
+	case errors.Is(err, panics.ErrPanic):
+		answer.Miss = reason.Of(err, reason.InternalError)
+	default:
+		answer.Miss = reason.Of(err, reason.QueryFailed)
+	}
+}
+
+// rewrite answers a query of a base table. It checks the caller's rights first, since
+// planning takes work and tells of the views.
+func (p *Pipeline) rewrite(ctx context.Context, q *Query, request rewrite.Request, answer *Answer, run runner) error {
+	if p.NoRewrite {
+		return reason.RewriteDisabled.Errorf("Decant runs with --rewrite=false")
+	}
+	if err := p.Catalog.Unread(); err != nil {
+		return reason.FreshnessUnknown.Errorf("%v", err)
+	}
+	rights := p.screen(ctx, q.Caller, request, answer)
+	if errors.Is(rights, pinot.ErrOverQuota) {
+		return reason.QuotaLow.Errorf("the caller's rights cannot be checked: %v", rights)
+	}
+	if !access.LetIn(rights) {
+		return rights
+	}
+
+	decision := p.Decide(ctx, request)
+	answer.verdicts = decision.Verdicts
+	switch {
+	case decision.Plan == nil:
+		return decision.Miss
+	case rights != nil:
+		return rights
+	}
+	answer.Plan = decision.Plan
+	if p.Shadow {
+		return reason.Shadow.Errorf("view %s could answer", decision.Plan.MainView().Name)
+	}
+	return run(ctx, q, answer)
+}
+
+// screen gives nil if the caller may read all of the query's table. It asks nothing, and
+// gives nil too, where no view could answer: such queries must cost Pinot nothing more.
+func (p *Pipeline) screen(ctx context.Context, caller pinot.Identity, request rewrite.Request, answer *Answer) error {
+	table, _ := request.Table() // planning reports the error
+	base, _ := table.SplitType()
+	if len(p.Catalog.Snapshot().On(base)) == 0 {
+		return nil
+	}
+	// The other half of the time is left for the original query.
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(request.Options.Timeout(), pinot.DefaultTimeout)/2)
+	defer cancel()
+	rights := p.Access.Screen(ctx, caller, table)
+	answer.Admitted = rights == nil
+	answer.Denied = pinot.Denied(rights)
+	return rights
+}
+
+// Decide plans a query of a base table, and gives a plan only for a table that is confirmed unchanged.
+func (p *Pipeline) Decide(ctx context.Context, request rewrite.Request) *rewrite.Decision {
+	return p.confirmed(ctx, request, func() *rewrite.Decision { return rewrite.Decide(ctx, request, p.Monitor.Table) })
+}
+
+func (p *Pipeline) confirmed(ctx context.Context, request rewrite.Request, decide func() *rewrite.Decision) *rewrite.Decision {
+	decision := decide()
+	first := decision.Plan
+	if first == nil {
+		return decision // so a query that no view serves never waits
+	}
+	// The wait leaves most of the caller's timeout, if there is one, to the query.
+	if timeout := request.Options.Timeout(); timeout > 0 && !first.Confirmed() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout/4)
+		defer cancel()
+	}
+	if err := p.Monitor.Confirm(ctx, first.MainView().Base, first.Need); err != nil {
+		return rewrite.Refuse(err)
+	}
+	if first.Confirmed() {
+		return decision
+	}
+
+	// The check may have found a change, so the plan is made again.
+	decision = decide()
+	if decision.Plan != nil && !decision.Plan.Confirmed() {
+		return rewrite.Refuse(reason.FreshnessUnknown.Errorf("table %s is changing", first.Table))
+	}
+	return decision
+}
+
+// run gives the answer the result of its plan.
+func (p *Pipeline) run(ctx context.Context, q *Query, answer *Answer) (err error) {
+	if p.overflows.recent(q) {
+		return pinot.ErrGroupsLost
+	}
+	request := exec.Request{Plan: answer.Plan, Caller: q.Caller, Timeout: q.Request.Options.Timeout(), Measures: answer.measures}
+	answer.Result, err = p.Executor.Run(ctx, request)
+	if errors.Is(err, pinot.ErrGroupsLost) {
+		p.overflows.note(q)
+	}
+	if err != nil && ctx.Err() == nil && reason.Of(err, reason.QueryFailed).Code == reason.QueryFailed {
+		p.Log.Info("a plan failed, so its query is answered without it", "view", answer.Plan.MainView().Name, "error", err)
+	}
+	return err
+}
