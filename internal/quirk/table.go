@@ -13,7 +13,7 @@ var (
 
 	// PrefersAliasByPlace says that the clause decides whether a name that is both an alias and a column means
 	// the one or the other.
-	PrefersAliasByPlace = Quirk{engine: multiStage, seen: "1.5.1: the single-stage engine always takes the alias, and this one does not"}
+	PrefersAliasByPlace = Quirk{engine: multiStage, seen: "1.5.1"}
 
 	// IgnoresTableAlias says that only a table's own name can qualify a column.
 	IgnoresTableAlias = Quirk{engine: singleStage, seen: "1.5.1: a.k is unknown in FROM t AS a"}
@@ -23,13 +23,13 @@ var (
 
 	// TypesEmptyOutputByName says that, with no rows, an output that is named like a column gets that column's
 	// type.
-	TypesEmptyOutputByName = Quirk{engine: singleStage, seen: "1.5.1: the schema of a grouped reply with no rows"}
+	TypesEmptyOutputByName = Quirk{engine: singleStage, seen: "1.5.1: COUNT(*) AS amount is a DOUBLE, as that column is"}
 
 	// IgnoresLoneHaving says that HAVING works only with both GROUP BY and an aggregate.
-	IgnoresLoneHaving = Quirk{engine: singleStage, seen: "1.5.1: the clause is ignored or refused"}
+	IgnoresLoneHaving = Quirk{engine: singleStage, seen: "1.5.1: SELECT SUM(n) FROM t HAVING SUM(n) > 1000 gives 32.0"}
 
-	// GroupsAsDistinct says that GROUP BY with no aggregate is run as DISTINCT.
-	GroupsAsDistinct = Quirk{engine: singleStage, seen: "1.5.1: the query fails unless it selects exactly its keys"}
+	// GroupsAsDistinct says that GROUP BY with no aggregate works only if it lists exactly what is selected.
+	GroupsAsDistinct = Quirk{engine: singleStage, seen: "1.5.1: SELECT a ... GROUP BY a, b gives a row for each of the table's rows"}
 
 	// AliasHidesColumn says that a column in WHERE, or in an output that is named by its position, is taken
 	// for an alias of the same name.
@@ -54,14 +54,14 @@ var (
 	DividesIntegers = Quirk{engine: multiStage, seen: "1.5.1: SUM(n) / COUNT(*) is a LONG"}
 
 	// OverflowsSmallIntegers says that arithmetic on small whole literals is done in 32 bits.
-	OverflowsSmallIntegers = Quirk{engine: multiStage, seen: "1.5.1: a product of literals that passes 2^31"}
+	OverflowsSmallIntegers = Quirk{engine: multiStage, seen: "1.5.1: 86400000 * 30 is negative"}
 
 	// ReadsTimestampTextInUTC says that the planner reads a timestamp's text in UTC, but leaves some text to
 	// functions that use the broker's zone.
 	ReadsTimestampTextInUTC = Quirk{engine: multiStage, seen: "1.5.1, with a broker outside UTC"}
 
 	// CutsTimestampsToSeconds says that a constant which is cast to TIMESTAMP may lose its milliseconds.
-	CutsTimestampsToSeconds = Quirk{engine: multiStage, seen: "1.5.1"}
+	CutsTimestampsToSeconds = Quirk{engine: multiStage, seen: "1.5.1: 1767225600123 becomes 1767225600000"}
 
 	// TypesExpressionsItself says that the planner gives expressions SQL's types, so that they may differ from
 	// what the single-stage engine stored.
@@ -74,11 +74,11 @@ var (
 	RetypesCountedArithmetic = Quirk{engine: multiStage, seen: "1.5.1"}
 
 	// CutsSumOfAverage says that AVG may cut its sum to a LONG.
-	CutsSumOfAverage = Quirk{engine: multiStage, seen: "1.5.1: a sum beyond 2^63, or NaN"}
+	CutsSumOfAverage = Quirk{engine: multiStage, seen: "1.5.1"}
 
 	// PrintsDecimalExponents says that SUMPRECISION prints as Java does, with an exponent for very small or
 	// rounded values.
-	PrintsDecimalExponents = Quirk{engine: singleStage, seen: "1.5.1: a sum that is rounded to tens"}
+	PrintsDecimalExponents = Quirk{engine: singleStage, seen: "1.5.1: 32 to one digit is 3E+1"}
 
 	// KeepsNumberAsBoolean says that a number which is cast to BOOLEAN stays that number.
 	KeepsNumberAsBoolean = Quirk{before: Release{1, 2}, seen: "0.11.0"}
@@ -98,7 +98,7 @@ var (
 
 	// IgnoresUnselectedFilter says that a FILTER in HAVING or ORDER BY is ignored unless the select list has
 	// one.
-	IgnoresUnselectedFilter = Quirk{engine: singleStage, seen: "1.5.1"}
+	IgnoresUnselectedFilter = Quirk{engine: singleStage, seen: "1.5.1: HAVING keeps groups in which no row passes the FILTER"}
 
 	// AdaptsNumbersOnlyInWhere says that a literal is adapted to its column's type in WHERE, but not in
 	// FILTER.
@@ -112,10 +112,10 @@ var (
 	RestatesChoiceInFilter = Quirk{engine: multiStage, seen: "1.5.1"}
 
 	// NegatesBooleanTests says that most tests of a BOOLEAN are run as a NOT.
-	NegatesBooleanTests = Quirk{engine: multiStage, seen: "1.5.1: b = false keeps the nulls that a NOT keeps"}
+	NegatesBooleanTests = Quirk{engine: multiStage, seen: "1.5.1"}
 
 	// PushesHavingDown says that the terms of HAVING with no aggregate are moved to WHERE.
-	PushesHavingDown = Quirk{engine: multiStage, seen: "1.5.1: IS NULL in HAVING tests the rows"}
+	PushesHavingDown = Quirk{engine: multiStage, seen: "1.5.1: its plan shows FilterAggregateTranspose"}
 
 	// FoldsTests says that the planner merges the tests of a column into TRUE, FALSE or IS NOT NULL, as if it
 	// held no null.
@@ -140,7 +140,7 @@ var (
 
 	// CountsUndeclaredNulls says that COUNT(x) and AVG(x) count nulls unless the schema declares nullable
 	// columns.
-	CountsUndeclaredNulls = Quirk{engine: multiStage, seen: "1.5.1"}
+	CountsUndeclaredNulls = Quirk{engine: multiStage, seen: "1.5.1: 8 for a column with four nulls in eight rows"}
 
 	// TestsCastBooleanForNull says that a cast of a BOOLEAN becomes a test for nulls.
 	TestsCastBooleanForNull = Quirk{engine: multiStage, seen: "1.5.1"}
@@ -150,7 +150,7 @@ var (
 
 	// TypesEmptyKeysLoosely says that the type of a key in a reply with no rows depends on which segments were
 	// skipped.
-	TypesEmptyKeysLoosely = Quirk{engine: singleStage, seen: "1.5.1: the key may be called a STRING"}
+	TypesEmptyKeysLoosely = Quirk{engine: singleStage, seen: "1.5.1"}
 
 	// TypesEmptyDistinctAsText says that DISTINCT over no rows calls every column a STRING.
 	TypesEmptyDistinctAsText = Quirk{before: Release{1, 2}, seen: "0.11.0"}
@@ -167,10 +167,10 @@ var (
 
 	// ChecksOnlyWithGroups says that a fault in HAVING or in an expression of aggregates shows only once there
 	// is a group.
-	ChecksOnlyWithGroups = Quirk{engine: singleStage, seen: "1.5.1: the same query succeeds over no rows"}
+	ChecksOnlyWithGroups = Quirk{engine: singleStage, seen: "1.5.1: HAVING COUNT(*) > 1.5 succeeds over no rows"}
 
 	// SortsCaseNumbersAsText says that ORDER BY sorts the number literals of a CASE over aggregates as text.
-	SortsCaseNumbersAsText = Quirk{engine: singleStage, seen: "1.5.1"}
+	SortsCaseNumbersAsText = Quirk{engine: singleStage, seen: "1.5.1: 10 comes before 9"}
 
 	// MixesComputedSortKeys says that servers which merge groups in the order of several computed keys take
 	// those keys for one.
