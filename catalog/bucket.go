@@ -24,18 +24,22 @@ type Bucket struct {
 	MatchedRows int64 `json:"matchedRows"`
 	// Pass is when the pass that built the bucket began.
 	Pass timerange.Instant `json:"pass,omitempty"`
-	// Tables are the base tables that a general view had then.
+	// Tables are the base tables that a view which stores rows had then.
 	Tables []pinot.TableName `json:"tables,omitempty"`
 	// NullIn names a column whose ASSERT NOT NULL failed. The Parts are then older than the Fingerprint.
 	NullIn string `json:"nullIn,omitempty"`
 	// Lost says that the storage table no longer serves one of the parts.
 	Lost bool `json:"lost,omitempty"`
+	// Stamp, in one of an edition's Extras, changes whenever its rows may have.
+	Stamp Hash `json:"stamp,omitempty"`
 }
 
 // Rows is the number of rows that the view has in the bucket.
-func (b *Bucket) Rows() int64 {
+func (b *Bucket) Rows() int64 { return countRows(b.Parts) }
+
+func countRows(parts []Part) int64 {
 	var rows int64
-	for _, part := range b.Parts {
+	for _, part := range parts {
 		rows += part.Rows
 	}
 	return rows
@@ -64,7 +68,7 @@ type Fingerprint struct {
 	Segments Hashes `json:"segments"`
 	// Settings covers the columns that the view reads, and what gives them meaning.
 	Settings Hash `json:"settings"`
-	// Inputs covers all that a general view reads, but for the table that divides it.
+	// Inputs covers all that a view which stores rows reads, but for the table that divides it.
 	Inputs Hash `json:"inputs,omitempty"`
 	// Boundary is where a hybrid table's REALTIME half takes over, moved into the bucket.
 	Boundary timerange.Instant `json:"boundary,omitempty"`

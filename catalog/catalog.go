@@ -193,7 +193,7 @@ func (c *Catalog) removeBuckets(ctx context.Context, id ID) error {
 	if err := c.removeAll(ctx, bucketsKey(id)); err != nil {
 		return err
 	}
-	_, err := c.store.Commit(ctx, remove(headKey(id)))
+	_, err := c.store.Commit(ctx, remove(editionKey(id)), remove(headKey(id)))
 	return err
 }
 

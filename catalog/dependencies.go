@@ -86,20 +86,28 @@ func (s *Snapshot) Sources(names ...pinot.TableName) (tables []pinot.TableName, 
 	return tables, views
 }
 
-// BaseTables lists the tables that a view's rows come from, through any views between.
-// A reader needs the right to read them all.
-func (s *Snapshot) BaseTables(view *Entry) []pinot.TableName {
-	if view.HasStates() {
-		return []pinot.TableName{view.Base}
-	}
+// InputTables lists the tables that a view's query reads, through any views between.
+func (s *Snapshot) InputTables(view *View) []pinot.TableName {
 	var tables []pinot.TableName
-	for _, entry := range append(s.Upstream(view.View), view) {
+	for _, entry := range append(s.Upstream(view), &Entry{View: view}) {
 		for _, name := range entry.Inputs() {
 			if s.Object(name) == nil {
 				tables = appendNew(tables, name)
 			}
 		}
-		for _, bucket := range entry.Buckets {
+	}
+	return tables
+}
+
+// BaseTables lists the tables that a view's rows come from: its InputTables, and those that
+// it had when its buckets were built. A reader needs the right to read them all.
+func (s *Snapshot) BaseTables(view *Entry) []pinot.TableName {
+	if view.HasStates() {
+		return []pinot.TableName{view.Base}
+	}
+	tables := s.InputTables(view.View)
+	for _, entry := range append(s.Upstream(view.View), view) {
+		for _, bucket := range entry.AllBuckets() {
 			tables = appendNew(tables, bucket.Tables...)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 // Gap is a bucket that needed building and could not be built. It is stored, so that
 // every instance knows of it, also after a restart.
 type Gap struct {
+	// Range is empty if the fault was in the Extras of the edition.
 	Range timerange.Range `json:"range"`
 	// Pass is when the pass that left the gap began.
 	Pass  timerange.Instant `json:"pass"`
@@ -24,7 +25,7 @@ const mostCauses = 16
 
 func (g Gap) describe() string {
 	cause := cmp.Or(g.Cause, "its build failed")
-	if g.Range == timerange.Always {
+	if g.Range == timerange.Always || g.Range.Empty() {
 		return cause
 	}
 	return fmt.Sprintf("bucket %v: %s", g.Range, cause)
@@ -43,25 +44,21 @@ func (e *Entry) LastBegun() timerange.Instant {
 	return last
 }
 
-// Whole reports whether the buckets are as a finished pass left them.
-func (e *Entry) Whole() bool {
-	return e.LastPass != 0 && !slices.ContainsFunc(e.Buckets, func(b *Bucket) bool { return b.Pass > e.LastPass })
+// CheckGaps fails if a failed build has left the view without an edition. A view that has
+// one passes, since that is still what its last finished pass made.
+func (e *Entry) CheckGaps() error {
+	if e.Edition() != nil {
+		return nil
+	}
+	return e.GapError()
 }
 
-// CheckGaps fails if a failed build has left the view without a bucket, or with one
-// that is older than its others. A view whose only fault is that a rebuild failed
-// passes, since it is still what its last pass made.
-func (e *Entry) CheckGaps() error {
+// GapError names the latest failure that holds up the view's next edition, or is nil.
+func (e *Entry) GapError() error {
 	if len(e.Gaps) == 0 {
 		return nil
 	}
-	whole := e.Whole()
-	for _, gap := range e.Gaps {
-		if !whole || e.bucketAt(gap.Range.Start) == nil {
-			return fmt.Errorf("view %s lacks rows that could not be built: %s", e.Name, gap.describe())
-		}
-	}
-	return nil
+	return fmt.Errorf("view %s lacks rows that could not be built: %s", e.Name, e.Gaps[0].describe())
 }
 
 // withoutGaps gives the entry's gaps but for those that are closed.

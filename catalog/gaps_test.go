@@ -19,26 +19,22 @@ func TestGapsAreSeenByEveryInstanceUntilTheyClose(t *testing.T) {
 			}
 		}
 		want(t, lease.Publish(ctx, newBucket(0, 1)), nil)
-		want(t, lease.RecordPass(ctx, 10), nil)
-
-		want(t, lease.RecordGap(ctx, Gap{Range: week(0), Pass: 20, Cause: "too large"}), nil)
-		expect("a rebuild failed and nothing changed", "")
-		newer := newBucket(1, 1)
-		newer.Pass = 20
-		want(t, lease.Publish(ctx, newer), nil)
-		expect("another bucket has moved on", "too large")
-		want(t, lease.Publish(ctx, newBucket(0, 1)), nil)
-		expect("the old build was published again", "too large")
-		rebuilt := newBucket(0, 2)
-		rebuilt.Built = 25
-		want(t, lease.Publish(ctx, rebuilt), nil)
-		want(t, lease.RecordPass(ctx, 20), nil)
-		expect("the bucket was rebuilt", "")
-
-		missing := Gap{Range: week(2), Pass: 30, Cause: "timed out"}
+		missing := Gap{Range: week(2), Pass: 10, Cause: "timed out"}
 		want(t, lease.RecordGap(ctx, missing), nil)
-		expect("a new bucket failed", "timed out")
+		expect("a bucket of the first pass failed", "timed out")
 		want(t, lease.CloseGaps(ctx, []Gap{missing}), nil)
 		expect("its rows were deleted", "")
+
+		want(t, lease.RecordGap(ctx, Gap{Range: week(1), Pass: 10, Cause: "too large"}), nil)
+		expect("another failed", "too large")
+		want(t, lease.Publish(ctx, newBucket(1, 1)), nil)
+		expect("it was built", "")
+		want(t, lease.RecordPass(ctx, 10, Intake{}), nil)
+
+		want(t, lease.RecordGap(ctx, Gap{Range: week(2), Pass: 20, Cause: "too large"}), nil)
+		expect("a later pass failed, and the edition stays", "")
+		if !open(t, store).Snapshot().View(view.ID).AwaitsEdition() {
+			t.Error("a pass that left a gap counts as finished")
+		}
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"decant/internal/sql"
 )
 
-// SplitProperty set to false keeps a general view in one bucket.
+// SplitProperty set to false keeps a view that stores rows in one bucket.
 const SplitProperty = "splitByTime"
 
 // Index is a set of a view's columns that Pinot indexes.
@@ -35,15 +35,13 @@ func (v *View) Inputs() []pinot.TableName {
 // HoldsNulls reports whether the view's rows must be read with null handling.
 func (v *View) HoldsNulls() bool { return v.NullHandling || v.Nulls }
 
-// CurrentRows is the filter that keeps the view's rows in its storage table.
-func (e *Entry) CurrentRows() sql.Expr {
-	return sql.Apply(sql.And, pinot.InSegments(PartNames(e.Buckets...)), CountedRows(e.Parts()...))
-}
+// CurrentRows is that of the view's Edition.
+func (e *Entry) CurrentRows() sql.Expr { return e.Edition().CurrentRows() }
 
 // Broken gives the error that reading the view must give while a null is in a
 // column that is asserted to have none.
 func (e *Entry) Broken() error {
-	for _, bucket := range e.Buckets {
+	for _, bucket := range slices.Concat(e.Buckets, e.Extras()) {
 		if bucket.NullIn != "" {
 			return fmt.Errorf("column %s of view %s has a null, against ASSERT NOT NULL; mend the data", bucket.NullIn, e.Name)
 		}

@@ -9,7 +9,6 @@ import (
 
 	"decant/catalog/kv"
 	"decant/internal/clock"
-	"decant/internal/timerange"
 )
 
 // The ways in which a lease fails.
@@ -63,6 +62,12 @@ func (c *Catalog) Acquire(ctx context.Context, view ID, now time.Time, patience 
 		return nil, err
 	}
 	return lease, nil
+}
+
+// Leased reports whether some instance holds a view's lease, or crashed while it did.
+func (c *Catalog) Leased(ctx context.Context, view ID) (bool, error) {
+	held, err := c.store.Get(ctx, leaseKey(view))
+	return held.Version != kv.Absent, err
 }
 
 // Hold runs f under a lease that it acquires, renews and releases. It cancels f if
@@ -143,50 +148,4 @@ func (l *Lease) Release(ctx context.Context) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	_, _ = l.catalog.store.Commit(ctx, kv.Write{Key: leaseKey(l.view), Op: kv.Delete, Expect: l.version})
-}
-
-func (l *Lease) change(ctx context.Context, edit func(Entry) (*Entry, []kv.Write)) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.catalog.change(ctx, l.view, func(s *Snapshot) (*Entry, []kv.Write, error) {
-		if s.View(l.view) == nil {
-			return nil, nil, ErrNotFound
-		}
-		entry, writes := edit(*s.View(l.view))
-		fence := kv.Write{Key: leaseKey(l.view), Op: kv.Check, Expect: l.version}
-		return entry, append(writes, fence, put(headKey(l.view), head{entry.LastPass, entry.Gaps})), nil
-	})
-}
-
-// Publish makes a bucket the one that queries read for its range.
-func (l *Lease) Publish(ctx context.Context, bucket *Bucket) error {
-	return l.setBucket(ctx, bucket.Range.Start, bucket)
-}
-
-// Withdraw leaves a bucket's range unbuilt.
-func (l *Lease) Withdraw(ctx context.Context, r timerange.Range) error {
-	return l.setBucket(ctx, r.Start, nil)
-}
-
-func (l *Lease) setBucket(ctx context.Context, start timerange.Instant, bucket *Bucket) error {
-	if err := l.catalog.recordReplaced(ctx, l.view, start, bucket); err != nil {
-		return err
-	}
-	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
-		next := e.withBucket(start, bucket)
-		old := e.bucketAt(start)
-		amended := old != nil && bucket != nil && old.Built == bucket.Built // as by marking it Lost
-		if !amended {
-			next.Gaps = e.withoutGaps(func(gap Gap) bool { return gap.Range.Start == start })
-		}
-		return next, []kv.Write{next.writePage(start)}
-	})
-}
-
-// RecordPass notes that a refresh went over the whole view.
-func (l *Lease) RecordPass(ctx context.Context, at timerange.Instant) error {
-	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
-		e.LastPass = at
-		return &e, nil
-	})
 }

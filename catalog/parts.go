@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"path"
+	"slices"
 	"strings"
 
 	"decant/catalog/kv"
@@ -32,23 +33,17 @@ func (c *Catalog) RecordUpload(ctx context.Context, view ID, label string, now t
 	return part, err
 }
 
-// recordReplaced comes before a range gets its next bucket, or none. If that then
-// fails, the records do no harm, since no part that a bucket names is deleted.
-func (c *Catalog) recordReplaced(ctx context.Context, id ID, start timerange.Instant, next *Bucket) error {
-	view := c.Snapshot().View(id)
-	if view == nil || view.bucketAt(start) == nil {
-		return nil
+// recordReplaced comes before some buckets take the place of others; a nil one is none. If that
+// then fails, the records do no harm, since no part that a bucket or an edition names is deleted.
+func (c *Catalog) recordReplaced(ctx context.Context, id ID, old, next []*Bucket) error {
+	names := func(buckets []*Bucket) []string {
+		return PartNames(slices.DeleteFunc(slices.Clone(buckets), func(b *Bucket) bool { return b == nil })...)
 	}
-	kept := map[string]bool{}
-	if next != nil {
-		for _, part := range next.Parts {
-			kept[part.Name] = true
-		}
-	}
+	kept := names(next)
 	var writes []kv.Write
-	for _, part := range view.bucketAt(start).Parts {
-		if !kept[part.Name] {
-			writes = append(writes, put(partKey(id, part.Name), partRecord{Replaced: true}))
+	for _, part := range names(old) {
+		if !slices.Contains(kept, part) {
+			writes = append(writes, put(partKey(id, part), partRecord{Replaced: true}))
 		}
 	}
 	return c.commitInBatches(ctx, writes)

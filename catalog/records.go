@@ -36,6 +36,7 @@ func droppedKey(id ID) string { return droppedDir + "/" + string(id) }
 func partsKey(id ID) string   { return "parts/" + string(id) }
 func leaseKey(id ID) string   { return "leases/" + string(id) }
 func bucketsKey(id ID) string { return "buckets/" + string(id) }
+func editionKey(id ID) string { return "editions/" + string(id) }
 func idOf(entry kv.Entry) ID  { return ID(path.Base(entry.Key)) }
 
 type header struct {
@@ -45,12 +46,13 @@ type header struct {
 
 type head struct {
 	LastPass timerange.Instant `json:"lastPass"`
+	Intake   Intake            `json:"intake,omitzero"`
 	Gaps     []Gap             `json:"gaps,omitempty"`
 }
 
 // stored is what the store holds beside views.
 type stored interface {
-	page | head | header | partRecord | droppedStorage | deletedViews
+	page | head | editionRecord | header | partRecord | droppedStorage | deletedViews
 }
 
 func put[T *View | stored](key string, content T) kv.Write {
@@ -130,20 +132,57 @@ func (c *Catalog) loadHeads(ctx context.Context, byID map[ID]*Entry) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(4)
 	for _, record := range heads {
-		if old := byID[idOf(record)]; old != nil && old.headVersion != record.Version {
+		old := byID[idOf(record)]
+		if old != nil && old.headVersion != record.Version {
 			entry := new(*old)
 			byID[entry.ID] = entry
-			group.Go(func() error {
-				h, err := decode[head](record)
-				if err == nil {
-					entry.LastPass, entry.Gaps, entry.headVersion = h.LastPass, h.Gaps, record.Version
-					entry.Buckets, err = c.loadBuckets(ctx, entry.ID)
-				}
-				return err
-			})
+			group.Go(func() error { return c.loadEntry(ctx, entry, record) })
 		}
 	}
 	return group.Wait()
+}
+
+// loadEntry reads a view's buckets and edition, which its head announces. The edition is read
+// after the buckets, so it is frozen if a pass has changed any of them. That holds until the
+// pass is recorded, so all is read again if the head then shows that one has been.
+func (c *Catalog) loadEntry(ctx context.Context, entry *Entry, record kv.Entry) error {
+	before, err := decode[head](record)
+	if err != nil {
+		return err
+	}
+	entry.LastPass = before.LastPass
+	entry.Intake = before.Intake
+	entry.Gaps = before.Gaps
+	entry.headVersion = record.Version
+	entry.Buckets, err = c.loadBuckets(ctx, entry.ID)
+	if err != nil {
+		return err
+	}
+	entry.edition, err = c.loadEdition(ctx, entry.ID)
+	if err != nil {
+		return err
+	}
+	record, err = c.store.Get(ctx, record.Key)
+	if err != nil || record.Version == kv.Absent {
+		return err
+	}
+	after, err := decode[head](record)
+	if err != nil || after.LastPass == before.LastPass {
+		return err
+	}
+	return c.loadEntry(ctx, entry, record)
+}
+
+func (c *Catalog) loadEdition(ctx context.Context, id ID) (editionRecord, error) {
+	stored, err := c.store.Get(ctx, editionKey(id))
+	if err != nil || stored.Version == kv.Absent {
+		return editionRecord{}, err
+	}
+	record, err := decode[editionRecord](stored)
+	if err != nil {
+		return editionRecord{}, err
+	}
+	return *record, nil
 }
 
 func (c *Catalog) loadViews(ctx context.Context, old *Snapshot) (map[ID]*Entry, error) {
@@ -155,9 +194,10 @@ func (c *Catalog) loadViews(ctx context.Context, old *Snapshot) (map[ID]*Entry, 
 	for _, record := range records {
 		entry := cmp.Or(old.View(idOf(record)), &Entry{})
 		if entry.viewVersion != record.Version {
-			changed := *entry
-			entry, changed.viewVersion = &changed, record.Version
-			if entry.View, err = decodeView(record); err != nil {
+			entry = new(*entry)
+			entry.viewVersion = record.Version
+			entry.View, err = decodeView(record)
+			if err != nil {
 				return nil, err
 			}
 			if slices.ContainsFunc(entry.States, func(s State) bool { return !s.Kind.Known() }) {

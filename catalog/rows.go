@@ -89,24 +89,11 @@ func StateRows(parts ...Part) sql.Expr {
 	return nil
 }
 
-// Parts lists the parts of all the view's buckets.
-func (e *Entry) Parts() []Part {
-	var parts []Part
-	for _, bucket := range e.Buckets {
-		parts = append(parts, bucket.Parts...)
-	}
-	return parts
-}
+// Parts is that of the view's Edition.
+func (e *Entry) Parts() []Part { return e.Edition().Parts() }
 
-// KindsShown keeps the view's rows among those of its parts, for a query that runs
-// with or without null handling.
-func (e *Entry) KindsShown(nullHandling bool) sql.Expr {
-	parts := e.Parts()
-	if nullHandling && hasTwins(parts) {
-		return sql.Apply(sql.Or, PlainRow.compare(sql.Eq), TwinRow.compare(sql.Eq))
-	}
-	return CountedRows(parts...)
-}
+// KindsShown is that of the view's Edition.
+func (e *Entry) KindsShown(nullHandling bool) sql.Expr { return e.Edition().KindsShown(nullHandling) }
 
 // StoredRows is the number of rows of every kind that the bucket has in the storage table.
 func (b *Bucket) StoredRows() int64 {

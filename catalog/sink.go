@@ -143,3 +143,9 @@ func (c *Catalog) ForgetSink(ctx context.Context, id ID) error {
 	_, err := c.store.Commit(ctx, remove(reportKey(id)), remove(leaseKey(id)))
 	return err
 }
+
+// ReadsEdition reports whether the sink copies a view's editions. If not, it reads the view
+// beside its base table, which needs keys that tell the rows apart and a target that takes single rows.
+func (s Sink) ReadsEdition(view *View) bool {
+	return s.Topic == "" || !view.HasStates() || view.Projection
+}

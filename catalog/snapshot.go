@@ -16,9 +16,11 @@ type Entry struct {
 	Buckets []*Bucket // in time order
 	// LastPass is when a refresh last went over the whole view; zero before the first.
 	LastPass timerange.Instant
+	Intake   Intake // of that pass
 	// Gaps are the buckets whose builds have failed since, the latest failure first.
 	Gaps []Gap
 
+	edition                  editionRecord
 	viewVersion, headVersion kv.Version
 }
 
@@ -52,18 +54,17 @@ func (e *Entry) bucketAt(start timerange.Instant) *Bucket {
 	return e.Buckets[i]
 }
 
-// withBucket gives the entry another bucket for a range, or none if it is nil.
-func (e *Entry) withBucket(start timerange.Instant, bucket *Bucket) *Entry {
-	next := *e
-	next.Buckets = slices.Clone(e.Buckets)
-	i, found := slices.BinarySearchFunc(e.Buckets, start, func(b *Bucket, t timerange.Instant) int { return cmp.Compare(b.Range.Start, t) })
+// withBucket gives a list in time order another bucket for a range, or none if it is nil.
+func withBucket(buckets []*Bucket, start timerange.Instant, bucket *Bucket) []*Bucket {
+	next := slices.Clone(buckets)
+	i, found := slices.BinarySearchFunc(buckets, start, func(b *Bucket, t timerange.Instant) int { return cmp.Compare(b.Range.Start, t) })
 	if found {
-		next.Buckets = slices.Delete(next.Buckets, i, i+1)
+		next = slices.Delete(next, i, i+1)
 	}
 	if bucket != nil {
-		next.Buckets = slices.Insert(next.Buckets, i, bucket)
+		next = slices.Insert(next, i, bucket)
 	}
-	return &next
+	return next
 }
 
 // Snapshot is the catalog at one revision. It is not changed in place.
@@ -75,6 +76,7 @@ type Snapshot struct {
 	byID     map[ID]*Entry
 	byName   map[pinot.TableName]*Entry
 	byBase   map[pinot.TableName][]*Entry
+	stacked  map[ID][]*Entry
 }
 
 func newSnapshot(revision kv.Version, byID map[ID]*Entry) *Snapshot {
@@ -90,8 +92,18 @@ func newSnapshot(revision kv.Version, byID map[ID]*Entry) *Snapshot {
 		s.Views = append(s.Views, entry)
 		s.byBase[entry.Base.Fold()] = append(s.byBase[entry.Base.Fold()], entry)
 	}
+	s.stacked = map[ID][]*Entry{}
+	for _, entry := range s.Views {
+		_, inputs := s.Sources(entry.WholeInputs...)
+		for _, input := range inputs {
+			s.stacked[input.ID] = append(s.stacked[input.ID], entry)
+		}
+	}
 	return s
 }
+
+// StackedOn lists the materialized views that are built from a view's edition.
+func (s *Snapshot) StackedOn(id ID) []*Entry { return s.stacked[id] }
 
 // View finds a view by id, or gives nil.
 func (s *Snapshot) View(id ID) *Entry { return s.byID[id] }

@@ -8,6 +8,7 @@
 //	views/<id>            a View
 //	heads/<id>            the view's last finished pass, and its Gaps; rewritten with its buckets
 //	buckets/<id>/<page>   a list of neighbouring Buckets
+//	editions/<id>         how the view's Edition differs from its buckets, while it does
 //	parts/<id>/<part>     that this catalog uploaded the part, or has replaced it
 //	dropped/<id>          a dropped view's storage table, until it has been deleted
 //	deleted               the ids of the latest views whose tables have been deleted

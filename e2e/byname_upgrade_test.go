@@ -41,7 +41,9 @@ func TestTwinsOfTheFirstReleaseAreJoinedFromTheirOwnRows(t *testing.T) {
 	entry := views.Snapshot().Named(pinot.TableName(view))
 	bucket := *entry.Buckets[0]
 	bucket.Parts = []catalog.Part{{Name: "old", Rows: 3}}
-	must(t, views.Hold(t.Context(), entry.ID, time.Now(), 0, func(ctx context.Context, lease *catalog.Lease) error { return lease.Publish(ctx, &bucket) }))
+	must(t, views.Hold(t.Context(), entry.ID, time.Now(), 0, func(ctx context.Context, lease *catalog.Lease) error {
+		return lease.Amend(ctx, entry.Buckets[0], &bucket)
+	}))
 	must(t, store.Close())
 
 	// The view must stay as of its last refresh, so the table cannot give its rows.

@@ -41,31 +41,6 @@ func TestGeneralViewRebuildsWhatChanged(t *testing.T) {
 	}
 }
 
-func TestAStackWaitsForAWholePass(t *testing.T) {
-	t.Parallel()
-	broker := newCheckpoint(t, realPinot(t).broker)
-	s := openShopWith(t, broker.asBroker, "orders")
-	const total = "SELECT SUM(amount) AS spent FROM #orders"
-	s.store(t, "#daily", "REFRESH MANUAL AS SELECT DATETRUNC('DAY', ts) AS d, SUM(amount) AS spent FROM #orders GROUP BY d")
-	s.store(t, "#total", "AS SELECT SUM(spent) AS spent FROM #daily")
-	before := s.direct(t, total)
-	s.load(t, "orders", 0, 4)
-	s.load(t, "orders", 2, 5)
-	_, release := broker.hold(t, func(request passage) bool {
-		return request.readsGroups(s.sql("#orders")) && strings.Contains(request.sql, "'day0'")
-	})
-	refreshed := make(chan error, 1)
-	go func() { refreshed <- s.decant.try(t, "REFRESH MATERIALIZED VIEW %s", s.sql("#daily")) }()
-	eventually(t, func() error {
-		must(t, s.matches(t, "#total", before)) // and never one day new and the other old
-		waits := fmt.Sprint(s.describe(t, s.sql("#total")).Runtime.Errors)
-		return unless(strings.Contains(waits, "has not finished a refresh"), "the upper view says %s", waits)
-	})
-	release()
-	must(t, <-refreshed)
-	s.follows(t, "#total", total)
-}
-
 func TestAssertNotNull(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)
@@ -109,17 +84,9 @@ func TestGeneralViewOfAStream(t *testing.T) {
 	s.store(t, "#overall", "REFRESH EVERY 3 SECONDS AS "+overall)
 	s.follows(t, "#daily", daily) // the first build has the day that is still consuming
 
-	s.store(t, "#sealed", "AS SELECT kind, COUNT(*) AS n FROM "+events.name+" GROUP BY kind")
-	for input, warns := range map[string]bool{"SELECT MAX(n) AS most FROM #sealed": true, "SELECT MAX(ids) AS most FROM #overall": false} {
-		if plan := s.text(t, "EXPLAIN CREATE MATERIALIZED VIEW #most AS "+input); strings.Contains(plan, "still consuming") != warns {
-			t.Errorf("%s should warn of consuming rows (%v): %s", input, warns, plan)
-		}
-	}
-
 	events.feed(t, streamRow(110, day0+hour), streamRow(111, day0+5*day))
 	s.follows(t, "#overall", overall)
-	s.run(t, "REFRESH MATERIALIZED VIEW #daily")
-	s.equals(t, "#daily", daily)
+	s.follows(t, "#daily", daily)
 
 	events.feed(t, streamRows(112, 88, day0+2*day)...) // which fills the segment
 	s.follows(t, "#daily", daily)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"decant/internal/verify/answers"
 )
@@ -45,8 +46,7 @@ func TestAViewThatLacksABucketIsRefusedAfterARestart(t *testing.T) {
 	c := realPinot(t)
 	shop, x := c.newShop(t, "", 1), c.newInterceptor(t)
 	d := c.startDecant(t, x.attach)
-	view := d.build(t, countedByDay, shop.name)
-	shop.upload(t, "later", shopRows(2)[144:])
+	view := d.launchView(t, fmt.Sprintf(countedByDay, shop.name))
 	mend := x.answer(http.StatusInternalServerError, []byte("the disk is full"), partUpload)
 	if d.query(t, answers.Query{SQL: "REFRESH MATERIALIZED VIEW " + view}).Err() == nil {
 		t.Fatal("the refresh did not fail")
@@ -62,6 +62,27 @@ func TestAViewThatLacksABucketIsRefusedAfterARestart(t *testing.T) {
 		t.Fatalf("reading the view gives the error %v, want the build's", err)
 	}
 	release()
+	eventually(t, func() error { return d.countsAll(t, view, shop.name) })
+}
+
+func TestAFailingPassLeavesTheOldEditionReadable(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	shop, x := c.newShop(t, "", 1), c.newInterceptor(t)
+	d := c.startDecant(t, x.attach)
+	view := d.build(t, countedByDay, shop.name)
+	before := c.ask(t, answers.Query{SQL: "SELECT COUNT(*) AS total FROM " + shop.name})
+	shop.upload(t, "later", shopRows(3)[144:])
+	secondDay := time.UnixMilli(day0 + day).UTC().Format("20060102T")
+	mend := x.answer(http.StatusInternalServerError, []byte("the disk is full"), partUpload, secondDay)
+	if d.query(t, answers.Query{SQL: "REFRESH MATERIALIZED VIEW " + view}).Err() == nil {
+		t.Fatal("the refresh did not fail")
+	}
+	d.restart(t)
+	got := d.query(t, answers.Query{SQL: "SELECT SUM(n) AS total FROM " + view})
+	must(t, got.Err())
+	must(t, sameObjects(objectsOf(got), before))
+	mend()
 	eventually(t, func() error { return d.countsAll(t, view, shop.name) })
 }
 

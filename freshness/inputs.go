@@ -12,7 +12,7 @@ import (
 	"decant/internal/timerange"
 )
 
-// Inputs is what a general view reads at one moment, apart from the table that
+// Inputs is what a view that stores rows reads at one moment, apart from the table that
 // divides it. A change to any of them makes every bucket stale.
 type Inputs struct {
 	// Snapshot gives the query's names their meaning.
@@ -26,7 +26,7 @@ type Inputs struct {
 	problem  error
 }
 
-// Inputs gathers a general view's inputs as they were last scanned. It does no I/O.
+// Inputs gathers a view's inputs as they were last scanned, or gives nil if it stores states. It does no I/O.
 func (m *Monitor) Inputs(snapshot *catalog.Snapshot, view *catalog.View) *Inputs {
 	if view.HasStates() {
 		return nil
@@ -39,19 +39,21 @@ func (m *Monitor) Inputs(snapshot *catalog.Snapshot, view *catalog.View) *Inputs
 		queries = append(queries, read.Query)
 	}
 	for _, name := range tables {
-		switch inventory := m.watch(name).latest.Load(); {
+		inventory := m.watch(name).latest.Load()
+		switch {
 		case inventory == nil:
 			in.problem = reason.FreshnessUnknown.Errorf("table %s has not been checked yet", name)
 		case inventory.Table == nil:
 			in.problem = reason.BaseChanged.Errorf("table %s does not exist", name)
 		default:
-			in.Tables, in.reloaded = append(in.Tables, inventory), max(in.reloaded, inventory.Reloaded)
+			in.Tables = append(in.Tables, inventory)
+			in.reloaded = max(in.reloaded, inventory.Reloaded)
 			fmt.Fprintln(&state, name, inventory.content)
 			in.settings += describeSettings(inventory.Table, queries...)
 		}
 	}
 	for _, read := range views {
-		fmt.Fprintln(&state, read.ID, catalog.PartNames(read.Buckets...))
+		fmt.Fprintln(&state, read.ID, read.Edition().PartNames())
 	}
 	for _, read := range snapshot.Upstream(view) {
 		if read.Plain {
@@ -69,12 +71,35 @@ func (in *Inputs) Same(other *Inputs) bool {
 
 // Stream reports whether one of the tables has consuming segments, whose rows
 // change with no change of fingerprint.
-func (in *Inputs) Stream() bool {
-	return slices.ContainsFunc(in.Tables, func(inventory *Inventory) bool { return len(inventory.Consuming) > 0 })
+func (in *Inputs) Stream() bool { return slices.ContainsFunc(in.Tables, (*Inventory).Streams) }
+
+// Tables lists the tables that the view's query reads itself, and not through a materialized view.
+func (s *Status) Tables() []*Inventory {
+	var tables []*Inventory
+	if s.Inputs != nil {
+		tables = slices.Clone(s.Inputs.Tables)
+	}
+	if !s.IgnoresBase() && !slices.Contains(tables, s.Inventory) {
+		tables = append(tables, s.Inventory)
+	}
+	return tables
+}
+
+// Streams reports whether one of the view's Tables has consuming segments.
+func (s *Status) Streams() bool { return slices.ContainsFunc(s.Tables(), (*Inventory).Streams) }
+
+// Content covers all that the view's rows depend on, but for the rows of consuming segments.
+func (s *Status) Content() catalog.Hash {
+	var text strings.Builder
+	fmt.Fprintln(&text, s.settings, s.inputsHash())
+	for _, table := range s.Tables() {
+		fmt.Fprintln(&text, table.content, int64(table.Reloaded), slices.Sorted(slices.Values(table.Consuming)))
+	}
+	return hash(text.String())
 }
 
 // hashMeaning covers a table's whole schema, since Decant does not work out which
-// columns a general view reads, and the description of some further settings.
+// columns the query of a view that stores rows reads, and the description of some further settings.
 func hashMeaning(table *pinot.Table, settings string) catalog.Hash {
 	parts := []any{table.Schema, table.Upsert(), table.Hybrid()}
 	for _, config := range table.Configs {
@@ -103,7 +128,7 @@ func (inv *Inventory) hashContent() catalog.Hash {
 	return hash(text.String())
 }
 
-// IgnoresBase reports whether the view is general and one bucket. Its Base then
+// IgnoresBase reports whether the view stores rows and is one bucket. Its Base then
 // only sets the pace, and counts among its Inputs if it counts at all.
 func (s *Status) IgnoresBase() bool { return !s.HasStates() && s.Time == nil }
 

@@ -47,6 +47,9 @@ type Inventory struct {
 // does not say: replica groups override it, and a dimension table is on every server.
 func (inv *Inventory) Replicas() int { return max(inv.mostServers, inv.Table.Replicas()) }
 
+// Streams reports whether the table has consuming segments.
+func (inv *Inventory) Streams() bool { return len(inv.Consuming) > 0 }
+
 // Segment is a sealed segment.
 type Segment struct {
 	pinot.Segment

@@ -181,12 +181,39 @@ func (m *Monitor) Table(name pinot.TableName) *Table {
 	return m.watch(base).current()
 }
 
-// Status gives one view's status. Until its table has been checked, no bucket is valid.
+// Status gives one view's status. Unless all its tables have been checked recently, no bucket is valid.
 func (m *Monitor) Status(view *catalog.Entry) *Status {
-	if table := m.watch(view.Base).current(); table.Known(m.Now()) && table.View(view.ID) != nil {
-		return table.View(view.ID)
+	oldest, checked := m.OldestCheck(view.View)
+	status := m.watch(view.Base).current().View(view.ID)
+	if status != nil && m.Now().Sub(checked) <= MaxAge {
+		return status
 	}
-	return unusable(view, &Inventory{}, Unchecked, reason.FreshnessUnknown.Errorf("table %s has not been checked in the last %v", view.Base, MaxAge))
+	return unusable(view, &Inventory{}, Unchecked, reason.FreshnessUnknown.Errorf("table %s has not been checked in the last %v", oldest, MaxAge))
+}
+
+// OldestCheck finds, among the tables that a view's rows come from, the one that has gone
+// unchecked the longest. The time is zero if it has never been checked.
+func (m *Monitor) OldestCheck(view *catalog.View) (oldest pinot.TableName, checked time.Time) {
+	oldest = view.Base
+	checked, _, _ = m.watch(oldest).checkState(Everything)
+	if len(view.WholeInputs) == 0 {
+		return oldest, checked
+	}
+	for _, table := range m.Catalog.Snapshot().InputTables(view) {
+		at, _, _ := m.watch(table).checkState(Everything)
+		if at.Before(checked) {
+			oldest = table
+			checked = at
+		}
+	}
+	return oldest, checked
+}
+
+// Audit runs the proofs of a table's views now, with no new scan.
+func (m *Monitor) Audit(ctx context.Context, base pinot.TableName) (*Table, error) {
+	w := m.watch(base)
+	err := w.exclusively(ctx, w.audit)
+	return w.current(), err
 }
 
 // Check scans a base table now. With audit set it also runs the proofs of its

@@ -61,7 +61,7 @@ func (b *Bucket) State() State {
 type Status struct {
 	*catalog.Entry
 	Inventory *Inventory
-	Inputs    *Inputs  // nil unless the view is general
+	Inputs    *Inputs  // nil unless the view stores rows
 	Compared  []Bucket // the Entry's Buckets
 	// Occupied is the time that sealed segments may have rows in.
 	Occupied timerange.Set

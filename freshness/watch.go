@@ -3,6 +3,7 @@ package freshness
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -84,7 +85,8 @@ func (w *watch) update(edit func(*Table) comparisons) *Table {
 		}
 		inputs := w.Inputs(snapshot, entry.View)
 		moved := status != nil && !inputs.Same(status.Inputs)
-		if moved {
+		// A new edition of another view comes whole, so there is no burst of changes to wait out.
+		if moved && !slices.Equal(inputs.Tables, status.Inputs.Tables) {
 			table.Changed = w.Now()
 		}
 		if ahead != nil || moved || status == nil || status.Entry != entry {

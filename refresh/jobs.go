@@ -19,10 +19,9 @@ type job struct {
 	extend *freshness.Bucket
 	// rebuild says that the bucket has been built before and is stale.
 	rebuild bool
-	// live says that a general view's bucket needs building only for the rows of
-	// consuming segments. Those change all the time, so they wait for a timer or REFRESH.
+	// live says that the bucket, of a view that stores rows, needs building only for the
+	// rows of consuming segments. No fingerprint shows whether those have changed.
 	live bool
-	pass timerange.Instant // when the pass that took the job began
 }
 
 // listJobs lists the buckets that are unbuilt, stale or behind, newest first. The list is
@@ -58,7 +57,8 @@ func listJobs(status *freshness.Status, occupancy build.Occupancy) (jobs []job, 
 // streamsInto reports whether consuming rows may have changed a bucket. It always names
 // the newest, so that a pass is made, which finds out where the rows are.
 func streamsInto(status *freshness.Status, i int, occupancy build.Occupancy) bool {
-	switch bucket := &status.Compared[i]; {
+	bucket := &status.Compared[i]
+	switch {
 	case status.Inputs == nil:
 		return false
 	case status.Inputs.Stream() || status.Time != nil && len(bucket.Held) == 0:
@@ -70,9 +70,11 @@ func streamsInto(status *freshness.Status, i int, occupancy build.Occupancy) boo
 
 // forced turns the built buckets that overlap force into rebuilds.
 func forced(jobs []job, status *freshness.Status, force timerange.Range) []job {
-	all, again := []job{}, map[timerange.Range]bool{}
+	var all []job
+	again := map[timerange.Range]bool{}
 	for _, bucket := range status.Overlapping(force) {
-		all, again[bucket.Range] = append(all, job{Range: bucket.Range, rebuild: true}), true
+		all = append(all, job{Range: bucket.Range, rebuild: true})
+		again[bucket.Range] = true
 	}
 	for _, j := range jobs {
 		if !again[j.Range] {
@@ -92,4 +94,17 @@ func ripe(jobs []job, view *catalog.View, now time.Time) []job {
 	}
 	limit := timerange.At(now.Add(-view.Policy.Buffer))
 	return slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return j.Range.End > limit })
+}
+
+// behind reports whether a fingerprint shows that one of a view's buckets needs building now.
+func behind(status *freshness.Status, now time.Time) bool {
+	jobs, _ := listJobs(status, build.Occupancy{})
+	return status.Problem != nil || slices.ContainsFunc(ripe(jobs, status.View, now), func(j job) bool { return !j.live })
+}
+
+// mayLackRows reports whether a view may have rows that no fingerprinted bucket holds, even
+// after a pass over all of its jobs.
+func mayLackRows(status *freshness.Status, jobs []job, now time.Time) bool {
+	heldBack := len(ripe(jobs, status.View, now)) < len(jobs)
+	return status.Streams() || heldBack
 }

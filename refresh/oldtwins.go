@@ -50,7 +50,7 @@ func (w *worker) markOrRewrite(ctx context.Context, lease *catalog.Lease) error 
 			err = w.builder.Rewrite(ctx, view, old, &bucket)
 		}
 		if err == nil {
-			err = lease.Publish(ctx, &bucket)
+			err = lease.Amend(ctx, old, &bucket)
 		}
 		if err != nil {
 			return err

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"decant/catalog"
 	"decant/freshness"
-	"decant/internal/clock"
 	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
@@ -20,6 +20,22 @@ import (
 
 var errPaused = errors.New("the view was paused")
 
+// pass is one run over a view's jobs, under its lease.
+type pass struct {
+	why     occasion
+	lease   *catalog.Lease
+	number  uint64 // among the worker's passes
+	started time.Time
+	// began is the time that the catalog knows the pass by. It is after any earlier pass's,
+	// whatever the clocks of the instances say.
+	began  timerange.Instant
+	status *freshness.Status
+	intake catalog.Intake
+
+	inputsErr   error // keeps every bucket from being built
+	positionErr error // keeps only the edition from being made
+}
+
 // unattended makes a pass that fell due.
 func (w *worker) unattended(ctx context.Context, why occasion) error {
 	return w.pass(ctx, why, func(status *freshness.Status) []job {
@@ -27,156 +43,170 @@ func (w *worker) unattended(ctx context.Context, why occasion) error {
 	})
 }
 
-// refreshNow passes over the view, and then again over the buckets that failed
-// only because the cluster was behind.
-func (w *worker) refreshNow(ctx context.Context, force timerange.Range) error {
-	var deadline time.Time
-	var lasting error // the failure of a bucket that is not tried again
-	tried := false
-	choose := func(status *freshness.Status) []job {
-		behind := map[timerange.Range]bool{}
-		for _, failure := range w.progress.report().Failures { // before list forgets those of forced buckets
-			if behind[failure.Range] = failure.Passing(); tried && !failure.Passing() && failure.Range != wholeView {
-				lasting = failure
-			}
-		}
-		w.list(status)
-		jobs := slices.DeleteFunc(forced(ripe(w.jobs, status.View, w.config.Now()), status, force), func(j job) bool { return tried && !behind[j.Range] })
-		tried = true
-		return jobs
-	}
-	for {
-		err := w.pass(ctx, onRequest, choose)
-		if errors.Is(err, pinot.ErrUnsettled) && deadline.IsZero() {
-			deadline = w.config.Now().Add(min(pinot.SettleTime, w.config.BuildTimeout))
-		}
-		if again := errors.Is(err, catalog.ErrLeaseHeld) || errors.Is(err, pinot.ErrUnsettled) && w.config.Now().Before(deadline); !again {
-			return cmp.Or(err, lasting)
-		}
-		if err := clock.Sleep(ctx, 2*tick); err != nil {
-			return err
-		}
-	}
-}
-
-// pass takes the lease and does the jobs that choose picks. It gives the Failure
-// of one of them, if any failed.
+// pass takes the lease, does the jobs that choose picks and, if no bucket is left failing,
+// publishes an edition. It gives the Failure of one of the jobs, if any failed.
 func (w *worker) pass(ctx context.Context, why occasion, choose func(*freshness.Status) []job) error {
 	return w.underLease(ctx, func(ctx context.Context, lease *catalog.Lease) error {
-		began := timerange.At(w.config.Now())
-		status, err := w.prepare(ctx, lease, why == onRequest)
-		if err != nil {
+		p := &pass{why: why, lease: lease, number: w.passes.Add(1), started: w.config.Now()}
+		p.intake.AsOf = timerange.At(p.started)
+		if err := w.prepare(ctx, p); err != nil {
 			return err
 		}
-		if why == onResume {
-			if !w.unfinished(status.Entry) {
-				return nil // the lease's last holder has finished it
-			}
-			began = status.LastBegun()
+		defer w.rest(p)
+		if w.doneElsewhere(p) {
+			return nil
 		}
-		jobs := choose(status)
-		if err := lease.CloseGaps(ctx, w.mootGaps(status)); err != nil {
+		jobs := choose(p.status)
+		if err := lease.CloseGaps(ctx, w.mootGaps(p.status)); err != nil {
 			return err
 		}
-		for i := range jobs {
-			if jobs[i].pass = began; why == onRetry {
-				jobs[i].pass = w.lastPass
-			}
-		}
-		if err := w.runJobs(ctx, lease, status, jobs, why); err != nil {
+		if err := w.runJobs(ctx, p, jobs); err != nil {
 			return err
 		}
-		if w.dueSince = (time.Time{}); why != onRetry {
-			w.lastPass = began
-		}
-		// A pass that leaves a failure is not recorded, so it is resumed after a restart.
-		if w.progress.anyBucket() || w.lastPass <= status.LastPass {
+		w.dueSince = time.Time{}
+		if why == onRetry {
 			return w.progress.firstOf(jobs)
 		}
-		if err := lease.RecordPass(ctx, w.lastPass); err != nil {
-			return err
+		if w.progress.anyBucket() {
+			w.lastPass = p.began
+			return w.progress.firstOf(jobs)
 		}
-		return w.finish(ctx)
+		return w.publishEdition(ctx, p)
 	})
 }
 
-// prepare takes a fresh look at the storage table and the base table.
-func (w *worker) prepare(ctx context.Context, lease *catalog.Lease, audit bool) (*freshness.Status, error) {
+// doneElsewhere reports whether the lease's last holder has left the pass nothing to do.
+func (w *worker) doneElsewhere(p *pass) bool {
+	switch p.why {
+	case onResume:
+		return !w.unfinished(p.status.Entry)
+	case onStream, onDemand:
+		if p.positionErr == nil && current(p.status, p.intake.Position, w.config.Now()) {
+			w.noteCaughtUp(p, p.status.ConfirmedAt(p.intake.AsOf))
+			return true
+		}
+	}
+	return false
+}
+
+// prepare takes a fresh look at the storage table and the view's inputs.
+func (w *worker) prepare(ctx context.Context, p *pass) error {
 	view := w.config.Catalog.Snapshot().View(w.id)
 	if view == nil {
-		return nil, catalog.ErrNotFound
+		return catalog.ErrNotFound
 	}
-	if err := w.sweeper.Tend(ctx, lease); err != nil {
-		return nil, err
+	p.began = max(timerange.At(p.started), view.LastBegun()+1)
+	if p.why == onRetry {
+		p.began = w.lastPass // whose work it goes on with
 	}
-	if err := w.checkInputs(ctx, view); err != nil {
-		return nil, err
+	if err := w.sweeper.Tend(ctx, p.lease); err != nil {
+		return err
 	}
-	// A mark on lost rows may have been a false alarm.
-	audit = audit || w.listed != nil && slices.ContainsFunc(w.listed.Compared, func(b freshness.Bucket) bool { return b.Cause == freshness.RowsChanged })
-	table, err := w.config.Monitor.Check(ctx, view.Base, audit)
+	if err := w.catchUpInputs(ctx, p, view); err != nil {
+		return err
+	}
+	if err := w.checkInputTables(ctx, view); err != nil {
+		return err
+	}
+	status, err := w.statusIn(w.config.Monitor.Check(ctx, view.Base, p.why == onRequest || w.doubtsMark()))
 	if err != nil {
-		return nil, fmt.Errorf("check table %s: %w", view.Base, err)
+		return err
+	}
+	p.intake.Live = p.why.asked() || w.keepsLive(view.View)
+	if p.intake.Live && p.why != onRetry {
+		p.intake.Position, p.positionErr = w.builder.Position(ctx, status)
+		if view.HasStates() && status.Streams() && status.Inventory.Table.Upsert() {
+			// The records that were just counted may have superseded rows of any bucket.
+			status, err = w.statusIn(w.config.Monitor.Audit(ctx, view.Base))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	p.inputsErr = w.checkInputViews(status)
+	w.listed = nil // the occupancy may change
+	p.status, err = w.builder.Prepare(ctx, status)
+	if err != nil {
+		return err
+	}
+	return w.builder.Locate(ctx, p.status, &w.occupancy)
+}
+
+// doubtsMark reports whether a bucket is marked as having lost rows, which may have been a false alarm.
+func (w *worker) doubtsMark() bool {
+	return w.listed != nil && slices.ContainsFunc(w.listed.Compared, func(b freshness.Bucket) bool { return b.Cause == freshness.RowsChanged })
+}
+
+// statusIn finds the view in the outcome of a check of its base table, and fails unless it can be built.
+func (w *worker) statusIn(table *freshness.Table, err error) (*freshness.Status, error) {
+	if err != nil {
+		return nil, fmt.Errorf("check the base table: %w", err)
 	}
 	status := table.View(w.id)
-	switch {
-	case status == nil:
+	if status == nil {
 		return nil, catalog.ErrNotFound
-	case status.Problem != nil:
-		return nil, status.Problem
 	}
-	w.listed = nil // the occupancy may change
-	status, err = w.builder.Prepare(ctx, status)
-	if err != nil {
-		return nil, err
-	}
-	return status, w.builder.Locate(ctx, status, &w.occupancy)
+	return status, status.Problem
 }
 
-// runJobs does jobs in their order, a few at a time. One that fails stops no other.
-func (w *worker) runJobs(ctx context.Context, lease *catalog.Lease, status *freshness.Status, jobs []job, why occasion) error {
+// runJobs does jobs in their order. One that fails stops no other.
+func (w *worker) runJobs(ctx context.Context, p *pass, jobs []job) error {
 	w.progress.begin(len(jobs))
 	defer w.progress.begin(0)
-	var running sync.WaitGroup
-	defer running.Wait()
-	own := make(chan struct{}, cmp.Or(status.Policy.MaxBuilds, w.config.Concurrency))
-	for _, j := range jobs {
-		own <- struct{}{}
-		if err := w.slots.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		if view := w.config.Catalog.Snapshot().View(w.id); why != onRequest && view != nil && view.Policy.Paused {
-			w.slots.Release(1)
-			return errPaused
-		}
-		running.Go(func() {
-			defer func() { w.slots.Release(1); <-own }()
-			w.attempt(ctx, lease, status, j)
-		})
-	}
-	running.Wait()
-	return ctx.Err()
+	return w.inSlots(ctx, p, len(jobs), func(i int) { w.attempt(ctx, p, jobs[i]) })
 }
 
-func (w *worker) attempt(ctx context.Context, lease *catalog.Lease, status *freshness.Status, j job) {
+// inSlots runs some number of builds in their order, as many at a time as the view and the instance allow.
+func (w *worker) inSlots(ctx context.Context, p *pass, builds int, run func(i int)) error {
+	var running errgroup.Group
+	running.SetLimit(cmp.Or(p.status.Policy.MaxBuilds, w.config.Concurrency))
+	for i := range builds {
+		running.Go(func() error {
+			if err := w.slots.Acquire(ctx, 1); err != nil {
+				return err
+			}
+			defer w.slots.Release(1)
+			view := w.config.Catalog.Snapshot().View(w.id)
+			if p.why != onRequest && view != nil && view.Policy.Paused {
+				return errPaused
+			}
+			run(i)
+			return nil
+		})
+	}
+	return cmp.Or(running.Wait(), ctx.Err())
+}
+
+// bounded runs one build within --build-timeout, and contains a panic in it.
+func (w *worker) bounded(ctx context.Context, p *pass, build func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, w.config.BuildTimeout)
+	defer cancel()
+	err := panics.Contain(w.config.Log, "building "+string(p.status.Name), func() error { return build(limited) })
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+		return fmt.Errorf("the build took longer than --build-timeout, %v: %w", w.config.BuildTimeout, limited.Err())
+	}
+	return err
+}
+
+// attempt does one job, and records how that went.
+func (w *worker) attempt(ctx context.Context, p *pass, j job) {
 	if errors.Is(w.progress.failure(j.Range).Err, merge.ErrPartMissing) {
 		j.extend = nil // there is nothing sound to merge into
 	}
-	bounded, cancel := context.WithTimeout(ctx, w.config.BuildTimeout)
-	defer cancel()
 	began := w.config.Now()
-	err := panics.Contain(w.config.Log, "building "+string(status.Name), func() error { return w.buildBucket(bounded, lease, status, j) })
+	err := w.bounded(ctx, p, func(ctx context.Context) error { return w.buildBucket(ctx, p, j) })
 	if ctx.Err() != nil {
 		return
 	}
-	if err != nil && bounded.Err() != nil {
-		err = fmt.Errorf("the build took longer than --build-timeout, %v: %w", w.config.BuildTimeout, bounded.Err())
+	unsettled := errors.Is(err, pinot.ErrUnsettled)
+	if err != nil && !unsettled {
+		w.config.Log.Warn("cannot build a bucket", "view", p.status.Name, "bucket", j.Range, "error", err)
+		// A valid bucket that was only forced leaves no gap.
+		if slices.ContainsFunc(w.jobs, func(needed job) bool { return needed.Range == j.Range }) {
+			w.recordGap(ctx, p, j.Range, err)
+		}
 	}
-	if err != nil && !errors.Is(err, pinot.ErrUnsettled) {
-		w.config.Log.Warn("cannot build a bucket", "view", status.Name, "bucket", j.Range, "error", err)
-		w.recordGap(ctx, lease, j, err)
-	}
-	if w.config.Built != nil && !errors.Is(err, pinot.ErrUnsettled) {
+	if w.config.Built != nil && !unsettled {
 		w.config.Built(w.config.Now().Sub(began), err)
 	}
 	w.progress.advance()
@@ -184,38 +214,26 @@ func (w *worker) attempt(ctx context.Context, lease *catalog.Lease, status *fres
 }
 
 // buildBucket builds and publishes a job's bucket, or withdraws it if it can have no rows.
-func (w *worker) buildBucket(ctx context.Context, lease *catalog.Lease, status *freshness.Status, j job) error {
-	if w.occupancy.Vacant(status, j.Range) {
-		return lease.Withdraw(ctx, j.Range)
+func (w *worker) buildBucket(ctx context.Context, p *pass, j job) error {
+	if w.occupancy.Vacant(p.status, j.Range) {
+		return p.lease.Withdraw(ctx, j.Range)
 	}
-	if err := w.checkUpstream(status.View); err != nil {
-		return err
+	if p.inputsErr != nil {
+		return p.inputsErr
 	}
-	bucket, err := w.builder.Build(ctx, status, j.Range, j.extend)
+	bucket, err := w.builder.Build(ctx, p.status, j.Range, j.extend)
 	if err != nil {
 		return err
 	}
-	bucket.Pass = j.pass
-	w.config.Log.Debug("built a bucket", "view", status.Name, "bucket", j.Range, "rows", bucket.Rows())
-	return lease.Publish(ctx, bucket)
+	bucket.Pass = p.began
+	w.config.Log.Debug("built a bucket", "view", p.status.Name, "bucket", j.Range, "rows", bucket.Rows())
+	return p.lease.Publish(ctx, bucket)
 }
 
-// finish ends a pass that left nothing to build. A replacement takes its name then.
-func (w *worker) finish(ctx context.Context) error {
-	view := w.config.Catalog.Snapshot().View(w.id)
-	if view == nil || view.Replaces == "" || !view.Whole() || view.Broken() != nil {
-		return nil
-	}
-	return w.config.Catalog.Swap(ctx, w.id)
-}
-
-// recordGap tells the catalog of a failed job, unless its bucket is valid and was only forced.
-func (w *worker) recordGap(ctx context.Context, lease *catalog.Lease, j job, cause error) {
-	if !slices.ContainsFunc(w.jobs, func(needed job) bool { return needed.Range == j.Range }) {
-		return
-	}
-	err := lease.RecordGap(ctx, catalog.Gap{Range: j.Range, Pass: j.pass, Cause: cause.Error()})
+// recordGap tells the catalog of a failure, so that every instance can name the cause.
+func (w *worker) recordGap(ctx context.Context, p *pass, r timerange.Range, cause error) {
+	err := p.lease.RecordGap(ctx, catalog.Gap{Range: r, Pass: p.began, Cause: cause.Error()})
 	if err != nil && ctx.Err() == nil {
-		w.config.Log.Warn("cannot record that a bucket failed", "view", w.name(), "bucket", j.Range, "error", err)
+		w.config.Log.Warn("cannot record that a bucket failed", "view", p.status.Name, "bucket", r, "error", err)
 	}
 }

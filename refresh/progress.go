@@ -49,7 +49,7 @@ func (f Failure) rested(now time.Time) bool {
 	return f.Attempts == 0 || now.Sub(f.At) >= min(time.Second<<min(f.Attempts-1, 20), longest)
 }
 
-// wholeView is the Range of a failure that kept a pass from starting.
+// wholeView is the Range of a failure that kept a pass from starting, or from making its edition.
 var wholeView timerange.Range
 
 // progress tracks a view's passes.
@@ -111,9 +111,11 @@ func (p *progress) anyBucket() bool {
 // so that REFRESH waits for it before it gives up.
 func (p *progress) firstOf(jobs []job) (first error) {
 	for _, j := range jobs {
-		if failure := p.failure(j.Range); failure.Passing() {
+		failure := p.failure(j.Range)
+		if failure.Passing() {
 			return failure
-		} else if failure.Attempts > 0 && first == nil {
+		}
+		if failure.Attempts > 0 && first == nil {
 			first = failure
 		}
 	}

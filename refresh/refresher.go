@@ -17,7 +17,6 @@ import (
 	"decant/internal/clock"
 	"decant/internal/pinot"
 	"decant/internal/storage"
-	"decant/internal/timerange"
 )
 
 // Config is what a Refresher needs.
@@ -78,14 +77,15 @@ func (r *Refresher) Run(ctx context.Context) {
 			if !w.busy.TryAcquire(1) {
 				continue
 			}
-			if task := w.due(view); task == nil {
+			task := w.due(view)
+			if task == nil {
 				w.busy.Release(1)
-			} else {
-				running.Go(func() {
-					defer w.busy.Release(1)
-					task(ctx)
-				})
+				continue
 			}
+			running.Go(func() {
+				defer w.busy.Release(1)
+				task(ctx)
+			})
 		}
 		r.retire()
 	}
@@ -110,25 +110,6 @@ func (r *Refresher) retire() {
 			delete(r.workers, id)
 		}
 	}
-}
-
-// Refresh returns when every bucket of the view that can be built now is valid.
-// The buckets that overlap force are rebuilt even if they are valid already. Without
-// force, a quarantined view is rebuilt whole, which lifts its quarantine.
-func (r *Refresher) Refresh(ctx context.Context, view catalog.ID, force timerange.Range) error {
-	w := r.worker(view)
-	if err := w.busy.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer w.busy.Release(1)
-	entry := r.Catalog.Snapshot().View(view)
-	if entry == nil || entry.Quarantined == 0 || !force.Empty() {
-		return w.refreshNow(ctx, force)
-	}
-	if err := w.refreshNow(ctx, timerange.Always); err != nil {
-		return err
-	}
-	return r.Catalog.LiftQuarantine(ctx, entry)
 }
 
 // Drop removes a view from the catalog, stops its builds and deletes its storage.
@@ -160,16 +141,3 @@ func (r *Refresher) Live(view catalog.ID) *build.Live { return r.worker(view).bu
 // Follows reports whether a view follows its inputs. Any other is a snapshot, since its
 // user has given it a schedule, made it MANUAL or paused it.
 func (r *Refresher) Follows(view *catalog.View) bool { return follows(view, r.Cron) }
-
-// CatchUp gives a view whose edition is Live, and holds every row that its inputs had at the call.
-func (r *Refresher) CatchUp(ctx context.Context, id catalog.ID) (*catalog.Entry, error) {
-	err := r.Finish(ctx, "catching up", func(ctx context.Context) error { return r.Refresh(ctx, id, timerange.Range{}) })
-	if err != nil {
-		return nil, err
-	}
-	view := r.Catalog.Snapshot().View(id)
-	if view == nil {
-		return nil, catalog.ErrNotFound
-	}
-	return view, nil
-}

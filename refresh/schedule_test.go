@@ -156,7 +156,11 @@ func TestUnfinishedPassIsResumedWhateverTheSchedule(t *testing.T) {
 	f.entry.Buckets[0].Pass = timeOfDay("10:01")
 	expect("10:00", "10:02", onResume)
 	w.lastPass = timeOfDay("10:01") // as when it has left a failure, which is then retried alone
+	w.progress.record(days(0, 1), errors.New("broken"), timeOfDay("10:02").Time())
 	expect("10:00", "10:02", none)
+	expect("10:00", "10:03", onRetry)
+	w.progress.record(days(0, 1), nil, timeOfDay("10:03").Time())
+	expect("10:00", "10:03", onResume) // for the edition
 }
 
 func TestMootGapIsClosed(t *testing.T) {

@@ -46,9 +46,9 @@ func (a *App) serveMetrics(p *parts) http.Handler {
 }
 
 func (a *App) measure(view *catalog.Entry, p *parts) metrics.View {
-	checked := slices.MaxFunc([]time.Time{a.started, view.Created.Time()}, time.Time.Compare)
-	if table := a.monitor.Table(view.Base); table != nil && table.Inventory != nil {
-		checked = table.Checked
+	_, checked := a.monitor.OldestCheck(view.View)
+	if checked.IsZero() {
+		checked = slices.MaxFunc([]time.Time{a.started, view.Created.Time()}, time.Time.Compare)
 	}
 	lasting := slices.DeleteFunc(p.refresher.Progress(view.ID).Failures, refresh.Failure.Passing)
 	measured := metrics.View{Status: a.monitor.Status(view), Unchecked: a.config.Now().Sub(checked), Failures: len(lasting)}

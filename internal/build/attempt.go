@@ -3,6 +3,7 @@ package build
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 
 	"decant/catalog"
@@ -16,6 +17,7 @@ import (
 type attempt struct {
 	monitor *freshness.Monitor
 	store   *storage.Store
+	log     *slog.Logger
 	status  *freshness.Status
 	source  *source
 	old     *catalog.Bucket // what the source's segments are merged into; empty in a full build
@@ -75,8 +77,13 @@ func (a *attempt) checkUnchanged(ctx context.Context) error {
 	if cause != "" && cause != freshness.NullFound {
 		return pinot.Unsettled("%s during the build", cause)
 	}
-	listed := loadedKeys(table.Inventory)
-	for _, segment := range a.source.segments {
+	return checkStillListed(a.source.segments, table.Inventory)
+}
+
+// checkStillListed fails unless a later inventory has the same uploads of some segments.
+func checkStillListed(segments []freshness.Segment, later *freshness.Inventory) error {
+	listed := loadedKeys(later)
+	for _, segment := range segments {
 		if !listed[loadedKey{segment.Hash, segment.Refreshed}] {
 			return pinot.Unsettled("segment %s was uploaded again during the build", segment.Name)
 		}

@@ -8,6 +8,7 @@ package build
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strconv"
 	"time"
 
@@ -26,6 +27,7 @@ type Config struct {
 	// Timeout bounds each query.
 	Timeout time.Duration
 	Now     func() time.Time
+	Log     *slog.Logger
 }
 
 // Builder builds the buckets of one view. It is safe for concurrent use.
@@ -35,13 +37,14 @@ type Builder struct {
 	store   *storage.Store
 	timeout time.Duration
 	now     func() time.Time
+	log     *slog.Logger
 	loads   *loadChecker
 }
 
 // New makes a Builder for a view.
 func New(config Config) *Builder {
 	return &Builder{
-		client: config.Client, monitor: config.Monitor, store: config.Store, timeout: config.Timeout, now: config.Now,
+		client: config.Client, monitor: config.Monitor, store: config.Store, timeout: config.Timeout, now: config.Now, log: config.Log,
 		loads: &loadChecker{client: config.Client, monitor: config.Monitor},
 	}
 }
@@ -124,7 +127,7 @@ func (b *Builder) attempt(ctx context.Context, status *freshness.Status, read []
 	}
 	defer broker.Close()
 	from := &source{status: status, segments: read, broker: broker, options: b.queryOptions(), now: b.now}
-	err = work(ctx, &attempt{monitor: b.monitor, store: b.store, status: status, source: from, old: old, bucket: bucket})
+	err = work(ctx, &attempt{monitor: b.monitor, store: b.store, log: b.log, status: status, source: from, old: old, bucket: bucket})
 	if errors.Is(err, pinot.ErrOtherBroker) {
 		return pinot.Unsettled("%v", err)
 	}

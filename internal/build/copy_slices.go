@@ -45,7 +45,7 @@ func (c *copier) copyInSlices(ctx context.Context, expected int64) error {
 // countUpserts counts the records that upsert tables have consumed. Each may move a row from
 // one slice to another. The records of sealed segments are in the fingerprint.
 func (c *copier) countUpserts(ctx context.Context) (records int64, err error) {
-	for _, inventory := range tablesOf(c.status) {
+	for _, inventory := range c.status.Tables() {
 		if inventory.Table.Upsert() && len(inventory.Consuming) > 0 {
 			count, err := c.source.broker.CountRecords(ctx, inventory.Table.Name, inventory.Consuming)
 			if err != nil {
@@ -122,7 +122,7 @@ func (c *copier) chooseKeys(ctx context.Context) error {
 
 // multiValue reports whether a key reads a multi-value column, which has no one hash.
 func (c *copier) multiValue(key sql.Expr) bool {
-	return !c.status.MultiStage && slices.ContainsFunc(tablesOf(c.status), func(inventory *freshness.Inventory) bool {
+	return !c.status.MultiStage && slices.ContainsFunc(c.status.Tables(), func(inventory *freshness.Inventory) bool {
 		return slices.ContainsFunc(rel.Columns(key), func(name string) bool {
 			field, _ := inventory.Table.Schema.Field(name)
 			return field.MultiValue()

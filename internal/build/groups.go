@@ -3,13 +3,15 @@ package build
 import (
 	"context"
 	"errors"
-	"fmt"
+	"log/slog"
 	"slices"
 
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/aggregate"
+	"decant/internal/exec"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/plan/merge"
 	"decant/internal/quirk"
 	"decant/internal/rel"
@@ -30,6 +32,7 @@ type groupReader struct {
 	source *source
 	old    *catalog.Bucket // what the source's segments are merged into
 	span   timerange.Range
+	log    *slog.Logger
 
 	program  *merge.Program
 	layout   *layout
@@ -63,7 +66,7 @@ func newGroupReader(a *attempt) (*groupReader, error) {
 		groupBytes += state.Bytes()
 	}
 	return &groupReader{
-		status: a.status, source: a.source, old: a.old, span: a.bucket.Range,
+		status: a.status, source: a.source, old: a.old, span: a.bucket.Range, log: a.log,
 		program: program, layout: layout, patterns: [][]int{nil},
 		limit:   min(maxSliceGroups, maxSliceBytes/groupBytes, table.Settings.MaxLimit-len(a.old.Parts)-1),
 		release: table.Settings.Release, zone: table.Settings.Zone,
@@ -184,28 +187,29 @@ func (r *groupReader) baseFilter(b *batch) sql.Expr {
 	return sql.Apply(sql.And, b.nullsInBase, r.status.Filter.Expr, hashFilter(b.slice, r.program.Query.Keys, r.status.NullHandling))
 }
 
+// fetch runs the plan for a batch: the old parts, if there are any, plus the segments that they lack.
 func (r *groupReader) fetch(ctx context.Context, b *batch) (*merge.Groups, error) {
+	options := r.program.Options(r.source.options)
+	binary := slices.ContainsFunc(r.status.Keys, func(key catalog.Key) bool { return key.Type == pinot.Bytes })
+	padded := binary && r.release.Has(quirk.DropsEmptyBytesGroups)
+	node := &plan.Merge{Program: r.program}
+	if len(r.old.Parts) > 0 {
+		node.Sources = append(node.Sources, &plan.ViewScan{
+			View: r.status.View, Parts: r.old.Parts, Span: r.span, Program: r.program,
+			Source: r.oldParts(b.slice, b.nulls), MaxGroups: r.limit, Options: options, Padded: padded,
+		})
+	}
 	where := sql.Apply(sql.And, r.source.filter(b.slice.time), r.baseFilter(b))
 	legs := r.program.Legs(r.program.FromRows(r.status.Base, where, false), r.limit)
-	if len(r.old.Parts) > 0 {
-		legs = slices.Concat(r.program.Legs(r.oldParts(b.slice, b.nulls), r.limit), legs)
-	}
-	groups := r.program.NewGroups()
-	binary := slices.ContainsFunc(r.status.Keys, func(key catalog.Key) bool { return key.Type == pinot.Bytes })
-	for _, leg := range legs {
-		if binary && r.release.Has(quirk.DropsEmptyBytesGroups) {
+	if padded {
+		for _, leg := range legs {
 			leg.Pad()
 		}
-		result, err := r.source.broker.Query(ctx, pinot.Query{Table: leg.Table, SQL: leg.Select.String(), Options: r.program.Options(r.source.options)})
-		if err == nil {
-			err = groups.Add(leg, result, pinot.Zone{})
-		}
-		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", leg.Table, err)
-		}
 	}
+	node.Sources = append(node.Sources, &plan.TableScan{Table: r.status.Base, Legs: legs, Options: options})
+	groups, err := exec.Merge(ctx, r.source.broker, r.log, node)
 	r.source.noteRead()
-	return groups, nil
+	return groups, err
 }
 
 // oldStates keeps the rows of the old parts that hold their states.
@@ -216,10 +220,7 @@ func (r *groupReader) oldStates() sql.Expr {
 // oldParts reads a slice from the parts that added segments are merged into.
 func (r *groupReader) oldParts(s slice, nullKeys []int) merge.Source {
 	view := r.status.View
-	source := merge.Source{
-		Table: view.Storage.Table, Marker: sql.Col(catalog.MarkerColumn),
-		Fence: r.oldStates(), Parts: len(r.old.Parts),
-	}
+	var source merge.Source
 	for _, key := range view.Keys {
 		source.Keys = append(source.Keys, asEpoch(sql.Col(key.Column), key.Type))
 	}
@@ -227,8 +228,10 @@ func (r *groupReader) oldParts(s slice, nullKeys []int) merge.Source {
 	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, hashFilter(s, source.Keys, view.NullHandling))
 	for _, state := range r.program.States {
 		read := merge.Read{Rows: view.Stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter}).Rollup()[0]}
-		if stored := view.Stored(state); stored != nil {
-			read.Cells, read.Rollup = stored.Rollup(), true
+		stored := view.Stored(state)
+		if stored != nil {
+			read.Cells = stored.Rollup()
+			read.Rollup = true
 		} else { // the first or last time
 			read.Cells = state.Read(view.Time.Column.Millis(catalog.TimeColumn))
 		}

@@ -3,6 +3,8 @@ package build
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,9 +15,9 @@ import (
 	"decant/internal/timerange"
 )
 
-// Live gives the rows that a view over one table would have if it were built now,
-// and from the consuming segments too. It stores nothing and takes no lease or build
-// slot. It is not safe for concurrent use.
+// Live gives the rows that a view which stores states would have if it were built now, and
+// from the consuming segments too. Sinks read them, and editions store those that the
+// fingerprinted buckets lack. It is not safe for concurrent use.
 type Live struct {
 	builder   *Builder
 	occupancy Occupancy
@@ -32,6 +34,8 @@ type LiveBucket struct {
 	Stamp string
 	// Streaming says that the rows depend on how far a replica has consumed.
 	Streaming bool
+	// Covered says that the fingerprinted bucket has just these rows, if its proof holds.
+	Covered bool
 
 	builder   *Builder
 	status    *freshness.Status
@@ -89,19 +93,22 @@ func (l *Live) ranges(status *freshness.Status, consuming tally) []timerange.Ran
 // divide chooses what to take from the view and what from the base table. It gives a
 // stamp for the rows of the sealed segments, or nothing if the bucket has no rows at all.
 func (b *LiveBucket) divide(named map[string]freshness.Segment) (stamp string) {
-	status, reloadable := b.status, true
+	status := b.status
+	reloadable := true
 	var sources []freshness.Segment
 	built := status.Overlapping(b.Range)
 	if len(built) == 0 {
 		sources = status.Sources(b.Range)
 		b.read = sources
 	} else {
-		sources, reloadable = slices.Clone(built[0].Added), built[0].Fingerprint.Reloaded != nil
+		sources = slices.Clone(built[0].Added)
+		reloadable = built[0].Fingerprint.Reloaded != nil
 		for _, name := range built[0].Held {
 			sources = append(sources, named[name])
 		}
 		// An upsert may have superseded rows that the view holds.
 		trusted := built[0].State() == freshness.Valid && built[0].Mergeable() && status.Quarantined == 0 && !status.Inventory.Table.Upsert()
+		b.Covered = !b.consuming && len(built[0].Added) == 0 && (built[0].Cause == "" || built[0].Cause == freshness.NullFound)
 		b.read = sources
 		if trusted {
 			b.read = built[0].Added
@@ -129,6 +136,46 @@ func (b *LiveBucket) Read(ctx context.Context, columns []string, emit func([]pin
 		}
 		return reader.readAll(ctx, b.old.Rows(), reader.layout.emitter(columns, emit))
 	})
+}
+
+// Store writes the rows as one of an edition's Extras.
+func (b *LiveBucket) Store(ctx context.Context) (*catalog.Bucket, error) {
+	bucket := &catalog.Bucket{ID: catalog.NewID(), Range: b.Range, Stamp: b.StampHash()}
+	// The fingerprint proves nothing here. It tells a folder which sealed segments the rows are from.
+	bucket.Fingerprint = b.status.Fingerprint(b.Range, b.status.Sources(b.Range), false)
+	err := b.attempt(ctx, bucket, func(ctx context.Context, a *attempt) error {
+		writer, _, err := writeGroups(ctx, a)
+		if err == nil {
+			err = writer.Flush(ctx)
+		}
+		if err := a.keepNull(err); err != nil {
+			return err
+		}
+		if err := a.awaitParts(ctx); err != nil {
+			return err
+		}
+		return b.checkSealedUnchanged(ctx, a)
+	})
+	bucket.Built = timerange.At(b.builder.now())
+	return bucket, err
+}
+
+// checkSealedUnchanged keeps rows of a new upload from being stored under the old one's Stamp.
+func (b *LiveBucket) checkSealedUnchanged(ctx context.Context, a *attempt) error {
+	if len(b.read) == 0 {
+		return nil
+	}
+	table, err := a.monitor.CheckAfter(ctx, b.status.Base, a.source.lastRead)
+	if err != nil {
+		return pinot.Unsettled("cannot check it after the build: %v", err)
+	}
+	return checkStillListed(b.read, table.Inventory)
+}
+
+// StampHash is the Stamp as the catalog stores it.
+func (b *LiveBucket) StampHash() catalog.Hash {
+	sum := sha256.Sum256([]byte(b.Stamp))
+	return catalog.Hash(binary.BigEndian.Uint64(sum[:]))
 }
 
 // attempt runs some work on the bucket's segments, and proves that the broker served the sealed

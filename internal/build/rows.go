@@ -3,7 +3,6 @@ package build
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"decant/catalog"
 	"decant/freshness"
@@ -70,11 +69,9 @@ func checkInputsServed(ctx context.Context, a *attempt) error {
 		}
 	}
 	for _, view := range a.status.Inputs.Views {
-		var recorded int64
-		for _, bucket := range view.Buckets {
-			recorded += bucket.Rows()
-		}
-		served, err := counter(ctx, a).Count(ctx, view.Storage.Table, view.CurrentRows())
+		edition := view.Edition()
+		recorded := edition.Rows()
+		served, err := counter(ctx, a).Count(ctx, view.Storage.Table, edition.CurrentRows())
 		if err != nil || served != recorded {
 			return pinot.Unsettled("the broker returns %d of the %d rows of view %s (%v)", served, recorded, view.Name, err)
 		}
@@ -108,28 +105,21 @@ func checkExactly(ctx context.Context, a *attempt, inventory *freshness.Inventor
 	return checkBoundary(ctx, a.source.broker, inventory)
 }
 
-// checkInputsUnchanged is checkUnchanged for every input.
+// checkInputsUnchanged is checkUnchanged for every table. A view that is read may have a
+// new edition by now: the query named the parts of the old one, which never change.
 func checkInputsUnchanged(ctx context.Context, a *attempt) error {
 	for _, inventory := range a.status.Inputs.Tables {
 		if _, err := a.monitor.CheckAfter(ctx, inventory.Table.Name, a.source.lastRead); err != nil {
 			return pinot.Unsettled("cannot check %s after the build: %v", inventory.Table.Name, err)
 		}
 	}
-	if !a.monitor.Inputs(a.monitor.Catalog.Snapshot(), a.status.View).Same(a.status.Inputs) {
+	if !a.monitor.Inputs(a.status.Inputs.Snapshot, a.status.View).Same(a.status.Inputs) {
 		return pinot.Unsettled("%s during the build", freshness.InputChanged)
 	}
 	if a.status.Time == nil {
 		return nil
 	}
 	return a.checkUnchanged(ctx)
-}
-
-// tablesOf lists the tables that the view's query reads.
-func tablesOf(status *freshness.Status) []*freshness.Inventory {
-	if status.Time == nil {
-		return status.Inputs.Tables
-	}
-	return append(slices.Clone(status.Inputs.Tables), status.Inventory)
 }
 
 // checkView fails if the table that divides the view has rows that no bucket would hold.

@@ -6,11 +6,28 @@ import (
 	"fmt"
 	"slices"
 
+	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
+
+// Position asks how far the view's streams have got. It costs one query for each.
+func (b *Builder) Position(ctx context.Context, status *freshness.Status) (catalog.Position, error) {
+	position := catalog.Position{Content: status.Content()}
+	for _, table := range status.Tables() {
+		if !table.Streams() {
+			continue
+		}
+		records, err := b.client.CountRecords(ctx, table.Table.Name, table.Consuming)
+		if err != nil {
+			return position, pinot.Unsettled("cannot count the consuming rows of %s: %v", table.Table.Name, err)
+		}
+		position.Records += records
+	}
+	return position, nil
+}
 
 // tally sums up, for each bucket, the rows that some segments have in it. A new row
 // raises a count, a superseded one lowers it, and one that takes another's place

@@ -47,7 +47,7 @@ func (r *Reader) live(view *catalog.Entry) bool {
 // holdsEverything reports whether the view's edition has the rows of all the segments that are known.
 func (r *Reader) holdsEverything(view *catalog.Entry) bool {
 	status := r.Monitor.Status(view)
-	if status.Entry != view || status.Problem != nil || !view.Whole() || status.Inventory.Table.Has(pinot.Realtime) {
+	if status.Entry != view || status.Problem != nil || view.AwaitsEdition() || status.Inventory.Table.Has(pinot.Realtime) {
 		return false
 	}
 	var built timerange.Set

@@ -3,7 +3,6 @@ package ddl
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"decant/catalog"
@@ -33,20 +32,7 @@ func (x *Executor) compile(ctx context.Context, s *sql.CreateView, name pinot.Ta
 	if err := x.Rights.CheckExposure(ctx, define.InputNames(inputs)); err != nil {
 		return nil, err
 	}
-	compiled.Warnings = append(compiled.Warnings, x.warnOfStreams(compiled.View)...)
 	return compiled, probes.CheckBucketCount(ctx, cluster, compiled.View)
-}
-
-// warnOfStreams names the inputs that will trail their table, however often they are refreshed.
-func (x *Executor) warnOfStreams(view *catalog.View) (warnings []string) {
-	_, views := x.Catalog.Snapshot().Sources(view.Inputs()...)
-	for _, read := range views {
-		table := x.Monitor.Table(read.Base)
-		if read.HasStates() && table != nil && table.Inventory != nil && len(table.Inventory.Consuming) > 0 {
-			warnings = append(warnings, fmt.Sprintf("view %s holds only the sealed segments of its table, so this view will lack the rows that are still consuming", read.Name))
-		}
-	}
-	return warnings
 }
 
 // describeTarget waits until the brokers know a new view's tables, and describes the first.

@@ -83,11 +83,16 @@ func (s *Session) CountSegments(ctx context.Context, table TableName, names []st
 	return sessionCounter{s, singleStage}.CountSegments(ctx, table, names)
 }
 
-// CountRecords counts the rows of some segments, with those that an upsert has superseded.
+// CountRecords is Client.CountRecords.
 func (s *Session) CountRecords(ctx context.Context, table TableName, names []string) (int64, error) {
 	return onBroker(ctx, s, table, func(ctx context.Context, broker *Client) (int64, error) {
-		return broker.count(ctx, table, InSegments(names), Options{OptionNullHandling: "false", "skipUpsert": "true"})
+		return broker.CountRecords(ctx, table, names)
 	})
+}
+
+// CountRecords counts the rows of some segments, with those that an upsert has superseded.
+func (c *Client) CountRecords(ctx context.Context, table TableName, names []string) (int64, error) {
+	return c.count(ctx, table, InSegments(names), Options{OptionNullHandling: "false", "skipUpsert": "true"})
 }
 
 // MultiStage is Client.MultiStage.

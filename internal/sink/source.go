@@ -61,12 +61,14 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 		return nil, catalog.ErrNotFound
 	}
 	if view.ID != s.view {
-		s.view, s.layout, s.live = view.ID, layoutOf(view.View), s.Refresher.Live(view.ID)
+		s.view = view.ID
+		s.layout = layoutOf(view.View)
+		s.live = s.Refresher.Live(view.ID)
 	}
-	switch err := view.Broken(); {
-	case err != nil:
+	if err := view.Broken(); err != nil {
 		return nil, err
-	case s.sink.Topic != "" && view.HasStates() && !view.Projection:
+	}
+	if !s.sink.ReadsEdition(view.View) {
 		return s.listLive(ctx, view)
 	}
 	if err := snapshot.CheckQuarantine(view); err != nil {
@@ -76,7 +78,7 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 	if s.sink.Path != "" && status.Problem != nil && reason.Of(status.Problem, reason.QueryFailed).Code == reason.FreshnessUnknown {
 		return nil, status.Problem // without the table's segments, a correction would look like retention
 	}
-	return s.listStored(ctx, view, status), nil
+	return s.listEdition(ctx, view, status), nil
 }
 
 func (s *source) listLive(ctx context.Context, view *catalog.Entry) (*listing, error) {
@@ -97,14 +99,19 @@ func (s *source) listLive(ctx context.Context, view *catalog.Entry) (*listing, e
 	return list, err
 }
 
-// listStored gives the view as of its last refresh.
-func (s *source) listStored(ctx context.Context, view *catalog.Entry, status *freshness.Status) *listing {
-	list, layout := &listing{partial: view.LastPass == 0}, s.layout
+// listEdition gives the view's edition.
+func (s *source) listEdition(ctx context.Context, view *catalog.Entry, status *freshness.Status) *listing {
+	layout := s.layout
+	edition := view.Edition()
+	list := &listing{partial: edition == nil, problem: s.failure(view)}
 	list.origin = origin{
 		grain: view.Bucket, boundary: status.Inventory.Boundary.Start,
 		retention: sync.OnceValues(func() (pinot.Retention, error) { return s.Client.Retention(ctx, view.Base) }),
 	}
-	for _, built := range slices.Backward(view.Buckets) {
+	if edition == nil {
+		return list
+	}
+	for _, built := range slices.Backward(edition.Buckets) {
 		list.buckets = append(list.buckets, &bucket{
 			layout: layout, start: built.Range.Start, end: built.Range.End, stamp: string(view.ID) + " " + strings.Join(catalog.PartNames(built), " "),
 			segments: func() ([]pinot.Segment, bool) { return segmentsOf(status, built) },
@@ -118,15 +125,17 @@ func (s *source) listStored(ctx context.Context, view *catalog.Entry, status *fr
 			},
 		})
 	}
-	list.problem = view.CheckGaps()
-	for _, failure := range s.Refresher.Progress(view.ID).Failures {
-		built := slices.ContainsFunc(view.Buckets, func(b *catalog.Bucket) bool { return b.Range.Overlaps(failure.Range) })
-		if !built && (list.partial || !failure.Range.Empty()) {
-			list.problem = fmt.Errorf("view %s lacks rows that could not be built: %w", view.Name, failure)
-		}
-	}
-	list.partial = list.partial || list.problem != nil
+	list.partial = list.problem != nil
 	return list
+}
+
+// failure gives the reason, if there is one, that the view's next edition is held up.
+func (s *source) failure(view *catalog.Entry) error {
+	failures := s.Refresher.Progress(view.ID).Failures
+	if view.LastPass == 0 && len(failures) > 0 {
+		return fmt.Errorf("view %s lacks rows that could not be built: %w", view.Name, failures[0])
+	}
+	return view.GapError()
 }
 
 // readPart reads a part in pages, by position, and fails unless it has seen every row.

@@ -21,7 +21,7 @@ func Unmarked(view *catalog.Entry) []*catalog.Bucket {
 		return nil
 	}
 	var buckets []*catalog.Bucket
-	for _, bucket := range view.Buckets {
+	for _, bucket := range view.AllBuckets() {
 		if slices.ContainsFunc(bucket.Parts, func(part catalog.Part) bool { return !part.Joined }) {
 			buckets = append(buckets, bucket)
 		}

@@ -72,7 +72,7 @@ func (s *Sweeper) inspect(ctx context.Context) (d damage, err error) {
 	for _, name := range d.broken {
 		delete(sound, name)
 	}
-	for _, bucket := range view.Buckets {
+	for _, bucket := range view.AllBuckets() {
 		if !bucket.Lost && slices.ContainsFunc(bucket.Parts, func(part catalog.Part) bool { return !sound[part.Name] }) {
 			d.lost = append(d.lost, bucket)
 		}
@@ -81,9 +81,9 @@ func (s *Sweeper) inspect(ctx context.Context) (d damage, err error) {
 	return d, nil
 }
 
-// unnamed gives the parts that none of a view's buckets names.
+// unnamed gives the parts that neither a view's buckets nor its edition names.
 func unnamed(view *catalog.Entry, parts []string) []string {
-	named := setOf(catalog.PartNames(view.Buckets...))
+	named := setOf(catalog.PartNames(view.AllBuckets()...))
 	return slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return named[part] })
 }
 
@@ -160,13 +160,37 @@ func (s *Sweeper) Tend(ctx context.Context, lease *catalog.Lease) error {
 		s.store.log.Warn("a part of the view is missing; its bucket will be rebuilt", "view", view.Name, "bucket", bucket.Range)
 		marked := *bucket // and not withdrawn, or a read by name would quietly lack its rows
 		marked.Lost = true
-		if err := lease.Publish(ctx, &marked); err != nil {
+		if err := lease.Amend(ctx, bucket, &marked); err != nil {
 			return err
 		}
 	}
+	s.deleteParts(ctx, view, append(d.broken, s.expired(ctx)...))
+	return nil
+}
+
+// longestPass bounds how long parts stay for a stacked view, whose lease a crash may have left.
+const longestPass = time.Hour
+
+// expired lists the unused parts whose grace period is over. While a view that is stacked on
+// this one is being built it may be reading an earlier edition, so the parts then stay longer.
+func (s *Sweeper) expired(ctx context.Context) []string {
+	due := s.unused.until(s.swept.Add(-s.store.grace))
+	if len(due) == 0 {
+		return nil
+	}
+	for _, stacked := range s.store.catalog.Snapshot().StackedOn(s.view) {
+		leased, err := s.store.catalog.Leased(ctx, stacked.ID)
+		if leased || err != nil {
+			return s.unused.until(s.swept.Add(-max(s.store.grace, longestPass)))
+		}
+	}
+	return due
+}
+
+func (s *Sweeper) deleteParts(ctx context.Context, view *catalog.Entry, parts []string) {
 	deleted := s.deleted
 	s.deleted = map[string]bool{}
-	for _, name := range append(d.broken, s.unused.until(s.swept.Add(-s.store.grace))...) {
+	for _, name := range parts {
 		if err := s.store.client.DeleteSegment(ctx, view.Storage.Table, name); err != nil {
 			s.store.log.Warn("cannot delete a part; trying again later", "view", view.Name, "part", name, "error", err)
 			break // it does no harm, so it must not hold up builds
@@ -176,5 +200,4 @@ func (s *Sweeper) Tend(ctx context.Context, lease *catalog.Lease) error {
 		}
 		s.deleted[name] = true
 	}
-	return nil
 }

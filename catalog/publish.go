@@ -1,0 +1,93 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+
+	"decant/catalog/kv"
+	"decant/internal/timerange"
+)
+
+// change edits the view's entry, in a commit that fails unless the lease is still held.
+func (l *Lease) change(ctx context.Context, edit func(Entry) (*Entry, []kv.Write)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.catalog.change(ctx, l.view, func(s *Snapshot) (*Entry, []kv.Write, error) {
+		if s.View(l.view) == nil {
+			return nil, nil, ErrNotFound
+		}
+		entry, writes := edit(*s.View(l.view))
+		fence := kv.Write{Key: leaseKey(l.view), Op: kv.Check, Expect: l.version}
+		return entry, append(writes, fence, put(headKey(l.view), head{entry.LastPass, entry.Intake, entry.Gaps})), nil
+	})
+}
+
+// Publish makes a bucket the one that rewritten queries read for its range.
+func (l *Lease) Publish(ctx context.Context, bucket *Bucket) error {
+	return l.setBucket(ctx, bucket.Range.Start, bucket)
+}
+
+// Withdraw leaves a bucket's range unbuilt.
+func (l *Lease) Withdraw(ctx context.Context, r timerange.Range) error {
+	return l.setBucket(ctx, r.Start, nil)
+}
+
+func (l *Lease) setBucket(ctx context.Context, start timerange.Instant, bucket *Bucket) error {
+	view := l.catalog.Snapshot().View(l.view)
+	if view == nil {
+		return ErrNotFound
+	}
+	if err := l.catalog.recordReplaced(ctx, l.view, []*Bucket{view.bucketAt(start)}, []*Bucket{bucket}); err != nil {
+		return err
+	}
+	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
+		var writes []kv.Write
+		if !e.edition.Frozen && e.finished() {
+			e.edition.Frozen = true
+			e.edition.Kept = e.Buckets
+			writes = append(writes, e.edition.write(e.ID))
+		}
+		e.Buckets = withBucket(e.Buckets, start, bucket)
+		e.Gaps = e.withoutGaps(func(gap Gap) bool { return gap.Range.Start == start })
+		return &e, append(writes, e.writePage(start))
+	})
+}
+
+// Amend puts in a bucket's place another that stands for the same rows, as when it is marked
+// Lost. That is no new build, so the edition takes it at once.
+func (l *Lease) Amend(ctx context.Context, old, amended *Bucket) error {
+	if err := l.catalog.recordReplaced(ctx, l.view, []*Bucket{old}, []*Bucket{amended}); err != nil {
+		return err
+	}
+	amend := func(buckets []*Bucket) []*Bucket {
+		if !slices.ContainsFunc(buckets, func(b *Bucket) bool { return b.ID == old.ID }) {
+			return buckets
+		}
+		return withBucket(buckets, old.Range.Start, amended)
+	}
+	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
+		e.Buckets = amend(e.Buckets)
+		e.edition.Kept = amend(e.edition.Kept)
+		e.edition.Extras = amend(e.edition.Extras)
+		return &e, []kv.Write{e.writePage(old.Range.Start), e.edition.write(e.ID)}
+	})
+}
+
+// RecordPass notes that a pass which began at a time, later than the last one, has left no gap.
+// The view's buckets, with any extras in their places, become its edition.
+func (l *Lease) RecordPass(ctx context.Context, began timerange.Instant, intake Intake, extras ...*Bucket) error {
+	view := l.catalog.Snapshot().View(l.view)
+	if view == nil {
+		return ErrNotFound
+	}
+	if err := l.catalog.recordReplaced(ctx, l.view, view.Extras(), extras); err != nil {
+		return err
+	}
+	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
+		e.LastPass = began
+		e.Intake = intake
+		e.Gaps = nil
+		e.edition = editionRecord{Extras: extras}
+		return &e, []kv.Write{e.edition.write(e.ID)}
+	})
+}

@@ -1,0 +1,105 @@
+package refresh
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/build"
+	"decant/internal/pinot"
+)
+
+// Consuming rows change with no trace in a fingerprint. A view that follows its inputs, and
+// whose edition someone reads, counts them from time to time and passes when they have moved.
+
+const (
+	// restRatio is how many times longer than a pass for a stream took the view then rests.
+	restRatio = 10
+	// leastLookInterval keeps a short --debounce from flooding the broker with counts.
+	leastLookInterval = time.Second
+	// replicaLag is how long a replica gets to consume what another one has.
+	replicaLag = 5 * time.Second
+)
+
+// keepsLive reports whether each of a view's editions must have every row. If not, queries
+// read the view beside the base table, and CatchUp serves the rest.
+func (w *worker) keepsLive(view *catalog.View) bool {
+	return !view.HasStates() || !follows(view, w.config.Cron) ||
+		len(w.config.Catalog.Snapshot().StackedOn(view.ID)) > 0 ||
+		slices.ContainsFunc(view.Sinks, func(sink catalog.Sink) bool { return sink.ReadsEdition(view) })
+}
+
+// needsMoreThanBuckets reports whether the view's rows may change while its buckets stay valid.
+func (w *worker) needsMoreThanBuckets(status *freshness.Status, now time.Time) bool {
+	return mayLackRows(status, w.jobs, now) || len(status.Extras()) > 0 || slices.ContainsFunc(w.jobs, func(j job) bool { return j.live })
+}
+
+// lookDue reports whether it is time to see if the view's streams have moved.
+func (w *worker) lookDue(status *freshness.Status, now time.Time) bool {
+	if now.Before(w.nextLook) || status.LastPass == 0 || !w.able(status, now) || w.progress.anyBucket() {
+		return false
+	}
+	waiting := !w.dueSince.IsZero() // for a pass that will take in the rows anyway
+	wanted := w.keepsLive(status.View) || status.Broken() != nil // a new row may mend a null
+	return !waiting && wanted && follows(status.View, w.config.Cron) && w.needsMoreThanBuckets(status, now)
+}
+
+// lookAtStreams makes a pass if the edition lacks rows.
+func (w *worker) lookAtStreams(ctx context.Context, status *freshness.Status) {
+	w.nextLook = w.config.Now().Add(max(w.config.Debounce, leastLookInterval))
+	bounded, cancel := context.WithTimeout(ctx, pinot.SettleTime)
+	defer cancel()
+	position, err := w.builder.Position(bounded, status)
+	if err == nil && !current(status, position, w.config.Now()) {
+		err = w.unattended(ctx, onStream)
+	}
+	w.report(ctx, err)
+}
+
+// rest puts off the next pass for a stream, so that such passes take a small share of the time.
+func (w *worker) rest(p *pass) {
+	now := w.config.Now()
+	pause := w.config.Debounce
+	// A first build, or one that was asked for, says little of what the next will cost.
+	routine := p.status.LastPass != 0 && !p.why.asked()
+	if routine && (p.why == onStream || w.readsStreamingView(p.status)) {
+		pause = max(pause, restRatio*now.Sub(p.started))
+	}
+	w.nextLook = now.Add(pause)
+}
+
+// readsStreamingView reports whether the view follows another whose editions follow a stream.
+func (w *worker) readsStreamingView(status *freshness.Status) bool {
+	return follows(status.View, w.config.Cron) && slices.ContainsFunc(followingInputs(status, w.config.Cron), w.followsStream)
+}
+
+func (w *worker) followsStream(view *catalog.Entry) bool {
+	upstream := append(w.config.Catalog.Snapshot().Upstream(view.View), view)
+	return view.Intake.Live && slices.ContainsFunc(upstream, func(read *catalog.Entry) bool { return read.Intake.Position.Records > 0 })
+}
+
+// current reports whether a view's edition has every row, given how far its inputs have got.
+func current(status *freshness.Status, position catalog.Position, now time.Time) bool {
+	if status.LastPass == 0 || status.AwaitsEdition() || behind(status, now) {
+		return false
+	}
+	intake := status.Intake
+	if intake.Live && intake.Position == position {
+		return !intake.Recheck || now.Sub(status.LastPass.Time()) < replicaLag
+	}
+	jobs, complete := listJobs(status, build.Occupancy{})
+	return len(jobs) == 0 && complete && !status.Streams() && len(status.Extras()) == 0
+}
+
+// needsRecheck reports whether a replica that answers the pass may be behind its position. Once the
+// streams have stood still for a while none is, so one more pass then settles the edition.
+func needsRecheck(p *pass) bool {
+	replicated := func(table *freshness.Inventory) bool { return table.Streams() && table.Replicas() > 1 }
+	if !slices.ContainsFunc(p.status.Tables(), replicated) {
+		return false
+	}
+	last := p.status.Intake
+	return last.Position != p.intake.Position || last.Recheck && p.started.Sub(p.status.LastPass.Time()) < replicaLag
+}
