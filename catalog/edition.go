@@ -80,7 +80,8 @@ func (e *Entry) Edition() *Edition {
 	for _, extra := range e.edition.Extras {
 		buckets = withBucket(buckets, extra.Range.Start, extra)
 	}
-	return &Edition{AsOf: cmp.Or(e.Intake.AsOf, e.LastPass), Buckets: buckets, Live: e.Intake.Live}
+	live := e.Intake.Live || !e.HasStates() // a query that runs as written reads consuming segments too
+	return &Edition{AsOf: cmp.Or(e.Intake.AsOf, e.LastPass), Buckets: buckets, Live: live}
 }
 
 // finished reports whether there has been a pass, and every bucket is of one that was recorded.

@@ -253,3 +253,10 @@ func (m *Monitor) Doubt(base pinot.TableName) {
 	w.doubted.Store(true)
 	w.poke()
 }
+
+// SealedRowsOnly reports whether a pass leaves every row of a view in a fingerprinted bucket: its
+// table has no stream, and no bucket is held back. An earlier release did not record that.
+func (m *Monitor) SealedRowsOnly(ctx context.Context, view *catalog.View) bool {
+	table, err := m.CheckAfter(ctx, view.Base, time.Time{})
+	return err == nil && view.Policy.Buffer == 0 && table.Inventory.Table != nil && !table.Inventory.Table.Has(pinot.Realtime)
+}

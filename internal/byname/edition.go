@@ -21,7 +21,7 @@ import (
 // that no plan can complete, which trails its inputs. And it holds if nothing is known to be missing.
 func (r *Reader) Ready(ctx context.Context, read *Read, view *catalog.Entry) (asOf timerange.Instant, ready bool) {
 	edition := view.Edition()
-	if edition == nil || !edition.Live {
+	if edition == nil || !edition.Live && !r.Monitor.SealedRowsOnly(ctx, view.View) {
 		return 0, false
 	}
 	if !r.live(view) {
