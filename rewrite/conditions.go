@@ -15,7 +15,8 @@ func operatorOf(e sql.Expr) sql.Operator {
 
 // leaves are the tests that a condition joins with AND, OR and NOT.
 func leaves(condition sql.Expr) (tests []sql.Expr) {
-	if op := operatorOf(condition); op == sql.And || op == sql.Or || op == sql.Not {
+	op := operatorOf(condition)
+	if op == sql.And || op == sql.Or || op == sql.Not {
 		for _, operand := range sql.Children(condition) {
 			tests = append(tests, leaves(operand)...)
 		}
@@ -52,6 +53,7 @@ func (q *prepared) tangled(test sql.Expr) bool {
 	}) != nil
 }
 
+// chooses reports whether e picks one of several values by a condition.
 func chooses(e sql.Expr) bool {
 	_, isCase := e.(*sql.Case)
 	call, isCall := e.(*sql.Call)

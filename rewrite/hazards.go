@@ -45,9 +45,8 @@ func (q *prepared) checkUnselected() error {
 // The multi-stage engine makes a FILTER of a CASE, and a NOT of a test of a BOOLEAN.
 func (q *prepared) checkFiltered() error {
 	where := sql.Apply(sql.And, q.program.Query.Filter, q.pushedDown())
-	negated := negates(where) || q.has(quirk.NegatesBooleanTests) && sql.Find(where, func(e sql.Expr) bool {
-		return operatorOf(e).Compares() && q.reads(e, pinot.Boolean)
-	}) != nil
+	testsBoolean := func(e sql.Expr) bool { return operatorOf(e).Compares() && q.reads(e, pinot.Boolean) }
+	negated := negates(where) || q.has(quirk.NegatesBooleanTests) && sql.Find(where, testsBoolean) != nil
 	for _, state := range q.program.States {
 		_, isCase := state.Arg.(*sql.Case)
 		switch {
@@ -70,7 +69,8 @@ func (q *prepared) checkFiltered() error {
 // of their keys, if several keys are computed: they then take those keys for one.
 func (q *prepared) checkSortedMerge() error {
 	const sortsBelow = 10_000
-	bound, computed := q.program.Query, 0
+	bound := q.program.Query
+	computed := 0
 	if !q.has(quirk.MixesComputedSortKeys) || bound.Selection || bound.Having != nil || *bound.Limit >= sortsBelow {
 		return nil
 	}
@@ -113,7 +113,8 @@ func (q *prepared) checkFilters() error {
 		if err := timeexpr.CheckFilter(filter, q.schema(), q.dialect); err != nil {
 			return reason.TimeFilterInexact.Errorf("%v", err)
 		}
-		if call := sql.Find(filter, q.matchesByIndex); call != nil {
+		call := sql.Find(filter, q.matchesByIndex)
+		if call != nil {
 			return reason.TableSettings.Errorf("an FST index, which an edited table may keep until it is reloaded, gives %v another syntax of patterns", call)
 		}
 	}
@@ -126,7 +127,8 @@ func (q *prepared) matchesByIndex(e sql.Expr) bool {
 }
 
 func (q *prepared) checkHaving() error {
-	if having := q.program.Query.Having; having != nil && !rel.Predicate(having) {
+	having := q.program.Query.Having
+	if having != nil && !rel.Predicate(having) {
 		return reason.UnsupportedQuery.Errorf("HAVING %v is not a comparison", having)
 	}
 	return nil

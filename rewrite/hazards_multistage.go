@@ -33,24 +33,30 @@ func calculates(e sql.Expr) bool {
 }
 
 // maybeFolded names a column whose tests in a term the planner may merge into one that
-// holds for all its values or for none, or gives "". A list of values can do that only
-// for a BOOLEAN.
+// holds for all its values or for none, or gives "". Tests of equality can add up to that
+// only for a BOOLEAN.
 func (q *prepared) maybeFolded(term sql.Expr) string {
-	tests, open := map[string]int{}, map[string]bool{}
+	tests := map[string]int{}   // by column
+	ranged := map[string]bool{} // the columns with a test that may pass more than a few values
 	negated := negates(term)
 	for _, test := range leaves(term) {
-		op, boolean := operatorOf(test), q.reads(test, pinot.Boolean)
-		lists := op == sql.In || op == sql.NotIn
-		twice := q.tangled(test) || op == sql.NotBetween || op == sql.Between && negated || boolean && lists && len(sql.Children(test)) > 2
+		op := operatorOf(test)
+		boolean := q.reads(test, pinot.Boolean)
+		listsBooleans := boolean && (op == sql.In || op == sql.NotIn) && len(sql.Children(test)) > 2
+		outsideRange := op == sql.NotBetween || op == sql.Between && negated
+		countsAsTwo := q.tangled(test) || outsideRange || listsBooleans
 		for _, column := range rel.Columns(test) {
-			if tests[column]++; twice {
+			tests[column]++
+			if countsAsTwo {
 				tests[column]++
 			}
-			open[column] = open[column] || twice || boolean || op != sql.Eq && op != sql.In
+			if countsAsTwo || boolean || op != sql.Eq && op != sql.In {
+				ranged[column] = true
+			}
 		}
 	}
 	for _, column := range rel.Columns(term) {
-		if tests[column] > 1 && open[column] && column != q.timeColumn() {
+		if tests[column] > 1 && ranged[column] && column != q.timeColumn() {
 			return column
 		}
 	}

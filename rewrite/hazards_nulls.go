@@ -16,7 +16,8 @@ import (
 // other rules than SQL's.
 
 func (q *prepared) checkNulls() error {
-	bound, release := q.program.Query, q.table.Settings.Release
+	bound := q.program.Query
+	release := q.table.Settings.Release
 	onlyCounts := len(bound.Keys) == 0 && !slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind != aggregate.Rows })
 	switch {
 	case !q.program.Mode.Nulls:
@@ -37,17 +38,20 @@ func (q *prepared) keepsNulls() bool {
 		slices.ContainsFunc(table.Configs, func(c pinot.TableConfig) bool { return c.Index.NullHandling })
 }
 
-// checkNullTests looks at all that Pinot may apply to the rows of one aggregate.
+// checkNullTests refuses the conditions under which Pinot may mistake nulls. For each aggregate it
+// takes WHERE, the aggregate's own filter, and whatever the planner moves there, together.
 func (q *prepared) checkNullTests() error {
 	if !q.keepsNulls() {
 		return nil
 	}
 	pushed := q.pushedDown()
-	if test := sql.Find(pushed, testsNull); test != nil {
+	test := sql.Find(pushed, testsNull)
+	if test != nil {
 		return reason.NullHandling.Errorf("the multi-stage engine may apply %v to the rows, not the groups; move it to WHERE", test)
 	}
 	for _, measure := range q.program.Measures {
-		if cast := sql.Find(measure.Call, q.castsBoolean); cast != nil && q.has(quirk.TestsCastBooleanForNull) {
+		cast := sql.Find(measure.Call, q.castsBoolean)
+		if cast != nil && q.has(quirk.TestsCastBooleanForNull) {
 			return reason.NullHandling.Errorf("the multi-stage engine makes a test for nulls of %v", cast)
 		}
 	}
@@ -97,11 +101,17 @@ func aggregates(e sql.Expr) bool { return sql.Find(e, aggregate.Is) != nil }
 // nulls of a segment in which no value passes its operand, and the multi-stage engine
 // makes a NOT of most tests of a BOOLEAN.
 func (q *prepared) leaksNulls(condition sql.Expr) bool {
-	return q.program.Mode.Nulls && q.keepsNulls() && (negates(condition) || slices.ContainsFunc(leaves(condition), func(test sql.Expr) bool {
-		return q.tangled(test) || q.has(quirk.NegatesBooleanTests) && q.reads(test, pinot.Boolean) && !asksForTrue(test)
-	}))
+	if !q.program.Mode.Nulls || !q.keepsNulls() {
+		return false
+	}
+	leaks := func(test sql.Expr) bool {
+		becomesNot := q.has(quirk.NegatesBooleanTests) && q.reads(test, pinot.Boolean) && !asksForTrue(test)
+		return becomesNot || q.tangled(test)
+	}
+	return negates(condition) || slices.ContainsFunc(leaves(condition), leaks)
 }
 
+// asksForTrue reports whether a test is a BOOLEAN column by itself, or compared with TRUE.
 func asksForTrue(test sql.Expr) bool {
 	columns := rel.Columns(test)
 	column := sql.Col(columns[0])
@@ -123,8 +133,9 @@ func (q *prepared) checkFolded(terms []sql.Expr) error {
 		}
 	}
 	for _, term := range terms {
-		if column := q.maybeFolded(term); column != "" {
-			return reason.NullHandling.Errorf("the multi-stage engine may mistake the nulls of %s, if %v holds for all its values", column, term)
+		folded := q.maybeFolded(term)
+		if folded != "" {
+			return reason.NullHandling.Errorf("the multi-stage engine may mistake the nulls of %s, if %v holds for all its values", folded, term)
 		}
 		if len(sql.Terms(sql.Or, term)) < 2 {
 			continue
@@ -145,7 +156,7 @@ func (q *prepared) mayFoldAfterGrouping() bool {
 	folds := func(e sql.Expr) bool {
 		c, isCase := e.(*sql.Case)
 		asksOfKey := testsNull(e) && slices.ContainsFunc(sql.Children(e), func(e sql.Expr) bool { return !rel.Constant(e) && !aggregates(e) })
-		neverNull := q.program.Mode.CountsNulls && len(bound.Keys) > 0 // to the planner
+		neverNull := q.program.Mode.CountsNulls && len(bound.Keys) > 0 // the planner believes that no aggregate is null
 		branches := isCase && (len(c.Whens) > 1 || chooses(c.Whens[0].If))
 		return asksOfKey || testsNull(e) && neverNull || branches || rel.Predicate(e) && q.maybeFolded(e) != ""
 	}

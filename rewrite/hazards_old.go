@@ -40,7 +40,8 @@ func (q *prepared) byPosition() (outputs []sql.Expr) {
 		terms = append(terms, item.Expr)
 	}
 	for _, term := range terms {
-		if output := rel.ByPosition(term, q.Select.Items); output != nil {
+		output := rel.ByPosition(term, q.Select.Items)
+		if output != nil {
 			outputs = append(outputs, output)
 		}
 	}
@@ -86,7 +87,8 @@ func (q *prepared) checkOldValues() error {
 		return nil
 	}
 	for _, value := range values {
-		if cast := sql.Find(value, toBoolean); cast != nil {
+		cast := sql.Find(value, toBoolean)
+		if cast != nil {
 			return reason.UnsupportedQuery.Errorf("Pinot %v keeps the number behind %v", release, cast)
 		}
 	}

@@ -23,16 +23,19 @@ func (q *prepared) implies(a, b sql.Expr) bool {
 	}
 	impliedByA := func(term sql.Expr) bool { return q.implies(a, term) }
 	impliesB := func(term sql.Expr) bool { return q.implies(term, b) }
-	if terms := sql.Terms(sql.And, b); len(terms) > 1 {
-		return all(terms, impliedByA)
+	demands := sql.Terms(sql.And, b)
+	if len(demands) > 1 {
+		return all(demands, impliedByA)
 	}
 	if sql.Canonical(a) == sql.Canonical(b) || q.impliesByValues(a, b) {
 		return true
 	}
-	if terms := sql.Terms(sql.Or, a); len(terms) > 1 {
-		return all(terms, impliesB)
+	cases := sql.Terms(sql.Or, a)
+	if len(cases) > 1 {
+		return all(cases, impliesB)
 	}
-	ands, ors := sql.Terms(sql.And, a), sql.Terms(sql.Or, b)
+	ands := sql.Terms(sql.And, a)
+	ors := sql.Terms(sql.Or, b)
 	return len(ands) > 1 && slices.ContainsFunc(ands, impliesB) || len(ors) > 1 && slices.ContainsFunc(ors, impliedByA)
 }
 
@@ -48,7 +51,8 @@ func (q *prepared) impliesByValues(a, b sql.Expr) bool {
 		column, err := timeexpr.ColumnOf(field)
 		return err == nil && !q.program.Mode.Nulls && column.Implies(a, b, q.dialect)
 	}
-	line, operations := &numberLine{field: field}, 0
+	line := &numberLine{field: field}
+	operations := 0
 	for _, e := range []sql.Expr{a, b} {
 		sql.Find(e, func(e sql.Expr) bool {
 			_, values := line.comparison(e)
@@ -63,7 +67,7 @@ func (q *prepared) impliesByValues(a, b sql.Expr) bool {
 	line.points = slices.Compact(line.points)
 	// Each operation takes a set of all the regions. Past this, terms are compared one by one.
 	const mostRegions = 64 << 20
-	if operations*line.odd() > mostRegions {
+	if operations*line.nullBit() > mostRegions {
 		return false
 	}
 	line.findEmptyGaps()
@@ -81,41 +85,43 @@ type numberLine struct {
 	emptyGaps big.Int
 }
 
-func (l *numberLine) odd() int { return 2*len(l.points) + 1 }
+// nullBit is the position of the region of NULL and NaN, which is the last.
+func (l *numberLine) nullBit() int { return 2*len(l.points) + 1 }
 
 func (l *numberLine) hasNaN() bool {
 	return l.field.Type == pinot.Float || l.field.Type == pinot.Double
 }
 
-// below is the regions under bit n.
+// below gives the set of the regions before bit n.
 func below(n int) *big.Int {
 	one := big.NewInt(1)
 	return new(big.Int).Sub(new(big.Int).Lsh(one, uint(n)), one)
 }
 
-// regions is where e may hold if generous is set, else where it surely holds.
+// regions gives the regions in which e may hold if generous is set, and otherwise those in which it surely holds.
 func (l *numberLine) regions(e sql.Expr, generous bool) *big.Int {
 	set := new(big.Int)
 	operation, _ := e.(*sql.Operation)
-	switch op, values := l.comparison(e); {
+	op, values := l.comparison(e)
+	switch {
 	case values != nil:
 		set = l.compare(op, values)
 	case operation != nil && operation.Op == sql.Not:
-		set.AndNot(below(l.odd()+1), l.regions(operation.Args[0], !generous))
+		set.AndNot(below(l.nullBit()+1), l.regions(operation.Args[0], !generous))
 		if !l.hasNaN() && l.onlyCompares(e) {
-			set.SetBit(set, l.odd(), 0)
+			set.SetBit(set, l.nullBit(), 0)
 		}
 	case operation != nil && operation.Op == sql.Or:
 		for _, arg := range operation.Args {
 			set.Or(set, l.regions(arg, generous))
 		}
 	case operation != nil && operation.Op == sql.And:
-		set = below(l.odd() + 1)
+		set = below(l.nullBit() + 1)
 		for _, arg := range operation.Args {
 			set.And(set, l.regions(arg, generous))
 		}
 	case generous:
-		set = below(l.odd() + 1)
+		set = below(l.nullBit() + 1)
 	}
 	return set
 }
@@ -123,7 +129,8 @@ func (l *numberLine) regions(e sql.Expr, generous bool) *big.Int {
 // onlyCompares reports whether e is logic over comparisons of the column, and so
 // is never true of NULL.
 func (l *numberLine) onlyCompares(e sql.Expr) bool {
-	if _, values := l.comparison(e); values != nil {
+	_, values := l.comparison(e)
+	if values != nil {
 		return true
 	}
 	operation, ok := e.(*sql.Operation)
@@ -140,18 +147,18 @@ func (l *numberLine) compare(op sql.Operator, values []pinot.Value) *big.Int {
 	positive, negated := op.Positive()
 	switch {
 	case negated:
-		set.AndNot(below(l.odd()), l.compare(positive, values))
+		set.AndNot(below(l.nullBit()), l.compare(positive, values))
 		if l.hasNaN() {
-			set.SetBit(set, l.odd(), 1)
+			set.SetBit(set, l.nullBit(), 1)
 		}
 	case op == sql.Lt:
 		set = below(bit(values[0]))
 	case op == sql.Le:
 		set = below(bit(values[0]) + 1)
 	case op == sql.Gt:
-		set.AndNot(below(l.odd()), l.compare(sql.Le, values))
+		set.AndNot(below(l.nullBit()), l.compare(sql.Le, values))
 	case op == sql.Ge:
-		set.AndNot(below(l.odd()), l.compare(sql.Lt, values))
+		set.AndNot(below(l.nullBit()), l.compare(sql.Lt, values))
 	case op == sql.Between:
 		set.And(l.compare(sql.Ge, values[:1]), l.compare(sql.Le, values[1:]))
 	default:
@@ -176,20 +183,24 @@ func (l *numberLine) comparison(e sql.Expr) (sql.Operator, []pinot.Value) {
 	if !ok || !operation.Op.Compares() {
 		return "", nil
 	}
-	op, args := operation.Op, operation.Args
+	op := operation.Op
+	args := operation.Args
 	if _, literal := args[0].(*sql.Literal); literal {
-		if op, ok = op.Mirror(); ok {
+		op, ok = op.Mirror()
+		if ok {
 			args = []sql.Expr{args[1], args[0]}
 		}
 	}
 	// How strings are ordered depends on how they are stored.
 	unordered := l.field.Type == pinot.String && !slices.Contains([]sql.Operator{sql.Eq, sql.Ne, sql.In, sql.NotIn}, op)
-	if column, isColumn := args[0].(*sql.Column); !ok || !isColumn || column.Name.Text != l.field.Name || unordered {
+	column, isColumn := args[0].(*sql.Column)
+	if !ok || !isColumn || column.Name.Text != l.field.Name || unordered {
 		return "", nil
 	}
 	values := make([]pinot.Value, len(args)-1)
 	for i, arg := range args[1:] {
-		if values[i] = l.value(arg); values[i].IsNull() {
+		values[i] = l.value(arg)
+		if values[i].IsNull() {
 			return "", nil
 		}
 	}
@@ -199,7 +210,8 @@ func (l *numberLine) comparison(e sql.Expr) (sql.Operator, []pinot.Value) {
 // value reads a literal whose meaning for the column is beyond doubt, or gives NULL.
 func (l *numberLine) value(e sql.Expr) pinot.Value {
 	literal, ok := e.(*sql.Literal)
-	switch t := l.field.Type; {
+	t := l.field.Type
+	switch {
 	case !ok:
 	case t == pinot.String && literal.Kind == sql.StringLiteral && !strings.Contains(literal.Text, "''"):
 		return pinot.Text(literal.Text)

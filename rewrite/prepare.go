@@ -124,7 +124,8 @@ func (q *prepared) reads(e sql.Expr, types ...pinot.DataType) bool {
 	})
 }
 
-// computesWith is reads, less the conditions of a CASE, which only choose a value.
+// computesWith reports whether the value of e is computed from a column of one of the types.
+// The conditions of a CASE do not count, since they only choose a value.
 func (q *prepared) computesWith(e sql.Expr, types ...pinot.DataType) bool {
 	c, ok := e.(*sql.Case)
 	if !ok {

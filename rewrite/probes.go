@@ -66,7 +66,8 @@ func (q *prepared) finish(merged *plan.Merge) *plan.Finish {
 		finish.Accepted = probe(rel.Refiltered(q.Select, pinot.FirstRows))
 	}
 	bound := q.program.Query
-	if rest := q.program.Typed[len(bound.Outputs):]; len(rest) > 0 {
+	rest := q.program.Typed[len(bound.Outputs):]
+	if len(rest) > 0 {
 		types := &sql.Select{From: q.name.Source(), Where: filter, GroupBy: bound.Keys}
 		for i, e := range rest {
 			types.Items = append(types.Items, merge.Aliased(e, i))

@@ -43,7 +43,8 @@ func (t *translator) stored(state aggregate.State) *catalog.State {
 }
 
 func (t *translator) readAsStored(state aggregate.State) (merge.Read, bool) {
-	stored, rows := t.stored(state), t.stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter})
+	stored := t.stored(state)
+	rows := t.stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter})
 	if stored == nil || rows == nil {
 		return merge.Read{}, false
 	}
@@ -61,7 +62,8 @@ func (t *translator) readFromKeys(state aggregate.State) (merge.Read, bool) {
 		known := &sql.Case{Whens: []sql.When{{If: sql.Apply(sql.IsNotNull, arg), Then: sql.Col(rows.Columns[0])}}, Else: sql.Int(0)}
 		read.Cells = []sql.Expr{sql.Fn("SUM", known)}
 	case state.Kind == aggregate.Sum:
-		if total := t.rowTotal(state.Arg); total != nil {
+		total := t.rowTotal(state.Arg)
+		if total != nil {
 			read.Cells = []sql.Expr{sql.Fn("SUM", total)}
 		}
 	}
@@ -70,7 +72,8 @@ func (t *translator) readFromKeys(state aggregate.State) (merge.Read, bool) {
 
 // rowTotal is the sum of e over the base rows behind one of the view's rows, or nil.
 func (t *translator) rowTotal(e sql.Expr) sql.Expr {
-	if stored := t.stored(aggregate.State{Kind: aggregate.Sum, Arg: e}); stored != nil {
+	stored := t.stored(aggregate.State{Kind: aggregate.Sum, Arg: e})
+	if stored != nil {
 		return sql.Col(stored.Columns[0])
 	}
 	if t.computesWith(e, pinot.Float, pinot.BigDecimal) {
@@ -84,8 +87,10 @@ func (t *translator) rowTotal(e sql.Expr) sql.Expr {
 		return t.caseTotal(e)
 	case *sql.Operation:
 		for i, factor := range e.Args {
-			if value, err := t.value(factor); e.Op == sql.Mul && err == nil {
-				if total := t.rowTotal(e.Args[1-i]); total != nil {
+			value, err := t.value(factor)
+			if e.Op == sql.Mul && err == nil {
+				total := t.rowTotal(e.Args[1-i])
+				if total != nil {
 					return sql.Apply(sql.Mul, value, total)
 				}
 			}

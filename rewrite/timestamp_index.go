@@ -63,7 +63,8 @@ func (q *prepared) checkTimestampIndex() error {
 		return slices.ContainsFunc(sql.Children(e), q.mayReadIndex) && !readsAsNumber(e)
 	}
 	for _, e := range slices.Concat(bound.Shown(), bound.Keys, []sql.Expr{bound.Filter, bound.Having}) {
-		if use := sql.Find(e, dependsOnType); use != nil {
+		use := sql.Find(e, dependsOnType)
+		if use != nil {
 			return reason.TableSettings.Errorf("a timestamp index may change the type of the DATETRUNC in %v; CAST that to TIMESTAMP or LONG", use)
 		}
 	}

@@ -32,7 +32,8 @@ func decodeHLL(b []byte) (registers, error) {
 	if len(b) < hllHeaderSize {
 		return registers{}, fmt.Errorf("read HLL: %w", errTruncated)
 	}
-	log2m, size := binary.BigEndian.Uint32(b), binary.BigEndian.Uint32(b[4:])
+	log2m := binary.BigEndian.Uint32(b)
+	size := binary.BigEndian.Uint32(b[4:])
 	decoded, err := decodeRegisters(uint64(log2m), uint64(size), b[hllHeaderSize:])
 	if err != nil {
 		return registers{}, fmt.Errorf("read HLL: %w", err)

@@ -48,7 +48,8 @@ func decodeHLLPlus(b []byte) (registers, error) {
 		if n <= 0 {
 			return registers{}, errTruncated
 		}
-		*field, b = value, b[n:]
+		*field = value
+		b = b[n:]
 	}
 	if sp != 0 || form != 0 {
 		return registers{}, errors.New("it is or was sparse")

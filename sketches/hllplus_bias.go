@@ -31,12 +31,16 @@ var biasTables = sync.OnceValue(func() map[int]biasTable {
 // several at the same distance, Pinot's library counts only the last.
 func (t biasTable) bias(estimate float64) float64 {
 	const neighbours = 6
-	sum, taken := 0.0, -1.0
+	sum := 0.0
+	taken := -1.0
 	for range neighbours {
-		nearest, least := 0, math.Inf(1)
+		nearest := 0
+		least := math.Inf(1)
 		for i, raw := range t.RawEstimates {
-			if distance := math.Abs(estimate - raw); distance > taken && distance <= least {
-				nearest, least = i, distance
+			distance := math.Abs(estimate - raw)
+			if distance > taken && distance <= least {
+				nearest = i
+				least = distance
 			}
 		}
 		sum += t.Biases[nearest]

@@ -45,7 +45,8 @@ func (s *kll) Merge(serialized []byte) error {
 		return fmt.Errorf("merge KLL sketch: %w", errTooHeavy)
 	}
 	s.n += other.n
-	s.min, s.max = min(s.min, other.min), max(s.max, other.max)
+	s.min = min(s.min, other.min)
+	s.max = max(s.max, other.max)
 	if other.height > 1 {
 		s.leastK = min(s.leastK, other.leastK)
 	}
@@ -114,9 +115,11 @@ func kllCapacity(k, height int) (items int) {
 
 // levelCapacity is k × (2/3)^depth, rounded, for a level that far below the top.
 func levelCapacity(k, depth int) int {
-	numerator, denominator := uint64(k), uint64(1)
+	numerator := uint64(k)
+	denominator := uint64(1)
 	for ; depth > 0 && numerator > minLevelCapacity*denominator; depth-- {
-		numerator, denominator = numerator*2, denominator*3
+		numerator = numerator * 2
+		denominator = denominator * 3
 	}
 	return max(minLevelCapacity, int((2*numerator+denominator)/(2*denominator)))
 }
@@ -134,7 +137,8 @@ func (s *kll) Quantile(q float64) float64 {
 		return s.max
 	}
 	for _, item := range s.sorted() {
-		if rank -= item.weight; rank <= 0 {
+		rank -= item.weight
+		if rank <= 0 {
 			return item.mean
 		}
 	}

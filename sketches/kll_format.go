@@ -49,7 +49,9 @@ func (s *kllImage) decode(b []byte) error {
 	if len(b) < kllShortSize {
 		return errTruncated
 	}
-	ints, version, empty := b[0], b[1], b[3]&kllEmpty != 0
+	ints := b[0]
+	version := b[1]
+	empty := b[3]&kllEmpty != 0
 	k := int(binary.LittleEndian.Uint16(b[4:]))
 	switch {
 	case b[2] != kllFamily || b[6] != minLevelCapacity || k < minK:
@@ -58,7 +60,11 @@ func (s *kllImage) decode(b []byte) error {
 		return nil
 	case ints == kllShortInts && version == kllSingleVersion && !empty && len(b) == kllShortSize+longSize:
 		value := littleEndianFloat(b[kllShortSize:])
-		s.n, s.min, s.max, s.height, s.levels[0] = 1, value, value, 1, b[kllShortSize:]
+		s.n = 1
+		s.min = value
+		s.max = value
+		s.height = 1
+		s.levels[0] = b[kllShortSize:]
 	case ints == kllFullInts && version == kllVersion && !empty:
 		if err := s.decodeLevels(b, k); err != nil {
 			return err
@@ -73,7 +79,9 @@ func (s *kllImage) decodeLevels(b []byte, k int) error {
 	if len(b) < kllFullSize {
 		return errTruncated
 	}
-	s.n, s.leastK, s.height = binary.LittleEndian.Uint64(b[8:]), int(binary.LittleEndian.Uint16(b[16:])), int(b[18])
+	s.n = binary.LittleEndian.Uint64(b[8:])
+	s.leastK = int(binary.LittleEndian.Uint16(b[16:]))
+	s.height = int(b[18])
 	if s.height < 1 || s.height > maxHeight || s.leastK < minK {
 		return fmt.Errorf("it declares %d levels and a least k of %d", s.height, s.leastK)
 	}
@@ -82,15 +90,19 @@ func (s *kllImage) decodeLevels(b []byte, k int) error {
 		return errTruncated
 	}
 	values := starts[4*s.height:]
-	s.min, s.max = littleEndianFloat(values), littleEndianFloat(values[longSize:])
-	items, end := values[2*longSize:], int64(kllCapacity(k, s.height))
+	s.min = littleEndianFloat(values)
+	s.max = littleEndianFloat(values[longSize:])
+	items := values[2*longSize:]
+	end := int64(kllCapacity(k, s.height))
 	for level := s.height - 1; level >= 0; level-- {
 		start := int64(binary.LittleEndian.Uint32(starts[4*level:]))
 		cut := int64(len(items)) - (end-start)*longSize
 		if start > end || cut < 0 || level == 0 && cut > 0 {
 			return errors.New("its levels do not fit its length")
 		}
-		items, s.levels[level], end = items[:cut], items[cut:], start
+		s.levels[level] = items[cut:]
+		items = items[:cut]
+		end = start
 	}
 	return nil
 }
@@ -103,7 +115,8 @@ func (s *kllImage) check() error {
 	for level, items := range s.levels[:s.height] {
 		weight += math.Ldexp(float64(len(items)/longSize), level)
 		for ; len(items) > 0; items = items[longSize:] {
-			if item := littleEndianFloat(items); !(s.min <= item && item <= s.max) {
+			item := littleEndianFloat(items)
+			if !(s.min <= item && item <= s.max) {
 				return errors.New("an item is not between its minimum and maximum")
 			}
 		}

@@ -93,7 +93,8 @@ func (r *registers) rawEstimate(terms *registerTerms) (estimate float64, zeros i
 	if r.words == nil {
 		return r.alphaMM() / float64(r.count()), r.count()
 	}
-	sum, left := 0.0, r.count()
+	sum := 0.0
+	left := r.count()
 	for words := r.words; left > 0; words = words[wordSize:] {
 		word := binary.BigEndian.Uint32(words)
 		for range min(left, registersPerWord) {

@@ -59,7 +59,8 @@ func (t *tdigest) Merge(serialized []byte) error {
 	}
 	t.unsettled = t.weight > 0 || len(t.centroids) > t.capacity()
 	t.weight += other.weight
-	t.min, t.max = min(t.min, other.min), max(t.max, other.max)
+	t.min = min(t.min, other.min)
+	t.max = max(t.max, other.max)
 	// Each compression loses a little, so let a few digests gather first.
 	if len(t.centroids) > 4*t.capacity() {
 		t.settle()
@@ -88,11 +89,13 @@ func (t *tdigest) settle() {
 // compress joins sorted neighbours while the result's share of the weight is at
 // most π/compression × √(q(1-q)), for the rank q at either end of it.
 func (t *tdigest) compress(compression float64) {
-	kept, before := t.centroids[:1], 0.0
+	kept := t.centroids[:1]
+	before := 0.0
 	for _, next := range t.centroids[1:] {
 		last := &kept[len(kept)-1]
 		joined := last.weight + next.weight
-		from, to := before/t.weight, (before+joined)/t.weight
+		from := before / t.weight
+		to := (before + joined) / t.weight
 		size := joined / t.weight * compression / math.Pi
 		if size*size <= min(from*(1-from), to*(1-to)) {
 			*last = centroid{weightedMean(last.mean, last.weight, next.mean, next.weight), joined}
@@ -112,14 +115,16 @@ func (t *tdigest) Quantile(q float64) float64 {
 	}
 	t.settle()
 	rank := q * t.weight
-	left, leftRank := t.min, 0.0
+	left := t.min
+	leftRank := 0.0
 	before := 0.0
 	for _, c := range t.centroids {
 		middle := before + c.weight/2
 		if rank < middle {
 			return weightedMean(left, middle-rank, c.mean, rank-leftRank)
 		}
-		left, leftRank = c.mean, middle
+		left = c.mean
+		leftRank = middle
 		before += c.weight
 	}
 	return t.max

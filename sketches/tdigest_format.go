@@ -68,9 +68,11 @@ func decodeTDigest(b []byte) (tdigestImage, error) {
 	}
 	image := tdigestImage{min: bigEndianFloat(b[4:]), max: bigEndianFloat(b[12:])}
 	var count uint64
-	switch encoding := binary.BigEndian.Uint32(b); {
+	encoding := binary.BigEndian.Uint32(b)
+	switch {
 	case encoding == compactEncoding:
-		image.compact, image.centroids = true, b[compactHeaderSize:]
+		image.compact = true
+		image.centroids = b[compactHeaderSize:]
 		count = uint64(binary.BigEndian.Uint16(b[28:]))
 	case encoding != tdigestEncoding:
 		return tdigestImage{}, errors.New("unknown format")

@@ -72,7 +72,8 @@ func (t *theta) settle() {
 	below, _ := slices.BinarySearch(t.hashes, t.threshold)
 	t.hashes = slices.Compact(t.hashes[:below])
 	if t.inputs > 1 && len(t.hashes) > t.nominal {
-		t.threshold, t.hashes = t.hashes[t.nominal], t.hashes[:t.nominal]
+		t.threshold = t.hashes[t.nominal]
+		t.hashes = t.hashes[:t.nominal]
 	}
 	t.unsettled = false
 }

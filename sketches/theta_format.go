@@ -42,7 +42,8 @@ type thetaImage struct {
 
 func (t thetaImage) all(yield func(hash uint64) bool) {
 	for b := t.slots; len(b) > 0; b = b[longSize:] {
-		if hash := binary.LittleEndian.Uint64(b); hash != 0 && !yield(hash) {
+		hash := binary.LittleEndian.Uint64(b)
+		if hash != 0 && !yield(hash) {
 			return
 		}
 	}
@@ -52,7 +53,9 @@ func decodeTheta(b []byte) (thetaImage, error) {
 	if len(b) < longSize {
 		return thetaImage{}, errTruncated
 	}
-	longs, family, empty := int(b[0]&0x3F), b[2], b[5]&thetaEmpty != 0
+	longs := int(b[0] & 0x3F)
+	family := b[2]
+	empty := b[5]&thetaEmpty != 0
 	compact := family == thetaCompactFamily && longs >= 1 && longs <= 3
 	updatable := family == thetaUpdatableFamily && longs == 3
 	switch {
@@ -100,7 +103,8 @@ func (t thetaImage) check(slots uint32) error {
 
 // encodeTheta takes ascending hashes, which let Pinot's unions stop reading early.
 func encodeTheta(threshold uint64, hashes []uint64) []byte {
-	longs, flags := 1, byte(thetaReadOnly|thetaCompact|thetaOrdered)
+	longs := 1
+	flags := byte(thetaReadOnly | thetaCompact | thetaOrdered)
 	switch {
 	case threshold < keepAll:
 		longs = 3

@@ -13,7 +13,8 @@ import (
 
 // number reads any primitive as the double that Pinot would aggregate.
 func number(v pinot.Value) (float64, error) {
-	if kind := v.Kind(); kind == pinot.TextKind || kind == pinot.DecimalKind {
+	kind := v.Kind()
+	if kind == pinot.TextKind || kind == pinot.DecimalKind {
 		return 0, fmt.Errorf("%v is not a primitive number", v)
 	}
 	return v.Float(), nil
@@ -70,7 +71,10 @@ func (s *sum) Add(cells []pinot.Value) error {
 	return err
 }
 
-func (s *sum) AddNumber(f float64) { s.total, s.seen = s.total+f, true }
+func (s *sum) AddNumber(f float64) {
+	s.total = s.total + f
+	s.seen = true
+}
 
 func (s *sum) Cells() []pinot.Value {
 	if !s.seen {
@@ -128,7 +132,8 @@ func (s *decimalSum) Add(cells []pinot.Value) error {
 		return nil
 	}
 	d, err := decimal.NewFromString(cells[0].Text())
-	s.total, s.seen = s.total.Add(d), true
+	s.total = s.total.Add(d)
+	s.seen = true
 	return err
 }
 
@@ -139,6 +144,7 @@ func (s *decimalSum) Cells() []pinot.Value {
 	return []pinot.Value{pinot.Text(plain(s.total))}
 }
 
+// plain prints a decimal with all of its scale, and no exponent.
 func plain(d decimal.Decimal) string { return d.StringFixed(max(0, -d.Exponent())) }
 
 // moments holds the count, the sum and the sum of squares. The sums are exact
@@ -159,11 +165,14 @@ func powerSums(cells []pinot.Value) ([]pinot.Value, error) {
 	if n == 0 || cells[1].IsNull() {
 		return make([]pinot.Value, 3), nil
 	}
-	mean, variance := cells[1].Float()/float64(n), cells[2].Float()
-	if check := mean + variance; math.IsNaN(check) || math.IsInf(check, 0) {
+	mean := cells[1].Float() / float64(n)
+	variance := cells[2].Float()
+	check := mean + variance
+	if math.IsNaN(check) || math.IsInf(check, 0) {
 		return []pinot.Value{cells[0], notFinite, notFinite}, nil
 	}
-	m, weight := decimal.NewFromFloat(mean), decimal.NewFromInt(n)
+	m := decimal.NewFromFloat(mean)
+	weight := decimal.NewFromInt(n)
 	squares := decimal.NewFromFloat(variance).Add(m.Mul(m)).Mul(weight)
 	return []pinot.Value{cells[0], pinot.Text(plain(m.Mul(weight))), pinot.Text(plain(squares))}, nil
 }

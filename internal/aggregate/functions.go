@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/shopspring/decimal"
 
@@ -75,8 +76,10 @@ func stored(_ *Measure, states []Accumulator) (pinot.Value, error) { return stat
 
 func combine(f func(a, b float64) float64) func(*Measure, []Accumulator) (pinot.Value, error) {
 	return func(_ *Measure, states []Accumulator) (pinot.Value, error) {
-		a, b := states[0].Cells()[0], states[1].Cells()[0]
-		if _, err := number(a); err != nil || a.IsNull() {
+		a := states[0].Cells()[0]
+		b := states[1].Cells()[0]
+		_, err := number(a)
+		if err != nil || a.IsNull() {
 			return pinot.Value{}, err
 		}
 		return pinot.Real(f(a.Float(), b.Float())), nil
@@ -84,7 +87,9 @@ func combine(f func(a, b float64) float64) func(*Measure, []Accumulator) (pinot.
 }
 
 func mean(m *Measure, states []Accumulator) (pinot.Value, error) {
-	if sum := states[0].Cells()[0].Float(); m.mode.Profile.Has(quirk.CutsSumOfAverage) && (math.Abs(sum) >= math.MaxInt64 || math.IsNaN(sum)) {
+	total := states[0].Cells()[0].Float()
+	fitsLong := math.Abs(total) < math.MaxInt64 // which is false for NaN
+	if !fitsLong && m.mode.Profile.Has(quirk.CutsSumOfAverage) {
 		return pinot.Value{}, fmt.Errorf("the multi-stage engine may cut the sum in %v to a LONG", m.Call)
 	}
 	return combine(func(sum, n float64) float64 { return sum / n })(m, states)
@@ -95,7 +100,8 @@ func spread(lost int64, f func(variance float64) float64) function {
 	return function{
 		needs: []Kind{Moments}, result: pinot.Double, empty: minusInfinity,
 		finish: func(_ *Measure, states []Accumulator) (pinot.Value, error) {
-			switch m := states[0].(*moments); m.n.n {
+			m := states[0].(*moments)
+			switch m.n.n {
 			case 0:
 				return pinot.Value{}, nil
 			case lost:
@@ -110,7 +116,8 @@ func spread(lost int64, f func(variance float64) float64) function {
 // roundedSum rounds half to even, first to the precision and then to the scale.
 func roundedSum(m *Measure, states []Accumulator) (pinot.Value, error) {
 	sum := states[0].(*decimalSum)
-	if !sum.seen && (m.mode.Nulls || len(m.rounding) < 2) { // otherwise zero is given a scale too
+	scaledZero := !m.mode.Nulls && len(m.rounding) > 1 // Pinot gives a sum of no rows the scale too
+	if !sum.seen && !scaledZero {
 		return pinot.Value{}, nil
 	}
 	total := sum.total
@@ -161,12 +168,12 @@ func thetaEstimate(m *Measure, states []Accumulator) (pinot.Value, error) {
 
 func quantile(m *Measure, states []Accumulator) (pinot.Value, error) {
 	value := states[0].(*sketch).Sketch.(sketches.Digest).Quantile(m.percentile / 100)
-	switch {
-	case !math.IsNaN(value):
-	case m.mode.Defining:
+	empty := math.IsNaN(value)
+	if empty && m.mode.Defining {
 		return pinot.Value{}, nil
-	case m.States[0].Kind == KLL:
-		return pinot.Value{}, errors.New("PERCENTILEKLL of no rows is an error or null, by engine")
+	}
+	if empty && m.States[0].Kind.Facts().FailsOnNoRows {
+		return pinot.Value{}, fmt.Errorf("%s of no rows is an error or null, by engine", strings.ToUpper(m.Call.Name))
 	}
 	return pinot.Real(value), nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"decant/internal/pinot"
@@ -51,11 +50,13 @@ func SketchOf(e sql.Expr) (kind Kind, raw bool) {
 		return "", false
 	}
 	name := e.(*sql.Call).Func()
-	if match := numberedPercentile.FindStringSubmatch(name); match != nil {
+	match := numberedPercentile.FindStringSubmatch(name)
+	if match != nil {
 		name = match[1]
 	}
 	f := functions[name]
-	if cells := f.needs[0].Cells(); len(cells) == 0 || cells[0].Type != pinot.Bytes {
+	cells := f.needs[0].Cells()
+	if len(cells) == 0 || cells[0].Type != pinot.Bytes {
 		return "", false
 	}
 	return f.needs[0], f.raw
@@ -90,7 +91,7 @@ func Parse(call *sql.Call, mode Mode) (*Measure, error) {
 			return nil, reason.UnsupportedFunction.Errorf("%v: %v", call, err)
 		}
 		m.States = append(m.States, state)
-		if kind == Theta { // see thetaEstimate
+		if kind == Theta { // thetaEstimate needs to know whether the rows lie in several segments
 			m.States = append(m.States, State{Kind: HLL, Arg: pinot.SegmentName, Filter: filter, Size: 5})
 		}
 	}
@@ -98,9 +99,12 @@ func Parse(call *sql.Call, mode Mode) (*Measure, error) {
 }
 
 func (m *Measure) readCall() (arg, filter sql.Expr, err error) {
-	name, args := m.Call.Func(), m.Call.Args
-	if match := numberedPercentile.FindStringSubmatch(name); match != nil && len(args) == 1 {
-		name, args = match[1], []sql.Expr{args[0], sql.Str(match[2])}
+	name := m.Call.Func()
+	args := m.Call.Args
+	match := numberedPercentile.FindStringSubmatch(name)
+	if match != nil && len(args) == 1 {
+		name = match[1]
+		args = []sql.Expr{args[0], sql.Str(match[2])}
 	}
 	if m.Call.Distinct && name == "count" {
 		name = "distinctcount"
@@ -146,7 +150,8 @@ func (m *Measure) readParameters(args []sql.Expr) error {
 func (m *Measure) multiStageArgument(name string, arg sql.Expr) (value, filter sql.Expr, err error) {
 	filter = m.Call.Filter
 	if c, ok := arg.(*sql.Case); ok && c.Operand == nil && len(c.Whens) == 1 && isNull(c.Else) && (name == "sum" || name == "count") {
-		arg, filter = c.Whens[0].Then, sql.Apply(sql.And, filter, c.Whens[0].If)
+		arg = c.Whens[0].Then
+		filter = sql.Apply(sql.And, filter, c.Whens[0].If)
 	}
 	if sql.Find(arg, func(e sql.Expr) bool {
 		c, isCase := e.(*sql.Case)
@@ -208,71 +213,3 @@ func (m *Measure) Type() pinot.DataType { return m.function.result }
 // IsState reports whether the value is the first state as stored, so that one
 // column can serve as both.
 func (m *Measure) IsState() bool { return m.function.isState }
-
-func wholeParameters(args []string, most int) ([]int, error) {
-	if len(args) > most {
-		return nil, errors.New("too many arguments")
-	}
-	numbers := make([]int, len(args))
-	for i, arg := range args {
-		n, err := strconv.ParseUint(arg, 10, 30)
-		if err != nil {
-			return nil, fmt.Errorf("%q must be a whole number", arg)
-		}
-		numbers[i] = int(n)
-	}
-	return numbers, nil
-}
-
-func sized(m *Measure, standard, largest int, args []string) error {
-	numbers, err := wholeParameters(args, 1)
-	if m.size = append(numbers, standard)[0]; err == nil && m.size > largest {
-		return fmt.Errorf("a sketch of size %d is too large to keep for every group; the most is %d", m.size, largest)
-	}
-	return err
-}
-
-// largestHLL is the greatest log2m of either kind of HyperLogLog that is kept for each group.
-const largestHLL = 18
-
-func hllSize(m *Measure, mode Mode, args []string) error {
-	return sized(m, mode.HLLSize, largestHLL, args)
-}
-
-func hllPlusSize(m *Measure, _ Mode, args []string) error {
-	if len(args) == 2 && args[1] == "0" { // no sparse form, which is the default
-		args = args[:1]
-	}
-	return sized(m, 14, largestHLL, args)
-}
-
-func thetaSize(m *Measure, _ Mode, args []string) error {
-	for i, arg := range args {
-		args[i] = strings.TrimPrefix(strings.ReplaceAll(arg, " ", ""), thetaParameter)
-		if args[i] == arg {
-			return fmt.Errorf("only the parameter '%sN' is supported", thetaParameter)
-		}
-	}
-	return sized(m, 4096, 1<<20, args)
-}
-
-func percentile(standardSize int) func(*Measure, Mode, []string) error {
-	return func(m *Measure, _ Mode, args []string) (err error) {
-		if len(args) == 0 {
-			return errors.New("the percentile is missing")
-		}
-		m.percentile, err = strconv.ParseFloat(args[0], 64)
-		if inRange := m.percentile >= 0 && m.percentile <= 100; err != nil || !inRange {
-			return errors.New("the percentile must be a number from 0 to 100")
-		}
-		return sized(m, standardSize, 1<<16, args[1:])
-	}
-}
-
-func precision(m *Measure, _ Mode, args []string) (err error) {
-	m.rounding, err = wholeParameters(args, 2)
-	if err == nil && len(args) > 0 && (m.rounding[0] == 0 || m.rounding[len(args)-1] > 1000) {
-		return errors.New("the precision and scale must be from 1 to 1000")
-	}
-	return err
-}

@@ -218,7 +218,8 @@ func (s State) Read(arg sql.Expr) []sql.Expr {
 
 // Adapt turns the cells that Read gave into the form that an Accumulator adds.
 func (s State) Adapt(cells []pinot.Value) ([]pinot.Value, error) {
-	if adapt := kinds[s.Kind].adapt; adapt != nil {
+	adapt := kinds[s.Kind].adapt
+	if adapt != nil {
 		return adapt(cells)
 	}
 	return cells, nil

@@ -77,8 +77,9 @@ func (c *Client) listBrokers(ctx context.Context) ([]*url.URL, error) {
 // listBrokersByTable keeps from the last listing the databases that it fails to list.
 func (c *Client) listBrokersByTable(ctx context.Context, last map[TableName][]*url.URL) (map[TableName][]*url.URL, error) {
 	databases := []string{DefaultDatabase} // old releases have no other, and lack the route
-	if err := c.get(ctx, route{path: "/databases"}, &databases); err != nil && !HasStatus(err, http.StatusNotFound) && !Denied(err) {
-		return last, err
+	unlisted := unlessNotFound(c.get(ctx, route{path: "/databases"}, &databases))
+	if unlisted != nil && !Denied(unlisted) {
+		return last, unlisted
 	}
 	byTable := map[TableName][]*url.URL{}
 	var failure error
@@ -154,10 +155,13 @@ func (b *brokers) candidates(table TableName) []*url.URL {
 // inTurn lists every broker, those that serve table first and in turn. Without a
 // table the order is steady.
 func (b *brokers) inTurn(table TableName) []*url.URL {
-	all, serving := b.fixed, b.fixed
-	if found := b.discovered.Load(); found != nil {
+	all := b.fixed
+	serving := b.fixed
+	found := b.discovered.Load()
+	if found != nil {
 		name, _ := table.SplitType()
-		all, serving = found.all, found.byTable[name.Fold()]
+		all = found.all
+		serving = found.byTable[name.Fold()]
 	}
 	if table == "" || len(all) <= 1 {
 		return all
@@ -183,7 +187,8 @@ func (c *Client) Pinned(ctx context.Context, table TableName) (*Client, error) {
 	}
 	err := errNoBroker
 	for _, pinned := range c.EachBroker(table) {
-		if _, err = pinned.Query(ctx, EmptyQuery(table)); err == nil {
+		_, err = pinned.Query(ctx, EmptyQuery(table))
+		if err == nil {
 			return pinned, nil
 		}
 	}

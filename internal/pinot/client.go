@@ -89,7 +89,9 @@ func (c *Client) ToController(request *http.Request) (*http.Response, error) {
 
 func addressed(request *http.Request, server *url.URL) *http.Request {
 	out := request.Clone(request.Context())
-	out.Host, out.URL.Scheme, out.URL.Host = "", server.Scheme, server.Host
+	out.Host = ""
+	out.URL.Scheme = server.Scheme
+	out.URL.Host = server.Host
 	out.URL.RawPath = strings.TrimSuffix(server.EscapedPath(), "/") + out.URL.EscapedPath()
 	out.URL.Path = strings.TrimSuffix(server.Path, "/") + out.URL.Path
 	return out
@@ -132,7 +134,8 @@ func (c *Client) post(ctx context.Context, to route, document any) error {
 
 // remove deletes something that may be gone already.
 func (c *Client) remove(ctx context.Context, to route) error {
-	if err := c.call(ctx, http.MethodDelete, to, "", nil, nil); !HasStatus(err, http.StatusNotFound) {
+	err := c.call(ctx, http.MethodDelete, to, "", nil, nil)
+	if !HasStatus(err, http.StatusNotFound) {
 		return err
 	}
 	return nil
@@ -199,4 +202,12 @@ func brief(message string) string {
 	const most = 600
 	message = strings.Join(kept, " ")
 	return strings.ToValidUTF8(message[:min(len(message), most)], "")
+}
+
+// unlessNotFound drops the error of a route that has nothing to give, or that the release lacks.
+func unlessNotFound(err error) error {
+	if HasStatus(err, http.StatusNotFound) {
+		return nil
+	}
+	return err
 }

@@ -70,7 +70,8 @@ func (c *Client) editTimes(ctx context.Context, cluster Cluster, table *Table) (
 		if err != nil {
 			return nil, err
 		}
-		if edited := max(config.Mtime, schema.Mtime); edited > config.Ctime {
+		edited := max(config.Mtime, schema.Mtime)
+		if edited > config.Ctime {
 			edits[half.Type] = edited
 		}
 	}

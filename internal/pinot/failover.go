@@ -29,11 +29,13 @@ func (c *Client) ToBroker(request *http.Request, table TableName) (*http.Respons
 	if err := c.ensureBrokers(request.Context()); err != nil {
 		return nil, err
 	}
-	queue, resends := c.brokers.candidates(table), 0
+	queue := c.brokers.candidates(table)
+	resends := 0
 	for len(queue) > 0 {
 		broker := queue[0]
 		queue = queue[1:]
-		more, pulse := len(queue) > 0 && repeatable(request), c.brokers.pulse(broker)
+		more := len(queue) > 0 && repeatable(request)
+		pulse := c.brokers.pulse(broker)
 		if c.brokers.pinned && (pulse.silent || pulse.beating.Err() != nil) {
 			return nil, fmt.Errorf("broker %s: %w", broker.Host, errSilent)
 		}
@@ -50,7 +52,8 @@ func (c *Client) ToBroker(request *http.Request, table TableName) (*http.Respons
 			return response, nil
 		case unsent && len(queue) > 0:
 		case !unsent && resends < maxResends && request.Context().Err() == nil && onlyReads(request):
-			queue, resends = append(queue, broker), resends+1 // it may be the only one for the table
+			queue = append(queue, broker)
+			resends = resends + 1 // it may be the only one for the table
 		default:
 			return nil, fmt.Errorf("broker %s: %w", broker.Host, err)
 		}
@@ -73,7 +76,8 @@ func (c *Client) attempt(beating context.Context, request *http.Request, broker 
 	} else if !repeatable(request) {
 		out.Body = io.NopCloser(request.Body) // a failed dial reads nothing, but closes it
 	}
-	if response, err = c.transport.RoundTrip(out); err != nil {
+	response, err = c.transport.RoundTrip(out)
+	if err != nil {
 		cancel(nil)
 		return nil, nil, err
 	}
@@ -127,7 +131,8 @@ func wrongBroker(request *http.Request, response *http.Response, body []byte) bo
 	if response.StatusCode == http.StatusNotFound {
 		return brokerBound.MatchString(request.URL.Path)
 	}
-	if code := response.Header.Get("X-Pinot-Error-Code"); code != "" {
+	code := response.Header.Get("X-Pinot-Error-Code")
+	if code != "" {
 		return code == "410" || code == "450" && bytes.Contains(body, []byte(noRoutingEntries))
 	}
 	// Releases before that header give such a failure to plan one of several codes.

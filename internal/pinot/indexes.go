@@ -21,7 +21,8 @@ func (c *Client) editConfig(ctx context.Context, config TableConfig, edit func(s
 	if !found {
 		return fmt.Errorf("%w: %s", ErrNoTable, config.Name)
 	}
-	indexes["invertedIndexColumns"], indexes["rangeIndexColumns"] = config.Index.Inverted, config.Index.Range
+	indexes["invertedIndexColumns"] = config.Index.Inverted
+	indexes["rangeIndexColumns"] = config.Index.Range
 	edit(halves[Offline])
 	body, _ := json.Marshal(halves[Offline]) // it was read from JSON
 	return c.call(ctx, http.MethodPut, table, "application/json", bytes.NewReader(body), nil)
@@ -47,10 +48,11 @@ func (c *Client) SetIndexes(ctx context.Context, config TableConfig) error {
 	if err := c.editConfig(ctx, config, func(map[string]any) {}); err != nil {
 		return err
 	}
-	if segments, err := c.SegmentNames(ctx, config.Name, Offline); err != nil || len(segments) == 0 {
+	segments, err := c.SegmentNames(ctx, config.Name, Offline)
+	if err != nil || len(segments) == 0 {
 		return err
 	}
-	err := c.call(ctx, http.MethodPost, config.Name.route("/segments/", "/reload", ofType(Offline)), "", nil, nil)
+	err = c.call(ctx, http.MethodPost, config.Name.route("/segments/", "/reload", ofType(Offline)), "", nil, nil)
 	if HasStatus(err, http.StatusNotFound) {
 		return nil // no server has a segment yet, so each will be loaded with the new indexes
 	}

@@ -33,7 +33,8 @@ type meteredBody struct {
 func (b *meteredBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	size := ReplySize(n, bytes.Count(p[:n], []byte(",")))
-	if refused := b.meter.Charge(size); refused != nil {
+	refused := b.meter.Charge(size)
+	if refused != nil {
 		return 0, refused
 	}
 	b.charged += size

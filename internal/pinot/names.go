@@ -28,9 +28,11 @@ type TableName string
 
 // ResolveName applies the database header to a name in a statement.
 func ResolveName(name sql.TableName, header string) (TableName, error) {
-	database, table := name.Database.Text, name.Name.Text
+	database := name.Database.Text
+	table := name.Name.Text
 	if prefix, rest, dotted := strings.Cut(table, "."); dotted && database == "" {
-		database, table = prefix, rest
+		database = prefix
+		table = rest
 	}
 	switch {
 	case database == "":
@@ -79,7 +81,8 @@ func (n TableName) AsWritten() sql.TableName { return n.spelt(sql.Name) }
 
 func (n TableName) spelt(ident func(string) sql.Ident) sql.TableName {
 	name := sql.TableName{Name: ident(n.Bare())}
-	if database := n.Database(); database != "" {
+	database := n.Database()
+	if database != "" {
 		name.Database = ident(database)
 	}
 	return name

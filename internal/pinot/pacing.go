@@ -129,7 +129,8 @@ func refusedByQuota(response *http.Response) bool {
 	if response.StatusCode == http.StatusTooManyRequests {
 		return true
 	}
-	if code := response.Header.Get("X-Pinot-Error-Code"); code != "" {
+	code := response.Header.Get("X-Pinot-Error-Code")
+	if code != "" {
 		return code == strconv.Itoa(int(codeOverQuota))
 	}
 	const withRows = `{"resultTable":{`

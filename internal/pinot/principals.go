@@ -15,7 +15,8 @@ import (
 func (c *Client) WideUsersKeptFrom(ctx context.Context, table TableName) ([]string, error) {
 	settings, err := c.brokerSettings(ctx, table)
 	var users []principal
-	switch plugin := settings.text("pinot.broker.access.control.class"); {
+	plugin := settings.text("pinot.broker.access.control.class")
+	switch {
 	case strings.HasSuffix(plugin, ".BasicAuthAccessControlFactory"):
 		users = settings.principals(table)
 	case strings.HasSuffix(plugin, ".ZkBasicAuthAccessControlFactory"):

@@ -37,7 +37,8 @@ func newPulse(silent bool) pulse {
 type pulses map[url.URL]pulse
 
 func (b *brokers) pulse(broker *url.URL) pulse {
-	if all := b.pulses.Load(); all != nil && (*all)[*broker].beating != nil {
+	all := b.pulses.Load()
+	if all != nil && (*all)[*broker].beating != nil {
 		return (*all)[*broker]
 	}
 	return pulse{beating: context.Background()}
@@ -66,7 +67,8 @@ func (c *Client) takePulses(ctx context.Context, timeout time.Duration) {
 	}
 	before := pulses{}
 	for _, broker := range all {
-		if before[*broker] = c.brokers.pulse(broker); before[*broker].stop == nil {
+		before[*broker] = c.brokers.pulse(broker)
+		if before[*broker].stop == nil {
 			before[*broker] = newPulse(false)
 		}
 	}
@@ -79,7 +81,8 @@ func (c *Client) takePulses(ctx context.Context, timeout time.Duration) {
 	asking.Wait()
 	after := pulses{}
 	for i, broker := range all {
-		if last := before[*broker]; healthy[i] || !slices.Contains(healthy, true) {
+		last := before[*broker]
+		if healthy[i] || !slices.Contains(healthy, true) {
 			after[*broker] = pulse{false, last.beating, last.stop}
 		} else {
 			after[*broker] = newPulse(true)

@@ -151,7 +151,8 @@ func (r *Result) Rows(zone Zone) ([][]Value, error) {
 
 // Row decodes the cells of one row.
 func (r *Result) Row(i int, zone Zone) ([]Value, error) {
-	types, cells := r.Table.Schema.Types, r.Table.Cells[i]
+	types := r.Table.Schema.Types
+	cells := r.Table.Cells[i]
 	if len(cells) != len(types) {
 		return nil, fmt.Errorf("a row has %d cells for %d columns", len(cells), len(types))
 	}

@@ -41,7 +41,8 @@ func (q *quota) set(perSecond float64) {
 	defer q.mu.Unlock()
 	switch {
 	case perSecond <= 0:
-		q.bucket, q.background = nil, nil
+		q.bucket = nil
+		q.background = nil
 	case q.bucket == nil || q.bucket.Limit() != rate.Limit(perSecond):
 		q.bucket = rate.NewLimiter(rate.Limit(perSecond), int(perSecond)+1)
 		q.background = rate.NewLimiter(rate.Limit(max(backgroundShare*perSecond, 1)), int(perSecond/2)+1)

@@ -3,7 +3,6 @@ package pinot
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -22,7 +21,7 @@ func (c *Client) Retention(ctx context.Context, name TableName) (Retention, erro
 			BatchIngestionConfig struct{ SegmentIngestionType string }
 		}
 	}
-	if err := c.get(ctx, name.route("/tables/", "", nil), &halves); err != nil && !HasStatus(err, http.StatusNotFound) {
+	if err := unlessNotFound(c.get(ctx, name.route("/tables/", "", nil), &halves)); err != nil {
 		return nil, err
 	}
 	retention := Retention{}

@@ -30,7 +30,8 @@ func (c *Client) Admit(ctx context.Context, table TableName) (Admission, error) 
 		return Admission{}, err
 	}
 	request.Header["Idempotency-Key"] = nil // lets net/http resend on a connection that had gone stale
-	if quota := c.quotas.followed(table); quota != nil {
+	quota := c.quotas.followed(table)
+	if quota != nil {
 		quota.noteSpent(time.Now())
 	}
 	response, err := c.ForwardQuery(request, table, func(r *http.Request) (*http.Response, error) { return c.ToBroker(r, table) })

@@ -32,7 +32,8 @@ func (c *Client) SegmentNames(ctx context.Context, table TableName, t TableType)
 	query := ofType(t)
 	query.Set("excludeReplacedSegments", "true")
 	var halves []map[TableType][]string
-	if err := c.get(ctx, table.route("/segments/", "", query), &halves); err != nil || len(halves) == 0 {
+	err := c.get(ctx, table.route("/segments/", "", query), &halves)
+	if err != nil || len(halves) == 0 {
 		return nil, err
 	}
 	return halves[0][t], nil
@@ -98,7 +99,9 @@ func readSegment(name string, t TableType, record segmentRecord) Segment {
 		Consuming: status == "IN_PROGRESS" || status == "COMMITTING",
 	}
 	unit, known := ParseUnit(record["segment.time.unit"])
-	if start, end := number("start.time"), number("end.time"); known && start > 0 && end > 0 {
+	start := number("start.time")
+	end := number("end.time")
+	if known && start > 0 && end > 0 {
 		segment.Time = timerange.Range{Start: unit.Instant(start), End: unit.Instant(end) + 1}
 	}
 	return segment
@@ -122,7 +125,7 @@ func (c *Client) TimeBoundary(ctx context.Context, table TableName) (string, err
 	}
 	defer func() { _ = response.Body.Close() }()
 	var boundary struct{ TimeValue string }
-	if err := readReply(response, &boundary); err != nil && !HasStatus(err, http.StatusNotFound) {
+	if err := unlessNotFound(readReply(response, &boundary)); err != nil {
 		return "", fmt.Errorf("read the time boundary of %s: %w", table, err)
 	}
 	return boundary.TimeValue, nil

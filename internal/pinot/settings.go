@@ -127,13 +127,15 @@ func (c *Client) probeLimits(ctx context.Context, table TableName, settings *Set
 		text := fmt.Sprintf("EXPLAIN PLAN FOR SELECT %v FROM %v WHERE %v%s", DocID, table.SQL(), NoRows, clause)
 		rows, err := c.Select(ctx, Query{Table: table, SQL: text})
 		for _, row := range rows {
-			if match := explainedLimit.FindStringSubmatch(row[0].Text()); match != nil {
+			match := explainedLimit.FindStringSubmatch(row[0].Text())
+			if match != nil {
 				return strconv.Atoi(match[1])
 			}
 		}
 		return 0, errors.Join(errors.New("the broker's plan shows no limit"), err)
 	}
-	if settings.DefaultLimit, err = explain(""); err != nil {
+	settings.DefaultLimit, err = explain("")
+	if err != nil {
 		return err
 	}
 	for limit := math.MaxInt32; ; limit /= 2 {

@@ -70,7 +70,8 @@ func (s *Schema) Field(name string) (Field, bool) {
 // Default is what a column holds where a row had no value.
 func (s *Schema) Default(field Field) (Value, error) {
 	text := cmp.Or(dimensionDefaults[field.Type], "null")
-	switch isMetric := slices.ContainsFunc(s.Metrics, func(f Field) bool { return f.Name == field.Name }); {
+	isMetric := slices.ContainsFunc(s.Metrics, func(f Field) bool { return f.Name == field.Name })
+	switch {
 	case field.Default != nil:
 		text = string(field.Default)
 	case isMetric && field.Type != Bytes:
@@ -177,7 +178,7 @@ func (c *Client) Tables(ctx context.Context, database string) ([]TableName, erro
 // AllTables lists the tables of every database.
 func (c *Client) AllTables(ctx context.Context) ([]TableName, error) {
 	databases := []string{DefaultDatabase}
-	if err := c.get(ctx, route{path: "/databases"}, &databases); err != nil && !HasStatus(err, http.StatusNotFound) {
+	if err := unlessNotFound(c.get(ctx, route{path: "/databases"}, &databases)); err != nil {
 		return nil, err
 	}
 	var all []TableName
@@ -203,7 +204,7 @@ func (c *Client) Configs(ctx context.Context, name TableName) ([]TableConfig, er
 // readConfigs gives a table that lacks its schema.
 func (c *Client) readConfigs(ctx context.Context, name TableName) (*Table, error) {
 	var halves map[TableType]json.RawMessage
-	if err := c.get(ctx, name.route("/tables/", "", nil), &halves); err != nil && !HasStatus(err, http.StatusNotFound) {
+	if err := unlessNotFound(c.get(ctx, name.route("/tables/", "", nil), &halves)); err != nil {
 		return nil, err
 	}
 	c.quotas.learn(name, halves)
@@ -242,7 +243,8 @@ func (t *Table) ReadConfig(half TableType, document json.RawMessage) error {
 		return fmt.Errorf("read the config of %s: %w", t.Name.With(half), err)
 	}
 	settings, err := settingsOf(half, document)
-	t.Configs, t.Settings = append(t.Configs, config), append(t.Settings, settings...)
+	t.Configs = append(t.Configs, config)
+	t.Settings = append(t.Settings, settings...)
 	return err
 }
 

@@ -54,10 +54,12 @@ func (u Unit) Epoch(t timerange.Instant) int64 {
 
 // String is the unit as a date-time format starts: 1:SECONDS, or 5:MINUTES.
 func (u Unit) String() string {
-	name, length := "", time.Duration(0)
+	name := ""
+	length := time.Duration(0)
 	for candidate, d := range units {
 		if time.Duration(u)%d == 0 && d > length {
-			name, length = candidate, d
+			name = candidate
+			length = d
 		}
 	}
 	return fmt.Sprintf("%d:%s", time.Duration(u)/length, name)

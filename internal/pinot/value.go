@@ -136,7 +136,8 @@ func (v Value) Compare(other Value) int {
 }
 
 func orderedBits(bits uint64) int64 {
-	if n := int64(bits); n < 0 {
+	n := int64(bits)
+	if n < 0 {
 		return n ^ math.MaxInt64
 	}
 	return int64(bits)
@@ -149,7 +150,8 @@ func compareUTF16(a, b string) int {
 		if x != y {
 			return cmp.Compare(utf16Rank(x), utf16Rank(y))
 		}
-		a, b = a[n:], b[m:]
+		a = a[n:]
+		b = b[m:]
 	}
 	return cmp.Compare(len(a), len(b))
 }
@@ -233,11 +235,13 @@ func appendReal(out []byte, f float64, t DataType) []byte {
 	case math.IsInf(f, -1):
 		return append(out, `"-Infinity"`...)
 	}
-	size, format := 64, byte('f')
+	size := 64
+	format := byte('f')
 	if t == Float {
 		size = 32
 	}
-	if abs := math.Abs(f); abs >= 1e7 || abs != 0 && abs < 1e-3 {
+	abs := math.Abs(f)
+	if abs >= 1e7 || abs != 0 && abs < 1e-3 {
 		format = 'E'
 	}
 	digits, exponent, scientific := strings.Cut(strconv.FormatFloat(f, format, -1, size), "E")

@@ -27,7 +27,8 @@ func (c *Client) probeZone(ctx context.Context, table TableName, settings *Setti
 	key := fmt.Sprint(c.brokers.fixed, glance)
 	known, ok := c.probedZones.Load(key)
 	if !ok {
-		if known, err = c.mapZone(ctx, table); err != nil {
+		known, err = c.mapZone(ctx, table)
+		if err != nil {
 			return err
 		}
 		c.probedZones.Store(key, known)
@@ -49,7 +50,8 @@ func (c *Client) mapZone(ctx context.Context, table TableName) (Zone, error) {
 		step = max(step/8/timerange.Second, 1) * timerange.Second
 		var between []timerange.Instant
 		for i, after := range samples[1:] {
-			if before := samples[i]; before.offset != after.offset {
+			before := samples[i]
+			if before.offset != after.offset {
 				between = append(between, every(step, timerange.Range{Start: before.wall, End: after.wall})[1:]...)
 			}
 		}

@@ -39,10 +39,12 @@ var pure = func() map[string]bool {
 }()
 
 func checkCall(call *sql.Call) error {
-	switch name := call.Func(); {
+	name := call.Func()
+	switch {
 	case aggregate.Is(call):
 		for _, operand := range sql.Children(call) {
-			if inner := sql.Find(operand, aggregate.Is); inner != nil {
+			inner := sql.Find(operand, aggregate.Is)
+			if inner != nil {
 				return reason.UnsupportedQuery.Errorf("the aggregate %v is inside another", inner)
 			}
 		}

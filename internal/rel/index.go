@@ -40,8 +40,9 @@ func (x *Index) Append(e sql.Expr) {
 
 // Of gives the first position of an expression, or -1.
 func (x *Index) Of(e sql.Expr) int {
-	if _, isColumn := e.(*sql.Column); !isColumn && !x.computed {
-		return -1 // which spares spelling e out
+	_, isColumn := e.(*sql.Column)
+	if !isColumn && !x.computed {
+		return -1 // only a column can match, so e need not be printed
 	}
 	if position, known := x.positions[sql.Canonical(e)]; known {
 		return position

@@ -13,7 +13,8 @@ func (q *Block) regroup() (err error) {
 		if !aggregate.Is(e) {
 			return nil
 		}
-		if inner := aggregate.Regrouped(e.(*sql.Call)); inner != nil {
+		inner := aggregate.Regrouped(e.(*sql.Call))
+		if inner != nil {
 			return inner
 		}
 		err = reason.UnsupportedQuery.Errorf("over a subquery's groups, only a SUM of sums or counts, a MIN of minima and a MAX of maxima can be merged")

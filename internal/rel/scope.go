@@ -56,14 +56,16 @@ func (s *scope) through(sub *sql.Select, from *sql.Source) (*scope, error) {
 			if *s.substituted > maxSubstituted {
 				return nil, errTooLarge
 			}
-			next.columns, next.all = append(next.columns, s.columns...), s.all
+			next.columns = append(next.columns, s.columns...)
+			next.all = s.all
 			continue
 		case *sql.Column:
 			if item.Alias.Text == "" {
 				item.Alias = e.Name
 			}
 		}
-		if item.Expr = b.resolve(item.Expr, nil); sub.GroupBy == nil {
+		item.Expr = b.resolve(item.Expr, nil)
+		if sub.GroupBy == nil {
 			b.withoutAggregate("a subquery with no GROUP BY", item.Expr)
 		}
 		next.columns = append(next.columns, item)

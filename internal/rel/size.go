@@ -31,7 +31,8 @@ func measure(e sql.Expr) (nodes, depth int) {
 	}
 	for _, child := range sql.Children(e) {
 		childNodes, childDepth := measure(child)
-		nodes, depth = nodes+childNodes, max(depth, childDepth)
+		nodes = nodes + childNodes
+		depth = max(depth, childDepth)
 	}
 	return nodes + 1, depth + 1
 }

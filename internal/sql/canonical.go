@@ -45,7 +45,8 @@ func respell(e Expr) Expr {
 		if op, ok := e.Operator(); ok {
 			return respellOperation(op, e.Args)
 		}
-		if e.Name = e.Func(); e.Name == "datetrunc" && len(e.Args) > 0 {
+		e.Name = e.Func()
+		if e.Name == "datetrunc" && len(e.Args) > 0 {
 			if unit, ok := e.Args[0].(*Literal); ok {
 				e.Args[0] = Str(strings.ToLower(unit.Text))
 			}

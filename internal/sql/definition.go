@@ -57,7 +57,8 @@ func (p *parser) definition(view *CreateView) {
 	} else if inner.atDriverLimit() && view.Query.OrderBy != nil && view.Query.Limit == nil {
 		inner.fail(inner.tok, "this LIMIT may be the JDBC driver's own, and would cut the view short; put the query in parentheses to show where it ends")
 	}
-	if failure := cmp.Or(inner.slip(), inner.err); failure != nil {
+	failure := cmp.Or(inner.slip(), inner.err)
+	if failure != nil {
 		p.fail(p.tok, "")
 		p.err = failure
 		return

@@ -49,7 +49,8 @@ type lexer struct {
 
 func (l *lexer) doubtAt(start int, message string) {
 	if l.doubt == "" {
-		l.doubt, l.doubtStart = message, start
+		l.doubt = message
+		l.doubtStart = start
 	}
 }
 
@@ -57,7 +58,8 @@ func (l *lexer) next() token {
 	l.skipSpace()
 	start := l.pos
 	t := l.scan(l.text[start:])
-	t.start, t.end = start, l.pos
+	t.start = start
+	t.end = l.pos
 	return t
 }
 
@@ -78,13 +80,15 @@ func (l *lexer) skipSpace() {
 
 func commentLength(s string) int {
 	if strings.HasPrefix(s, "--") || strings.HasPrefix(s, "//") {
-		if end := strings.IndexAny(s, "\r\n"); end >= 0 {
+		end := strings.IndexAny(s, "\r\n")
+		if end >= 0 {
 			return end
 		}
 		return len(s)
 	}
 	if strings.HasPrefix(s, "/*") && !strings.HasPrefix(s, hintOpener) {
-		if end := strings.Index(s[2:], "*/"); end >= 0 {
+		end := strings.Index(s[2:], "*/")
+		if end >= 0 {
 			return end + 4
 		}
 	}
@@ -141,13 +145,15 @@ func (l *lexer) number(s string) token {
 	}
 	n += exponentLength(s[n:])
 	// Pinot 0.11 reads 5m as a number with an alias, and 1.5 as a name.
-	if more := wordLength(s[n:]); more > 0 {
+	more := wordLength(s[n:])
+	if more > 0 {
 		l.doubtAt(l.pos, excerpt(s[:n+more])+" is neither a number nor a name; add a space or quotes")
 		if wordLength(s) >= n {
 			return l.word(s)
 		}
 	}
-	if run := l.joinedRun(s); run != "" {
+	run := l.joinedRun(s)
+	if run != "" {
 		return l.badRun(run)
 	}
 	l.pos += n
@@ -162,7 +168,8 @@ func exponentLength(s string) int {
 	if s[n] == '+' || s[n] == '-' {
 		n++
 	}
-	if count := span(s[n:], digits); count > 0 {
+	count := span(s[n:], digits)
+	if count > 0 {
 		return n + count
 	}
 	return 0
@@ -178,7 +185,8 @@ func (l *lexer) word(s string) token {
 	if strings.HasPrefix(s[n:], "'") && (t.key == "N" || t.key == "E" || s[0] == '_') {
 		return l.prefixedString(s, n)
 	}
-	if run := l.joinedRun(s); run != "" {
+	run := l.joinedRun(s)
+	if run != "" {
 		return l.badRun(run)
 	}
 	l.pos += n

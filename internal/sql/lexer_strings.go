@@ -43,7 +43,8 @@ func (l *lexer) unicodeText(s string) token {
 	escape := `\`
 	end := l.pos
 	l.skipSpace()
-	if rest := l.text[l.pos:]; strings.EqualFold(rest[:wordLength(rest)], "UESCAPE") {
+	rest := l.text[l.pos:]
+	if strings.EqualFold(rest[:wordLength(rest)], "UESCAPE") {
 		l.pos += len("UESCAPE")
 		l.skipSpace()
 		if !strings.HasPrefix(l.text[l.pos:], "'") {

@@ -40,7 +40,8 @@ func findOptionClause(text string) optionClause {
 func (c optionClause) beginsToken(text string, start int) bool {
 	l := lexer{text: text, pos: start}
 	for {
-		if t := l.next(); t.start >= c.start {
+		t := l.next()
+		if t.start >= c.start {
 			return t.start == c.start
 		}
 	}
@@ -57,7 +58,8 @@ func cutOptionClause(text string, start int) (string, []Option, *Error) {
 	spellings := map[string]string{}
 	for pair := range strings.SplitSeq(clause.body, ",") {
 		name, value, _ := strings.Cut(pair, "=")
-		name, value = trimControl(name), trimControl(value)
+		name = trimControl(name)
+		value = trimControl(value)
 		if name == "" || value == "" || strings.Contains(value, "=") {
 			return "", nil, errorAt(text, clause.start, "OPTION takes name=value pairs with commas between them")
 		}

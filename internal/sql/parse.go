@@ -36,7 +36,8 @@ func ParseExpr(text string) (Expr, error) {
 	if p.tok.kind != endToken {
 		p.expected("the end of the expression")
 	}
-	if failure := cmp.Or(p.notBasic, p.err); failure != nil {
+	failure := cmp.Or(p.notBasic, p.err)
+	if failure != nil {
 		return nil, failure
 	}
 	return e, nil

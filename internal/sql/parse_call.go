@@ -79,7 +79,8 @@ func (p *parser) call(name token) Expr {
 
 func (p *parser) argument(function token, position int) Expr {
 	if unitAt, takesUnit := unitArguments[function.key]; takesUnit && position == unitAt && p.tok.kind == wordToken {
-		if next := p.peek().key; next == "," || next == ")" {
+		next := p.peek().key
+		if next == "," || next == ")" {
 			p.doubt(function, "%s takes its unit in single quotes, as in DATE_TRUNC('DAY', ts)", function.key)
 			return &Keyword{Text: p.advance().text}
 		}

@@ -8,7 +8,8 @@ import "slices"
 // are read but are not basic, and the others are refused.
 
 func (p *parser) expression() Expr {
-	start, consumed := p.tok, p.consumed
+	start := p.tok
+	consumed := p.consumed
 	outermost := !p.inExpression
 	p.inExpression = true
 	p.enter()
@@ -73,7 +74,8 @@ func (p *parser) nullTest() Expr {
 		} else {
 			p.expect("NULL")
 		}
-		tested, next := Apply(op, e), p.tok
+		tested := Apply(op, e)
+		next := p.tok
 		e = p.comparisons(tested)
 		if e != tested {
 			p.doubt(next, "put %s and its operand in parentheses before comparing them", op)
@@ -112,10 +114,12 @@ func (p *parser) comparator() Operator {
 }
 
 func (p *parser) distinctFrom() Operator {
-	ahead, op := p.lexer, DistinctFrom
+	ahead := p.lexer
+	op := DistinctFrom
 	t := ahead.next()
 	if t.key == "NOT" {
-		t, op = ahead.next(), NotDistinctFrom
+		t = ahead.next()
+		op = NotDistinctFrom
 	}
 	if t.key != "DISTINCT" {
 		return ""

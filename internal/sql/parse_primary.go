@@ -17,7 +17,8 @@ func (p *parser) starOrExpression() Expr {
 }
 
 func (p *parser) atStar() bool {
-	ahead, t := p.lexer, p.tok
+	ahead := p.lexer
+	t := p.tok
 	for (t.kind == wordToken || t.kind == quotedToken) && ahead.next().key == "." {
 		t = ahead.next()
 	}
@@ -25,7 +26,8 @@ func (p *parser) atStar() bool {
 }
 
 func (p *parser) primary() Expr {
-	if literal := p.literal(); literal != nil {
+	literal := p.literal()
+	if literal != nil {
 		return literal
 	}
 	switch {
@@ -44,9 +46,11 @@ func (p *parser) primary() Expr {
 
 // wordExpression reads what begins with a bare word.
 func (p *parser) wordExpression() Expr {
-	at, next := p.tok, p.peek()
+	at := p.tok
+	next := p.peek()
 	bracket := next.key == "(" || next.key == "["
-	switch key := at.key; {
+	key := at.key
+	switch {
 	case p.aliases[key] && next.key != "(":
 		return &Column{Name: Quote(p.advance().text)}
 	case key == "INTERVAL" && beginsValue(next):

@@ -24,7 +24,8 @@ func (p *parser) withClause(view *CreateView) {
 
 func (p *parser) refreshClauses(r *Refresh) {
 	for p.at("REFRESH") {
-		at, first := p.advance(), r.isZero()
+		at := p.advance()
+		first := r.isZero()
 		p.refreshClause(r)
 		switch {
 		case first:

@@ -29,8 +29,11 @@ func (p *parser) finishQuery(around Select, first *Select) *Select {
 	if !rows.bare() {
 		rows = &Select{Nested: rows}
 	}
-	rows.With, rows.Recursive = around.With, around.Recursive
-	rows.OrderBy, rows.Limit, rows.Offset = around.OrderBy, around.Limit, around.Offset
+	rows.With = around.With
+	rows.Recursive = around.Recursive
+	rows.OrderBy = around.OrderBy
+	rows.Limit = around.Limit
+	rows.Offset = around.Offset
 	return rows
 }
 
@@ -170,7 +173,8 @@ func (p *parser) hint() Hint {
 
 func (p *parser) hintOption() Expr {
 	word := func() Expr {
-		if literal := p.literal(); literal != nil {
+		literal := p.literal()
+		if literal != nil {
 			return literal
 		}
 		return &Keyword{Text: p.name("a name or a constant in the hint").String()}

@@ -4,7 +4,8 @@ import "strings"
 
 // ownStatement reads a statement whose Kind is Own.
 func (p *parser) ownStatement() Statement {
-	switch object := p.peek().key; {
+	object := p.peek().key
+	switch {
 	case object == "SINK" || object == "SINKS":
 		return p.sinkStatement()
 	case p.accept("SUGGEST"):
@@ -23,7 +24,7 @@ func (p *parser) ownStatement() Statement {
 	case p.acceptPair("DROP", "INDEX"):
 		return &DropIndex{IfExists: p.acceptPair("IF", "EXISTS"), Name: p.indexName()}
 	case p.accept("DROP"):
-		return &DropView{Plain: p.viewKind("VIEW"), IfExists: p.acceptPair("IF", "EXISTS"), Name: p.viewName(), Cascade: !p.accept("RESTRICT") && p.accept("CASCADE")}
+		return p.dropView()
 	case p.accept("SHOW"):
 		return p.show()
 	case p.accept("ALTER"):
@@ -54,6 +55,17 @@ func (p *parser) explain() Statement {
 	explain.Query = p.wholeQuery()
 	p.expectEndOfQuery()
 	return explain
+}
+
+func (p *parser) dropView() *DropView {
+	drop := &DropView{}
+	drop.Plain = p.viewKind("VIEW")
+	drop.IfExists = p.acceptPair("IF", "EXISTS")
+	drop.Name = p.viewName()
+	if !p.accept("RESTRICT") {
+		drop.Cascade = p.accept("CASCADE")
+	}
+	return drop
 }
 
 func (p *parser) viewName() TableName { return p.tableName("the name of a view") }

@@ -46,7 +46,8 @@ func newParser(text string, start int, kind Kind) *parser {
 
 // advance moves to the next token and returns the one that it leaves.
 func (p *parser) advance() token {
-	p.earlierKey, p.previous = p.previous.key, p.tok
+	p.earlierKey = p.previous.key
+	p.previous = p.tok
 	if p.err == nil {
 		p.consumed++
 		p.tok = p.lexer.next()

@@ -33,7 +33,8 @@ func ParsePeriod(text string) (time.Duration, error) {
 			return 0, fmt.Errorf("bad period '%s': %w", excerpt(text), err)
 		}
 		total += term
-		if rest = after; rest == "" {
+		rest = after
+		if rest == "" {
 			return total, nil
 		}
 	}
@@ -83,7 +84,8 @@ func periodUnit(name string) (time.Duration, error) {
 // FormatPeriod prints a period as ParsePeriod reads it: 1d, 4h30m, or 0d for zero.
 // Fractions of a second are dropped.
 func FormatPeriod(period time.Duration) string {
-	if period = period.Truncate(time.Second); period < 0 {
+	period = period.Truncate(time.Second)
+	if period < 0 {
 		return "-" + FormatPeriod(-period)
 	}
 	if period == 0 {
@@ -91,7 +93,8 @@ func FormatPeriod(period time.Duration) string {
 	}
 	var text []byte
 	for _, unit := range periodUnits {
-		if count := period / unit.length; count > 0 {
+		count := period / unit.length
+		if count > 0 {
 			text = append(strconv.AppendInt(text, int64(count), 10), unit.names[0]...)
 			period %= unit.length
 		}

@@ -11,7 +11,8 @@ import (
 // then looks for OPTION(...); 1.5 looks first and leaves comments to Calcite.
 func checkPortable(text string) *Error {
 	trimmed := strings.TrimRight(text, whitespace)
-	if r, size := utf8.DecodeLastRuneInString(trimmed); r < ' ' || unicode.IsSpace(r) {
+	r, size := utf8.DecodeLastRuneInString(trimmed)
+	if r < ' ' || unicode.IsSpace(r) {
 		return errorAt(text, len(trimmed)-size, "versions of Pinot differ on whether this character is space")
 	}
 	stripped, err := stripComments(text)
@@ -36,7 +37,8 @@ func stripComments(text string) (string, *Error) {
 	var stripped strings.Builder
 	var quote byte
 	for i := 0; i < len(text); {
-		c, rest := text[i], text[i:]
+		c := text[i]
+		rest := text[i:]
 		switch {
 		case quote != 0:
 			if c == quote {
@@ -50,7 +52,8 @@ func stripComments(text string) (string, *Error) {
 			if err != nil {
 				return "", err
 			}
-			c, i = ' ', i+n-1
+			c = ' '
+			i = i + n - 1
 		}
 		stripped.WriteByte(c)
 		i++

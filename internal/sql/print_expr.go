@@ -159,7 +159,8 @@ func (p *printer) caseExpression(c *Case) {
 }
 
 func (p *printer) operation(o *Operation) {
-	switch own := o.Op.level(); own {
+	own := o.Op.level()
+	switch own {
 	case orLevel, andLevel:
 		separated(p, " "+string(o.Op)+" ", o.Args, func(term Expr) { p.operand(term, own) })
 	case notLevel:

@@ -101,7 +101,8 @@ func (p *parser) intoKafka(sink *CreateSink) {
 		p.fail(p.tok, "Decant has no connections; write INTO KAFKA (BROKERS 'host:9092', TOPIC 'name'), and allow the brokers with --sink-broker")
 	}
 	options := p.sinkOptions("BROKERS", "TOPIC")
-	sink.Brokers, sink.Topic = options[0], options[1]
+	sink.Brokers = options[0]
+	sink.Topic = options[1]
 	if p.at("KEY") {
 		p.fail(p.tok, "a sink is keyed by its view's keys; leave out KEY")
 	}
@@ -134,7 +135,8 @@ func (p *parser) sinkOptions(names ...string) []string {
 		}
 		values[i] = p.take(stringToken, "a value in single quotes after "+names[i])
 	}
-	if i := slices.Index(values, ""); i >= 0 && p.at(")") {
+	i := slices.Index(values, "")
+	if i >= 0 && p.at(")") {
 		p.fail(p.tok, "%s '...' is missing", names[i])
 	}
 	p.expect(")")

@@ -73,7 +73,8 @@ func (t *Traits) noteExpr(e Expr) {
 		t.noteOperation(string(e.Op))
 	case *Keyword:
 		t.noteOperation(e.Text)
-		if key := strings.ToUpper(e.Text); readsClock(key) {
+		key := strings.ToUpper(e.Text)
+		if readsClock(key) {
 			t.Unsteady = cmp.Or(t.Unsteady, key)
 		}
 	}

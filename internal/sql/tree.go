@@ -87,7 +87,8 @@ func Replace(e Expr, f func(Expr) Expr) Expr {
 	if e == nil {
 		return nil
 	}
-	if replacement := f(e); replacement != nil {
+	replacement := f(e)
+	if replacement != nil {
 		return replacement
 	}
 	return MapChildren(e, func(child Expr) Expr { return Replace(child, f) })
@@ -99,7 +100,8 @@ func Find(e Expr, match func(Expr) bool) Expr {
 		return e
 	}
 	for _, child := range Children(e) {
-		if found := Find(child, match); found != nil {
+		found := Find(child, match)
+		if found != nil {
 			return found
 		}
 	}

@@ -42,7 +42,8 @@ func (s Scope) define(name string) {
 
 func (s Scope) forget(name string) {
 	key := strings.ToLower(name)
-	if earlier := len(s.spellings[key]) - 1; earlier > 0 {
+	earlier := len(s.spellings[key]) - 1
+	if earlier > 0 {
 		s.spellings[key] = s.spellings[key][:earlier]
 	} else {
 		delete(s.spellings, key)
@@ -138,7 +139,8 @@ func (w *walker) source(s *Source) *Source {
 	case s.Pivot != nil:
 		out.Pivot = w.pivot(*s.Pivot)
 	case w.Table != nil:
-		if replacement := w.Table(s, w.scope); replacement != nil {
+		replacement := w.Table(s, w.scope)
+		if replacement != nil {
 			return replacement
 		}
 	}

@@ -28,7 +28,8 @@ func precisionOf(program *merge.Program, e sql.Expr) precision {
 	if !aggregate.Is(e) {
 		worst := exact
 		for _, child := range sql.Children(e) {
-			if p := precisionOf(program, child); p != exact {
+			p := precisionOf(program, child)
+			if p != exact {
 				worst = max(worst, p, stepped)
 			}
 		}
@@ -46,11 +47,11 @@ func precisionOf(program *merge.Program, e sql.Expr) precision {
 
 // standard is what a comparison looks at, and what it lets sums differ by.
 type standard struct {
-	upTo  precision
-	noise float64
+	upTo     precision
+	rounding float64
 }
 
-// firstLook may find fault with a right answer.
+// firstLook is strict enough to find fault with a right answer, so it only starts an inquiry.
 var firstLook = standard{upTo: stepped}
 
 // diff describes a difference between two answers to a program's query, or gives nil.
@@ -62,17 +63,21 @@ func diff(program *merge.Program, got, want *answers.Reply, by standard) error {
 	if err := answers.Diff(withRows(got, nil), withRows(want, nil), answers.Tolerance{}); err != nil {
 		return err
 	}
-	q, types := program.Query, want.ResultTable.DataSchema.ColumnDataTypes
+	q := program.Query
+	types := want.ResultTable.DataSchema.ColumnDataTypes
 	var keys, numbers, sortKey []column
 	for i, output := range q.Outputs {
 		c := column{index: i}
-		switch p := precisionOf(program, output.Expr); {
+		p := precisionOf(program, output.Expr)
+		switch {
 		case p > by.upTo:
 			continue
 		case types[i] == string(pinot.Float): // which some Javas print with a digit too many
-			c.relative, c.absolute = 1e-6, by.noise
+			c.relative = 1e-6
+			c.absolute = by.rounding
 		case p == summed:
-			c.relative, c.absolute = 1e-9, by.noise
+			c.relative = 1e-9
+			c.absolute = by.rounding
 		case types[i] == string(pinot.Double):
 			c.relative = 1e-9
 		}
@@ -109,7 +114,8 @@ type column struct {
 func diffColumns(got, want *answers.Reply, columns []column, arrange func([][]any)) error {
 	tolerance := answers.Tolerance{Relative: map[int]float64{}, Absolute: map[int]float64{}}
 	for i, c := range columns {
-		tolerance.Relative[i], tolerance.Absolute[i] = c.relative, c.absolute
+		tolerance.Relative[i] = c.relative
+		tolerance.Absolute[i] = c.absolute
 	}
 	project := func(reply *answers.Reply) *answers.Reply {
 		rows := make([][]any, len(reply.ResultTable.Rows))

@@ -44,7 +44,7 @@ func replyOf(t *testing.T, types, rows string) *answers.Reply {
 }
 
 func TestDiff(t *testing.T) {
-	proof := standard{upTo: summed, noise: 1e-6}
+	proof := standard{upTo: summed, rounding: 1e-6}
 	for _, test := range []struct{ items, order, types, rows, alike, unlike string }{
 		{"k, COUNT(*)", "", "LONG LONG", "[[1,5],[2,6]]", "[[2,6],[1,5]]", "[[1,6],[2,5]]"},
 		{"k", "", "LONG", "[[9007199254740992],[9007199254740993]]", "[[9007199254740993],[9007199254740992]]", "[[9007199254740992],[9007199254740992]]"},

@@ -20,29 +20,31 @@ import (
 	"decant/rewrite"
 )
 
-// rounds is how often both sides must give their answers to convict a view.
+// rounds is how many times both sides must repeat their answers before a view is quarantined.
 const rounds = 3
 
 var errMoving = errors.New("the table is changing")
 
 // inquire gives the evidence against the view that options force, or nil if it
 // agrees with the broker.
-func (v *Verifier) inquire(ctx context.Context, sample broker.Sample, options pinot.Options) (*trial, error) {
-	sample.Request.Select = pinned(sample)
+func (v *Verifier) inquire(ctx context.Context, sample broker.Sample, options pinot.Options) (*comparison, error) {
+	sample.Request.Select = unambiguous(sample)
 	sample.Request.Options = rewrite.ReadOptions(nil, options.String(), false)
-	sample.FromViews, sample.FromBroker = nil, nil
-	var first *trial
+	sample.FromViews = nil
+	sample.FromBroker = nil
+	var first *comparison
 	for range rounds {
 		if first != nil {
 			if err := v.catchUp(ctx, first.plan); err != nil {
 				return nil, err
 			}
 		}
-		t, err := v.try(ctx, sample, options)
-		if err != nil || t.found == nil {
+		c, err := v.compareSealed(ctx, sample, options)
+		if err != nil || c.fault == nil {
 			return nil, err
 		}
-		if first = cmp.Or(first, t); !t.repeats(first) {
+		first = cmp.Or(first, c)
+		if !c.repeats(first) {
 			return nil, errMoving
 		}
 	}
@@ -58,18 +60,21 @@ func (v *Verifier) catchUp(ctx context.Context, plan *plan.Plan) error {
 	return err
 }
 
-// pinned is the sample's query without what lets two right answers differ. now() has
+// unambiguous is the sample's query without what lets two right answers differ. now() has
 // its value, and no LIMIT picks among the rows. A sum that is rounded or tested may
 // fall on either side of a step, so sums are selected bare, and never filter groups.
-func pinned(sample broker.Sample) *sql.Select {
-	plan, program := sample.Plan, sample.Plan.Program()
+func unambiguous(sample broker.Sample) *sql.Select {
+	plan := sample.Plan
+	program := sample.Plan.Program()
 	s := rel.Refiltered(sample.Request.Select, program.Query.Filter)
 	limit := min(plan.MaxGroups, plan.Settings.MaxLimit)
-	s.Limit, s.Offset = &limit, 0
+	s.Limit = &limit
+	s.Offset = 0
 	if precisionOf(program, program.Query.Having) != exact {
 		s.Having = nil
 	}
-	if levels, _ := rel.Levels(s); len(levels) == 1 { // where the table's columns can be named
+	levels, _ := rel.Levels(s)
+	if len(levels) == 1 { // where the table's columns can be named
 		s.Items = slices.Clone(s.Items)
 		for i, measure := range program.Measures {
 			shown := slices.ContainsFunc(program.Query.Outputs, func(output sql.SelectItem) bool { return output.Expr.String() == measure.Call.String() })
@@ -81,45 +86,50 @@ func pinned(sample broker.Sample) *sql.Select {
 	return s
 }
 
-// try is one round. It leaves out consuming segments on both sides, since those
+// compareSealed is one round of an inquiry. It leaves out consuming segments on both sides, since those
 // never stand still, differ between replicas, and are in no view.
-func (v *Verifier) try(ctx context.Context, sample broker.Sample, options pinot.Options) (*trial, error) {
+func (v *Verifier) compareSealed(ctx context.Context, sample broker.Sample, options pinot.Options) (*comparison, error) {
 	decision := v.Queries.Pipeline.Decide(ctx, sample.Request)
 	if decision.Plan == nil {
 		return nil, decision.Miss
 	}
-	plan, asked := decision.Plan, sample.Request.Select
-	if table := plan.Inventory.Table; table.Upsert() && table.Replicas() > 1 || plan.Stale() {
+	plan := decision.Plan
+	asked := sample.Request.Select
+	table := plan.Inventory.Table
+	if table.Upsert() && table.Replicas() > 1 || plan.Stale() {
 		return nil, errors.New("maxStaleness allows the view to differ")
 	}
-	if consuming := plan.Inventory.Consuming; len(consuming) > 0 {
+	consuming := plan.Inventory.Consuming
+	if len(consuming) > 0 {
 		sealed := sql.Apply(sql.Not, pinot.InSegments(consuming))
-		plan, asked = plan.Narrowed(sealed), rel.Refiltered(asked, sql.Apply(sql.And, plan.Program().Query.Filter, sealed))
+		asked = rel.Refiltered(asked, sql.Apply(sql.And, plan.Program().Query.Filter, sealed))
+		plan = plan.Narrowed(sealed)
 	}
-	one, err := v.Client.Pinned(ctx, plan.Inventory.Table.Name)
+	oneBroker, err := v.Client.Pinned(ctx, plan.Inventory.Table.Name)
 	if err != nil {
 		return nil, err
 	}
 	sample.Plan = plan
-	t, err := v.complete(ctx, sample, one, asked, options)
+	c, err := v.answerBothWays(ctx, sample, oneBroker, asked, options)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(t.fromBroker.ResultTable.Rows) >= *asked.Limit || len(t.fromViews.ResultTable.Rows) >= *asked.Limit:
+	case len(c.fromBroker.ResultTable.Rows) >= *asked.Limit || len(c.fromViews.ResultTable.Rows) >= *asked.Limit:
 		return nil, errors.New("the answer has too many rows to compare them all")
-	case t.difference(t.proof) == nil:
-		return t, nil
+	case c.difference(c.convicting) == nil:
+		return c, nil
 	}
-	if t.proof.noise, err = noise(ctx, one.As(sample.Caller), plan); err != nil {
+	c.convicting.rounding, err = roundingBound(ctx, oneBroker.As(sample.Caller), plan)
+	if err != nil {
 		return nil, err
 	}
-	t.found = t.difference(t.proof)
-	return t, v.checkServed(ctx, one, plan)
+	c.fault = c.difference(c.convicting)
+	return c, v.checkServed(ctx, oneBroker, plan)
 }
 
-// noise bounds what the order of addition can do to a plan's sums. That depends on
+// roundingBound bounds what the order of addition can do to a plan's sums. That depends on
 // the size of the terms, which is far above the sum's where they cancel.
-func noise(ctx context.Context, client *pinot.Client, plan *plan.Plan) (float64, error) {
+func roundingBound(ctx context.Context, client *pinot.Client, plan *plan.Plan) (float64, error) {
 	sizes := &sql.Select{From: plan.Table.Source(), Where: plan.Program().Query.Filter}
 	for i, state := range plan.Program().States {
 		if state.Kind.Facts().Agreement == aggregate.Rounded {
@@ -142,7 +152,7 @@ func noise(ctx context.Context, client *pinot.Client, plan *plan.Plan) (float64,
 
 // checkServed fails unless a broker serves every row that the plan's view was built
 // from. It leaves out a segment that it cannot reach, and the view is then the right one.
-func (v *Verifier) checkServed(ctx context.Context, one *pinot.Client, plan *plan.Plan) error {
+func (v *Verifier) checkServed(ctx context.Context, oneBroker *pinot.Client, plan *plan.Plan) error {
 	view := plan.MainView()
 	table := v.Monitor.Table(view.Base)
 	if table == nil || table.Inventory != plan.Inventory || table.View(view.ID) == nil {
@@ -156,7 +166,7 @@ func (v *Verifier) checkServed(ctx context.Context, one *pinot.Client, plan *pla
 			read = append(read, bucket)
 		}
 	}
-	holds, err := status.Proof(read).Holds(ctx, one)
+	holds, err := status.Proof(read).Holds(ctx, oneBroker)
 	if err == nil && !holds {
 		v.Monitor.Doubt(view.Base)
 		return fmt.Errorf("%w: the broker does not serve all the rows that the view was built from", errMoving)
@@ -164,9 +174,9 @@ func (v *Verifier) checkServed(ctx context.Context, one *pinot.Client, plan *pla
 	return err
 }
 
-// repeats reports whether two trials read the same data, and each side gave the same answer.
-func (t *trial) repeats(other *trial) bool {
-	program := t.plan.Program()
-	return t.plan.Inventory == other.plan.Inventory && reflect.DeepEqual(t.plan.Views()[0].Parts, other.plan.Views()[0].Parts) &&
-		diff(program, t.fromViews, other.fromViews, t.proof) == nil && diff(program, t.fromBroker, other.fromBroker, t.proof) == nil
+// repeats reports whether two comparisons read the same data, and each side gave the same answer.
+func (c *comparison) repeats(other *comparison) bool {
+	program := c.plan.Program()
+	return c.plan.Inventory == other.plan.Inventory && reflect.DeepEqual(c.plan.Views()[0].Parts, other.plan.Views()[0].Parts) &&
+		diff(program, c.fromViews, other.fromViews, c.convicting) == nil && diff(program, c.fromBroker, other.fromBroker, c.convicting) == nil
 }

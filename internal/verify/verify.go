@@ -3,7 +3,7 @@
 //
 // Two right answers can differ: rows arrive between them, now() moves, a LIMIT cuts
 // through ties, sums round. So a difference only starts an inquiry. That asks a form
-// of the query which has one right answer (see pinned), of one view at a time, and
+// of the query which has one right answer (see unambiguous), of one view at a time, and
 // convicts only if both sides repeat themselves while the table stands still.
 package verify
 
@@ -70,10 +70,10 @@ func New(config Config) *Verifier {
 	return &Verifier{Config: config, waiting: make(chan broker.Sample, 4*config.Concurrency)}
 }
 
-// Wants picks the Share at random.
+// Wants reports whether to sample a query. It picks the Share of them at random.
 func (v *Verifier) Wants() bool { return rand.Float64() < v.Share }
 
-// Take never waits.
+// Take queues a sample, or skips it if the queue is full, so that a request never waits.
 func (v *Verifier) Take(sample broker.Sample) {
 	select {
 	case v.waiting <- sample:
@@ -108,7 +108,7 @@ func (v *Verifier) judge(ctx context.Context, sample broker.Sample) Verdict {
 	defer cancel()
 	verdict := Inconclusive
 	err := panics.Contain(v.Log, "verifying a query", func() (err error) {
-		verdict, err = v.compare(ctx, sample)
+		verdict, err = v.verdictOn(ctx, sample)
 		return err
 	})
 	if err != nil {
@@ -117,35 +117,37 @@ func (v *Verifier) judge(ctx context.Context, sample broker.Sample) Verdict {
 	return verdict
 }
 
-func (v *Verifier) compare(ctx context.Context, sample broker.Sample) (Verdict, error) {
+func (v *Verifier) verdictOn(ctx context.Context, sample broker.Sample) (Verdict, error) {
 	options := optionsOf(sample)
-	t, err := v.complete(ctx, sample, v.Client, sample.Request.Select, options)
+	c, err := v.answerBothWays(ctx, sample, v.Client, sample.Request.Select, options)
 	if err != nil {
 		return Inconclusive, err
 	}
-	if t.difference(firstLook) == nil {
+	if c.difference(firstLook) == nil {
 		return Same, nil
 	}
 	verdict := Explained
 	for _, view := range sample.Plan.Views() {
 		evidence, failure := v.inquire(ctx, sample, options.With(optionView, string(view.View.Name)))
 		if evidence != nil {
-			if failure = v.quarantine(ctx, sample, evidence); failure == nil {
+			failure = v.quarantine(ctx, sample, evidence)
+			if failure == nil {
 				return Wrong, nil
 			}
 		}
 		if failure != nil {
-			verdict, err = Inconclusive, failure
+			verdict = Inconclusive
+			err = failure
 		}
 	}
 	return verdict, err
 }
 
 // quarantine logs first, so that the evidence outlives a failure to write the catalog.
-func (v *Verifier) quarantine(ctx context.Context, sample broker.Sample, evidence *trial) error {
+func (v *Verifier) quarantine(ctx context.Context, sample broker.Sample, evidence *comparison) error {
 	view := evidence.plan.MainView()
 	v.Log.Error("a view gave a wrong answer and is quarantined; REFRESH MATERIALIZED VIEW rebuilds it",
-		"view", view.Name, "query", excerpt(sample.SQL), "compared", excerpt(evidence.sql), "difference", excerpt(evidence.found.Error()),
+		"view", view.Name, "query", excerpt(sample.SQL), "compared", excerpt(evidence.sql), "difference", excerpt(evidence.fault.Error()),
 		"view_answer", excerpt(fmt.Sprint(evidence.fromViews.ResultTable.Rows)),
 		"broker_answer", excerpt(fmt.Sprint(evidence.fromBroker.ResultTable.Rows)),
 		"plan", excerpt((&rewrite.Decision{Plan: evidence.plan}).String()))

@@ -100,7 +100,8 @@ func (p *pair) reload() error {
 	}
 	loaded, err := tls.LoadX509KeyPair(p.files.Cert, p.files.Key)
 	if err == nil {
-		p.loaded, p.modified = &loaded, modified
+		p.loaded = &loaded
+		p.modified = modified
 	}
 	return err
 }

@@ -23,7 +23,8 @@ func Authorization(file, text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if name, value, _ := strings.Cut(text, ":"); strings.EqualFold(name, "Authorization") {
+	name, value, _ := strings.Cut(text, ":")
+	if strings.EqualFold(name, "Authorization") {
 		text = strings.TrimSpace(value)
 	}
 	scheme, _, spaced := strings.Cut(text, " ")

@@ -49,8 +49,11 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	b.mu.Unlock()
 	n, err := b.ReadCloser.Read(p[:min(len(p), stretch)])
-	if b.read, b.waited = b.read+n, b.waited+time.Since(began); b.read >= stretch {
-		b.read, b.waited = 0, 0
+	b.read = b.read + n
+	b.waited = b.waited + time.Since(began)
+	if b.read >= stretch {
+		b.read = 0
+		b.waited = 0
 	}
 	if err != nil {
 		b.release()

@@ -58,7 +58,8 @@ func parseAddress(address string) (servers []string, chroot string, err error) {
 			server += ":" + strconv.Itoa(zk.DefaultPort)
 		}
 		host, port, err := net.SplitHostPort(server)
-		if number, _ := strconv.Atoi(port); err != nil || host == "" || number < 1 || number > 65535 {
+		number, _ := strconv.Atoi(port)
+		if err != nil || host == "" || number < 1 || number > 65535 {
 			return nil, "", fmt.Errorf("%q is not a host and a port", server)
 		}
 		servers = append(servers, server)
@@ -84,7 +85,8 @@ func (r *rotation) Len() int { return len(r.servers) }
 
 // Next asks for a pause once every server has been tried.
 func (r *rotation) Next() (server string, pause bool) {
-	if pause = r.tried == len(r.servers); pause {
+	pause = r.tried == len(r.servers)
+	if pause {
 		r.tried = 0
 	}
 	r.tried++
@@ -118,7 +120,8 @@ func (r *reporter) dial(network, address string, timeout time.Duration) (net.Con
 type impatient struct{ net.Conn }
 
 func (c impatient) SetReadDeadline(t time.Time) error {
-	if latest := time.Now().Add(sessionTimeout); t.After(latest) {
+	latest := time.Now().Add(sessionTimeout)
+	if t.After(latest) {
 		t = latest
 	}
 	return c.Conn.SetReadDeadline(t)

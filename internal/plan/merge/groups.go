@@ -13,7 +13,7 @@ import (
 
 // Group is the merged states of the rows that share their keys.
 type Group struct {
-	Keys   []pinot.Value // then the derived ones
+	Keys   []pinot.Value // the query's keys, followed by the Program's Derived
 	States []aggregate.Accumulator
 
 	next int // the group that was last looked for after this one
@@ -57,7 +57,8 @@ func (g *Groups) Expect(n int) error {
 	if err := g.Charge(pinot.ByteSize(n * slotSize)); err != nil {
 		return err
 	}
-	g.All, g.index = make([]*Group, 0, n), make(map[string]int, n)
+	g.All = make([]*Group, 0, n)
+	g.index = make(map[string]int, n)
 	return nil
 }
 
@@ -82,7 +83,8 @@ func (g *Groups) MayBeBlank() bool {
 		return false
 	}
 	kept := len(g.All)
-	if q := g.program.Query; len(q.OrderBy) == 0 && q.Limit != nil {
+	q := g.program.Query
+	if len(q.OrderBy) == 0 && q.Limit != nil {
 		kept = min(kept, *q.Limit)
 	}
 	for _, group := range g.All {
@@ -103,7 +105,9 @@ var ErrPartMissing = errors.New("the broker did not read every part of the view"
 // Add merges the reply to a leg, if it is complete.
 func (g *Groups) Add(leg *Leg, result *pinot.Result, zone pinot.Zone) error {
 	q := g.program.Query
-	if cut := result.Len() >= *leg.Select.Limit; cut && (!q.Selection || q.Limit == nil || result.Len() < *q.Limit+q.Offset+leg.Parts) {
+	atLimit := result.Len() >= *leg.Select.Limit
+	enoughRows := q.Selection && q.Limit != nil && result.Len() >= *q.Limit+q.Offset+leg.Parts
+	if atLimit && !enoughRows {
 		return pinot.ErrGroupsLost
 	}
 	var markers, counted int64
@@ -157,25 +161,32 @@ func pick[T any](row []T, positions []int) []T {
 }
 
 func (g *Groups) addRow(leg *Leg, row []pinot.Value, types []pinot.DataType) error {
-	if keyTypes := pick(types, leg.keys); g.KeyTypes == nil {
+	keyTypes := pick(types, leg.keys)
+	if g.KeyTypes == nil {
 		g.KeyTypes = keyTypes
 	} else if !slices.Equal(g.KeyTypes, keyTypes) {
 		return fmt.Errorf("keys came back as %v and as %v", g.KeyTypes, keyTypes)
 	}
 	position, err := g.Find(pick(row, leg.keys))
+	if err != nil {
+		return err
+	}
 	for _, read := range leg.reads {
-		if err != nil || row[read.rows].Int() == 0 {
-			continue
+		if row[read.rows].Int() == 0 {
+			continue // with no row behind them, the cells are placeholders
 		}
 		cells := pick(row, read.cells)
 		if !read.rollup {
 			cells, err = g.program.States[read.state].Adapt(cells)
+			if err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			err = g.All[position].States[read.state].Add(cells)
+		if err := g.All[position].States[read.state].Add(cells); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Find gives the position in All of the group with these keys, making it if need be.
@@ -185,10 +196,12 @@ func (g *Groups) Find(keys []pinot.Value) (position int, err error) {
 	}
 	// Parts are sorted alike, so a group mostly follows the one that it followed before.
 	previous := g.All[g.last]
-	if position = previous.next; !slices.Equal(g.All[position].Keys, keys) {
+	position = previous.next
+	if !slices.Equal(g.All[position].Keys, keys) {
 		position, err = g.lookUp(keys)
 	}
-	previous.next, g.last = position, position
+	previous.next = position
+	g.last = position
 	return position, err
 }
 
@@ -205,11 +218,13 @@ func (g *Groups) lookUp(keys []pinot.Value) (int, error) {
 		return 0, err
 	}
 	group := &take(&g.spareGroups, 1, len(g.All))[0]
-	group.Keys, group.States = take(&g.spareKeys, len(keys), len(g.All)), take(&g.spareStates, len(g.program.States), len(g.All))
+	group.Keys = take(&g.spareKeys, len(keys), len(g.All))
+	group.States = take(&g.spareStates, len(g.program.States), len(g.All))
 	copy(group.Keys, keys)
 	for i, state := range g.program.States {
 		var err error
-		if group.States[i], err = state.New(); err != nil {
+		group.States[i], err = state.New()
+		if err != nil {
 			return 0, err
 		}
 	}

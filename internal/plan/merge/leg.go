@@ -62,7 +62,7 @@ type Leg struct {
 
 	columns map[string]int
 	marker  int
-	keys    []int // then the derived ones
+	keys    []int // the positions of the keys, followed by those of the derived ones
 	reads   []legRead
 }
 

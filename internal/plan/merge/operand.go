@@ -83,7 +83,8 @@ func typed(value evaluator, index int, e sql.Expr) evaluator {
 		if err != nil {
 			return v, err
 		}
-		if f := v.Value.Float(); v.Value.Kind() == pinot.RealKind && want.Integral() {
+		f := v.Value.Float()
+		if v.Value.Kind() == pinot.RealKind && want.Integral() {
 			if isAggregate && math.IsInf(f, 0) {
 				return operand{pinot.Whole(saturated(f, want)), want}, nil // the minimum or maximum of no rows
 			} else if !isAggregate {
@@ -117,7 +118,8 @@ const exactInDouble = 1 << 53
 const untyped pinot.DataType = "OBJECT"
 
 func (o operand) fit(want pinot.DataType) (operand, error) {
-	v, f := o.Value, o.Value.Float()
+	v := o.Value
+	f := o.Value.Float()
 	number := v.Kind() == pinot.WholeKind || v.Kind() == pinot.RealKind || v.Kind() == pinot.TimeKind
 	whole := number && (v.Kind() != pinot.RealKind || f == math.Trunc(f) && math.Abs(f) < exactInDouble)
 	switch {

@@ -15,41 +15,49 @@ import (
 
 func truth(b bool) operand { return operand{pinot.Bool(b), pinot.Boolean} }
 
+// predicate compiles a test of a group's values.
 func (p *Program) predicate(e *sql.Operation) operation {
 	op, negated := e.Op.Positive()
 	if !negated {
 		op = e.Op
 	}
-	return func(args []operand) (verdict operand, err error) {
+	return func(args []operand) (operand, error) {
+		takesList := op.Compares() && len(args) > 2
 		switch {
 		case op == sql.IsNull:
-			verdict = truth(hasNull(args))
-		case hasNull(args) && (!p.Mode.Profile.Has(quirk.FollowsNullLogic) || len(args) > 2 && op.Compares()):
+			return truth(hasNull(args) != negated), nil
+		case hasNull(args) && (takesList || !p.Mode.Profile.Has(quirk.FollowsNullLogic)):
 			return operand{}, errors.New("this test of a NULL does not follow SQL's logic in every release")
 		case !op.Compares():
 			return logic(op, args)
 		case hasNull(args):
 			return operand{}, nil
-		default:
-			if p.Mode.Profile.Has(quirk.ReadsLiteralAsOperand) {
-				err = cmp.Or(readLiterals(e.Args, args), checkApart(args))
-			} else {
-				unquoteNumbers(e.Args, args)
-			}
-			if err == nil {
-				verdict, err = comparison(op, args)
-			}
 		}
+		if err := p.adaptLiterals(e.Args, args); err != nil {
+			return operand{}, err
+		}
+		verdict, err := comparison(op, args)
 		return truth((verdict.Value == pinot.Bool(true)) != negated), err
 	}
+}
+
+// adaptLiterals gives the literals of a comparison the types that the engine would.
+func (p *Program) adaptLiterals(exprs []sql.Expr, args []operand) error {
+	if p.Mode.Profile.Has(quirk.ReadsLiteralAsOperand) {
+		return cmp.Or(readLiterals(exprs, args), checkApart(args))
+	}
+	unquoteNumbers(exprs, args)
+	return nil
 }
 
 func logic(op sql.Operator, args []operand) (operand, error) {
 	if slices.ContainsFunc(args, func(o operand) bool { return !o.Value.IsNull() && o.Value.Kind() != pinot.BoolKind }) {
 		return operand{}, fmt.Errorf("%s of something that is not a condition", op)
 	}
+	// One FALSE settles an AND. One TRUE settles an OR, and a NOT.
 	decisive := truth(op != sql.And)
-	switch found := slices.Contains(args, decisive); {
+	found := slices.Contains(args, decisive)
+	switch {
 	case !found && hasNull(args):
 		return operand{}, nil
 	case op == sql.Or:
@@ -70,11 +78,13 @@ func readLiterals(exprs []sql.Expr, args []operand) (err error) {
 		case !isLiteral:
 			a, aErr := args[subject].double()
 			b, bErr := args[i].double()
-			if err = errors.Join(aErr, bErr); err == nil && math.IsNaN(a-b) {
+			err = errors.Join(aErr, bErr)
+			if err == nil && math.IsNaN(a-b) {
 				err = errors.New("two infinities cannot be compared")
 			}
 		case args[subject].Type.Numeric():
-			if args[i], err = parseNumber(literal.Text); args[subject].Type.Integral() && args[i].Type != pinot.Long {
+			args[i], err = parseNumber(literal.Text)
+			if args[subject].Type.Integral() && args[i].Type != pinot.Long {
 				err = fmt.Errorf("%v is not a whole number", literal)
 			} else if err == nil && args[subject].Type == pinot.Int {
 				_, err = args[i].fit(pinot.Int)
@@ -115,7 +125,8 @@ func comparison(op sql.Operator, args []operand) (operand, error) {
 	orders := make([]int, len(args)-1)
 	for i, other := range args[1:] {
 		var err error
-		if orders[i], err = compare(args[0], other); err != nil {
+		orders[i], err = compare(args[0], other)
+		if err != nil {
 			return operand{}, err
 		}
 	}

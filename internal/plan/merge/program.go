@@ -43,13 +43,15 @@ func Compile(q *rel.Block, mode aggregate.Mode) (*Program, error) {
 	p.addState(aggregate.State{Kind: aggregate.Rows})
 	p.Typed = make([]sql.Expr, len(q.Outputs))
 	for i, output := range slices.Backward(q.Outputs) { // so that the first of equal outputs is found
-		p.Typed[i], p.typedAt[output.Expr.String()] = output.Expr, i
+		p.Typed[i] = output.Expr
+		p.typedAt[output.Expr.String()] = i
 	}
 	shown, err := p.compileAll(q.Shown())
 	if err != nil {
 		return nil, err
 	}
-	p.outputs, p.order = shown[:len(q.Outputs)], shown[len(q.Outputs):]
+	p.outputs = shown[:len(q.Outputs)]
+	p.order = shown[len(q.Outputs):]
 	if q.Having != nil {
 		p.having, err = p.compile(q.Having)
 	}
@@ -78,7 +80,8 @@ func (p *Program) compileAll(exprs []sql.Expr) ([]evaluator, error) {
 	compiled := make([]evaluator, len(exprs))
 	for i, e := range exprs {
 		var err error
-		if compiled[i], err = p.compile(e); err != nil {
+		compiled[i], err = p.compile(e)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -89,10 +92,12 @@ func (p *Program) compile(e sql.Expr) (evaluator, error) {
 	if literal, ok := e.(*sql.Literal); ok {
 		return constant(literal)
 	}
-	if i := p.KeyIndex(e); i >= 0 {
+	i := p.KeyIndex(e)
+	if i >= 0 {
 		return keyAt(i), nil
 	}
-	constant, aggregates := rel.Constant(e), sql.Find(e, aggregate.Is) != nil
+	constant := rel.Constant(e)
+	aggregates := sql.Find(e, aggregate.Is) != nil
 	if !constant && !aggregates && !rel.Predicate(e) {
 		return p.derive(e)
 	}
@@ -130,7 +135,8 @@ func (p *Program) derive(e sql.Expr) (evaluator, error) {
 		}
 		return nil
 	})
-	if columns := rel.Columns(rest); len(columns) > 0 {
+	columns := rel.Columns(rest)
+	if len(columns) > 0 {
 		return nil, reason.UnsupportedQuery.Errorf("column %s must be in GROUP BY or inside an aggregate", columns[0])
 	}
 	return keyAt(len(p.Query.Keys) + p.derivedAt.appendNew(&p.Derived, e)), nil

@@ -74,7 +74,8 @@ func sign(x float64) float64 {
 // log10 is exact for powers of ten, as Java's is.
 func log10(x float64) float64 {
 	result := math.Log10(x)
-	if rounded := math.Round(result); math.Pow(10, rounded) == x {
+	rounded := math.Round(result)
+	if math.Pow(10, rounded) == x {
 		return rounded
 	}
 	return result
@@ -123,7 +124,8 @@ func (p *Program) operation(e sql.Expr, arity int) operation {
 		if op, ok := e.Operator(); ok {
 			return calculate(signature{string(op), arity})
 		}
-		switch name := e.Func(); {
+		name := e.Func()
+		switch {
 		case name == "coalesce":
 			return coalesce
 		case name == "nullif" && arity == 2 && p.Mode.Profile.Has(quirk.FollowsNullLogic):
@@ -151,7 +153,8 @@ func calculate(name signature) operation {
 		x := make([]float64, len(args))
 		for i, arg := range args {
 			var err error
-			if x[i], err = arg.double(); err != nil {
+			x[i], err = arg.double()
+			if err != nil {
 				return operand{}, err
 			}
 			if !isOperator && (math.IsNaN(x[i]) || math.IsInf(x[i], 0)) {
@@ -188,7 +191,8 @@ func cast(to pinot.DataType) operation {
 	}
 	return func(args []operand) (operand, error) {
 		v := args[0]
-		switch kind := v.Value.Kind(); {
+		kind := v.Value.Kind()
+		switch {
 		case to == pinot.String && kind == pinot.WholeKind:
 			v = operand{pinot.Text(strconv.FormatInt(v.Value.Int(), 10)), to}
 		case kind == pinot.RealKind && (to.Integral() || to == pinot.Timestamp):
@@ -217,9 +221,11 @@ func (p *Program) choice(c *sql.Case) (evaluator, error) {
 	branches, err := p.compileAll(append(exprs, otherwise))
 	return func(at *frame) (operand, error) {
 		for i := 0; i < len(exprs); i += 2 {
-			if verdict, err := branches[i](at); err != nil {
+			verdict, err := branches[i](at)
+			if err != nil {
 				return operand{}, err
-			} else if verdict.Value == pinot.Bool(true) {
+			}
+			if verdict.Value == pinot.Bool(true) {
 				return branches[i+1](at)
 			}
 		}

@@ -18,11 +18,14 @@ type Clock struct {
 	// Grain is the steps over which the expression is constant.
 	Grain timerange.Grain
 
-	unit    pinot.Unit // the value is the step's start in this unit, or else
-	pattern Pattern    // as text in this pattern, or else neither
+	// The value is the step's start, as a number of a unit or as text in a pattern. With
+	// neither, it is only a part of the date, such as the hour of day.
+	unit    pinot.Unit
+	pattern Pattern
 
-	wall  timerange.Zone // the value reads this zone's wall clock,
-	shift timerange.Span // moved on by this much
+	// The value reads the wall clock of a zone, moved on by a shift.
+	wall  timerange.Zone
+	shift timerange.Span
 
 	raw       bool // nothing has been rounded off the column
 	fraction  bool // a quotient whose fraction has not been dropped yet
@@ -88,7 +91,8 @@ func (c Clock) floor(grain timerange.Grain) (Clock, bool) {
 	if c.wall != (timerange.Zone{}) {
 		grain = grain.In(c.wall)
 	}
-	if grain.Origin -= c.shift; grain.Width > 0 {
+	grain.Origin -= c.shift
+	if grain.Width > 0 {
 		grain.Origin -= timerange.Span(timerange.FloorDiv(int64(grain.Origin), int64(grain.Width))) * grain.Width
 	}
 	switch {
@@ -103,7 +107,11 @@ func (c Clock) floor(grain timerange.Grain) (Clock, bool) {
 
 // as gives the value as a whole number of another unit, which may round it.
 func (c Clock) as(unit pinot.Unit) (Clock, bool) {
-	c.unit, c.pattern, c.fraction, c.real, c.timestamp = unit, "", false, false, false
+	c.unit = unit
+	c.pattern = ""
+	c.fraction = false
+	c.real = false
+	c.timestamp = false
 	if unit < pinot.Millis {
 		return c, unit != 0 && !c.belowMillisecond()
 	}
@@ -130,7 +138,9 @@ func round(from pinot.Unit, grain timerange.Grain, to pinot.Unit) conversion {
 func describe(grain timerange.Grain, zone timerange.Zone, pattern Pattern) conversion {
 	return func(c Clock) (Clock, bool) {
 		c, ok := round(pinot.Millis, grain.In(zone), pinot.Millis)(c)
-		c.unit, c.pattern, c.raw = 0, pattern, false
+		c.unit = 0
+		c.pattern = pattern
+		c.raw = false
 		if zone != (timerange.Zone{}) {
 			ok = ok && !c.moved()
 			c.wall = zone

@@ -41,7 +41,8 @@ func ColumnOf(field pinot.Field) (Column, error) {
 		return column, nil
 	}
 	format, ok := parseFormat(field.Format)
-	column.Unit, column.Pattern = format.unit, format.pattern
+	column.Unit = format.unit
+	column.Pattern = format.pattern
 	_, sortable := format.pattern.layout()
 	epoch := format.unit != 0 && field.Type.Integral()
 	dated := sortable && format.zone == timerange.Zone{} && (field.Type.Integral() || field.Type == pinot.String)
@@ -71,7 +72,8 @@ func (c Column) Value(t timerange.Instant) pinot.Value {
 	}
 	layout, _ := c.Pattern.layout()
 	text := t.Time().Format(layout)
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil && c.Type != pinot.String {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err == nil && c.Type != pinot.String {
 		return pinot.Whole(n)
 	}
 	return pinot.Text(text)
@@ -140,14 +142,20 @@ type format struct {
 // parseFormat reads both spellings: 1:DAYS:EPOCH and EPOCH|DAYS|1.
 func parseFormat(text string) (format, bool) {
 	var kind, size, unit, pattern, zone string
-	if parts := strings.SplitN(text+"::", ":", 4); text != "" && text[0] >= '0' && text[0] <= '9' {
-		parts = append(parts, "")
-		size, unit, kind = parts[0], parts[1], parts[2]
+	parts := strings.SplitN(text+"::", ":", 4)
+	if text != "" && text[0] >= '0' && text[0] <= '9' {
+		size = parts[0]
+		unit = parts[1]
+		kind = parts[2]
 		pattern, zone, _ = strings.Cut(strings.TrimRight(parts[3], ":"), " tz(")
 		zone = strings.TrimSuffix(zone, ")")
 	} else {
 		parts = strings.Split(text+"||", "|")
-		kind, unit, size, pattern, zone = parts[0], parts[1], parts[2], parts[1], parts[2]
+		kind = parts[0]
+		unit = parts[1]
+		size = parts[2]
+		pattern = parts[1]
+		zone = parts[2]
 	}
 	switch {
 	case kind == "TIMESTAMP" || kind == "EPOCH" && unit == "":

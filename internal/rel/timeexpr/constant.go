@@ -3,6 +3,7 @@ package timeexpr
 import (
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"decant/internal/pinot"
@@ -22,11 +23,13 @@ const exactInDouble = 1 << 53
 
 // wholeNumber folds arithmetic on whole numbers that leaves no doubt.
 func wholeNumber(e sql.Expr) (int64, bool) {
-	if sql.Find(e, func(e sql.Expr) bool {
+	isOther := func(e sql.Expr) bool {
 		literal, isLiteral := e.(*sql.Literal)
 		_, isOperation := e.(*sql.Operation)
-		return !isOperation && (!isLiteral || !plainNumber.MatchString(literal.Text) || literal.Kind != sql.NumberLiteral)
-	}) != nil {
+		isWhole := isLiteral && literal.Kind == sql.NumberLiteral && plainNumber.MatchString(literal.Text)
+		return !isOperation && !isWhole
+	}
+	if sql.Find(e, isOther) != nil {
 		return 0, false
 	}
 	n, ok := fold(e, Dialect{})
@@ -57,7 +60,8 @@ func fold(e sql.Expr, dialect Dialect) (estimate, bool) {
 			n, ok := foldDate(texts[0], Pattern(texts[1]), texts[2:])
 			return n.asTimestamp(dialect), ok
 		}
-		if operand, apply := conversionOf(e, dialect); apply != nil {
+		operand, apply := conversionOf(e, dialect)
+		if apply != nil {
 			if n, ok := fold(operand, dialect); ok {
 				return foldConversion(n, apply)
 			}
@@ -67,8 +71,9 @@ func fold(e sql.Expr, dialect Dialect) (estimate, bool) {
 }
 
 func foldLiteral(literal *sql.Literal, dialect Dialect) (estimate, bool) {
-	if n, err := strconv.ParseInt(literal.Text, 10, 64); err == nil && literal.Kind != sql.BytesLiteral {
-		return estimate{n, n}, true
+	whole, err := strconv.ParseInt(literal.Text, 10, 64)
+	if err == nil && literal.Kind != sql.BytesLiteral {
+		return estimate{whole, whole}, true
 	}
 	if literal.Kind == sql.NumberLiteral {
 		f, err := strconv.ParseFloat(literal.Text, 64)
@@ -80,7 +85,8 @@ func foldLiteral(literal *sql.Literal, dialect Dialect) (estimate, bool) {
 	}
 	local, err := dialect.Zone.Parse(literal.Text)
 	n := estimate{int64(local), int64(local)}
-	if utc, _ := pinot.ParseWallClock(literal.Text); dialect.Profile.Has(quirk.ReadsTimestampTextInUTC) {
+	utc, _ := pinot.ParseWallClock(literal.Text)
+	if dialect.Profile.Has(quirk.ReadsTimestampTextInUTC) {
 		// Its planner reads text in UTC, but leaves some of it to the broker's functions.
 		n = estimate{min(n.low, int64(utc)), max(n.high, int64(utc))}.asTimestamp(dialect)
 	}
@@ -133,7 +139,8 @@ func foldConversion(n estimate, apply conversion) (estimate, bool) {
 	for _, d := range []time.Duration{time.Millisecond, time.Second, time.Minute, time.Hour, 24 * time.Hour} {
 		unit := pinot.Unit(d)
 		clock, ok := apply(Clock{Grain: timerange.Grain{Width: unit.Span()}, unit: unit})
-		low, high := unit.Instant(n.low), unit.Instant(n.high)
+		low := unit.Instant(n.low)
+		high := unit.Instant(n.high)
 		if ok && clock.unit != 0 && low >= 0 && high < Storable.End {
 			return estimate{clock.unit.Epoch(clock.Grain.Floor(low)), clock.unit.Epoch(clock.Grain.Floor(high))}, true
 		}
@@ -166,12 +173,13 @@ func PinNow(e sql.Expr, now timerange.Instant) sql.Expr {
 
 func parseDuration(text string) (span timerange.Span, ok bool) {
 	match := isoDuration.FindStringSubmatch(text)
-	if match == nil || text[len(text)-1]|0x20 == 't' {
+	if match == nil || strings.HasSuffix(strings.ToUpper(text), "T") {
 		return 0, false
 	}
 	for i, unit := range []timerange.Span{timerange.Day, timerange.Hour, timerange.Minute, timerange.Second} {
 		if n, err := strconv.Atoi(match[i+1]); err == nil {
-			span, ok = span+timerange.Span(n)*unit, true
+			span = span + timerange.Span(n)*unit
+			ok = true
 		}
 	}
 	return span, ok

@@ -177,7 +177,8 @@ func dateTimeConvert(args []string) conversion {
 	// For text, and in a zone, Pinot rounds a field of the date instead of the epoch.
 	// That is the same only for sizes that divide the next larger field.
 	unit, _ := pinot.ParseUnit(name)
-	if byField := to.pattern != "" || len(args) == 4; byField && nextField[time.Duration(unit)]%time.Duration(length) != 0 {
+	byField := to.pattern != "" || len(args) == 4
+	if byField && nextField[time.Duration(unit)]%time.Duration(length) != 0 {
 		return nil
 	}
 	if to.pattern == "" {
@@ -197,7 +198,9 @@ var nextField = map[time.Duration]time.Duration{
 var epochFunction = regexp.MustCompile(`^(to|from)epoch(seconds|minutes|hours|days)(rounded|bucket|)$`)
 
 func epoch(match, args []string) conversion {
-	direction, name, variant := match[1], match[2], match[3]
+	direction := match[1]
+	name := match[2]
+	variant := match[3]
 	if variant == "" {
 		args = append(args, "1")
 	}
@@ -243,7 +246,8 @@ func parsed(pattern Pattern) conversion {
 	return func(c Clock) (Clock, bool) {
 		_, sortable := pattern.layout()
 		ok := sortable && c.pattern == pattern
-		c.unit, c.pattern = pinot.Millis, ""
+		c.unit = pinot.Millis
+		c.pattern = ""
 		return c, ok
 	}
 }
@@ -276,12 +280,14 @@ func arithmetic(op sql.Operator, args []sql.Expr, dialect Dialect) (sql.Expr, co
 	if len(args) != 2 {
 		return nil, nil
 	}
-	operand, other := args[0], args[1]
+	operand := args[0]
+	other := args[1]
 	if _, constant := wholeNumber(operand); constant && (op == sql.Add || op == sql.Mul) {
 		operand, other = other, operand
 	}
 	if remainder, ok := other.(*sql.Operation); ok && op == sql.Sub && remainder.Op == sql.Mod && remainder.Args[0].String() == operand.String() {
-		op, other = sql.Mod, remainder.Args[1] // x - x % n rounds x down
+		op = sql.Mod
+		other = remainder.Args[1] // x - x % n rounds x down
 	} else if op == sql.Mod {
 		return nil, nil
 	}
@@ -295,7 +301,8 @@ func arithmetic(op sql.Operator, args []sql.Expr, dialect Dialect) (sql.Expr, co
 		}
 		integerDivision := dialect.Profile.Has(quirk.DividesIntegers) && !c.real
 		c, ok := c.compute(op, n, integerDivision)
-		c.real, c.timestamp = !integerDivision, false
+		c.real = !integerDivision
+		c.timestamp = false
 		return c, ok
 	}
 }
@@ -306,11 +313,13 @@ func (c Clock) compute(op sql.Operator, n int64, integerDivision bool) (Clock, b
 	case sql.Mod:
 		return roundToMultiple(strconv.FormatInt(n, 10))(c)
 	case sql.Mul:
-		if ok = n > 0 && int64(c.unit/pinot.Millis)%n == 0; ok {
+		ok = n > 0 && int64(c.unit/pinot.Millis)%n == 0
+		if ok {
 			c.unit /= pinot.Unit(n)
 		}
 	case sql.Div:
-		if c.unit, ok = scale(c.unit, n); ok && integerDivision {
+		c.unit, ok = scale(c.unit, n)
+		if ok && integerDivision {
 			return c.as(c.unit)
 		}
 		c.fraction = true
@@ -319,7 +328,8 @@ func (c Clock) compute(op sql.Operator, n int64, integerDivision bool) (Clock, b
 	case sql.Add:
 		const year = 366 * timerange.Instant(timerange.Day)
 		shift := c.unit.Instant(n)
-		c.shift, ok = c.shift+timerange.Span(shift), shift > -year && shift < year
+		c.shift = c.shift + timerange.Span(shift)
+		ok = shift > -year && shift < year
 	}
 	return c, ok
 }

@@ -32,7 +32,8 @@ func (p Pattern) grain() (grain timerange.Grain, ok bool) {
 	letters := quotedText.ReplaceAllString(string(p), "")
 	for _, field := range patternFields {
 		if strings.ContainsAny(letters, field.letters) {
-			grain, ok = field.grain, true
+			grain = field.grain
+			ok = true
 		}
 		letters = strings.Map(func(r rune) rune {
 			if strings.ContainsRune(field.letters, r) {

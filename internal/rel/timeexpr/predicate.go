@@ -64,7 +64,8 @@ func (c Column) bounds(filter sql.Expr, dialect Dialect) Predicate {
 	case sql.Not:
 		return terms(Predicate.not)[0]
 	}
-	if p, err := c.Compare(operation, dialect); p != nil && err == nil {
+	p, err := c.Compare(operation, dialect)
+	if p != nil && err == nil {
 		return *p
 	}
 	return unknown
@@ -75,16 +76,20 @@ func (c Column) bounds(filter sql.Expr, dialect Dialect) Predicate {
 // filters on rounded times into ranges of the column, and gets those right only
 // for aligned steps of one length in UTC, up to a day.
 func (c Column) Compare(comparison *sql.Operation, dialect Dialect) (*Predicate, error) {
-	op, args := comparison.Op, comparison.Args
+	op := comparison.Op
+	args := comparison.Args
 	if !op.Compares() {
 		return nil, nil
 	}
 	clock, ok := c.Clock(args[0], dialect)
-	if mirror, binary := op.Mirror(); !ok && binary {
-		op, args = mirror, []sql.Expr{args[1], args[0]}
+	mirror, binary := op.Mirror()
+	if !ok && binary {
+		op = mirror
+		args = []sql.Expr{args[1], args[0]}
 		clock, ok = c.Clock(args[0], dialect)
 	}
-	if rounds := roundedByOptimizer(args[0]); !ok || clock.unit == 0 && !clock.raw {
+	rounds := roundedByOptimizer(args[0])
+	if !ok || clock.unit == 0 && !clock.raw {
 		if !ok && rounds && sql.Find(args[0], c.is) != nil {
 			return nil, inexact(comparison)
 		}
@@ -143,7 +148,8 @@ func (c Column) compare(op sql.Operator, clock Clock, args []sql.Expr, dialect D
 		if !ok || !clock.raw && (!start.Empty() || start == end) {
 			return Predicate{}, false
 		}
-		below[i], upTo[i] = before(start), before(end)
+		below[i] = before(start)
+		upTo[i] = before(end)
 	}
 	var p Predicate
 	switch op {
@@ -169,7 +175,8 @@ func (c Column) compare(op sql.Operator, clock Clock, args []sql.Expr, dialect D
 // before holds until the cut.
 func before(cut timerange.Range) Predicate {
 	// The open ends may hold rows, such as the default of a missing time.
-	cut.Start, cut.End = min(cut.Start, Storable.End), max(cut.End, Storable.Start)
+	cut.Start = min(cut.Start, Storable.End)
+	cut.End = max(cut.End, Storable.Start)
 	if cut.Start < Storable.Start {
 		cut.Start = timerange.Min
 	}
@@ -200,10 +207,12 @@ func (c Clock) locate(constant sql.Expr, columnType pinot.DataType, dialect Dial
 	} else {
 		var n estimate
 		n, ok = fold(constant, dialect)
-		if literal, isLiteral := constant.(*sql.Literal); c.timestamp && (!isLiteral || literal.Kind != sql.NumberLiteral) {
+		literal, isLiteral := constant.(*sql.Literal)
+		if c.timestamp && (!isLiteral || literal.Kind != sql.NumberLiteral) {
 			n = n.asTimestamp(dialect)
 		}
-		low, high = c.unit.Instant(n.low), c.unit.Instant(n.high)
+		low = c.unit.Instant(n.low)
+		high = c.unit.Instant(n.high)
 		if c.belowMillisecond() {
 			reaches = timerange.Range{Start: low, End: high + 1}
 			passes = reaches

@@ -9,8 +9,10 @@ type footprint struct {
 func (f *footprint) add(part *Part) {
 	f.bytes += part.bytes
 	for i := range part.columns {
-		if d := part.columns[i].dictionary; d != nil {
-			if f.users[d]++; f.users[d] == 1 {
+		d := part.columns[i].dictionary
+		if d != nil {
+			f.users[d]++
+			if f.users[d] == 1 {
 				f.bytes += d.bytes
 			}
 		}
@@ -20,8 +22,10 @@ func (f *footprint) add(part *Part) {
 func (f *footprint) remove(part *Part) {
 	f.bytes -= part.bytes
 	for i := range part.columns {
-		if d := part.columns[i].dictionary; d != nil {
-			if f.users[d]--; f.users[d] == 0 {
+		d := part.columns[i].dictionary
+		if d != nil {
+			f.users[d]--
+			if f.users[d] == 0 {
 				f.bytes -= d.bytes
 				delete(f.users, d)
 			}

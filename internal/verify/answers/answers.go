@@ -65,13 +65,15 @@ func Ask(ctx context.Context, client *http.Client, url string, query Query) (*Re
 	}
 	defer func() { _ = response.Body.Close() }()
 	reply := &Reply{Status: response.StatusCode, Header: response.Header}
-	if reply.Body, err = io.ReadAll(response.Body); err != nil {
+	reply.Body, err = io.ReadAll(response.Body)
+	if err != nil {
 		return nil, err
 	}
 	reply.Took = time.Since(began)
 	decoder := json.NewDecoder(bytes.NewReader(reply.Body))
 	decoder.UseNumber()
-	if err := decoder.Decode(reply); err != nil && reply.Status == http.StatusOK {
+	err = decoder.Decode(reply)
+	if err != nil && reply.Status == http.StatusOK {
 		return nil, fmt.Errorf("the reply from %s is not a query's: %w", url, err)
 	}
 	return reply, nil
@@ -128,7 +130,8 @@ func Diff(got, want *Reply, tolerance Tolerance) error {
 		}
 		return fmt.Errorf("got failure %v with HTTP %d, want %v with HTTP %d", got.Err(), got.Status, want.Err(), want.Status) //nolint:errorlint // one may be nil
 	}
-	a, b := got.ResultTable, want.ResultTable
+	a := got.ResultTable
+	b := want.ResultTable
 	switch {
 	case !slices.Equal(a.DataSchema.ColumnNames, b.DataSchema.ColumnNames),
 		!slices.Equal(a.DataSchema.ColumnDataTypes, b.DataSchema.ColumnDataTypes):
@@ -184,7 +187,8 @@ func (t Tolerance) SameRow(a, b []any) bool {
 	for i := range min(len(a), len(b)) {
 		x, isNumber := a[i].(json.Number)
 		y, _ := b[i].(json.Number)
-		if inexact := isReal(x) && isReal(y) || t.Relative[i] > 0 && isNumber && y != ""; inexact {
+		inexact := isReal(x) && isReal(y) || t.Relative[i] > 0 && isNumber && y != ""
+		if inexact {
 			f, _ := x.Float64()
 			g, _ := y.Float64()
 			if math.Abs(f-g) > max(t.Absolute[i], max(t.Relative[i], 1e-9)*max(math.Abs(f), math.Abs(g))) {

@@ -18,18 +18,18 @@ import (
 	"decant/internal/verify/answers"
 )
 
-// trial is one query, answered both ways.
-type trial struct {
+// comparison is one query, answered both ways.
+type comparison struct {
 	sql                   string
 	plan                  *plan.Plan
 	fromViews, fromBroker *answers.Reply
 
-	proof standard // by which a difference convicts
-	found error    // such a difference
+	convicting standard // by which a difference proves the view wrong
+	fault      error    // the difference by that standard, if there is one
 }
 
-func (t *trial) difference(by standard) error {
-	return diff(t.plan.Program(), t.fromViews, t.fromBroker, by)
+func (c *comparison) difference(by standard) error {
+	return diff(c.plan.Program(), c.fromViews, c.fromBroker, by)
 }
 
 const optionView = "materializedView"
@@ -58,26 +58,29 @@ func optionsOf(sample broker.Sample) pinot.Options {
 
 const optionRewrite = "enableMaterializedViewRewrite"
 
-// complete gets the answers that a sample lacks, both with the caller's rights.
-func (v *Verifier) complete(ctx context.Context, sample broker.Sample, client *pinot.Client, asked *sql.Select, options pinot.Options) (*trial, error) {
-	t := &trial{sql: asked.String(), plan: sample.Plan, proof: standard{upTo: summed}}
+// answerBothWays gets the answers that a sample lacks, both with the caller's rights.
+func (v *Verifier) answerBothWays(ctx context.Context, sample broker.Sample, client *pinot.Client, asked *sql.Select, options pinot.Options) (*comparison, error) {
+	c := &comparison{sql: asked.String(), plan: sample.Plan, convicting: standard{upTo: summed}}
 	var err error
 	if sample.FromViews == nil {
-		if sample.FromViews, err = v.Queries.Rerun(ctx, sample); err != nil {
+		sample.FromViews, err = v.Queries.Rerun(ctx, sample)
+		if err != nil {
 			return nil, fmt.Errorf("run the plan: %w", err)
 		}
 	}
-	if t.fromViews, err = decode(sample.FromViews); err != nil {
+	c.fromViews, err = decode(sample.FromViews)
+	if err != nil {
 		return nil, err
 	}
 	if sample.FromBroker == nil {
 		options = options.With(optionRewrite, "false") // Pinot's own views may serve stale buckets
-		if sample.FromBroker, err = ask(ctx, client.As(sample.Caller), pinot.Query{Table: t.plan.Table, SQL: t.sql, Options: options}); err != nil {
+		sample.FromBroker, err = ask(ctx, client.As(sample.Caller), pinot.Query{Table: c.plan.Table, SQL: c.sql, Options: options})
+		if err != nil {
 			return nil, fmt.Errorf("ask the broker: %w", err)
 		}
 	}
-	t.fromBroker, err = decode(sample.FromBroker)
-	return t, err
+	c.fromBroker, err = decode(sample.FromBroker)
+	return c, err
 }
 
 // maxReply is the most of a broker's reply that is read. A longer one fails to decode.
@@ -108,7 +111,8 @@ func decode(body []byte) (*answers.Reply, error) {
 	reply.Status = http.StatusOK // any other comes with no columns
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
-	switch err := errors.Join(decoder.Decode(&reply), reply.Err()); {
+	err := errors.Join(decoder.Decode(&reply), reply.Err())
+	switch {
 	case err != nil:
 		return nil, err
 	case len(reply.ResultTable.DataSchema.ColumnNames) == 0:
