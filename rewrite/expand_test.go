@@ -76,12 +76,12 @@ func TestPlainViewsAreWrittenOutWhereverTheyAreNamed(t *testing.T) {
 		"WITH T AS (SELECT 1) SELECT b FROM named":      "view named reads t, which WITH hides here; give the WITH query another name",
 	} {
 		read, err := readByName(t.Context(), t, snapshot, query)
-		got := fmt.Sprint(strings.TrimPrefix(read.SQL, "SET useMultistageEngine = 'true'; "), " reads ", read.Tables)
-		if read.ReadsElsewhere {
-			got += " and elsewhere"
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(strings.TrimPrefix(read.SQL, "SET useMultistageEngine = 'true'; "), " reads ", read.Tables)
 		}
-		if err != nil {
-			got = err.Error()
+		if err == nil && read.ReadsElsewhere {
+			got += " and elsewhere"
 		}
 		if got != want {
 			t.Errorf("%s\ngot  %s\nwant %s", query, got, want)
