@@ -38,7 +38,8 @@ func TestAViewReadByNameHasEveryRow(t *testing.T) {
 			t.Errorf("%s\n%v", query, err)
 		}
 		if strings.Contains(string(got.Body), `"ranges"`) != planned || got.Result() != "VIEW_READ; view="+view {
-			t.Errorf("%s\nshould be planned: %t; got %s: %.600s", query, planned, got.Result(), got.Body)
+			explained := d.query(t, answers.Query{SQL: "EXPLAIN ANALYZE REWRITE " + strings.ReplaceAll(query, "@", view), Options: options})
+			t.Errorf("%s\nshould be planned: %t; got %s: %.600s", query, planned, got.Result(), explained.Body)
 		}
 	}
 	throughPlanner := []string{

@@ -120,6 +120,12 @@ func (c *composition) onBase() *sql.Select {
 // selectGroups completes a query that selects some of the view's rows, each of which is a group.
 func (c *composition) selectGroups(s *sql.Select) {
 	s.GroupBy = c.view.KeyExprs()
+	// A key is grouped by with the cast that its column has, if the query shows that column.
+	for _, name := range rel.Columns(c.block.Keys...) {
+		if key := rel.IndexOf(s.GroupBy, c.view.Column(name).Expr.Expr); key >= 0 {
+			s.GroupBy[key] = c.column(sql.Col(name))
+		}
+	}
 	s.Having = c.view.Having.Expr
 	if s.Having != nil && c.multiStage {
 		c.refuse("the multi-stage engine may test the view's HAVING in another way")

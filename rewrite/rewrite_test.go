@@ -205,6 +205,12 @@ func (w *world) run(t *testing.T, d *datadriven.TestData) string {
 			fmt.Fprintf(&out, "%s\n    %s %s\n", line, step.Kind, step.Subject)
 		}
 		return toDays.Replace(out.String())
+	case "byname":
+		var out strings.Builder
+		for line := range strings.SplitSeq(input, "\n") {
+			fmt.Fprintf(&out, "%s\n    %s\n", line, w.byName(t, line))
+		}
+		return toDays.Replace(out.String())
 	case "needs":
 		var out strings.Builder
 		for line := range strings.SplitSeq(input, "\n") {

@@ -30,10 +30,16 @@ func (p *Pipeline) answerByName(ctx context.Context, q *Query, snapshot *catalog
 	if err := p.Views.Check(ctx, read); err != nil {
 		return err
 	}
-	if q.Problem == nil && p.planByName(ctx, q, read, answer, run) == nil {
+	unplanned := q.Problem
+	if unplanned == nil {
+		unplanned = p.planByName(ctx, q, read, answer, run)
+	}
+	if unplanned == nil {
 		return nil
 	}
-	answer.Plan, answer.Composed = nil, nil
+	answer.Plan = nil
+	answer.Composed = nil
+	answer.unplanned = unplanned
 	if answer.explainsOnly {
 		return nil
 	}
@@ -46,8 +52,6 @@ func (p *Pipeline) answerByName(ctx context.Context, q *Query, snapshot *catalog
 	return err
 }
 
-var errNoPlan = errors.New("the query is left to Pinot")
-
 // planByName writes plain views out first, so that what they read is matched like any query.
 func (p *Pipeline) planByName(ctx context.Context, q *Query, read *byname.Read, answer *Answer, run runner) error {
 	request := q.Request
@@ -55,7 +59,7 @@ func (p *Pipeline) planByName(ctx context.Context, q *Query, read *byname.Read, 
 		var ok bool
 		request, ok = rewrite.ExpandPlain(ctx, request, read.Snapshot)
 		if !ok {
-			return errNoPlan
+			return errors.New("with its plain views written out, it is more than one query of one table")
 		}
 	}
 	table, err := request.Table()
@@ -67,7 +71,7 @@ func (p *Pipeline) planByName(ctx context.Context, q *Query, read *byname.Read, 
 		return p.rewrite(ctx, q, request, answer, run)
 	}
 	if _, ready := p.Views.Ready(ctx, read, view); ready {
-		return errNoPlan // Pinot reads it with no trip to the base table
+		return errors.New("the view needs nothing from its base table")
 	}
 
 	decision := p.confirmed(ctx, request, func() *rewrite.Decision { return rewrite.DecideByName(ctx, request, view.View, p.Monitor.Table) })

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"decant/internal/pinot"
@@ -29,7 +30,7 @@ func (p *Pipeline) Explain(ctx context.Context, q *Query, analyze bool, visible 
 	case answer.Failure != nil:
 		return nil, answer.Failure
 	case len(answer.Named) > 0 && answer.Plan == nil:
-		const detail = "Pinot runs the query on the stored rows of its views, which are first brought up to date unless they are a snapshot"
+		detail := fmt.Sprintf("Pinot runs the query on its views' stored rows, since no plan serves it: %v", answer.unplanned)
 		return []plan.Step{{Kind: string(plan.ByName), Subject: string(answer.Named[0].Name), Detail: detail}}, nil
 	}
 	verdicts := slices.DeleteFunc(answer.verdicts, func(verdict rewrite.Verdict) bool { return !visible(verdict.View) })

@@ -65,6 +65,7 @@ type Answer struct {
 
 	// The rest is for EXPLAIN. Nothing is measured while measures is nil.
 	explainsOnly bool
+	unplanned    error // why a query that names views has no Plan
 	verdicts     []rewrite.Verdict
 	measures     map[plan.Node]plan.Measure
 }
