@@ -47,7 +47,8 @@ func (c *Catalog) Snapshot() *Snapshot { return c.snapshot.Load() }
 
 // ID tells this catalog's storage tables from others'. It is empty until Sync has succeeded.
 func (c *Catalog) ID() ID {
-	if id := c.id.Load(); id != nil {
+	id := c.id.Load()
+	if id != nil {
 		return *id
 	}
 	return ""
@@ -99,9 +100,11 @@ func (c *Catalog) change(ctx context.Context, id ID, edit func(*Snapshot) (*Entr
 			if !errors.Is(err, kv.ErrConflict) {
 				return err
 			}
-			if now, err := c.store.Get(ctx, revisionKey); err != nil {
+			now, err := c.store.Get(ctx, revisionKey)
+			if err != nil {
 				return err
-			} else if now.Version == before.revision {
+			}
+			if now.Version == before.revision {
 				return ErrLeaseLost // the only other thing that a change depends on
 			}
 		}
@@ -137,7 +140,8 @@ func (c *Catalog) Create(ctx context.Context, view *View, reads ...*Entry) error
 		}
 	}
 	return c.change(ctx, view.ID, func(s *Snapshot) (*Entry, []kv.Write, error) {
-		switch named := s.Object(view.Name); {
+		named := s.Object(view.Name)
+		switch {
 		case slices.ContainsFunc(reads, func(read *Entry) bool { return s.View(read.ID) == nil }):
 			return nil, nil, ErrInputGone
 		case named == nil && view.Replaces != "":
@@ -160,7 +164,8 @@ func (c *Catalog) Alter(ctx context.Context, id ID, edit func(*View) error) erro
 		if s.View(id) == nil {
 			return nil, nil, ErrNotFound
 		}
-		entry, view := *s.View(id), *s.View(id).View
+		entry := *s.View(id)
+		view := *s.View(id).View
 		entry.View = &view
 		err := edit(&view)
 		return &entry, []kv.Write{put(viewKey(id), &view)}, err
@@ -174,11 +179,13 @@ func (c *Catalog) Drop(ctx context.Context, id ID) error {
 		if s.View(id) == nil {
 			return nil, nil, ErrNotFound
 		}
-		if readers := s.Readers(s.View(id)); len(readers) > 0 {
+		readers := s.Readers(s.View(id))
+		if len(readers) > 0 {
 			return nil, nil, fmt.Errorf("%w, such as %s", ErrRead, readers[0].Name)
 		}
 		writes := removeView(s.View(id).View)
-		if next := s.Replacement(id); next != nil {
+		next := s.Replacement(id)
+		if next != nil {
 			writes = append(writes, removeView(next.View)...)
 		}
 		return nil, writes, nil
@@ -230,7 +237,8 @@ func (c *Catalog) Tidy(ctx context.Context) error {
 		err = c.Sync(ctx)
 	}
 	for _, head := range heads {
-		if id := idOf(head); err == nil && c.Snapshot().View(id) == nil {
+		id := idOf(head)
+		if err == nil && c.Snapshot().View(id) == nil {
 			err = c.removeBuckets(ctx, id)
 		}
 	}

@@ -36,7 +36,8 @@ func (s *Snapshot) inOrder(names []pinot.TableName) []*Entry {
 	var visit func([]pinot.TableName)
 	visit = func(names []pinot.TableName) {
 		for _, name := range names {
-			if entry := s.Object(name); !seen[entry] {
+			entry := s.Object(name)
+			if !seen[entry] {
 				seen[entry] = true
 				visit(entry.Inputs())
 				ordered = append(ordered, entry)
@@ -69,7 +70,8 @@ func (s *Snapshot) Sources(names ...pinot.TableName) (tables []pinot.TableName, 
 	var visit func([]pinot.TableName)
 	visit = func(names []pinot.TableName) {
 		for _, name := range names {
-			switch entry := s.Object(name); {
+			entry := s.Object(name)
+			switch {
 			case entry == nil:
 				tables = appendNew(tables, name)
 			case seen[entry]:

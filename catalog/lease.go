@@ -82,7 +82,8 @@ func (c *Catalog) Hold(ctx context.Context, id ID, now time.Time, patience time.
 	if patience > 0 {
 		renewing.Go(func() { cancel(lease.keep(work, patience)) })
 	}
-	if err = f(work, lease); err != nil && work.Err() != nil {
+	err = f(work, lease)
+	if err != nil && work.Err() != nil {
 		err = context.Cause(work)
 	}
 	cancel(nil)
@@ -102,7 +103,8 @@ func (l *Lease) keep(ctx context.Context, patience time.Duration) error {
 		// A renewal that was cut short would leave the lease's version unknown.
 		bounded, done := context.WithTimeout(context.WithoutCancel(ctx), patience/2)
 		err := l.Renew(bounded)
-		if done(); errors.Is(err, ErrLeaseLost) {
+		done()
+		if errors.Is(err, ErrLeaseLost) {
 			return err
 		}
 	}

@@ -56,10 +56,14 @@ func decodeView(record kv.Entry) (*View, error) {
 		return nil, damaged(record, err)
 	}
 	view := stored.View
-	if old := stored.General; old != nil {
-		view.WholeInputs, view.Outputs = old.Inputs, old.Outputs
-		view.MultiStage, view.Nulls = old.MultiStage, old.Nulls
-		view.BaseAlias, view.Division = old.Alias, old.Why
+	old := stored.General
+	if old != nil {
+		view.WholeInputs = old.Inputs
+		view.Outputs = old.Outputs
+		view.MultiStage = old.MultiStage
+		view.Nulls = old.Nulls
+		view.BaseAlias = old.Alias
+		view.Division = old.Why
 	}
 	return &view, nil
 }

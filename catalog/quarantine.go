@@ -18,7 +18,8 @@ func (s *Snapshot) quarantined(view *Entry) *Entry {
 
 // CheckQuarantine fails if a view is quarantined, or one that it reads.
 func (s *Snapshot) CheckQuarantine(view *Entry) error {
-	if wrong := s.quarantined(view); wrong != nil {
+	wrong := s.quarantined(view)
+	if wrong != nil {
 		return fmt.Errorf("view %[1]s is quarantined: verification found it wrong, or a view that it was built from; "+
 			"REFRESH MATERIALIZED VIEW %[1]s rebuilds it", wrong.Name)
 	}

@@ -83,7 +83,8 @@ func (c *Catalog) checkHeader(ctx context.Context) (ID, error) {
 	if entry.Version == kv.Absent {
 		write := put(headerKey, header{Format: format, ID: NewID()})
 		write.Expect = kv.Absent
-		if _, err := c.store.Commit(ctx, write); err != nil && !errors.Is(err, kv.ErrConflict) {
+		_, err := c.store.Commit(ctx, write)
+		if err != nil && !errors.Is(err, kv.ErrConflict) {
 			return "", err
 		}
 		return c.checkHeader(ctx)

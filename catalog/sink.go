@@ -38,7 +38,8 @@ func (s Sink) collides(other Sink) bool {
 	if s.Path == "" || other.Path == "" {
 		return s.Topic == other.Topic && slices.ContainsFunc(s.Brokers, func(broker string) bool { return slices.Contains(other.Brokers, broker) })
 	}
-	a, b := s.Path+string(filepath.Separator), other.Path+string(filepath.Separator)
+	a := s.Path + string(filepath.Separator)
+	b := other.Path + string(filepath.Separator)
 	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
 }
 
@@ -80,7 +81,8 @@ func (s *Snapshot) has(id ID) bool { return s.View(id) != nil || s.ViewOf(id) !=
 
 // Admits says why a sink cannot be added, or gives nil.
 func (s *Snapshot) Admits(sink Sink) error {
-	if _, view := s.SinkNamed(sink.Name); view != nil {
+	_, view := s.SinkNamed(sink.Name)
+	if view != nil {
 		return ErrSinkExists
 	}
 	for other := range s.Sinks() {

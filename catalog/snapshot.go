@@ -119,7 +119,8 @@ func (s *Snapshot) Storing(table pinot.TableName) *Entry {
 
 // Named finds a materialized view as Object does.
 func (s *Snapshot) Named(name pinot.TableName) *Entry {
-	if entry := s.Object(name); entry != nil && !entry.Plain {
+	entry := s.Object(name)
+	if entry != nil && !entry.Plain {
 		return entry
 	}
 	return nil
@@ -127,7 +128,8 @@ func (s *Snapshot) Named(name pinot.TableName) *Entry {
 
 // Object finds a view, plain or not, by name, in any letter case and with or without _OFFLINE.
 func (s *Snapshot) Object(name pinot.TableName) *Entry {
-	if bare, half := name.SplitType(); half == pinot.Offline {
+	bare, half := name.SplitType()
+	if half == pinot.Offline {
 		name = bare
 	}
 	return s.byName[name.Fold()]

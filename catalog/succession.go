@@ -10,7 +10,8 @@ import (
 
 // Replacement finds the view that is being built to take another's place, or gives nil.
 func (s *Snapshot) Replacement(id ID) *Entry {
-	if i := slices.IndexFunc(s.Views, func(entry *Entry) bool { return entry.Replaces == id }); i >= 0 {
+	i := slices.IndexFunc(s.Views, func(entry *Entry) bool { return entry.Replaces == id })
+	if i >= 0 {
 		return s.Views[i]
 	}
 	return nil
@@ -59,7 +60,8 @@ func (s *Snapshot) ReadsNulls(view *View) bool {
 
 // Swap gives a replacement its name, and removes the view that had it. Sinks move over.
 func (c *Catalog) Swap(ctx context.Context, id ID) error {
-	if replacement := c.Snapshot().View(id); replacement != nil {
+	replacement := c.Snapshot().View(id)
+	if replacement != nil {
 		if err := c.passOnQuarantine(ctx, replacement.Replaces); err != nil {
 			return err
 		}
@@ -68,12 +70,15 @@ func (c *Catalog) Swap(ctx context.Context, id ID) error {
 		if s.View(id) == nil {
 			return nil, nil, ErrNotFound
 		}
-		entry, view := *s.View(id), *s.View(id).View
+		entry := *s.View(id)
+		view := *s.View(id).View
 		old := s.View(view.Replaces)
 		if old == nil {
 			return &entry, nil, nil // another instance was quicker
 		}
-		entry.View, view.Replaces, view.Sinks = &view, "", old.Sinks
+		entry.View = &view
+		view.Replaces = ""
+		view.Sinks = old.Sinks
 		return &entry, append(removeView(old.View), put(viewKey(id), &view)), s.CheckSuccessor(old, &view)
 	})
 }

@@ -66,7 +66,7 @@ func (m *Monitor) Confirm(ctx context.Context, name pinot.TableName, need Need) 
 // await reports whether the need was met in time. Once a wait has been in vain, no
 // query waits again until a check succeeds, so an outage delays only its first queries.
 func (w *watch) await(ctx context.Context, need Need) bool {
-	timeout := time.NewTimer(w.Wait)
+	timeout := time.NewTimer(w.monitor.Wait)
 	defer timeout.Stop()
 	for first := true; ; first = false {
 		checked, stalled, advanced := w.checkState(need.Scope)
@@ -120,7 +120,8 @@ func (w *watch) advance(table *Table, scope Scope, at time.Time) {
 	if at.After(table.sealedChecked) {
 		table.sealedChecked = at
 	}
-	w.stalled[scope], w.stalled[SealedOnly] = false, false
+	w.stalled[scope] = false
+	w.stalled[SealedOnly] = false
 	close(w.advanced)
 	w.advanced = make(chan struct{})
 }
@@ -140,7 +141,7 @@ func (w *watch) keepConfirming(ctx context.Context, scope Scope) {
 			return
 		case <-w.asked[scope]:
 		}
-		began := w.Now()
+		began := w.monitor.Now()
 		latest := w.latestScan.Load()
 		if latest != nil && w.stillHolds(ctx, latest, scope) {
 			w.vouch(scope, began)
@@ -168,6 +169,6 @@ func (w *watch) stillHolds(ctx context.Context, scan *scanned, scope Scope) bool
 		return true
 	}
 	// Brokers move a hybrid table's boundary with no trace in ZooKeeper.
-	boundary, err := Boundary(ctx, table, w.Client.EachBroker(w.name)...)
+	boundary, err := Boundary(ctx, table, w.monitor.Client.EachBroker(w.name)...)
 	return err == nil && boundary == scan.inventory.Boundary
 }

@@ -70,7 +70,7 @@ func confirming(t *testing.T, controller *fakeController, wait time.Duration) *w
 }
 
 func confirmNow(ctx context.Context, w *watch) error {
-	return w.Confirm(ctx, w.name, Need{Scope: Everything, Since: w.Now()})
+	return w.monitor.Confirm(ctx, w.name, Need{Scope: Everything, Since: w.monitor.Now()})
 }
 
 func TestOnlyAMovedCounterCostsAScan(t *testing.T) {
@@ -92,7 +92,7 @@ func TestOnlyAMovedCounterCostsAScan(t *testing.T) {
 func TestARecentCheckIsNotRepeated(t *testing.T) {
 	controller := &fakeController{}
 	w := confirming(t, controller, time.Minute)
-	if err := w.Confirm(t.Context(), w.name, Need{Since: w.Now().Add(-time.Hour)}); err != nil {
+	if err := w.monitor.Confirm(t.Context(), w.name, Need{Since: w.monitor.Now().Add(-time.Hour)}); err != nil {
 		t.Fatal(err)
 	}
 	if len(w.asked[Everything]) > 0 || controller.counterReads.Load() > 0 {
@@ -116,7 +116,7 @@ func TestAnOutageDelaysOnlyItsFirstQueries(t *testing.T) {
 	if confirmNow(t.Context(), w) == nil {
 		t.Fatal("the table was confirmed with no controller")
 	}
-	w.Wait = time.Hour // so that the test hangs if the next query waits
+	w.monitor.Wait = time.Hour // so that the test hangs if the next query waits
 	if confirmNow(t.Context(), w) == nil {
 		t.Fatal("the table was confirmed with no controller")
 	}

@@ -27,7 +27,7 @@ var harmlessSettings = []harmless{
 		schema.enableColumnBasedNullHandling schema.field.dataType schema.field.fieldType schema.field.singleValueField
 		schema.field.notNull schema.field.defaultNullValue schema.field.transformFunction schema.field.format
 		ingestionConfig.transformConfigs upsertConfig.mode query.expressionOverrideMap.*`},
-	{because: "it changes only distinct counts and percentiles, which only a general view stores, and its fingerprint holds it", paths: `
+	{because: "it changes only distinct counts and percentiles, which only a view that stores rows has, and its fingerprint holds it", paths: `
 		query.useApproximateFunction`},
 	{because: "it shows in the segments' time ranges and the hybrid boundary, which are compared with each bucket", paths: `
 		segmentsConfig.timeColumnName segmentsConfig.timeType segmentsConfig.segmentPushFrequency segmentsConfig.segmentPushType`},
@@ -65,7 +65,7 @@ var harmlessSettings = []harmless{
 	{because: "it acts only under a query option, with which a query is forwarded", paths: `tableSamplers`},
 	{because: "it only puts off what a reload does to added columns, and buckets that read those follow reloads", paths: `
 		tableIndexConfig.skipSegmentPreprocess`},
-	{because: "Pinot refuses to change it on an upsert table, and a general view's fingerprint holds it", paths: `schema.primaryKeyColumns`},
+	{because: "Pinot refuses to change it on an upsert table, and the fingerprint of a view that stores rows holds it", paths: `schema.primaryKeyColumns`},
 	{because: "it is how servers keep an upsert table's keys, and a bucket's proof counts the rows that are live", paths: `
 		upsertConfig.hashFunction upsertConfig.snapshot upsertConfig.enableSnapshot upsertConfig.preload upsertConfig.enablePreload
 		upsertConfig.consistencyMode upsertConfig.upsertViewRefreshIntervalMs upsertConfig.newSegmentTrackingTimeMs`},

@@ -76,7 +76,8 @@ func takeInventory(ctx context.Context, client *pinot.Client, cluster pinot.Clus
 	table, err := client.Table(ctx, name)
 	if errors.Is(err, pinot.ErrNoTable) {
 		return &Inventory{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	inv := &Inventory{Table: table}

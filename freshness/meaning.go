@@ -19,7 +19,8 @@ func checkBase(view *catalog.View, table *pinot.Table) error {
 		return reason.BaseChanged.Errorf("table %s does not exist", view.Base)
 	}
 	for name, was := range view.Reads {
-		if field, _ := table.Schema.Field(name); field.Name != name || field.Type != was || field.MultiValue() {
+		field, _ := table.Schema.Field(name)
+		if field.Name != name || field.Type != was || field.MultiValue() {
 			return reason.BaseChanged.Errorf("table %s no longer has the %s column %s", view.Base, was, name)
 		}
 	}
@@ -95,7 +96,8 @@ func hashSettings(view *catalog.View, table *pinot.Table) catalog.Hash {
 	}
 	_ = encode([]bool{table.Upsert(), table.Hybrid()})
 	for _, setting := range settingsThatCount(table, view.Query) {
-		if _, read := view.Reads[setting.Column]; read || setting.Column == "" {
+		_, read := view.Reads[setting.Column]
+		if read || setting.Column == "" {
 			_ = encode(setting)
 		}
 	}

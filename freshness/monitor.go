@@ -79,7 +79,8 @@ func NewMonitor(config Config) *Monitor {
 
 // Cluster is the cluster's name and release, as last read.
 func (m *Monitor) Cluster(ctx context.Context) (pinot.Cluster, error) {
-	if cluster := m.cluster.Load(); cluster != nil {
+	cluster := m.cluster.Load()
+	if cluster != nil {
 		return *cluster, nil
 	}
 	return m.readCluster(ctx)
@@ -226,7 +227,8 @@ func (m *Monitor) Check(ctx context.Context, base pinot.TableName, audit bool) (
 
 // CheckAfter gives a table as a scan that began after a time found it.
 func (m *Monitor) CheckAfter(ctx context.Context, name pinot.TableName, after time.Time) (*Table, error) {
-	if table := m.watch(name).current(); table.Checked.After(after) {
+	table := m.watch(name).current()
+	if table.Checked.After(after) {
 		return table, nil
 	}
 	return m.Check(ctx, name, false)
@@ -237,9 +239,11 @@ func (m *Monitor) CheckAfter(ctx context.Context, name pinot.TableName, after ti
 func (m *Monitor) Settings(ctx context.Context, tables []pinot.TableName) (*pinot.Settings, error) {
 	var failure error
 	for _, name := range tables {
-		if table := m.watch(name).current(); table.Settings != nil {
+		table := m.watch(name).current()
+		if table.Settings != nil {
 			return table.Settings, nil
-		} else if !errors.Is(table.Err, pinot.ErrNoData) {
+		}
+		if !errors.Is(table.Err, pinot.ErrNoData) {
 			failure = cmp.Or(table.Err, errors.New("they have not been probed yet"))
 		}
 	}

@@ -26,7 +26,7 @@ func (w *watch) run(ctx context.Context) {
 	}
 	running.Go(func() {
 		// Without queries, a change must still be noticed for views to be refreshed.
-		for clock.Sleep(ctx, w.PollInterval) == nil {
+		for clock.Sleep(ctx, w.monitor.PollInterval) == nil {
 			signal(w.asked[Everything])
 		}
 	})
@@ -41,7 +41,7 @@ func (w *watch) keepScanning(ctx context.Context) {
 	for changed := true; ctx.Err() == nil; {
 		err := w.scan(ctx, w.doubted.Swap(false))
 		if err != nil && !failing && ctx.Err() == nil {
-			w.Log.Warn("cannot scan the base table; after a change, its views are unused until that works", "table", w.name, "error", err)
+			w.monitor.Log.Warn("cannot scan the base table; after a change, its views are unused until that works", "table", w.name, "error", err)
 		}
 		failing = err != nil
 		w.subscribe(ctx)
@@ -51,7 +51,7 @@ func (w *watch) keepScanning(ctx context.Context) {
 		}
 		switch {
 		case failing:
-			_ = clock.Sleep(ctx, min(w.PollInterval, followUp))
+			_ = clock.Sleep(ctx, min(w.monitor.PollInterval, followUp))
 			changed = true
 		case changed && latest.mark != nil:
 			changed = w.awaitChange(ctx, followUp)
@@ -74,7 +74,7 @@ func (w *watch) tendUntilScanIsDue(ctx context.Context) (changed bool) {
 	for {
 		interval := tendInterval
 		if w.current().Settings == nil {
-			interval = w.PollInterval // a table's first rows reach its brokers with no event
+			interval = w.monitor.PollInterval // a table's first rows reach its brokers with no event
 		}
 		if w.awaitChange(ctx, interval) {
 			return true
@@ -82,7 +82,7 @@ func (w *watch) tendUntilScanIsDue(ctx context.Context) (changed bool) {
 		latest := w.latestScan.Load()
 		_, polled := latest.mark.(*counters)
 		couldListen := polled && w.subscription.Load().live()
-		if couldListen || w.Now().Sub(latest.began) >= safetyInterval || w.tend(ctx) != nil {
+		if couldListen || w.monitor.Now().Sub(latest.began) >= safetyInterval || w.tend(ctx) != nil {
 			return false
 		}
 	}
@@ -111,7 +111,9 @@ func (w *watch) awaitChange(ctx context.Context, d time.Duration) (changed bool)
 
 // subscribe keeps the subscription, or makes one that fits the table.
 func (w *watch) subscribe(ctx context.Context) {
-	listener, cluster, old := w.listener.Load(), w.cluster.Load(), w.subscription.Load()
+	listener := w.monitor.listener.Load()
+	cluster := w.monitor.cluster.Load()
+	old := w.subscription.Load()
 	if listener == nil || cluster == nil {
 		return
 	}

@@ -31,7 +31,8 @@ func (s *Status) Proof(buckets []*Bucket) Proof {
 	var notHeld []sql.Expr
 	for _, bucket := range buckets {
 		proof.Rows += bucket.SourceRows
-		ranges, held = append(ranges, bucket.Range), append(held, bucket.Held...)
+		ranges = append(ranges, bucket.Range)
+		held = append(held, bucket.Held...)
 		if len(bucket.Added) > 0 { // which another of the buckets may hold
 			added := sql.Apply(sql.And, s.TimeFilter(timerange.Set{bucket.Range}), pinot.InSegments(Names(bucket.Added)))
 			notHeld = append(notHeld, sql.Apply(sql.Not, added))

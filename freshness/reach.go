@@ -75,7 +75,8 @@ func (s *Status) Sources(r timerange.Range) []Segment {
 	}
 	var sources []Segment
 	for i := range s.Inventory.Sealed {
-		if segment := &s.Inventory.Sealed[i]; s.Reach(segment).Overlaps(r) {
+		segment := &s.Inventory.Sealed[i]
+		if s.Reach(segment).Overlaps(r) {
 			sources = append(sources, *segment)
 		}
 	}

@@ -50,7 +50,7 @@ func placementOf(segments []Segment) (sum catalog.Hash) {
 	return sum
 }
 
-// inputsPlacement covers where the segments of a general view's other tables are.
+// inputsPlacement covers where the segments of the view's other tables are.
 func (s *Status) inputsPlacement() (sum catalog.Hash) {
 	if s.Inputs != nil {
 		for _, inventory := range s.Inputs.Tables {

@@ -40,14 +40,14 @@ func (w *watch) exclusively(ctx context.Context, f func(context.Context) error) 
 // scan takes a new inventory. With audit set it also runs the proofs of the views' buckets.
 func (w *watch) scan(ctx context.Context, audit bool) error {
 	return w.exclusively(ctx, func(ctx context.Context) error {
-		began := w.Now()
-		cluster, err := w.Cluster(ctx)
+		began := w.monitor.Now()
+		cluster, err := w.monitor.Cluster(ctx)
 		if err != nil {
 			return err
 		}
 		z := w.znodes(cluster)
 		mark := w.takeMark(ctx, cluster, z)
-		inventory, err := takeInventory(ctx, w.Client, cluster, w.name)
+		inventory, err := takeInventory(ctx, w.monitor.Client, cluster, w.name)
 		if err != nil {
 			return err
 		}
@@ -70,12 +70,12 @@ func (w *watch) checkBrokers(ctx context.Context, audit bool) error {
 	if table.Inventory.Table == nil {
 		return nil
 	}
-	due := w.Now().Sub(w.probed) >= probeInterval
+	due := w.monitor.Now().Sub(w.probed) >= probeInterval
 	if due && !w.probed.IsZero() {
-		_, _ = w.readCluster(ctx) // Pinot may have been upgraded; if this fails, the last answer stays
+		_, _ = w.monitor.readCluster(ctx) // Pinot may have been upgraded; if this fails, the last answer stays
 	}
 	if due || table.Settings == nil {
-		w.probe(ctx, *w.cluster.Load(), table.Inventory.Table)
+		w.probe(ctx, *w.monitor.cluster.Load(), table.Inventory.Table)
 	}
 	if audit || due && (table.Inventory.Table.Upsert() || len(w.distrusted) > 0) {
 		return w.audit(ctx)
@@ -87,7 +87,8 @@ func (w *watch) checkBrokers(ctx context.Context, audit bool) error {
 // name one other than its namesake.
 func (w *watch) znodes(cluster pinot.Cluster) znodes {
 	z := znodes{cluster: "/" + cluster.Name, table: w.name, schema: string(w.name)}
-	if inventory := w.latest.Load(); inventory != nil && inventory.Table != nil {
+	inventory := w.latest.Load()
+	if inventory != nil && inventory.Table != nil {
 		z.schema = inventory.Table.Schema.Name
 	}
 	return z
@@ -96,12 +97,13 @@ func (w *watch) znodes(cluster pinot.Cluster) znodes {
 // takeMark prefers ZooKeeper's events, which cost the controller nothing and concern
 // this table alone. It gives nil if neither they nor the controller's counters can be had.
 func (w *watch) takeMark(ctx context.Context, cluster pinot.Cluster, z znodes) mark {
-	if heard := w.markEvents(ctx, z); heard != nil {
+	heard := w.markEvents(ctx, z)
+	if heard != nil {
 		return heard
 	}
-	counters, err := takeCounters(ctx, w.Client, cluster, z)
+	counters, err := takeCounters(ctx, w.monitor.Client, cluster, z)
 	if err != nil {
-		w.Log.Debug("cannot read a table's counters, so only a scan confirms it", "table", w.name, "error", err)
+		w.monitor.Log.Debug("cannot read a table's counters, so only a scan confirms it", "table", w.name, "error", err)
 		return nil
 	}
 	return counters
@@ -119,9 +121,9 @@ func (w *watch) markEvents(ctx context.Context, z znodes) *heard {
 	if err != nil {
 		return nil
 	}
-	theirs, err := w.Client.Znode(ctx, z.liveInstances())
+	theirs, err := w.monitor.Client.Znode(ctx, z.liveInstances())
 	same := err == nil && theirs == instances
-	takenOnTrust := pinot.Hidden(err) && w.ZooKeeper != ""
+	takenOnTrust := pinot.Hidden(err) && w.monitor.ZooKeeper != ""
 	if !same && !takenOnTrust {
 		return nil
 	}
@@ -137,7 +139,8 @@ func (w *watch) isSealed(segment string) bool {
 func (w *watch) record(scan *scanned) (changed bool) {
 	scan.sealed = map[string]bool{}
 	for i := range scan.inventory.Sealed {
-		if segment := &scan.inventory.Sealed[i]; segment.Type == pinot.Realtime {
+		segment := &scan.inventory.Sealed[i]
+		if segment.Type == pinot.Realtime {
 			scan.sealed[segment.Name] = true
 		}
 	}
@@ -151,9 +154,10 @@ func (w *watch) record(scan *scanned) (changed bool) {
 	}
 	w.update(func(t *Table) comparisons {
 		if changed {
-			t.Inventory, t.Changed = scan.inventory, w.Now()
+			t.Inventory = scan.inventory
+			t.Changed = w.monitor.Now()
 			w.latest.Store(scan.inventory)
-			w.Monitor.changes.Add(1)
+			w.monitor.changes.Add(1)
 		}
 		w.latestScan.Store(scan)
 		w.advance(t, Everything, scan.began)
@@ -163,17 +167,18 @@ func (w *watch) record(scan *scanned) (changed bool) {
 }
 
 func (w *watch) probe(ctx context.Context, cluster pinot.Cluster, table *pinot.Table) {
-	settings, err := w.Client.ProbeSettings(ctx, cluster, table)
+	settings, err := w.monitor.Client.ProbeSettings(ctx, cluster, table)
 	if ctx.Err() != nil {
 		return // the caller left, which says nothing about the brokers
 	}
 	unanswered := err != nil && !errors.Is(err, pinot.ErrNoData) && !errors.Is(err, pinot.ErrBrokersDiffer)
-	if unanswered && w.current().Settings != nil && w.Now().Sub(w.probed) <= MaxAge {
+	if unanswered && w.current().Settings != nil && w.monitor.Now().Sub(w.probed) <= MaxAge {
 		return // the last answer holds for a while, and the next scan asks again
 	}
-	w.probed = w.Now()
+	w.probed = w.monitor.Now()
 	w.update(func(t *Table) comparisons {
-		t.Settings, t.Err = settings, err
+		t.Settings = settings
+		t.Err = err
 		return nil
 	})
 }

@@ -15,7 +15,7 @@ import (
 
 // watch follows one base table.
 type watch struct {
-	*Monitor
+	monitor      *Monitor
 	name         pinot.TableName
 	subscription atomic.Pointer[subscription]
 	latestScan   atomic.Pointer[scanned]
@@ -43,7 +43,7 @@ type watch struct {
 func newWatch(m *Monitor, name pinot.TableName) *watch {
 	one := func() chan struct{} { return make(chan struct{}, 1) }
 	return &watch{
-		Monitor: m, name: name, table: &Table{}, advanced: make(chan struct{}),
+		monitor: m, name: name, table: &Table{}, advanced: make(chan struct{}),
 		asked: [scopes]chan struct{}{one(), one()}, nudged: one(), poked: one(), scanning: one(),
 	}
 }
@@ -54,10 +54,11 @@ func (w *watch) poke() { signal(w.poked) }
 type comparisons map[*catalog.Entry]*Status
 
 func (w *watch) compareAhead(inventory *Inventory, distrusted map[catalog.ID]bool) comparisons {
-	snapshot, ahead := w.Catalog.Snapshot(), comparisons{}
+	snapshot := w.monitor.Catalog.Snapshot()
+	ahead := comparisons{}
 	for _, entry := range snapshot.On(w.name) {
 		if entry.Base == w.name {
-			ahead[entry] = compare(entry, inventory, w.Inputs(snapshot, entry.View), distrusted)
+			ahead[entry] = compare(entry, inventory, w.monitor.Inputs(snapshot, entry.View), distrusted)
 		}
 	}
 	return ahead
@@ -68,7 +69,8 @@ func (w *watch) compareAhead(inventory *Inventory, distrusted map[catalog.ID]boo
 func (w *watch) update(edit func(*Table) comparisons) *Table {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	snapshot, changes := w.Catalog.Snapshot(), w.Monitor.changes.Load()
+	snapshot := w.monitor.Catalog.Snapshot()
+	changes := w.monitor.changes.Load()
 	if edit == nil && snapshot == w.snapshot && changes == w.changes {
 		return w.table
 	}
@@ -83,22 +85,25 @@ func (w *watch) update(edit func(*Table) comparisons) *Table {
 		if entry.Base != w.name || table.Inventory == nil {
 			continue
 		}
-		inputs := w.Inputs(snapshot, entry.View)
+		inputs := w.monitor.Inputs(snapshot, entry.View)
 		moved := status != nil && !inputs.Same(status.Inputs)
 		// A new edition of another view comes whole, so there is no burst of changes to wait out.
 		if moved && !slices.Equal(inputs.Tables, status.Inputs.Tables) {
-			table.Changed = w.Now()
+			table.Changed = w.monitor.Now()
 		}
 		if ahead != nil || moved || status == nil || status.Entry != entry {
 			previous := status
-			if status = ahead[entry]; status == nil || !inputs.Same(status.Inputs) {
+			status = ahead[entry]
+			if status == nil || !inputs.Same(status.Inputs) {
 				status = compare(entry, table.Inventory, inputs, w.distrusted)
 			}
 			status.dateStaleness(previous, timerange.At(w.table.Checked), timerange.At(w.audited))
 		}
 		table.Views = append(table.Views, status)
 	}
-	w.table, w.snapshot, w.changes = &table, snapshot, changes
+	w.table = &table
+	w.snapshot = snapshot
+	w.changes = changes
 	return w.table
 }
 
@@ -106,15 +111,17 @@ func (w *watch) current() *Table { return w.update(nil) }
 
 // audit runs the proof of every bucket whose fingerprint still holds.
 func (w *watch) audit(ctx context.Context) error {
-	began, failed := w.Now(), map[catalog.ID]bool{}
+	began := w.monitor.Now()
+	failed := map[catalog.ID]bool{}
 	for _, status := range w.current().Views {
 		var buckets []*Bucket
 		for i := range status.Compared {
-			if bucket := &status.Compared[i]; status.HasStates() && (bucket.Cause == "" || bucket.Cause == RowsChanged) {
+			bucket := &status.Compared[i]
+			if status.HasStates() && (bucket.Cause == "" || bucket.Cause == RowsChanged) {
 				buckets = append(buckets, bucket)
 			}
 		}
-		if err := status.audit(ctx, w.Client, buckets, failed); err != nil {
+		if err := status.audit(ctx, w.monitor.Client, buckets, failed); err != nil {
 			return err
 		}
 	}
@@ -125,7 +132,7 @@ func (w *watch) audit(ctx context.Context) error {
 	w.update(func(t *Table) comparisons {
 		for id := range failed {
 			if !w.distrusted[id] {
-				t.Changed = w.Now() // so that a bucket under steady updates is not rebuilt without a pause
+				t.Changed = w.monitor.Now() // so that a bucket under steady updates is not rebuilt without a pause
 			}
 		}
 		w.distrusted = failed

@@ -25,8 +25,9 @@ func days(from, to timerange.Instant) timerange.Range {
 
 // fixture is a view with daily buckets, and its table's segments.
 type fixture struct {
-	entry    *catalog.Entry
-	segments []freshness.Segment
+	entry     *catalog.Entry
+	segments  []freshness.Segment
+	consuming []string
 }
 
 func newFixture(segments ...timerange.Range) *fixture {
@@ -48,7 +49,7 @@ func (f *fixture) add(r timerange.Range) {
 func (f *fixture) status() *freshness.Status {
 	config := pinot.TableConfig{Type: pinot.Offline}
 	config.Segments.TimeColumn = "ts"
-	return freshness.Compare(f.entry, &freshness.Inventory{Table: &pinot.Table{Configs: []pinot.TableConfig{config}}, Sealed: f.segments}, nil)
+	return freshness.Compare(f.entry, &freshness.Inventory{Table: &pinot.Table{Configs: []pinot.TableConfig{config}}, Sealed: f.segments, Consuming: f.consuming}, nil)
 }
 
 // build adds buckets, which must come in time order.

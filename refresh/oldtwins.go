@@ -25,7 +25,8 @@ func (w *worker) joinOldTwins(ctx context.Context) {
 	if view == nil || len(storage.Unmarked(view)) == 0 {
 		return
 	}
-	if err := w.underLease(ctx, w.markOrRewrite); err != nil && ctx.Err() == nil {
+	err := w.underLease(ctx, w.markOrRewrite)
+	if err != nil && ctx.Err() == nil {
 		w.config.Log.Warn("cannot join the view's null keys with their defaults; trying again later", "view", view.Name, "error", err)
 	}
 }

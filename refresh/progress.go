@@ -62,7 +62,8 @@ type progress struct {
 func (p *progress) begin(total int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.done, p.total = 0, total
+	p.done = 0
+	p.total = total
 }
 
 func (p *progress) advance() {

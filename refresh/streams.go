@@ -41,7 +41,7 @@ func (w *worker) lookDue(status *freshness.Status, now time.Time) bool {
 	if now.Before(w.nextLook) || status.LastPass == 0 || !w.able(status, now) || w.progress.anyBucket() {
 		return false
 	}
-	waiting := !w.dueSince.IsZero() // for a pass that will take in the rows anyway
+	waiting := !w.dueSince.IsZero()                              // for a pass that will take in the rows anyway
 	wanted := w.keepsLive(status.View) || status.Broken() != nil // a new row may mend a null
 	return !waiting && wanted && follows(status.View, w.config.Cron) && w.needsMoreThanBuckets(status, now)
 }

@@ -135,7 +135,8 @@ func (w *worker) report(ctx context.Context, err error) {
 }
 
 func (w *worker) name() string {
-	if view := w.config.Catalog.Snapshot().View(w.id); view != nil {
+	view := w.config.Catalog.Snapshot().View(w.id)
+	if view != nil {
 		return string(view.Name)
 	}
 	return string(w.id)

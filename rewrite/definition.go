@@ -18,7 +18,7 @@ import (
 	"decant/internal/timerange"
 )
 
-// Definition writes the queries that ask Pinot for a general view's rows.
+// Definition writes the queries that ask Pinot for the rows of a view that stores rows.
 type Definition struct {
 	view     *catalog.View
 	snapshot *catalog.Snapshot
@@ -34,7 +34,7 @@ type Definition struct {
 	recased []sql.TableName // see sql.Traits
 }
 
-// Define reads a general view's query against the views of a snapshot.
+// Define reads a view's query against the views of a snapshot.
 func Define(view *catalog.View, snapshot *catalog.Snapshot, release pinot.Release) (*Definition, error) {
 	definition, err := sql.ParseDefinition(view.Query)
 	if err != nil {
@@ -42,7 +42,8 @@ func Define(view *catalog.View, snapshot *catalog.Snapshot, release pinot.Releas
 	}
 	query := definition.Query
 	if query.OrderBy == nil && !view.Plain {
-		query.Limit, query.Offset = nil, 0
+		query.Limit = nil
+		query.Offset = 0
 	}
 	if !query.Limited() {
 		query.OrderBy = nil
@@ -57,7 +58,8 @@ func Define(view *catalog.View, snapshot *catalog.Snapshot, release pinot.Releas
 		return nil, err
 	}
 	traits := sql.TraitsOf(written...)
-	if what := unsteadyIn(traits, written[1:]); what != "" && !view.Plain {
+	what := unsteadyIn(traits, written[1:])
+	if what != "" && !view.Plain {
 		return nil, fmt.Errorf("%s gives another result each time, so it cannot be stored; leave it to the queries on the view, or to a plain view over it", what)
 	}
 	d.recased = traits.Recased
@@ -129,13 +131,16 @@ func (d *Definition) Queries(time timerange.Set, slice sql.Expr, limit int, opti
 		return []pinot.Query{query}, err
 	}
 	rows := *d.single
-	rows.Where, rows.Limit = sql.Apply(sql.And, rows.Where, during, slice), &limit
+	rows.Where = sql.Apply(sql.And, rows.Where, during, slice)
+	rows.Limit = &limit
 	if rows.Having == nil || rows.GroupBy == nil {
 		return d.singleStage(options, rows)
 	}
 	// Pinot drops groups before HAVING and does not say so, so they are counted first.
 	groups := rows
-	groups.Items, groups.GroupBy, groups.Having = []sql.SelectItem{{Expr: sql.Fn("COUNT", &sql.Star{})}}, d.SliceKeys(), nil
+	groups.Items = []sql.SelectItem{{Expr: sql.Fn("COUNT", &sql.Star{})}}
+	groups.GroupBy = d.SliceKeys()
+	groups.Having = nil
 	return d.singleStage(options, groups, rows)
 }
 
@@ -167,16 +172,20 @@ func (d *Definition) Probes(options pinot.Options) ([]pinot.Query, error) {
 	if err != nil {
 		return nil, err
 	}
-	filtered, unfiltered := *stored, *stored
-	filtered.Where, filtered.Limit = sql.Apply(sql.And, stored.Where, few), new(1)
+	filtered := *stored
+	unfiltered := *stored
+	filtered.Where = sql.Apply(sql.And, stored.Where, few)
+	filtered.Limit = new(1)
 	// A filter may let servers skip every segment, and the types are then guesses.
-	unfiltered.Where, unfiltered.Limit = few, new(1)
+	unfiltered.Where = few
+	unfiltered.Limit = new(1)
 	return []pinot.Query{d.query(filtered.String(), options), d.query(unfiltered.String(), options)}, nil
 }
 
 func (d *Definition) query(text string, options pinot.Options) pinot.Query {
 	options = options.With(pinot.OptionNullHandling, strconv.FormatBool(d.view.NullHandling))
-	if options[pinot.OptionMultiStage] = strconv.FormatBool(d.single == nil); d.single != nil && d.view.NullHandling {
+	options[pinot.OptionMultiStage] = strconv.FormatBool(d.single == nil)
+	if d.single != nil && d.view.NullHandling {
 		options[pinot.OptionServerFinal] = "false" // or a lone server's nulls arrive as zeros
 	}
 	return pinot.Query{Table: d.tables[0], SQL: text, Options: options, Alone: d.single == nil && d.release.Has(quirk.SharesPlanner)}
@@ -185,7 +194,8 @@ func (d *Definition) query(text string, options pinot.Options) pinot.Query {
 // stored restates a single-stage query for the view's storage, if it reads a view.
 func (d *Definition) stored(s sql.Select) (*sql.Select, error) {
 	name, _ := pinot.ResolveName(s.From.Table, d.view.Name.Database())
-	if view := d.snapshot.Named(name); view != nil {
+	view := d.snapshot.Named(name)
+	if view != nil {
 		return onStorage(s, view, d.view.NullHandling)
 	}
 	return &s, nil
@@ -251,7 +261,8 @@ func (d *Definition) Positions(schema pinot.DataSchema) ([]int, error) {
 		if want == pinot.Timestamp && d.single == nil && d.Limits() {
 			want = pinot.Long
 		}
-		if positions[i] = slices.Index(schema.Names, column.Name); positions[i] < 0 || schema.Types[positions[i]] != want {
+		positions[i] = slices.Index(schema.Names, column.Name)
+		if positions[i] < 0 || schema.Types[positions[i]] != want {
 			return nil, fmt.Errorf("the query no longer gives the %s column %s; create or replace the view", column.Type, column.Name)
 		}
 	}

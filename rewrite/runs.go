@@ -11,7 +11,7 @@ import (
 	"decant/internal/timerange"
 )
 
-// Each slice of a general view's result is another run of its query, and a reply of an old broker
+// Each slice of a view's result is another run of its query, and a reply of an old broker
 // may be of another query altogether. The queries here let a build prove what it has read.
 
 // HashColumn is the column in which HashedSlice gives a hash of each row.

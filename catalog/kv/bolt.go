@@ -49,8 +49,10 @@ func OpenBolt(path string) (Store, error) {
 	s.db, err = openBoltFile(path, false)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 		s.unwritable = fmt.Errorf("the catalog can only be read (%w); mend that, and start Decant again", err)
-		if readable, readErr := openBoltFile(path, true); readErr == nil {
-			s.db, err = readable, nil
+		readable, readErr := openBoltFile(path, true)
+		if readErr == nil {
+			s.db = readable
+			err = nil
 		}
 	}
 	if err != nil {
@@ -86,7 +88,8 @@ func (s *boltStore) guarded(use func() error) error {
 func (s *boltStore) read(f func(*bbolt.Bucket)) error {
 	return s.guarded(func() error {
 		return s.db.View(func(tx *bbolt.Tx) error {
-			if bucket := tx.Bucket(boltBucket); bucket != nil {
+			bucket := tx.Bucket(boltBucket)
+			if bucket != nil {
 				f(bucket)
 			}
 			return nil
@@ -113,7 +116,8 @@ func (s *boltStore) List(ctx context.Context, dir string) ([]Entry, error) {
 		cursor := bucket.Cursor()
 		key, record := cursor.Seek([]byte(prefix))
 		for key != nil && bytes.HasPrefix(key, []byte(prefix)) {
-			if child, _, deeper := bytes.Cut(key[len(prefix):], []byte("/")); deeper {
+			child, _, deeper := bytes.Cut(key[len(prefix):], []byte("/"))
+			if deeper {
 				// '0' follows '/', so this skips all that is under the child.
 				key, record = cursor.Seek([]byte(prefix + string(child) + "0"))
 				continue

@@ -17,7 +17,8 @@ import (
 func survive(path string, f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if fault := recover(); fault != nil {
+		fault := recover()
+		if fault != nil {
 			err = damaged(path, fmt.Errorf("a page cannot be read (%v)", fault))
 		}
 	}()
@@ -40,9 +41,11 @@ func checkBoltFile(path string) error {
 		return damaged(path, errors.New("it is empty"))
 	}
 	db, err := openBoltFile(path, true)
-	if _, system := errors.AsType[*fs.PathError](err); system || errors.Is(err, errInUse) {
+	_, system := errors.AsType[*fs.PathError](err)
+	if system || errors.Is(err, errInUse) {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		return damaged(path, err)
 	}
 	defer db.Close()
@@ -71,7 +74,8 @@ func readRecords(path string, tx *bbolt.Tx) error {
 			if len(record) < versionBytes {
 				return damaged(path, errors.New("a record is cut short"))
 			}
-			_, _ = crc32.ChecksumIEEE(key), crc32.ChecksumIEEE(record) // touches every byte
+			_ = crc32.ChecksumIEEE(key)
+			_ = crc32.ChecksumIEEE(record) // touches every byte
 			return nil
 		})
 	})

@@ -98,7 +98,8 @@ func (s *zkStore) childNames(dir string) ([]string, error) {
 		return nil, err
 	}
 	for i, name := range names {
-		if names[i], err = url.PathUnescape(name); err != nil {
+		names[i], err = url.PathUnescape(name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -202,7 +203,8 @@ func mapConcurrently[In, Out any](ctx context.Context, inputs []In, f func(In) (
 	group.SetLimit(maxInFlight)
 	for i, input := range inputs {
 		group.Go(func() (err error) {
-			if err = ctx.Err(); err == nil {
+			err = ctx.Err()
+			if err == nil {
 				outputs[i], err = f(input)
 			}
 			return err

@@ -23,7 +23,8 @@ func OpenPrivateZooKeeper(ctx context.Context, conn *zk.Conn, root, login string
 		}
 		// The client sends a login again for each time that it was added, so a refusal
 		// is left to the store's first use, and opening is not repeated for it.
-		if err := s.restrict(ctx, root); err != nil && !errors.Is(err, zk.ErrNoAuth) {
+		err := s.restrict(ctx, root)
+		if err != nil && !errors.Is(err, zk.ErrNoAuth) {
 			return nil, fmt.Errorf("restrict %s: %w", root, err)
 		}
 		return s, nil
@@ -40,7 +41,8 @@ func (s *zkStore) restrict(ctx context.Context, znode string) error {
 		for i := 0; i < len(children) && err == nil && ctx.Err() == nil; i++ {
 			err = s.restrict(ctx, znode+"/"+children[i])
 		}
-		if err = errors.Join(err, ctx.Err()); err == nil {
+		err = errors.Join(err, ctx.Err())
+		if err == nil {
 			_, err = s.conn.SetACL(znode, s.acl, anyZnodeVersion)
 		}
 	}

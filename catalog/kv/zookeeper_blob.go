@@ -41,7 +41,9 @@ func (c content) encode() []byte {
 }
 
 func decodeContent(data []byte) (content, bool) {
-	switch tag, rest := data[0], data[1:]; {
+	tag := data[0]
+	rest := data[1:]
+	switch {
 	case tag == inlineTag:
 		return content{inline: rest}, true
 	case tag == blobTag && len(rest) > 2:
@@ -55,7 +57,8 @@ func layOut(writes []Write) []content {
 	contents := make([]content, len(writes))
 	room := chunkBytes
 	for i, w := range writes {
-		switch size := len(w.Value); {
+		size := len(w.Value)
+		switch {
 		case w.Op != Put:
 		case size <= room:
 			contents[i].inline = w.Value
@@ -98,7 +101,8 @@ func (s *zkStore) writeBlob(ctx context.Context, b blob, value []byte) error {
 		if _, err := s.conn.Multi(append(ops, s.create(chunk, value[:size]))...); err != nil {
 			return err
 		}
-		ops, value = nil, value[size:]
+		ops = nil
+		value = value[size:]
 	}
 	return nil
 }

@@ -151,7 +151,8 @@ func (s *zkStore) prepare() (int32, error) {
 func (s *zkStore) createAll(znode string) error {
 	_, err := s.conn.Multi(s.create(znode, nil))
 	if errors.Is(err, zk.ErrNoNode) {
-		if err = s.createAll(path.Dir(znode)); err == nil {
+		err = s.createAll(path.Dir(znode))
+		if err == nil {
 			_, err = s.conn.Multi(s.create(znode, nil))
 		}
 	}
@@ -189,7 +190,8 @@ func (tx *transaction) put(key string, c content) error {
 	if tx.nested(key) {
 		return fmt.Errorf("put %s: %w", key, errNested)
 	}
-	n, data := tx.nodes[key], c.encode()
+	n := tx.nodes[key]
+	data := c.encode()
 	if n.exists {
 		znode := tx.store.keyPath(key)
 		tx.add(&zk.SetDataRequest{Path: znode, Data: data, Version: anyZnodeVersion}, len(znode)+len(data))
@@ -231,7 +233,8 @@ func (tx *transaction) deleteKey(key string) {
 	tx.deleteZnode(tx.store.keyPath(key))
 	*tx.nodes[key] = node{}
 	folder := tx.nodes[parent(key)]
-	if folder.children--; folder.children == 0 && parent(key) != "" {
+	folder.children--
+	if folder.children == 0 && parent(key) != "" {
 		tx.deleteKey(parent(key))
 	}
 }

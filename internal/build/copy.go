@@ -143,7 +143,8 @@ func (c *copier) ask(ctx context.Context, s slice, limit int) (result *pinot.Res
 }
 
 func (c *copier) askSlice(ctx context.Context, s slice, limit int) (result *pinot.Result, err error) {
-	time, within := timerange.Set{s.time}, hashFilter(s, c.keys, c.status.HoldsNulls())
+	time := timerange.Set{s.time}
+	within := hashFilter(s, c.keys, c.status.HoldsNulls())
 	queries := make([]pinot.Query, 1)
 	if within != nil && c.digest != nil {
 		queries[0], err = c.definition.HashedSlice(time, within, limit+1, c.source.options)

@@ -48,7 +48,8 @@ func (r *groupReader) finish(ctx context.Context, b *batch, group *merge.Group, 
 		v.keys[key] = pinot.Value{}
 	}
 	if view.Time != nil {
-		first, last := timerange.Instant(outputs[len(outputs)-2].Value.Int()), timerange.Instant(outputs[len(outputs)-1].Value.Int())
+		first := timerange.Instant(outputs[len(outputs)-2].Value.Int())
+		last := timerange.Instant(outputs[len(outputs)-1].Value.Int())
 		step := view.Time.Grain.Step(first)
 		if last >= step.End {
 			return nil, fmt.Errorf("Pinot puts %v and %v in one grain, and Decant does not; their time zone rules may differ", first, last) //nolint:staticcheck // a name
@@ -78,7 +79,8 @@ func (r *groupReader) outputs(ctx context.Context, b *batch, group *merge.Group)
 	}
 	if b.asked == nil {
 		var err error
-		if b.asked, err = r.askOutputs(ctx, b); err != nil {
+		b.asked, err = r.askOutputs(ctx, b)
+		if err != nil {
 			return nil, fmt.Errorf("%v, and Pinot does not give the value either: %w", doubt, err) //nolint:errorlint // Pinot's error decides what happens next
 		}
 	}
@@ -160,7 +162,8 @@ func typeOfOutput(given pinot.DataType, column catalog.Column) pinot.DataType {
 
 // asHex takes a sketch as Pinot prints it, which for some kinds is base64.
 func asHex(sketch string) string {
-	if _, err := hex.DecodeString(sketch); err == nil {
+	_, err := hex.DecodeString(sketch)
+	if err == nil {
 		return sketch
 	}
 	decoded, _ := base64.StdEncoding.DecodeString(sketch) // Pinot has no third form

@@ -77,7 +77,8 @@ func divide(status *freshness.Status) (occupied timerange.Set, wide []freshness.
 	var ranges []timerange.Range
 	for i := range status.Inventory.Sealed {
 		segment := &status.Inventory.Sealed[i]
-		if reach := status.Reach(segment); reach.Length() > longest {
+		reach := status.Reach(segment)
+		if reach.Length() > longest {
 			wide = append(wide, *segment)
 		} else {
 			ranges = append(ranges, reach)

@@ -73,7 +73,8 @@ func (h half) checkRows(ctx context.Context, broker pinot.Counter) error {
 
 func (h half) checkRouted(ctx context.Context, broker pinot.Counter) error {
 	names := freshness.Names(slices.DeleteFunc(slices.Clone(h.segments), func(s freshness.Segment) bool { return s.Rows == 0 }))
-	if routed, err := broker.CountSegments(pinot.DespiteUnavailable(ctx), h.table, names); err != nil || routed != int64(len(names)) {
+	routed, err := broker.CountSegments(pinot.DespiteUnavailable(ctx), h.table, names)
+	if err != nil || routed != int64(len(names)) {
 		return pinot.Unsettled("the broker reads %d of %d segments (%v)", routed, len(names), err)
 	}
 	return nil

@@ -92,7 +92,8 @@ func tallyQuery(status *freshness.Status, segments []string, limit int) *sql.Sel
 	}
 	// Any unit would do. One near the bucket's length gives few groups, each in few buckets.
 	unit := "day"
-	if width := status.Bucket.Width; width > 0 && width < timerange.Day {
+	width := status.Bucket.Width
+	if width > 0 && width < timerange.Day {
 		unit = "hour"
 	}
 	millis := status.Time.Column.Millis(status.Time.Column.Name)

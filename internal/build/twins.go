@@ -47,7 +47,8 @@ func (r *groupReader) anyRow(ctx context.Context, keys, nulls []int) (bool, erro
 
 func (r *groupReader) nullFilters(keys, nulls []int) (inBase, inParts sql.Expr) {
 	for _, i := range keys {
-		key, test := r.status.Keys[i], sql.IsNotNull
+		key := r.status.Keys[i]
+		test := sql.IsNotNull
 		if slices.Contains(nulls, i) {
 			test = sql.IsNull
 		}

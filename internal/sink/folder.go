@@ -21,7 +21,7 @@ type folder struct {
 	allowed, below string
 	view           pinot.TableName
 
-	root  *os.Root // as of the last survey; nothing outside it can be reached
+	root  *os.Root // as of the last look at it; nothing outside it can be reached
 	files map[timerange.Instant]file
 }
 
@@ -68,7 +68,7 @@ func (f *folder) reopen() error {
 	return err
 }
 
-func (f *folder) survey(context.Context) (map[timerange.Instant]mark, error) {
+func (f *folder) holdings(context.Context) (map[timerange.Instant]mark, error) {
 	marks, err := f.scan()
 	if err != nil {
 		return nil, fmt.Errorf("folder %s: %w", filepath.Join(f.allowed, f.below), err)
@@ -84,14 +84,17 @@ func (f *folder) scan() (map[timerange.Instant]mark, error) {
 	if err != nil {
 		return nil, err
 	}
-	marks, files := map[timerange.Instant]mark{}, map[timerange.Instant]file{}
+	marks := map[timerange.Instant]mark{}
+	files := map[timerange.Instant]file{}
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), draftPrefix) {
 			_ = f.root.Remove(entry.Name()) // a crash left it, and it does no harm
 		}
 		label, partition := strings.CutPrefix(entry.Name(), partitionPrefix)
-		if start, ok := parseBucketLabel(label); partition && ok {
-			if files[start], err = f.inspect(start); err != nil {
+		start, ok := parseBucketLabel(label)
+		if partition && ok {
+			files[start], err = f.inspect(start)
+			if err != nil {
 				return nil, err
 			}
 			marks[start] = files[start].mark
@@ -101,7 +104,7 @@ func (f *folder) scan() (map[timerange.Instant]mark, error) {
 	return marks, nil
 }
 
-// inspect reads a file's metadata, unless it is the file that the last survey saw.
+// inspect reads a file's metadata, unless it is the file that holdings last saw.
 func (f *folder) inspect(start timerange.Instant) (file, error) {
 	info, err := f.root.Stat(fileOf(start))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -109,7 +112,8 @@ func (f *folder) inspect(start timerange.Instant) (file, error) {
 	} else if err != nil {
 		return file{}, err
 	}
-	if known := f.files[start]; known.FileInfo != nil && os.SameFile(known.FileInfo, info) && known.Size() == info.Size() && known.ModTime().Equal(info.ModTime()) {
+	known := f.files[start]
+	if known.FileInfo != nil && os.SameFile(known.FileInfo, info) && known.Size() == info.Size() && known.ModTime().Equal(info.ModTime()) {
 		return known, nil
 	}
 	in, err := f.root.Open(fileOf(start))
@@ -139,7 +143,8 @@ func (f *folder) markFinal(start timerange.Instant) error {
 }
 
 func (f *folder) removeIfThere(name string) error {
-	if err := f.root.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+	err := f.root.Remove(name)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

@@ -15,9 +15,9 @@ type mark uint64
 
 // target is where a sink writes. It knows a bucket by its start.
 type target interface {
-	// survey reads what the target holds.
-	survey(ctx context.Context) (map[timerange.Instant]mark, error)
-	// write makes the target hold the bucket's rows, and gives the mark that a survey
+	// holdings reads what the target holds.
+	holdings(ctx context.Context) (map[timerange.Instant]mark, error)
+	// write makes the target hold the bucket's rows, and gives the mark that holdings
 	// is to find for them.
 	write(ctx context.Context, b *bucket) (mark, error)
 	remove(ctx context.Context, start timerange.Instant) error
@@ -80,13 +80,14 @@ func (f *follower) pause(interval time.Duration) time.Duration {
 // round asks the target first, so that a dead one puts no load on Pinot.
 func (f *follower) round(ctx context.Context) error {
 	f.busy = false
-	held, err := f.target.survey(ctx)
+	held, err := f.target.holdings(ctx)
 	if err != nil {
 		return err
 	}
 	began := f.now()
 	list, err := f.list(ctx)
-	if f.looking = f.now().Sub(began); err != nil {
+	f.looking = f.now().Sub(began)
+	if err != nil {
 		return err
 	}
 	final, err := f.target.final(list, began)
@@ -101,10 +102,13 @@ func (f *follower) round(ctx context.Context) error {
 
 // conclude removes the buckets that are gone, and works out how far the target has got.
 func (f *follower) conclude(ctx context.Context, list *listing, held map[timerange.Instant]mark) (err error) {
-	synced, whole := f.listed, true
+	synced := f.listed
+	whole := true
 	for _, b := range list.buckets {
 		p := f.buckets[b.start]
-		synced, whole, err = min(synced, p.synced), whole && p.layout == b.layout, cmp.Or(err, p.err)
+		synced = min(synced, p.synced)
+		whole = whole && p.layout == b.layout
+		err = cmp.Or(err, p.err)
 	}
 	if list.partial {
 		return cmp.Or(err, list.problem)
@@ -117,7 +121,8 @@ func (f *follower) conclude(ctx context.Context, list *listing, held map[timeran
 			}
 		}
 	}
-	f.synced, f.caughtUp = synced, whole || f.caughtUp
+	f.synced = synced
+	f.caughtUp = whole || f.caughtUp
 	return err
 }
 
@@ -131,11 +136,13 @@ func (f *follower) compare(list *listing, held map[timerange.Instant]mark, now t
 		if written {
 			p.synced = timerange.At(now)
 		}
-		if recheck := !p.recheck.IsZero() && !now.Before(p.recheck); (!written || recheck) && !now.Before(p.retry) {
+		recheck := !p.recheck.IsZero() && !now.Before(p.recheck)
+		if (!written || recheck) && !now.Before(p.retry) {
 			due = append(due, b)
 		}
 	}
-	f.buckets, f.listed = buckets, timerange.At(now)
+	f.buckets = buckets
+	f.listed = timerange.At(now)
 	return due
 }
 
@@ -156,14 +163,20 @@ func (f *follower) write(ctx context.Context, b *bucket, listed time.Time) {
 	p := f.buckets[b.start]
 	p.tried = f.now()
 	written, err := f.target.write(ctx, b)
-	if p.err = err; err != nil {
-		if p.retry = f.now().Add(restRatio * f.now().Sub(p.tried)); b.start.Finite() {
+	p.err = err
+	if err != nil {
+		p.retry = f.now().Add(restRatio * f.now().Sub(p.tried))
+		if b.start.Finite() {
 			p.err = fmt.Errorf("bucket %v: %w", b.start, err)
 		}
 		return
 	}
-	if p.recheck = (time.Time{}); b.streaming && p.stamp != b.stamp {
+	p.recheck = time.Time{}
+	if b.streaming && p.stamp != b.stamp {
 		p.recheck = f.now().Add(settleTime)
 	}
-	p.layout, p.stamp, p.mark, p.synced = b.layout, b.stamp, written, timerange.At(listed)
+	p.layout = b.layout
+	p.stamp = b.stamp
+	p.mark = written
+	p.synced = timerange.At(listed)
 }

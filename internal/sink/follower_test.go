@@ -13,10 +13,10 @@ import (
 // nowhere is a target that reads rows and keeps none.
 type nowhere struct{}
 
-func (nowhere) survey(context.Context) (map[timerange.Instant]mark, error) { return nil, nil }
-func (nowhere) remove(context.Context, timerange.Instant) error            { return nil }
-func (nowhere) final(*listing, time.Time) (timerange.Set, error)           { return nil, nil }
-func (nowhere) close()                                                     {}
+func (nowhere) holdings(context.Context) (map[timerange.Instant]mark, error) { return nil, nil }
+func (nowhere) remove(context.Context, timerange.Instant) error              { return nil }
+func (nowhere) final(*listing, time.Time) (timerange.Set, error)             { return nil, nil }
+func (nowhere) close()                                                       {}
 
 func (nowhere) write(ctx context.Context, b *bucket) (mark, error) {
 	return 0, b.read(ctx, func([]pinot.Value) error { return nil })

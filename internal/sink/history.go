@@ -45,7 +45,8 @@ func (o origin) mayHaveExpired(start timerange.Instant, from provenance, now tim
 	if err != nil {
 		return false, fmt.Errorf("read the base table's retention: %w", err)
 	}
-	half, oldest := from.Half, max(start, from.SegmentEnd-1)
+	half := from.Half
+	oldest := max(start, from.SegmentEnd-1)
 	if oldest < o.boundary {
 		half = pinot.Offline // which has taken the place of any REALTIME rows
 	}
@@ -133,7 +134,7 @@ func segmentsOf(status *freshness.Status, built *catalog.Bucket) (served []pinot
 	return served, len(served) == len(built.Fingerprint.Segments)
 }
 
-// leaveFinal takes out of a listing and a survey what lies in the target's final ranges.
+// leaveFinal takes out of a listing and the holdings what lies in the target's final ranges.
 // If a replaced view has other buckets, one that overlaps such a range is not written,
 // and the old ones that it overlaps stay, so that no row is lost or held twice.
 func leaveFinal(final timerange.Set, list *listing, held map[timerange.Instant]mark, now time.Time) {

@@ -21,7 +21,7 @@ const (
 	bucketHeader  = "decant-bucket"
 )
 
-// topic is a Kafka topic as a target. Its ledger learns only from reading the topic,
+// topic is a Kafka topic as a target. Its mirror learns only from reading the topic,
 // also of this sink's own records.
 type topic struct {
 	client  *kgo.Client
@@ -30,7 +30,7 @@ type topic struct {
 	allowed func(broker string) error
 	now     func() time.Time
 
-	ledger     *ledger // nil until the topic has been found
+	mirror     *mirror // nil until the topic has been found
 	id         [16]byte
 	partitions []partition
 	version    int64 // the highest that has been read or used
@@ -55,21 +55,21 @@ func (t *Targets) openTopic(brokers []string, name string, view pinot.TableName,
 
 func (t *topic) close() {
 	t.client.Close()
-	t.dropLedger()
+	t.dropMirror()
 }
 
-func (t *topic) dropLedger() {
-	if t.ledger != nil {
-		t.ledger.close()
-		t.ledger = nil
+func (t *topic) dropMirror() {
+	if t.mirror != nil {
+		t.mirror.close()
+		t.mirror = nil
 	}
 }
 
-func (t *topic) survey(ctx context.Context) (map[timerange.Instant]mark, error) {
+func (t *topic) holdings(ctx context.Context) (map[timerange.Instant]mark, error) {
 	if err := t.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	return maps.Clone(t.ledger.marks), nil
+	return maps.Clone(t.mirror.marks), nil
 }
 
 // final is empty, since a topic is a copy of the view and no archive. Compaction would
@@ -90,17 +90,20 @@ func (t *topic) write(ctx context.Context, b *bucket) (written mark, err error) 
 		{Key: bucketHeader, Value: []byte(bucketLabel(b.start))},
 	}}
 	seen := map[keyID]int{} // how many rows have had each key
-	err = t.ledger.open(b.start, func(held page) error {
+	err = t.mirror.open(b.start, func(held page) error {
 		err := b.read(ctx, func(row []pinot.Value) error {
-			key, value := b.key(row, b.start, 1), b.value(row)
+			key := b.key(row, b.start, 1)
+			value := b.value(row)
 			id := idOf(key)
-			if seen[id]++; seen[id] > 1 {
+			seen[id]++
+			if seen[id] > 1 {
 				key = b.key(row, b.start, seen[id])
 				id = idOf(key)
 				seen[id]++
 			}
 			hash := hashOf(key, value)
-			if written += hash; held.hash(id) == hash {
+			written += hash
+			if held.hash(id) == hash {
 				return nil
 			}
 			return out.add(ctx, key, value)
@@ -135,7 +138,8 @@ type outbox struct {
 
 func (o *outbox) add(ctx context.Context, key, value []byte) error {
 	const mostRecords, mostBytes = 5000, 8 << 20
-	o.records, o.bytes = append(o.records, &kgo.Record{Key: key, Value: value, Headers: o.headers}), o.bytes+len(key)+len(value)
+	o.records = append(o.records, &kgo.Record{Key: key, Value: value, Headers: o.headers})
+	o.bytes = o.bytes + len(key) + len(value)
 	if len(o.records) < mostRecords && o.bytes < mostBytes {
 		return nil
 	}
@@ -144,7 +148,8 @@ func (o *outbox) add(ctx context.Context, key, value []byte) error {
 
 func (o *outbox) flush(ctx context.Context) error {
 	records := o.records
-	o.records, o.bytes = nil, 0
+	o.records = nil
+	o.bytes = 0
 	if err := o.topic.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return fmt.Errorf("write to topic %s: %w", o.topic.name, err)
 	}

@@ -59,13 +59,15 @@ func layoutOf(view *catalog.View) *layout {
 
 // place finds the declared column that shows a key, or adds a column for it.
 func (l *layout) place(view *catalog.View, key catalog.Key) int {
-	stored, name := key.Column, key.Column
+	stored := key.Column
+	name := key.Column
 	for _, c := range view.Columns {
 		if sql.Canonical(c.Expr.Expr) == sql.Canonical(key.Expr.Expr) && strings.HasPrefix(stored, catalog.HiddenPrefix) {
 			stored = c.Name
 		}
 	}
-	if i := slices.IndexFunc(l.columns, func(c column) bool { return c.stored == stored }); i >= 0 {
+	i := slices.IndexFunc(l.columns, func(c column) bool { return c.stored == stored })
+	if i >= 0 {
 		return i
 	}
 	if plain, ok := key.Expr.Expr.(*sql.Column); ok {

@@ -20,7 +20,8 @@ const (
 
 // writeParquet writes a bucket's declared columns as one file.
 func writeParquet(ctx context.Context, out io.Writer, b *bucket, view pinot.TableName) error {
-	columns, fields := b.columns[:b.declared], parquet.Group{} // which is in name order too
+	columns := b.columns[:b.declared]
+	fields := parquet.Group{} // which is in name order too
 	for _, c := range columns {
 		fields[c.name] = parquet.Optional(parquetType(c.dataType))
 	}
@@ -33,7 +34,8 @@ func writeParquet(ctx context.Context, out io.Writer, b *bucket, view pinot.Tabl
 	cells := make(parquet.Row, len(columns))
 	err := b.read(ctx, func(row []pinot.Value) error {
 		for i, c := range columns {
-			if cells[i] = parquet.NullValue().Level(0, 0, i); row[i].IsNull() {
+			cells[i] = parquet.NullValue().Level(0, 0, i)
+			if row[i].IsNull() {
 				continue
 			}
 			cell, err := parquetValue(row[i], c.dataType)

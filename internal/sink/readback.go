@@ -26,11 +26,12 @@ type partition struct {
 func (t *topic) catchUp(ctx context.Context) error {
 	found, err := t.describe(ctx)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		if err = t.create(ctx); err == nil {
+		err = t.create(ctx)
+		if err == nil {
 			found, err = t.describe(ctx)
 		}
 	}
-	if err == nil && (t.ledger == nil || found.TopicID != t.id || len(found.Partitions) != len(t.partitions)) {
+	if err == nil && (t.mirror == nil || found.TopicID != t.id || len(found.Partitions) != len(t.partitions)) {
 		err = t.rewind(ctx, found)
 	}
 	led := map[int32][]int32{}
@@ -87,22 +88,24 @@ func (t *topic) create(ctx context.Context) error {
 	return nil
 }
 
-// rewind starts an empty ledger at the topic's first records.
+// rewind starts an empty mirror at the topic's first records.
 func (t *topic) rewind(ctx context.Context, found kmsg.MetadataResponseTopic) error {
-	t.dropLedger()
+	t.dropMirror()
 	t.client.PurgeTopicsFromProducing(t.name) // it may be another topic of the same name
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: t.name}}
 	for _, p := range found.Partitions {
 		asked := kmsg.NewListOffsetsRequestTopicPartition()
-		asked.Partition, asked.Timestamp = p.Partition, -2 // the earliest
+		asked.Partition = p.Partition
+		asked.Timestamp = -2 // the earliest
 		request.Topics[0].Partitions = append(request.Topics[0].Partitions, asked)
 	}
 	response, err := request.RequestWith(ctx, t.client)
 	if err != nil {
 		return err
 	}
-	t.id, t.partitions = found.TopicID, make([]partition, len(found.Partitions))
+	t.id = found.TopicID
+	t.partitions = make([]partition, len(found.Partitions))
 	for _, listed := range response.Topics {
 		for _, p := range listed.Partitions {
 			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
@@ -111,18 +114,21 @@ func (t *topic) rewind(ctx context.Context, found kmsg.MetadataResponseTopic) er
 			t.partitions[p.Partition].next = p.Offset
 		}
 	}
-	t.ledger, err = newLedger()
+	t.mirror, err = newMirror()
 	return err
 }
 
 // fetch reads some of a broker's partitions once, and gives those that have more.
 func (t *topic) fetch(ctx context.Context, leader int32, partitions []int32) (behind []int32, err error) {
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxBytes, request.SessionEpoch = 8<<20, -1 // no session
+	request.MaxBytes = 8 << 20
+	request.SessionEpoch = -1 // no session
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, TopicID: t.id}}
 	for _, number := range partitions {
 		asked := kmsg.NewFetchRequestTopicPartition()
-		asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = number, t.partitions[number].next, 1<<20
+		asked.Partition = number
+		asked.FetchOffset = t.partitions[number].next
+		asked.PartitionMaxBytes = 1 << 20
 		request.Topics[0].Partitions = append(request.Topics[0].Partitions, asked)
 	}
 	response, err := request.RequestWith(ctx, t.client.Broker(int(leader)))
@@ -141,7 +147,8 @@ func (t *topic) fetch(ctx context.Context, leader int32, partitions []int32) (be
 			if err := t.takeIn(raw, at); err != nil {
 				return nil, err
 			}
-			if progressed = progressed || at.next > from; at.next < raw.HighWatermark {
+			progressed = progressed || at.next > from
+			if at.next < raw.HighWatermark {
 				behind = append(behind, raw.Partition)
 			}
 		}
@@ -152,16 +159,17 @@ func (t *topic) fetch(ctx context.Context, leader int32, partitions []int32) (be
 	return behind, nil
 }
 
-// takeIn applies a partition's records to the ledger.
+// takeIn applies a partition's records to the mirror.
 func (t *topic) takeIn(raw *kmsg.FetchResponseTopicPartition, at *partition) error {
 	fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: at.next, Partition: raw.Partition}, raw, kgo.DefaultDecompressor(), nil)
 	if errors.Is(fetched.Err, kerr.OffsetOutOfRange) {
-		t.dropLedger() // records are gone
+		t.dropMirror() // records are gone
 	}
 	if fetched.Err != nil {
 		return fetched.Err
 	}
-	entries, highest := make([]entry, len(fetched.Records)), at.version
+	entries := make([]entry, len(fetched.Records))
+	highest := at.version
 	for i, record := range fetched.Records {
 		e, version, err := t.decode(record)
 		if err != nil {
@@ -171,16 +179,18 @@ func (t *topic) takeIn(raw *kmsg.FetchResponseTopicPartition, at *partition) err
 			// It was written late. A consumer that goes by versions ignores it, and one that goes by order does not.
 			e.hash = doubtful
 		}
-		entries[i], highest = e, max(highest, version)
+		entries[i] = e
+		highest = max(highest, version)
 	}
 	// A transaction's time grows with the square of the keys that it adds to one place.
 	for some := range slices.Chunk(entries, 2000) {
-		if err := t.ledger.apply(some); err != nil {
-			t.dropLedger()
+		if err := t.mirror.apply(some); err != nil {
+			t.dropMirror()
 			return fmt.Errorf("write the scratch file: %w", err)
 		}
 	}
-	*at, t.version = partition{max(at.next, next), highest}, max(t.version, highest)
+	*at = partition{max(at.next, next), highest}
+	t.version = max(t.version, highest)
 	return nil
 }
 
@@ -195,7 +205,8 @@ func (t *topic) decode(record *kgo.Record) (e entry, version int64, err error) {
 	if err != nil || !ok || pinot.TableName(headers[viewHeader]).Fold() != t.view.Fold() {
 		return e, 0, fmt.Errorf("the record at offset %d of partition %d is not from view %s; give the sink a topic of its own", record.Offset, record.Partition, t.view)
 	}
-	if e = (entry{key: record.Key, bucket: bucket}); record.Value != nil {
+	e = entry{key: record.Key, bucket: bucket}
+	if record.Value != nil {
 		e.hash = hashOf(record.Key, record.Value)
 	}
 	return e, version, nil

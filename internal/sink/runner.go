@@ -16,10 +16,11 @@ import (
 
 // runner runs one sink whenever this instance can have its lease.
 type runner struct {
-	*Manager
-	sink  catalog.Sink
-	stop  context.CancelFunc
-	ended chan struct{}
+	config *Config
+	forget func(catalog.ID) // tells the Manager that the runner has ended
+	sink   catalog.Sink
+	stop   context.CancelFunc
+	ended  chan struct{}
 
 	mu      sync.Mutex
 	report  catalog.SinkReport
@@ -27,15 +28,15 @@ type runner struct {
 }
 
 func newRunner(m *Manager, sink catalog.Sink, stop context.CancelFunc) *runner {
-	return &runner{Manager: m, sink: sink, stop: stop, ended: make(chan struct{}), report: catalog.SinkReport{Synced: timerange.At(m.Now())}}
+	return &runner{config: &m.Config, forget: m.forget, sink: sink, stop: stop, ended: make(chan struct{}), report: catalog.SinkReport{Synced: timerange.At(m.Now())}}
 }
 
 func (r *runner) run(ctx context.Context) {
 	defer close(r.ended)
 	defer r.forget(r.sink.ID)
-	for again := true; again; again = clock.Sleep(ctx, r.Interval) == nil {
+	for again := true; again; again = clock.Sleep(ctx, r.config.Interval) == nil {
 		// An instance that may not write there leaves the lease to one that may.
-		err := r.Targets.check(r.sink)
+		err := r.config.Targets.check(r.sink)
 		if err == nil {
 			err = r.underLease(ctx)
 		}
@@ -46,16 +47,16 @@ func (r *runner) run(ctx context.Context) {
 			r.note(nil, err)
 		}
 	}
-	if r.Catalog.Snapshot().ViewOf(r.sink.ID) == nil {
+	if r.config.Catalog.Snapshot().ViewOf(r.sink.ID) == nil {
 		parting, done := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 		defer done()
-		_ = r.Catalog.ForgetSink(parting, r.sink.ID) // what is left does no harm, and every instance tries
+		_ = r.config.Catalog.ForgetSink(parting, r.sink.ID) // what is left does no harm, and every instance tries
 	}
 }
 
 func (r *runner) underLease(ctx context.Context) error {
-	return r.Catalog.Hold(ctx, r.sink.ID, r.Now(), r.LeasePatience, func(ctx context.Context, _ *catalog.Lease) error {
-		last, _ := r.Catalog.SinkReport(ctx, r.sink.ID) // without it the lag counts from this instance's start
+	return r.config.Catalog.Hold(ctx, r.sink.ID, r.config.Now(), r.config.LeasePatience, func(ctx context.Context, _ *catalog.Lease) error {
+		last, _ := r.config.Catalog.SinkReport(ctx, r.sink.ID) // without it the lag counts from this instance's start
 		r.hold(true, last.Synced)
 		defer r.hold(false, 0)
 
@@ -64,35 +65,35 @@ func (r *runner) underLease(ctx context.Context) error {
 		defer reporting.Wait()
 		defer cancel()
 		reporting.Go(func() {
-			for r.LeasePatience > 0 && clock.Sleep(ctx, r.LeasePatience/5) == nil {
+			for r.config.LeasePatience > 0 && clock.Sleep(ctx, r.config.LeasePatience/5) == nil {
 				report, _ := r.current()
-				_ = r.Catalog.ReportSink(ctx, r.sink.ID, report) // the others see the report grow old
+				_ = r.config.Catalog.ReportSink(ctx, r.sink.ID, report) // the others see the report grow old
 			}
 		})
-		return panics.Contain(r.Log, "writing sink "+r.sink.Name, func() error { return r.follow(ctx) })
+		return panics.Contain(r.config.Log, "writing sink "+r.sink.Name, func() error { return r.follow(ctx) })
 	})
 }
 
 // follow makes rounds until ctx ends.
 func (r *runner) follow(ctx context.Context) error {
-	view := r.Catalog.Snapshot().ViewOf(r.sink.ID)
+	view := r.config.Catalog.Snapshot().ViewOf(r.sink.ID)
 	if view == nil {
 		return nil
 	}
-	to, err := r.Targets.open(r.sink, view.Name, r.Now)
+	to, err := r.config.Targets.open(r.sink, view.Name, r.config.Now)
 	if err != nil {
 		return err
 	}
 	defer to.close()
 	report, _ := r.current()
-	from := &source{Config: &r.Config, sink: r.sink}
-	f := newFollower(from.list, to, r.Now, report.Synced)
+	from := &source{client: r.config.Client, catalog: r.config.Catalog, refresher: r.config.Refresher, sink: r.sink}
+	f := newFollower(from.list, to, r.config.Now, report.Synced)
 	for {
 		err := f.round(ctx)
 		if ctx.Err() == nil {
 			r.note(f, err)
 		}
-		if clock.Sleep(ctx, f.pause(r.Interval)) != nil {
+		if clock.Sleep(ctx, f.pause(r.config.Interval)) != nil {
 			return ctx.Err()
 		}
 	}
@@ -101,7 +102,9 @@ func (r *runner) follow(ctx context.Context) error {
 func (r *runner) hold(holding bool, synced timerange.Instant) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.holding, r.report.CaughtUp = holding, false; synced != 0 {
+	r.holding = holding
+	r.report.CaughtUp = false
+	if synced != 0 {
 		r.report.Synced = synced
 	}
 }
@@ -120,14 +123,15 @@ func (r *runner) note(f *follower, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if f != nil {
-		r.report.Synced, r.report.CaughtUp = f.synced, f.caughtUp
+		r.report.Synced = f.synced
+		r.report.CaughtUp = f.caughtUp
 	}
-	if err == nil || passing(err) && r.Now().Sub(r.report.Synced.Time()) < patience {
+	if err == nil || passing(err) && r.config.Now().Sub(r.report.Synced.Time()) < patience {
 		r.report.Error = ""
 		return
 	}
 	if r.report.Error == "" {
-		r.Log.Warn("a sink cannot write; trying again", "sink", r.sink.Name, "error", err)
+		r.config.Log.Warn("a sink cannot write; trying again", "sink", r.sink.Name, "error", err)
 	}
 	r.report.Error = err.Error()
 }
@@ -136,6 +140,6 @@ func (r *runner) note(f *follower, err error) {
 func (r *runner) current() (report catalog.SinkReport, holding bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.report.At = timerange.At(r.Now())
+	r.report.At = timerange.At(r.config.Now())
 	return r.report, r.holding
 }

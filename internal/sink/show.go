@@ -34,19 +34,23 @@ type status struct {
 // status asks the catalog unless this instance runs the sink.
 func (m *Manager) status(ctx context.Context, sink catalog.Sink) status {
 	now := m.Now()
-	report, holding := catalog.SinkReport{Synced: timerange.At(now)}, false
-	if r := m.runner(sink.ID); r != nil {
+	report := catalog.SinkReport{Synced: timerange.At(now)}
+	holding := false
+	r := m.runner(sink.ID)
+	if r != nil {
 		report, holding = r.current()
 	}
 	if !holding && m.LeasePatience > 0 {
-		switch theirs, err := m.Catalog.SinkReport(ctx, sink.ID); {
+		theirs, err := m.Catalog.SinkReport(ctx, sink.ID)
+		switch {
 		case err != nil:
 			report.Error = "cannot read the catalog: " + err.Error()
 		case theirs.At == 0:
 		case now.Sub(theirs.At.Time()) < m.LeasePatience:
 			report = theirs
 		default:
-			report.Synced, report.Error = theirs.Synced, cmp.Or(report.Error, "no instance has run the sink since "+theirs.At.String())
+			report.Synced = theirs.Synced
+			report.Error = cmp.Or(report.Error, "no instance has run the sink since "+theirs.At.String())
 		}
 	}
 	s := status{state: stateStarting, lag: max(now.Sub(report.Synced.Time()), 0), problem: report.Error}
@@ -87,7 +91,8 @@ func (m *Manager) show(ctx context.Context, caller pinot.Identity) (*statement.R
 		Reply:   statement.Reply{Operation: "SHOW_SINKS", Message: "Listed the sinks.", TableNames: []string{}},
 	}
 	for _, sink := range sinks {
-		status, target := m.status(ctx, sink.Sink), describe(sink.Sink)
+		status := m.status(ctx, sink.Sink)
+		target := describe(sink.Sink)
 		if sink.Topic != "" {
 			target += " on " + strings.Join(sink.Brokers, ",")
 		}
@@ -116,7 +121,8 @@ func Statement(sink catalog.Sink, view pinot.TableName) string {
 		Name: sql.Name(sink.Name), View: sql.TableName{Name: sql.Name(view.Bare())},
 		Brokers: strings.Join(sink.Brokers, ","), Topic: sink.Topic, Path: sink.Path,
 	}
-	if database := view.Database(); database != "" {
+	database := view.Database()
+	if database != "" {
 		create.View.Database = sql.Name(database)
 	}
 	return create.String() + ";"
@@ -128,7 +134,8 @@ func (m *Manager) Health(view *catalog.View) (failing int, lag time.Duration) {
 	defer cancel()
 	for _, sink := range view.Sinks {
 		status := m.status(ctx, sink)
-		if lag = max(lag, status.lag); status.state == stateFailing {
+		lag = max(lag, status.lag)
+		if status.state == stateFailing {
 			failing++
 		}
 	}

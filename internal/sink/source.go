@@ -16,6 +16,7 @@ import (
 	"decant/internal/reason"
 	"decant/internal/sql"
 	"decant/internal/timerange"
+	"decant/refresh"
 )
 
 // listing is a view at one moment.
@@ -43,8 +44,10 @@ type bucket struct {
 
 // source reads the view of a sink, which may be replaced by another of its name.
 type source struct {
-	*Config
-	sink catalog.Sink
+	client    *pinot.Client
+	catalog   *catalog.Catalog
+	refresher *refresh.Refresher
+	sink      catalog.Sink
 
 	view   catalog.ID // that the fields below are for
 	layout *layout
@@ -52,10 +55,10 @@ type source struct {
 }
 
 func (s *source) list(ctx context.Context) (*listing, error) {
-	if err := s.Refresher.Storage.Auditor.CheckCatalog(ctx); err != nil {
+	if err := s.refresher.Storage.Auditor.CheckCatalog(ctx); err != nil {
 		return nil, err
 	}
-	snapshot := s.Catalog.Snapshot()
+	snapshot := s.catalog.Snapshot()
 	view := snapshot.ViewOf(s.sink.ID)
 	if view == nil {
 		return nil, catalog.ErrNotFound
@@ -63,7 +66,7 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 	if view.ID != s.view {
 		s.view = view.ID
 		s.layout = layoutOf(view.View)
-		s.live = s.Refresher.Live(view.ID)
+		s.live = s.refresher.Live(view.ID)
 	}
 	if err := view.Broken(); err != nil {
 		return nil, err
@@ -74,7 +77,7 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 	if err := snapshot.CheckQuarantine(view); err != nil {
 		return nil, err
 	}
-	status := s.Refresher.Monitor.Status(view)
+	status := s.refresher.Monitor.Status(view)
 	if s.sink.Path != "" && status.Problem != nil && reason.Of(status.Problem, reason.QueryFailed).Code == reason.FreshnessUnknown {
 		return nil, status.Problem // without the table's segments, a correction would look like retention
 	}
@@ -82,15 +85,16 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 }
 
 func (s *source) listLive(ctx context.Context, view *catalog.Entry) (*listing, error) {
-	buckets, err := s.live.Buckets(ctx, s.Refresher.Monitor.Status(view))
-	list, columns := &listing{}, s.layout.stored()
+	buckets, err := s.live.Buckets(ctx, s.refresher.Monitor.Status(view))
+	list := &listing{}
+	columns := s.layout.stored()
 	for _, live := range buckets {
 		list.buckets = append(list.buckets, &bucket{
 			layout: s.layout, start: live.Range.Start, end: live.Range.End, stamp: live.Stamp, streaming: live.Streaming,
 			read: func(ctx context.Context, emit func([]pinot.Value) error) error {
 				err := live.Read(ctx, columns, emit)
 				if errors.Is(err, merge.ErrPartMissing) {
-					s.Refresher.Suspect(view.ID)
+					s.refresher.Suspect(view.ID)
 				}
 				return err
 			},
@@ -106,7 +110,7 @@ func (s *source) listEdition(ctx context.Context, view *catalog.Entry, status *f
 	list := &listing{partial: edition == nil, problem: s.failure(view)}
 	list.origin = origin{
 		grain: view.Bucket, boundary: status.Inventory.Boundary.Start,
-		retention: sync.OnceValues(func() (pinot.Retention, error) { return s.Client.Retention(ctx, view.Base) }),
+		retention: sync.OnceValues(func() (pinot.Retention, error) { return s.client.Retention(ctx, view.Base) }),
 	}
 	if edition == nil {
 		return list
@@ -131,7 +135,7 @@ func (s *source) listEdition(ctx context.Context, view *catalog.Entry, status *f
 
 // failure gives the reason, if there is one, that the view's next edition is held up.
 func (s *source) failure(view *catalog.Entry) error {
-	failures := s.Refresher.Progress(view.ID).Failures
+	failures := s.refresher.Progress(view.ID).Failures
 	if view.LastPass == 0 && len(failures) > 0 {
 		return fmt.Errorf("view %s lacks rows that could not be built: %w", view.Name, failures[0])
 	}
@@ -141,7 +145,8 @@ func (s *source) failure(view *catalog.Entry) error {
 // readPart reads a part in pages, by position, and fails unless it has seen every row.
 func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, part catalog.Part, emit func([]pinot.Value) error) error {
 	size := l.pageRows
-	if table := s.Refresher.Monitor.Table(view.Base); table != nil && table.Settings != nil {
+	table := s.refresher.Monitor.Table(view.Base)
+	if table != nil && table.Settings != nil {
 		size = min(size, table.Settings.MaxLimit)
 	}
 	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &size}
@@ -157,7 +162,7 @@ func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, pa
 	for first, position := int64(0), pinot.DocID; first <= part.Rows; first += int64(size) {
 		page.Where = sql.Apply(sql.And, pinot.InSegments([]string{part.Name}), catalog.CountedRows(part),
 			sql.Apply(sql.Ge, position, sql.Int(first)), sql.Apply(sql.Lt, position, sql.Int(first+int64(size))))
-		rows, err := s.Client.Select(ctx, pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: options})
+		rows, err := s.client.Select(ctx, pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: options})
 		if err != nil {
 			return fmt.Errorf("read view %s: %w", view.Name, err)
 		}
@@ -169,7 +174,7 @@ func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, pa
 		seen += int64(len(rows))
 	}
 	if seen != part.Rows {
-		s.Refresher.Suspect(view.ID)
+		s.refresher.Suspect(view.ID)
 		return fmt.Errorf("the broker returned %d of the %d rows in a part of view %s", seen, part.Rows, view.Name)
 	}
 	return nil

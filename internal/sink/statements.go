@@ -125,7 +125,8 @@ func (m *Manager) drop(ctx context.Context, request statement.Request, s *sql.Dr
 	if err := m.Catalog.DropSink(ctx, view.ID, sink.ID); err != nil {
 		return nil, err
 	}
-	if r := m.runner(sink.ID); r != nil {
+	r := m.runner(sink.ID)
+	if r != nil {
 		r.stop()
 		select {
 		case <-r.ended:

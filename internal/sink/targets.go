@@ -103,7 +103,8 @@ func (t *Targets) dial(ctx context.Context, network, address string) (net.Conn, 
 // locate splits a clean path into an allowed folder and the rest.
 func (t *Targets) locate(path string) (allowed, below string, err error) {
 	for _, allowed := range t.folders {
-		if below, err := filepath.Rel(allowed, path); err == nil && filepath.IsLocal(below) {
+		below, err := filepath.Rel(allowed, path)
+		if err == nil && filepath.IsLocal(below) {
 			return allowed, below, nil
 		}
 	}
@@ -124,7 +125,8 @@ func (t *Targets) checkFolder(path string) error {
 		return err
 	}
 	defer root.Close()
-	switch info, err := root.Stat(below); {
+	info, err := root.Stat(below)
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return fmt.Errorf("cannot use %s, which must be a folder that no link leads out of %s: %w", path, allowed, err)

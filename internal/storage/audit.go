@@ -115,7 +115,8 @@ func (a *Auditor) inspectTables(ctx context.Context, thorough bool) (*Findings, 
 	if err := a.catalog.Sync(ctx); err != nil {
 		return nil, err
 	}
-	snapshot, id := a.catalog.Snapshot(), a.catalog.ID()
+	snapshot := a.catalog.Snapshot()
+	id := a.catalog.ID()
 	names = slices.DeleteFunc(names, func(name pinot.TableName) bool { return catalog.StoredView(name) == "" })
 	names, err = a.withoutDropped(ctx, names)
 	if err != nil {
@@ -167,7 +168,8 @@ func (a *Auditor) withoutDropped(ctx context.Context, tables []pinot.TableName) 
 		return nil, err
 	}
 	for _, table := range tables {
-		switch view := catalog.StoredView(table); {
+		view := catalog.StoredView(table)
+		switch {
 		case dropped[view] == table:
 		case slices.Contains(deleted, view):
 			err = errors.Join(err, a.catalog.RecordDropped(ctx, view, table))
@@ -239,7 +241,8 @@ func listParts(ctx context.Context, client *pinot.Client, view *catalog.View) ([
 // conclude sets the catalog's standing. It logs a bad one at every audit if it needs
 // recovery, and otherwise what has changed.
 func (a *Auditor) conclude(findings *Findings) {
-	was, standing := a.catalog.Standing(), a.standingOf(findings)
+	was := a.catalog.Standing()
+	standing := a.standingOf(findings)
 	a.catalog.SetStanding(standing)
 	foreign := map[pinot.TableName]catalog.Label{}
 	var homes []string

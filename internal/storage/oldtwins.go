@@ -40,7 +40,8 @@ func (s *Store) FindTwins(ctx context.Context, view *catalog.Entry, buckets []*c
 		}
 		// The single-stage engine reads a text as the type of the column that it is compared with.
 		text := fallback.Text()
-		if kind := fallback.Kind(); kind != pinot.TextKind && kind != pinot.DecimalKind {
+		kind := fallback.Kind()
+		if kind != pinot.TextKind && kind != pinot.DecimalKind {
 			text = strings.Trim(string(fallback.AppendJSON(nil, field.Type)), `"`)
 		}
 		key := sql.Col(field.Name)

@@ -127,7 +127,8 @@ func (s *Sweeper) findUnserved(ctx context.Context, view *catalog.Entry, present
 	if err != nil || len(unserved) == 0 {
 		return nil
 	}
-	if result, err := s.store.client.Query(ctx, pinot.EmptyQuery(view.Base)); err != nil || result.ServersQueried == 0 {
+	result, err := s.store.client.Query(ctx, pinot.EmptyQuery(view.Base))
+	if err != nil || result.ServersQueried == 0 {
 		return nil
 	}
 	return unserved

@@ -193,7 +193,9 @@ func (w *Writer) Flush(ctx context.Context) error {
 			return cmp.Compare(a.kind, b.kind)
 		}
 		for i := range view.Keys {
-			if x, y := a.order[i], b.order[i]; x != y && (view.Time == nil || i != view.Time.Key) {
+			x := a.order[i]
+			y := b.order[i]
+			if x != y && (view.Time == nil || i != view.Time.Key) {
 				if x.IsNull() || y.IsNull() {
 					return cmp.Compare(x.Kind(), y.Kind())
 				}
@@ -206,7 +208,9 @@ func (w *Writer) Flush(ctx context.Context) error {
 	part := catalog.Part{Rows: int64(len(w.rows)) - w.contents.Twins, Contents: w.contents}
 	part.Joined = view.MayHaveTwins()
 	body := w.body()
-	w.rows, w.bytes, w.contents = nil, 0, catalog.Contents{}
+	w.rows = nil
+	w.bytes = 0
+	w.contents = catalog.Contents{}
 	name, err := w.upload(ctx, view, label, body)
 	if err != nil {
 		return fmt.Errorf("upload a part: %w", err)

@@ -1,13 +1,19 @@
 package storage
 
 import (
+	"context"
+	"io"
 	"math"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"decant/catalog"
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/timerange"
 )
 
 // oldRelease stores all numbers as they are, and newRelease does not.
@@ -64,5 +70,27 @@ func TestValuesThatNoColumnCanHoldAreRefused(t *testing.T) {
 		if _, _, err := encodeCell(test.field, test.value, test.release); (err != nil) != test.refused {
 			t.Errorf("%v on %v gives %v", test.value, test.release, err)
 		}
+	}
+}
+
+func TestTwinsStayInOnePartWithTheirJoinedRow(t *testing.T) {
+	view := &catalog.View{Policy: catalog.Policy{MaxPartRows: 2}}
+	bucket := &catalog.Bucket{Range: timerange.Always}
+	var uploaded []string
+	w := &Writer{view: view, bucket: bucket, upload: func(_ context.Context, _ *catalog.View, label string, rows io.Reader) (string, error) {
+		body, err := io.ReadAll(rows)
+		uploaded = append(uploaded, strings.Join(regexp.MustCompile(`-?\d`).FindAllString(string(body), -1), " "))
+		return label, err
+	}}
+	for _, kind := range []catalog.RowKind{catalog.PlainRow, catalog.TwinRow, catalog.TwinRow, catalog.JoinedRow, catalog.PlainRow} {
+		must(t, w.Add(t.Context(), Row{Kind: kind}, 1))
+	}
+	must(t, w.Flush(t.Context()))
+	// Each row shows only its kind. Twins come after the rows that count, and the marker last.
+	if !slices.Equal(uploaded, []string{"0 -1 2 2 1", "0 1"}) {
+		t.Errorf("the parts have rows of the kinds %q", uploaded)
+	}
+	if bucket.Rows() != 3 || bucket.StoredRows() != 7 {
+		t.Errorf("the bucket counts %d of %d stored rows, want 3 of 7", bucket.Rows(), bucket.StoredRows())
 	}
 }

@@ -13,9 +13,9 @@ import (
 	"decant/internal/timerange"
 )
 
-// ledger is what a topic holds once it is compacted: each key's bucket and a hash of
+// mirror is what a topic holds once it is compacted: each key's bucket and a hash of
 // its value. It is a scratch file, since a view's keys may not fit in memory.
-type ledger struct {
+type mirror struct {
 	db *bbolt.DB
 	// marks are the sums of each bucket's hashes.
 	marks map[timerange.Instant]mark
@@ -44,7 +44,7 @@ func idOf(key []byte) keyID {
 	return keyID(sum[:])
 }
 
-// The ledger's two tables.
+// The mirror's two tables.
 var (
 	rowsTable   = []byte("rows")   // from a bucket and a keyID to the hash and the key
 	placesTable = []byte("places") // from a keyID to its bucket, which can change when a view is replaced
@@ -56,7 +56,7 @@ func word[T timerange.Instant | mark](n T) []byte {
 	return binary.BigEndian.AppendUint64(nil, uint64(n))
 }
 
-func newLedger() (*ledger, error) {
+func newMirror() (*mirror, error) {
 	file, err := os.CreateTemp("", "decant-sink-*")
 	if err != nil {
 		return nil, fmt.Errorf("make a scratch file for the topic's keys: %w; set TMPDIR to a folder that Decant may write to", err)
@@ -67,7 +67,7 @@ func newLedger() (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &ledger{db: db, marks: map[timerange.Instant]mark{}}
+	l := &mirror{db: db, marks: map[timerange.Instant]mark{}}
 	err = db.Update(func(tx *bbolt.Tx) error {
 		if _, err := tx.CreateBucket(rowsTable); err != nil {
 			return err
@@ -82,14 +82,14 @@ func newLedger() (*ledger, error) {
 	return l, nil
 }
 
-func (l *ledger) close() {
+func (l *mirror) close() {
 	path := l.db.Path()
 	_ = l.db.Close()
 	_ = os.Remove(path) // on the systems that did not allow it earlier
 }
 
-// apply takes in records, in the topic's order. After an error the ledger is of no use.
-func (l *ledger) apply(entries []entry) error {
+// apply takes in records, in the topic's order. After an error the mirror is of no use.
+func (l *mirror) apply(entries []entry) error {
 	return l.db.Update(func(tx *bbolt.Tx) error {
 		for _, e := range entries {
 			if err := l.put(tx.Bucket(rowsTable), tx.Bucket(placesTable), e); err != nil {
@@ -100,11 +100,14 @@ func (l *ledger) apply(entries []entry) error {
 	})
 }
 
-func (l *ledger) put(rows, places *bbolt.Bucket, e entry) error {
+func (l *mirror) put(rows, places *bbolt.Bucket, e entry) error {
 	id := idOf(e.key)
-	if place := places.Get(id[:]); place != nil {
-		bucket, old := timerange.Instant(binary.BigEndian.Uint64(place)), slices.Concat(place, id[:])
-		if l.marks[bucket] -= mark(binary.BigEndian.Uint64(rows.Get(old))); l.marks[bucket] == 0 {
+	place := places.Get(id[:])
+	if place != nil {
+		bucket := timerange.Instant(binary.BigEndian.Uint64(place))
+		old := slices.Concat(place, id[:])
+		l.marks[bucket] -= mark(binary.BigEndian.Uint64(rows.Get(old)))
+		if l.marks[bucket] == 0 {
 			delete(l.marks, bucket)
 		}
 		if err := rows.Delete(old); err != nil {
@@ -121,20 +124,21 @@ func (l *ledger) put(rows, places *bbolt.Bucket, e entry) error {
 	return rows.Put(append(word(e.bucket), id[:]...), append(word(e.hash), e.key...))
 }
 
-// page is one bucket of a ledger.
+// page is one bucket of a mirror.
 type page struct {
 	rows   *bbolt.Bucket
 	prefix []byte
 }
 
 // open lends f a bucket's page.
-func (l *ledger) open(bucket timerange.Instant, f func(page) error) error {
+func (l *mirror) open(bucket timerange.Instant, f func(page) error) error {
 	return l.db.View(func(tx *bbolt.Tx) error { return f(page{tx.Bucket(rowsTable), word(bucket)}) })
 }
 
 // hash is zero for a key that the bucket lacks.
 func (p page) hash(id keyID) mark {
-	if row := p.rows.Get(slices.Concat(p.prefix, id[:])); row != nil {
+	row := p.rows.Get(slices.Concat(p.prefix, id[:]))
+	if row != nil {
 		return mark(binary.BigEndian.Uint64(row))
 	}
 	return 0

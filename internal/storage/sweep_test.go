@@ -1,0 +1,78 @@
+package storage
+
+import (
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"decant/catalog"
+	"decant/catalog/kv"
+	"decant/internal/pinot"
+	"decant/internal/timerange"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newStore has a catalog with a view "lower", and a view "upper" that is stacked on it.
+func newStore(t *testing.T) *Store {
+	file, err := kv.OpenBolt(filepath.Join(t.TempDir(), "catalog.db"))
+	must(t, err)
+	t.Cleanup(func() { _ = file.Close() })
+	views := catalog.New(file)
+	must(t, views.Create(t.Context(), &catalog.View{ID: "lower", Name: "lower", Base: "events", WholeInputs: []pinot.TableName{"events"}}))
+	must(t, views.Create(t.Context(), &catalog.View{ID: "upper", Name: "upper", Base: "events", WholeInputs: []pinot.TableName{"lower"}}))
+	return New(Config{Catalog: views, Grace: time.Minute, Now: time.Now})
+}
+
+func TestPartsOfAnEditionAreNotSpare(t *testing.T) {
+	ctx := t.Context()
+	views := newStore(t).catalog
+	lease, err := views.Acquire(ctx, "lower", time.Now(), 0)
+	must(t, err)
+	bucket := func(part string) *catalog.Bucket {
+		return &catalog.Bucket{ID: catalog.NewID(), Range: timerange.Always, Parts: []catalog.Part{{Name: part}}}
+	}
+	expect := func(want ...string) {
+		t.Helper()
+		got := unnamed(views.Snapshot().View("lower"), []string{"old", "extra", "new"})
+		if !slices.Equal(got, want) {
+			t.Errorf("the spare parts are %v, want %v", got, want)
+		}
+	}
+	must(t, lease.Publish(ctx, bucket("old")))
+	must(t, lease.RecordPass(ctx, 1, catalog.Intake{}, bucket("extra")))
+	must(t, lease.Publish(ctx, bucket("new")))
+	expect()
+	must(t, lease.RecordPass(ctx, 2, catalog.Intake{}))
+	expect("old", "extra")
+}
+
+func TestPartsStayWhileAStackedViewIsBuilt(t *testing.T) {
+	ctx := t.Context()
+	store := newStore(t)
+	sweeper := store.NewSweeper("lower")
+	replaced := sweeper.swept
+	sweeper.unused.renew([]string{"old"}, replaced)
+	expect := func(after time.Duration, want ...string) {
+		t.Helper()
+		sweeper.swept = replaced.Add(after)
+		got := sweeper.expired(ctx)
+		if !slices.Equal(got, want) {
+			t.Errorf("after %v the parts to delete are %v, want %v", after, got, want)
+		}
+	}
+	expect(store.grace - time.Second)
+	expect(store.grace, "old")
+	lease, err := store.catalog.Acquire(ctx, "upper", replaced, 0)
+	must(t, err)
+	expect(store.grace)
+	expect(longestPass, "old")
+	lease.Release(ctx)
+	expect(store.grace, "old")
+}
