@@ -50,7 +50,8 @@ func prepare(ctx context.Context, request Request, name pinot.TableName, table *
 	if profile.Has(quirk.IgnoresBrokerHLLSize) {
 		mode.HLLSize = 8
 	}
-	if q.program, err = merge.Compile(bound, mode); err != nil {
+	q.program, err = merge.Compile(bound, mode)
+	if err != nil {
 		return nil, err
 	}
 	for _, check := range []func() error{
@@ -84,7 +85,8 @@ func (q *prepared) checkTable() error {
 	case q.table.Settings == nil:
 		return reason.TableSettings.Errorf("the brokers' settings for %s are unknown: %v", base, q.table.Err)
 	}
-	table, settings := q.table.Inventory.Table, q.table.Settings
+	table := q.table.Inventory.Table
+	settings := q.table.Settings
 	switch {
 	case base != table.Name && !settings.IgnoresCase:
 		return reason.NoView.Errorf("table %s has no view", base)
@@ -216,7 +218,8 @@ func (q *prepared) timing(column timeexpr.Column) *timing {
 		sql.Find(e, func(e sql.Expr) bool {
 			if operation, ok := e.(*sql.Operation); ok {
 				p, err := column.Compare(operation, q.dialect)
-				if t.comparisons[operation] = p != nil; err != nil {
+				t.comparisons[operation] = p != nil
+				if err != nil {
 					t.err = reason.TimeFilterInexact.Errorf("%v", err)
 				} else if p != nil {
 					t.cuts = append(t.cuts, p.Cuts...)

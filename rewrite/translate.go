@@ -32,19 +32,22 @@ func (q *prepared) translator(c *candidate) *translator {
 
 func (t *translator) source() (source merge.Source, err error) {
 	bound := t.program.Query
-	if source.Where, err = t.filter(); err != nil {
+	source.Where, err = t.filter()
+	if err != nil {
 		return source, err
 	}
 	source.Keys = make([]sql.Expr, len(bound.Keys))
 	for i, key := range bound.Keys {
-		if source.Keys[i], err = t.value(key); err != nil {
+		source.Keys[i], err = t.value(key)
+		if err != nil {
 			return source, err
 		}
 		source.Keys[i] = t.keyAsIndexed(key, source.Keys[i])
 	}
 	for _, derived := range t.program.Derived {
 		source.Derived = append(source.Derived, sql.Replace(derived, func(e sql.Expr) sql.Expr {
-			if i := t.program.KeyIndex(e); i >= 0 {
+			i := t.program.KeyIndex(e)
+			if i >= 0 {
 				return source.Keys[i]
 			}
 			return nil
@@ -62,7 +65,8 @@ func (t *translator) source() (source merge.Source, err error) {
 
 // filter keeps what the view's own filter has not already applied.
 func (t *translator) filter() (sql.Expr, error) {
-	wanted, applied := t.program.Query.Filter, t.view.Filter.Expr
+	wanted := t.program.Query.Filter
+	applied := t.view.Filter.Expr
 	if applied != nil && (!t.sameInBothEngines(applied, false) || t.leaksNulls(applied) || !t.implies(wanted, applied)) {
 		return nil, reason.FilterNotImplied.Errorf("view %s holds only the rows where %v", t.view.Name, applied)
 	}
@@ -104,7 +108,8 @@ func (t *translator) node(e sql.Expr) (sql.Expr, error) {
 			return nil
 		}), nil
 	}
-	if key := t.key(e); key != nil {
+	key := t.key(e)
+	if key != nil {
 		return storedKey(key), nil
 	}
 	// A build compares the index with the function for the time column alone. They differ for missing values.
@@ -165,7 +170,8 @@ func (t *translator) key(e sql.Expr) *catalog.Key {
 	var canonical string
 	for i := range t.view.Keys {
 		key := &t.view.Keys[i]
-		if stored, ok := key.Expr.Expr.(*sql.Column); ok || isColumn {
+		stored, ok := key.Expr.Expr.(*sql.Column)
+		if ok || isColumn {
 			if ok && isColumn && stored.Name.Text == column.Name.Text {
 				return key
 			}
@@ -189,7 +195,8 @@ func (t *translator) key(e sql.Expr) *catalog.Key {
 // numbers, and reads timestamps, in its own way. Where the value is only
 // aggregated, its type does not matter.
 func (t *translator) sameInBothEngines(e sql.Expr, aggregated bool) bool {
-	if _, column := e.(*sql.Column); column || e == nil || !t.has(quirk.TypesExpressionsItself) {
+	_, column := e.(*sql.Column)
+	if column || e == nil || !t.has(quirk.TypesExpressionsItself) {
 		return true
 	}
 	return !t.reads(e, pinot.Timestamp, pinot.Float, pinot.BigDecimal) && sql.Find(e, func(e sql.Expr) bool {

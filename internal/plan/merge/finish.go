@@ -45,7 +45,8 @@ func (g *Groups) Finish(types []pinot.DataType) ([][]Cell, error) {
 		return nil, err
 	}
 	q := g.program.Query
-	skipped, end := min(q.Offset, len(kept)), len(kept)
+	skipped := min(q.Offset, len(kept))
+	end := len(kept)
 	if q.Limit != nil {
 		end = skipped + min(*q.Limit, end-skipped)
 	}
@@ -116,14 +117,17 @@ func (g *Groups) keep(types []pinot.DataType) ([]ranked, error) {
 // first gives the n items that a stable sort would put first, in place. It sorts
 // only those that may still be among them.
 func first[T any](items []T, n int, compare func(a, b T) int) []T {
-	best, full := items[:0], false
+	best := items[:0]
+	full := false
 	for _, item := range items {
 		if full && compare(item, best[n-1]) >= 0 {
 			continue
 		}
-		if best = append(best, item); len(best) == 2*n {
+		best = append(best, item)
+		if len(best) == 2*n {
 			slices.SortStableFunc(best, compare)
-			best, full = best[:n], true
+			best = best[:n]
+			full = true
 		}
 	}
 	slices.SortStableFunc(best, compare)
@@ -133,11 +137,13 @@ func first[T any](items []T, n int, compare func(a, b T) int) []T {
 // compareRows sorts NULL as the largest value, unless told where to put it.
 func compareRows(order []sql.OrderItem, a, b []operand) int {
 	for i, item := range order {
-		x, y := a[i].Value, b[i].Value
+		x := a[i].Value
+		y := b[i].Value
 		var result int
 		switch {
 		case x.IsNull() != y.IsNull():
-			if first := item.Nulls == sql.NullsFirst || item.Nulls == sql.NullsDefault && item.Desc; first == x.IsNull() {
+			first := item.Nulls == sql.NullsFirst || item.Nulls == sql.NullsDefault && item.Desc
+			if first == x.IsNull() {
 				return -1
 			}
 			return 1
