@@ -25,7 +25,7 @@ func BenchmarkIdle(b *testing.B) {
 				config.DiscoverZK = watches
 			})
 			s.hourlyView(b, d, "")
-			controller.awaitNoScans(b, s.name)
+			controller.awaitNoScans(b, "/segments/"+s.name)
 			for b.Loop() {
 				controller.take()
 				broker.take()
