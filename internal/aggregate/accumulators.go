@@ -72,7 +72,7 @@ func (s *sum) Add(cells []pinot.Value) error {
 }
 
 func (s *sum) AddNumber(f float64) {
-	s.total = s.total + f
+	s.total += f
 	s.seen = true
 }
 

@@ -31,7 +31,7 @@ func measure(e sql.Expr) (nodes, depth int) {
 	}
 	for _, child := range sql.Children(e) {
 		childNodes, childDepth := measure(child)
-		nodes = nodes + childNodes
+		nodes += childNodes
 		depth = max(depth, childDepth)
 	}
 	return nodes + 1, depth + 1

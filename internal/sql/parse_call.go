@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -159,7 +160,7 @@ func (p *parser) restOfType(read []string) string {
 			open++
 		case p.at(")") && open > 0:
 			open--
-		case p.tok.kind == endToken, queryOpeners[p.tok.key] && !p.at("WITH"), p.tok.kind == symbolToken && !strings.Contains(",<>", p.tok.key):
+		case p.tok.kind == endToken, queryOpeners[p.tok.key] && !p.at("WITH"), p.tok.kind == symbolToken && !slices.Contains([]string{",", "<", ">", "<>"}, p.tok.key):
 			p.expected("a type and ) after AS")
 			return ""
 		}

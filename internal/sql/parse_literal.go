@@ -49,7 +49,7 @@ func (p *parser) typedLiteral() *Literal {
 	default:
 		p.doubt(p.tok, "expected a timestamp such as '2026-01-31 23:59:59', found %s", p.describe(p.tok))
 	}
-	return &Literal{Kind: VerbatimLiteral, Text: prefix + " " + Str(p.take(stringToken, "a string")).String()}
+	return &Literal{Kind: VerbatimLiteral, Text: prefix + " " + Str(p.takeString("a string")).String()}
 }
 
 func (p *parser) quotedLiteral(kind LiteralKind) *Literal {

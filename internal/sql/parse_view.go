@@ -158,9 +158,9 @@ func (p *parser) columnRole(column *ColumnDef) {
 	case p.accept("DATETIME"):
 		column.Role = DateTime
 		p.expect("FORMAT")
-		column.Format = p.take(stringToken, "a format in single quotes")
+		column.Format = p.takeString("a format in single quotes")
 		p.expect("GRANULARITY")
-		column.Granularity = p.take(stringToken, "a granularity in single quotes")
+		column.Granularity = p.takeString("a granularity in single quotes")
 	}
 }
 
@@ -172,13 +172,13 @@ func (p *parser) properties() []Property {
 	seen := map[string]bool{}
 	properties := commaList(p, func() Property {
 		at := p.tok
-		key := p.take(stringToken, "the name of a property in single quotes")
+		key := p.takeString("the name of a property in single quotes")
 		if seen[strings.ToLower(key)] {
 			p.fail(at, "duplicate property %s", p.describe(at))
 		}
 		seen[strings.ToLower(key)] = true
 		p.expect("=")
-		return Property{Key: key, Value: p.take(stringToken, "a value in single quotes")}
+		return Property{Key: key, Value: p.takeString("a value in single quotes")}
 	})
 	p.expect(")")
 	return properties

@@ -105,9 +105,9 @@ func (p *parser) keyword() *Keyword {
 	return &Keyword{Text: p.advance().key}
 }
 
-// take consumes a token of the given kind and returns its text.
-func (p *parser) take(kind tokenKind, what string) string {
-	if p.tok.kind != kind {
+// takeString consumes a string and returns its text.
+func (p *parser) takeString(what string) string {
+	if p.tok.kind != stringToken {
 		p.expected(what)
 	}
 	return p.advance().text

@@ -53,7 +53,7 @@ func stripComments(text string) (string, *Error) {
 				return "", err
 			}
 			c = ' '
-			i = i + n - 1
+			i += n - 1
 		}
 		stripped.WriteByte(c)
 		i++

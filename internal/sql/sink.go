@@ -133,7 +133,7 @@ func (p *parser) sinkOptions(names ...string) []string {
 		if p.tok.kind == stringToken && p.tok.text == "" {
 			p.fail(p.tok, "%s cannot be empty", names[i])
 		}
-		values[i] = p.take(stringToken, "a value in single quotes after "+names[i])
+		values[i] = p.takeString("a value in single quotes after " + names[i])
 	}
 	i := slices.Index(values, "")
 	if i >= 0 && p.at(")") {

@@ -49,8 +49,8 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	b.mu.Unlock()
 	n, err := b.ReadCloser.Read(p[:min(len(p), stretch)])
-	b.read = b.read + n
-	b.waited = b.waited + time.Since(began)
+	b.read += n
+	b.waited += time.Since(began)
 	if b.read >= stretch {
 		b.read = 0
 		b.waited = 0

@@ -178,7 +178,7 @@ func parseDuration(text string) (span timerange.Span, ok bool) {
 	}
 	for i, unit := range []timerange.Span{timerange.Day, timerange.Hour, timerange.Minute, timerange.Second} {
 		if n, err := strconv.Atoi(match[i+1]); err == nil {
-			span = span + timerange.Span(n)*unit
+			span += timerange.Span(n) * unit
 			ok = true
 		}
 	}

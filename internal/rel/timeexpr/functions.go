@@ -328,7 +328,7 @@ func (c Clock) compute(op sql.Operator, n int64, integerDivision bool) (Clock, b
 	case sql.Add:
 		const year = 366 * timerange.Instant(timerange.Day)
 		shift := c.unit.Instant(n)
-		c.shift = c.shift + timerange.Span(shift)
+		c.shift += timerange.Span(shift)
 		ok = shift > -year && shift < year
 	}
 	return c, ok
