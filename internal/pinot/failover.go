@@ -53,7 +53,7 @@ func (c *Client) ToBroker(request *http.Request, table TableName) (*http.Respons
 		case unsent && len(queue) > 0:
 		case !unsent && resends < maxResends && request.Context().Err() == nil && onlyReads(request):
 			queue = append(queue, broker)
-			resends += 1 // it may be the only one for the table
+			resends++ // it may be the only one for the table
 		default:
 			return nil, fmt.Errorf("broker %s: %w", broker.Host, err)
 		}
