@@ -33,6 +33,9 @@ type Contents struct {
 	Twins int64 `json:"twins,omitempty"`
 	// Joined says that any twins have their JoinedRow. The first release wrote them as PlainRows.
 	Joined bool `json:"joined,omitempty"`
+	// Hides says that some row fails the view's Having. Hidden counts those among the part's Rows.
+	Hides  bool  `json:"hides,omitempty"`
+	Hidden int64 `json:"hidden,omitempty"`
 	// StandIns are the columns that must be read through StoredValue.
 	StandIns ColumnSet `json:"standIns,omitempty"`
 	// Unmergeable says that Pinot would not roll the part's keys and states up rightly.
@@ -42,6 +45,8 @@ type Contents struct {
 // With is the Contents of two sets of rows together.
 func (c Contents) With(other Contents) Contents {
 	c.Twins += other.Twins
+	c.Hides = c.Hides || other.Hides
+	c.Hidden += other.Hidden
 	c.Unmergeable = c.Unmergeable || other.Unmergeable
 	for name := range strings.FieldsFuncSeq(string(other.StandIns), func(r rune) bool { return r == ' ' }) {
 		c.StandIns = c.StandIns.With(name)

@@ -76,6 +76,9 @@ type View struct {
 	HLLSize      int                       `json:"hllSize"`
 	Reads        map[string]pinot.DataType `json:"reads"` // the base table's columns
 
+	// Finish, if set, computes the Columns from all the groups together.
+	Finish *Finish `json:"finish,omitempty"`
+
 	// WholeInputs are the tables and views whose every change touches every bucket. The
 	// table that Time divides is among them only if the query names it a second time.
 	WholeInputs []pinot.TableName `json:"wholeInputs,omitempty"`
@@ -172,6 +175,8 @@ const (
 	HiddenPrefix = "decant_"
 	// TimeColumn holds the first instant of a row's grain, as the base table would.
 	TimeColumn = HiddenPrefix + "time"
+	// ShownColumn is 1 in a group that passes the view's Having, and else 0.
+	ShownColumn = HiddenPrefix + "shown"
 	// MarkerColumn is 1 in the one row of each part that is not data.
 	MarkerColumn = HiddenPrefix + "marker"
 )
@@ -216,10 +221,10 @@ func (v *View) KeyExprs() []sql.Expr {
 	return exprs
 }
 
-// Computed lists the Columns that are not keys.
+// Computed lists the CoreColumns that are not keys.
 func (v *View) Computed() []sql.SelectItem {
 	var computed []sql.SelectItem
-	for _, column := range v.Columns {
+	for _, column := range v.CoreColumns() {
 		if sql.Find(column.Expr.Expr, aggregate.Is) != nil {
 			computed = append(computed, sql.SelectItem{Expr: column.Expr.Expr})
 		}

@@ -56,8 +56,12 @@ func sameTimeFormat(view *catalog.View, base *pinot.Schema) bool {
 // table does. It copied that when it was made, so no rebuild can mend a difference.
 func sameNullability(view *catalog.View, base *pinot.Schema) bool {
 	storage := &view.Storage.Schema
-	if !storage.ColumnBasedNulls || !base.ColumnBasedNulls {
-		return storage.ColumnBasedNulls == base.ColumnBasedNulls
+	declared := storage.ColumnBasedNulls
+	if view.Finish != nil {
+		declared = view.Finish.BaseDeclaresNulls
+	}
+	if !declared || !base.ColumnBasedNulls {
+		return declared == base.ColumnBasedNulls
 	}
 	return !slices.ContainsFunc(view.Keys, func(key catalog.Key) bool {
 		column, plain := key.Expr.Expr.(*sql.Column)

@@ -257,12 +257,12 @@ func (d *Definition) outputs() []sql.SelectItem {
 func (d *Definition) Positions(schema pinot.DataSchema) ([]int, error) {
 	positions := make([]int, len(d.view.Columns))
 	for i, column := range d.view.Columns {
-		want := column.Type
-		if want == pinot.Timestamp && d.single == nil && d.Limits() {
-			want = pinot.Long
+		// A TIMESTAMP may come as epoch milliseconds: outputs casts it, and a time key may be a LONG to Pinot.
+		fits := func(given pinot.DataType) bool {
+			return given == column.Type || given == pinot.Long && column.Type == pinot.Timestamp
 		}
 		positions[i] = slices.Index(schema.Names, column.Name)
-		if positions[i] < 0 || schema.Types[positions[i]] != want {
+		if positions[i] < 0 || !fits(schema.Types[positions[i]]) {
 			return nil, fmt.Errorf("the query no longer gives the %s column %s; create or replace the view", column.Type, column.Name)
 		}
 	}

@@ -34,6 +34,12 @@ func prepare(ctx context.Context, request Request, name pinot.TableName, table *
 	if err := q.checkTable(); err != nil {
 		return nil, err
 	}
+	return q.compile(ctx)
+}
+
+// compile binds the request to its table, and refuses what Pinot answers oddly.
+func (q *prepared) compile(ctx context.Context) (*prepared, error) {
+	request, table := q.Request, q.table
 	settings := table.Settings
 	profile := quirk.ProfileOf(settings.Release, request.Options.MultiStage())
 	now := timerange.At(request.Now)

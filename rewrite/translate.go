@@ -31,6 +31,9 @@ func (q *prepared) translator(c *candidate) *translator {
 }
 
 func (t *translator) source() (source merge.Source, err error) {
+	if err := t.checkFinishedStorage(); err != nil {
+		return source, err
+	}
 	bound := t.program.Query
 	source.Where, err = t.filter()
 	if err != nil {

@@ -61,12 +61,38 @@ func (c *compiler) showsInstants(column *catalog.Column) bool {
 func (c *compiler) typeColumns() {
 	for i := range c.view.Columns {
 		column := &c.view.Columns[i]
-		column.Type, column.Role = c.naturalType(column), sql.Dimension
-		switch {
-		case column == c.timeColumn() && c.showsInstants(column):
-			column.Type, column.Role = pinot.Timestamp, sql.DateTime
-		case c.key(column) == nil && canBeMetric(column.Type):
+		column.Type = c.naturalType(column)
+		column.Role = sql.Dimension
+		if c.key(column) == nil && canBeMetric(column.Type) {
 			column.Role = sql.Metric
+		}
+	}
+}
+
+// typeTimeColumn makes the time key a TIMESTAMP if it gives epoch milliseconds, whatever the
+// view stores. It stays a LONG for the readers of a view that had it so.
+func (c *compiler) typeTimeColumn() error {
+	column := c.view.Column(c.instants)
+	if column == nil {
+		return nil
+	}
+	reliedOnAsLong := slices.ContainsFunc(c.target.Relied, func(old catalog.Column) bool { return old.Name == column.Name && old.Type == pinot.Long })
+	if reliedOnAsLong {
+		c.setType(column, pinot.Long)
+		return nil
+	}
+	c.setType(column, pinot.Timestamp)
+	column.Role = sql.DateTime
+	return nil
+}
+
+// setType changes a declared column's type. Where Pinot computes the rows, the column is its own key.
+func (c *compiler) setType(column *catalog.Column, t pinot.DataType) {
+	column.Type = t
+	keys := c.view.AsShown().Keys
+	for i := range keys {
+		if keys[i].Column == column.Name {
+			keys[i].Type = t
 		}
 	}
 }
@@ -121,9 +147,10 @@ func (c *compiler) applyColumnDef(column *catalog.Column, def sql.ColumnDef) err
 		return invalid("the default %v does not fit the %s column %s", def.Default, declared, column.Name)
 	}
 	if len(def.Precision) > 0 {
-		c.warnings = append(c.warnings, "the precision of column "+column.Name+" has no effect")
+		c.warn("the precision of column %s has no effect", column.Name)
 	}
-	column.Type, column.Role = declared, cmp.Or(def.Role, sql.Dimension)
+	c.setType(column, declared)
+	column.Role = cmp.Or(def.Role, sql.Dimension)
 	if def.Default != nil {
 		column.Default.Expr = def.Default
 	}
@@ -133,7 +160,10 @@ func (c *compiler) applyColumnDef(column *catalog.Column, def sql.ColumnDef) err
 // holds reports whether a declared type can keep a column's values. Each value is
 // checked again when it is written.
 func (c *compiler) holds(column *catalog.Column, declared pinot.DataType) bool {
-	if !c.view.HasStates() {
+	if column.Name == c.instants && (declared == pinot.Long || declared == pinot.Timestamp) {
+		return true
+	}
+	if !c.view.ShowsGroups() {
 		return declared == column.Type
 	}
 	natural, m := c.naturalType(column), c.measure(column)

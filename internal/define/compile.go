@@ -1,13 +1,17 @@
 // Package define turns a CREATE statement into a view's definition: its columns, what it
 // stores, how it is divided into buckets, and its storage table.
 //
-// A view stores states if its query is one aggregation over one table whose states can be
-// merged (states.go). Decant then works out the columns' types itself. Any other view
-// stores the rows that Pinot gives for its query, with the types that Pinot gives them
-// (rows.go). The package changes nothing, and checks no rights. Its errors are refusals.
+// A definition is a core, whose states are stored, and what is applied to the core's groups.
+// If the query is one aggregation over one table whose states can be merged, that is at most a
+// HAVING, and Decant works out the columns' types itself (states.go). Otherwise Pinot types
+// them (rows.go). The query may then still be a finish over such a core (finish.go); if not, the
+// view stores the rows that Pinot gives for it.
+//
+// The package changes nothing, and checks no rights. Its errors are refusals.
 package define
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +37,8 @@ type Target struct {
 	Views   *catalog.Snapshot
 	Catalog catalog.ID
 	Now     timerange.Instant
+	// Relied are the columns of the view that this one replaces, if views or sinks read that.
+	Relied []catalog.Column
 	// OnlyStates refuses a definition that would make a view that stores rows.
 	OnlyStates bool
 }
@@ -58,7 +64,7 @@ type Compiled struct {
 // compiler holds what the steps of Compile hand to each other.
 type compiler struct {
 	statement *sql.CreateView
-	query     *sql.Select // the statement's, in full
+	query     *sql.Select // the statement's
 	target    Target
 	prober    Prober
 
@@ -66,22 +72,21 @@ type compiler struct {
 	// base is the table whose time divides the view, or else the target's Base.
 	base *pinot.Table
 	// program computes the columns from the states. It is empty if no states were found.
-	program  *merge.Program
+	program *merge.Program
+	// instants names the column that shows the time key, if that gives epoch milliseconds.
+	instants string
 	warnings []string
 }
 
 // Compile checks a definition, and lays out its storage.
 func Compile(ctx context.Context, s *sql.CreateView, target Target, prober Prober) (*Compiled, error) {
-	query, err := parseQuery(s)
-	if err != nil {
-		return nil, err
-	}
-	c := &compiler{statement: s, query: query, target: target, prober: prober, view: newView(s, target), base: target.Base, program: &merge.Program{}}
+	c := &compiler{statement: s, query: s.Query, target: target, prober: prober, view: newView(s, target), base: target.Base, program: &merge.Program{}}
 	steps := []func() error{
 		c.readProperties,
 		c.checkSchedule,
 		func() error { return c.findColumns(ctx) },
 		c.findBucket,
+		c.typeTimeColumn,
 		c.applyColumnList,
 		c.readAssertions,
 		c.layOut,
@@ -97,14 +102,6 @@ func Compile(ctx context.Context, s *sql.CreateView, target Target, prober Probe
 	return &Compiled{View: c.view, Warnings: c.warnings}, nil
 }
 
-func parseQuery(s *sql.CreateView) (*sql.Select, error) {
-	definition, err := sql.ParseDefinition(s.QueryText)
-	if err != nil {
-		return nil, invalid("%v", err)
-	}
-	return definition.Query, nil
-}
-
 func newView(s *sql.CreateView, target Target) *catalog.View {
 	id := catalog.NewID()
 	return &catalog.View{
@@ -117,23 +114,33 @@ func newView(s *sql.CreateView, target Target) *catalog.View {
 // findColumns decides what the view stores, and finds its typed columns, its keys and its
 // time. It is the one step in which views that store states and views that store rows part ways.
 func (c *compiler) findColumns(ctx context.Context) error {
-	if !c.readsOneWholeTable() {
-		return c.storeRows(ctx)
-	}
-	err := c.attempt(func() error { return c.storeStates(ctx) })
 	var why unmergeable
-	if !errors.As(err, &why) {
-		return err
+	if c.isOneSelect() {
+		err := c.attempt(func() error { return c.storeStates(ctx) })
+		if !errors.As(err, &why) {
+			return err
+		}
 	}
 	if c.target.OnlyStates {
-		return why.error
+		return cmp.Or(why.error, invalid("the query is not one SELECT from one whole table"))
 	}
-	err = c.storeRows(ctx)
-	if errors.Is(err, errCannotRun) {
+	err := c.storeRows(ctx)
+	if errors.Is(err, errCannotRun) && why.error != nil {
 		return invalid("%v; and %v", why, err)
 	}
-	c.warn("the view is read only by name, and no query is rewritten to it: %v", why)
-	return err
+	if err != nil {
+		return err
+	}
+	if c.mayHaveCore() {
+		err = c.attempt(func() error { return c.storeCore(ctx) })
+		if !errors.As(err, &why) {
+			return err
+		}
+	}
+	if why.error != nil {
+		c.warn("the view is read only by name, and no query is rewritten to it: %v", why)
+	}
+	return nil
 }
 
 // attempt takes back what a step did to the view, if the step fails.

@@ -45,9 +45,6 @@ func (c *compiler) divide(ctx context.Context) error {
 	var why indivisible
 	if errors.As(err, &why) {
 		c.view.Division = why.Error()
-		if _, given := c.view.Properties[bucketProperty]; given || c.view.Policy.Buffer > 0 {
-			return invalid("the view is one bucket, because %v; leave out %s and bufferTimePeriod", why, bucketProperty)
-		}
 		return nil
 	}
 	if err != nil {
@@ -93,6 +90,11 @@ func (c *compiler) bestDivision(ctx context.Context) (*division, error) {
 	return best, nil
 }
 
+// keptWhole reports whether the user wants Pinot to run the query as it is, in one bucket.
+func (c *compiler) keptWhole() bool {
+	return strings.EqualFold(c.view.Properties[catalog.SplitProperty], "false")
+}
+
 // checkShape checks condition 1, and the part of 3 that does not depend on the table.
 func (c *compiler) checkShape() error {
 	q, release := c.query, c.target.Settings.Release
@@ -100,7 +102,7 @@ func (c *compiler) checkShape() error {
 	rowWise := q.Having == nil && !slices.ContainsFunc(q.Items, mayAggregate)
 	plainKeys := !slices.ContainsFunc(q.GroupBy, func(key sql.Expr) bool { return !sql.BasicExpr(key) })
 	switch {
-	case strings.EqualFold(c.view.Properties[catalog.SplitProperty], "false"):
+	case c.keptWhole():
 		return fmt.Errorf("%s is false", catalog.SplitProperty)
 	case q.From == nil:
 		return errors.New("the query combines several SELECTs")

@@ -32,7 +32,8 @@ func ConfigureIndexes(view *catalog.View) {
 				continue
 			}
 			config.Inverted = append(config.Inverted, column.Name)
-			if key := rel.IndexOf(view.KeyExprs(), column.Expr.Expr); key >= 0 {
+			key := rel.IndexOf(view.KeyExprs(), column.Expr.Expr)
+			if key >= 0 && view.Finish == nil {
 				config.Inverted = append(config.Inverted, view.Keys[key].Column)
 			}
 		}

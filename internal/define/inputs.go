@@ -24,11 +24,7 @@ type Mention struct {
 
 // Mentions lists all that a definition reads: first what each FROM names, and then what lookUp() does.
 func Mentions(s *sql.CreateView) ([]Mention, error) {
-	query, err := parseQuery(s)
-	if err != nil {
-		return nil, err
-	}
-	traits := sql.TraitsOf(query)
+	traits := sql.TraitsOf(s.Query)
 	if traits.Hidden != nil {
 		return nil, invalid("%v", traits.Hidden)
 	}

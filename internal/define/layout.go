@@ -18,11 +18,16 @@ import (
 func (c *compiler) layOut() error {
 	storage := &c.view.Storage
 	storage.Schema = pinot.Schema{Name: string(storage.Table), ColumnBasedNulls: c.base.Schema.ColumnBasedNulls}
-	if !c.view.HasStates() {
+	if !c.view.ShowsGroups() {
 		storage.Schema.ColumnBasedNulls = c.view.HoldsNulls()
 	}
 	for i := range c.view.Columns {
 		c.addDeclared(&c.view.Columns[i])
+	}
+	if c.view.Finish != nil {
+		for i := range c.view.Finish.Core {
+			c.addCore(&c.view.Finish.Core[i])
+		}
 	}
 	for i := range c.view.Keys {
 		if key := &c.view.Keys[i]; key.Column == "" {
@@ -45,6 +50,9 @@ func (c *compiler) layOut() error {
 	if time := c.view.Time; time != nil {
 		c.addField(pinot.Field{Name: catalog.TimeColumn, Type: time.Column.Type}, sql.Dimension)
 	}
+	if c.view.Having.Expr != nil {
+		c.addField(pinot.Field{Name: catalog.ShownColumn, Type: pinot.Int}, sql.Dimension)
+	}
 	c.addField(pinot.Field{Name: catalog.MarkerColumn, Type: pinot.Int}, sql.Dimension)
 	c.configure()
 	return nil
@@ -52,7 +60,7 @@ func (c *compiler) layOut() error {
 
 func (c *compiler) addDeclared(column *catalog.Column) {
 	key, m := c.key(column), c.measure(column)
-	sharable := column.Default.Expr == nil && column.Type == c.naturalType(column)
+	sharable := c.view.ShowsGroups() && column.Default.Expr == nil && column.Type == c.naturalType(column)
 	switch {
 	case sharable && key != nil && key.Column == "":
 		key.Column = column.Name
@@ -67,6 +75,18 @@ func (c *compiler) addDeclared(column *catalog.Column) {
 		}
 		c.addField(field, column.Role)
 	}
+}
+
+// addCore adds a column that a finish reads. It shows a key's null as the default, which is
+// all that the multi-stage engine would see of it in the base table.
+func (c *compiler) addCore(column *catalog.Column) {
+	field := pinot.Field{Type: column.Type}
+	if key := c.key(column); key != nil {
+		field = c.keyField(key)
+	}
+	field.Name = column.Name
+	field.NotNull = true
+	c.addField(field, column.Role)
 }
 
 // keyField makes a key that is a plain column treat nulls as the base table does.
@@ -88,7 +108,8 @@ func (c *compiler) addState(name string, cell aggregate.Cell, role sql.ColumnRol
 		field.Default = defaultJSON(cell.Neutral)
 	}
 	c.addField(field, role)
-	if index := &c.view.Storage.Config.Index; cell.Type != pinot.Boolean {
+	if cell.Type != pinot.Boolean {
+		index := &c.view.Storage.Config.Index
 		index.NoDictionary = append(index.NoDictionary, name)
 	}
 }
@@ -101,12 +122,14 @@ func (c *compiler) addField(field pinot.Field, role sql.ColumnRole) {
 		role = sql.Metric // the only role that old releases allow it
 		c.keepZeros(&field)
 	}
-	switch schema := &c.view.Storage.Schema; role {
+	schema := &c.view.Storage.Schema
+	switch role {
 	case sql.Metric:
 		schema.Metrics = append(schema.Metrics, field)
 	case sql.DateTime:
 		def := c.columnDef(field.Name)
-		field.Format, field.Granularity = cmp.Or(def.Format, "1:MILLISECONDS:TIMESTAMP"), cmp.Or(def.Granularity, "1:MILLISECONDS")
+		field.Format = cmp.Or(def.Format, "1:MILLISECONDS:TIMESTAMP")
+		field.Granularity = cmp.Or(def.Granularity, "1:MILLISECONDS")
 		schema.DateTimes = append(schema.DateTimes, field)
 	default:
 		schema.Dimensions = append(schema.Dimensions, field)
@@ -127,14 +150,17 @@ func (c *compiler) keepZeros(field *pinot.Field) {
 	}
 	if c.target.Settings.Release.Has(quirk.StripsTrailingZeros) {
 		index := &c.view.Storage.Config.Index
-		field.TrailingZeros, index.NoDictionary = true, append(index.NoDictionary, field.Name)
+		field.TrailingZeros = true
+		index.NoDictionary = append(index.NoDictionary, field.Name)
 	}
 }
 
 // configure gives the table no time column, so that Pinot applies no retention.
 func (c *compiler) configure() {
 	config := &c.view.Storage.Config
-	config.Name, config.Type, config.Segments.SchemaName = c.view.Storage.Table, pinot.Offline, c.view.Storage.Schema.Name
+	config.Name = c.view.Storage.Table
+	config.Type = pinot.Offline
+	config.Segments.SchemaName = c.view.Storage.Schema.Name
 	config.Index.NullHandling = true
 	config.Metadata.Custom = map[string]string{catalog.OwnerSetting: string(c.target.Catalog), catalog.DDLSetting: Statement(c.view)}
 	slices.Sort(config.Index.NoDictionary)

@@ -107,6 +107,19 @@ func (p Probes) CheckStates(ctx context.Context, view *catalog.View) error {
 			return refusedByPinot(err)
 		}
 	}
+	return p.checkHaving(ctx, view, options)
+}
+
+// checkHaving has Pinot apply a view's HAVING to a few groups, as a build does when it is in doubt.
+func (p Probes) checkHaving(ctx context.Context, view *catalog.View, options pinot.Options) error {
+	if view.Having.Expr == nil {
+		return nil
+	}
+	core := view.Core()
+	probe := &sql.Select{Items: core.Outputs, From: view.Base.Source(), Where: pinot.FirstRows, GroupBy: core.Keys, Having: core.Having}
+	if _, err := p.Client.Query(ctx, pinot.Query{Table: view.Base, SQL: probe.String(), Options: options}); err != nil {
+		return refusedByPinot(err)
+	}
 	return nil
 }
 

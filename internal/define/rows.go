@@ -36,6 +36,7 @@ func (c *compiler) storeRows(ctx context.Context) error {
 		}
 	}
 	c.findRowKeys()
+	c.findInstants()
 	return c.divide(ctx)
 }
 
@@ -58,7 +59,8 @@ func (c *compiler) chooseEngine(ctx context.Context) (pinot.DataSchema, error) {
 // fitsSingleStage reports whether the query has a form that the single-stage engine
 // answers exactly. That engine trims groups before it sorts them for a LIMIT.
 func (c *compiler) fitsSingleStage() bool {
-	query, read := c.statement.Query, c.target.Views.Object(c.target.Inputs[0].Name)
+	query := c.query
+	read := c.target.Views.Object(c.target.Inputs[0].Name)
 	return !c.statement.NotBasic && query.With == nil && query.From.Query == nil && (read == nil || !read.Plain) && !c.limitPicksRows()
 }
 

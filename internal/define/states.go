@@ -10,6 +10,7 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/reason"
+	"decant/internal/refusal"
 	"decant/internal/rel"
 	"decant/internal/sql"
 )
@@ -18,20 +19,47 @@ import (
 // The view can still store rows.
 type unmergeable struct{ error }
 
-// readsOneWholeTable reports whether the query is one basic SELECT from all of one table.
 func (c *compiler) readsOneWholeTable() bool {
-	inputs, query := c.target.Inputs, c.statement.Query
-	oneTable := len(inputs) == 1 && inputs[0].Table != nil && !inputs[0].Partial
-	return oneTable && !c.statement.NotBasic && query.With == nil && query.From.Query == nil
+	inputs := c.target.Inputs
+	return len(inputs) == 1 && inputs[0].Table != nil && !inputs[0].Partial
 }
 
-// storeStates makes the view one that stores states, or fails, perhaps as unmergeable.
+// isOneSelect reports whether the query is one basic SELECT from all of one table.
+func (c *compiler) isOneSelect() bool {
+	return c.readsOneWholeTable() && !c.statement.NotBasic && c.query.With == nil && c.query.From.Query == nil
+}
+
+// storeStates makes the view one whose rows are the groups of its states, or fails, perhaps as unmergeable.
 func (c *compiler) storeStates(ctx context.Context) error {
-	core, err := c.bind()
+	query := *c.query
+	switch {
+	case query.Offset > 0 || query.Limit != nil && query.OrderBy != nil:
+		return unmergeable{invalid("LIMIT leaves out rows")}
+	case query.Limit != nil || query.OrderBy != nil:
+		c.warn("ORDER BY and LIMIT have no effect: a view holds all of its query's rows")
+		query.OrderBy = nil
+		query.Limit = nil
+	}
+	if err := c.compileCore(ctx, &query, c.checkColumnName); err != nil {
+		return err
+	}
+	if column := c.timeColumn(); column != nil && c.showsInstants(column) {
+		c.instants = column.Name
+	}
+	err := c.prober.CheckStates(ctx, c.view)
+	if c.view.Having.Expr != nil && refusal.KindOf(err) == refusal.Invalid {
+		return unmergeable{err} // The multi-stage engine may run it.
+	}
+	return err
+}
+
+// compileCore finds the columns, keys, states and time of a grouped query over the base table.
+func (c *compiler) compileCore(ctx context.Context, query *sql.Select, checkName func(string) error) error {
+	core, err := c.bind(*query)
 	if err != nil {
 		return err
 	}
-	if err := c.nameColumns(core); err != nil {
+	if err := c.nameColumns(core, query.Items, checkName); err != nil {
 		return err
 	}
 	if err := c.findKeys(ctx, core); err != nil {
@@ -40,26 +68,18 @@ func (c *compiler) storeStates(ctx context.Context) error {
 	if err := c.findStates(); err != nil {
 		return err
 	}
+	if err := c.checkHaving(); err != nil {
+		return err
+	}
 	if err := c.findTime(); err != nil {
 		return err
 	}
 	c.typeColumns()
-	return c.prober.CheckStates(ctx, c.view)
+	return nil
 }
 
-// bind resolves the query's names, and notes what it reads of the table.
-func (c *compiler) bind() (*rel.Block, error) {
-	query := *c.statement.Query
-	switch {
-	case query.Having != nil:
-		return nil, unmergeable{invalid("HAVING leaves out groups")}
-	case query.Offset > 0 || query.Limit != nil && query.OrderBy != nil:
-		return nil, unmergeable{invalid("LIMIT leaves out rows")}
-	case query.Limit != nil || query.OrderBy != nil:
-		c.warn("ORDER BY and LIMIT have no effect: a view holds all of its query's rows")
-		query.OrderBy = nil
-		query.Limit = nil
-	}
+// bind resolves a query's names, and notes what it reads of the table.
+func (c *compiler) bind(query sql.Select) (*rel.Block, error) {
 	// The single-stage engine lets only a table's name qualify a column, so an alias takes its place.
 	if alias := query.From.Alias; alias.Text != "" {
 		query.From = &sql.Source{Table: sql.TableName{Name: alias}}
@@ -69,13 +89,52 @@ func (c *compiler) bind() (*rel.Block, error) {
 		return nil, c.explain(err)
 	}
 	c.view.Filter = catalog.Expr{Expr: core.Filter}
+	c.view.Having = catalog.Expr{Expr: core.Having}
 	c.view.Projection = core.Selection
 	c.view.Reads = map[string]pinot.DataType{}
-	for _, name := range rel.Columns(slices.Concat(core.Shown(), core.Keys, []sql.Expr{core.Filter})...) {
+	for _, name := range rel.Columns(slices.Concat(core.Shown(), core.Keys, []sql.Expr{core.Filter, core.Having})...) {
 		field, _ := c.base.Schema.Field(name)
 		c.view.Reads[name] = field.Type
 	}
 	return core, nil
+}
+
+// checkHaving refuses a HAVING that a build could not decide from the states as Pinot does from the rows.
+func (c *compiler) checkHaving() error {
+	having := c.view.Having.Expr
+	if having == nil {
+		return nil
+	}
+	hasFilter := func(e sql.Expr) bool {
+		call, ok := e.(*sql.Call)
+		return ok && call.Filter != nil
+	}
+	selectsFilter := slices.ContainsFunc(c.view.Computed(), func(item sql.SelectItem) bool { return sql.Find(item.Expr, hasFilter) != nil })
+	isTimestampKey := func(e sql.Expr) bool {
+		key := c.program.KeyIndex(e)
+		return key >= 0 && c.view.Keys[key].Type == pinot.Timestamp
+	}
+	switch {
+	case c.keptWhole():
+		return unmergeable{invalid("%s is false", catalog.SplitProperty)}
+	case !rel.Predicate(having):
+		return unmergeable{invalid("HAVING %v is not a comparison", having)}
+	case sql.Find(having, hasFilter) != nil && !selectsFilter:
+		return unmergeable{invalid("Pinot may ignore a FILTER in HAVING unless the select list has one")}
+	case sql.Find(withoutAggregates(having), isTimestampKey) != nil || len(c.program.Derived) > 0:
+		return unmergeable{invalid("HAVING tests a TIMESTAMP key or a function of a key; move that to WHERE")}
+	}
+	return nil
+}
+
+// withoutAggregates blanks out the aggregates in an expression.
+func withoutAggregates(e sql.Expr) sql.Expr {
+	return sql.Replace(e, func(e sql.Expr) sql.Expr {
+		if aggregate.Is(e) {
+			return sql.Int(0)
+		}
+		return nil
+	})
 }
 
 // explain turns a reason into a refusal, with a guess at a misspelt column.
@@ -94,16 +153,16 @@ func (c *compiler) explain(err error) error {
 	return invalid("%v; its columns are %s", err, strings.Join(names[:min(len(names), 50)], ", "))
 }
 
-func (c *compiler) nameColumns(core *rel.Block) error {
+func (c *compiler) nameColumns(core *rel.Block, written []sql.SelectItem, checkName func(string) error) error {
 	for i, output := range core.Outputs {
 		name := output.Alias.Text
 		if column, ok := output.Expr.(*sql.Column); ok && name == "" {
 			name = column.Name.Text
 		}
 		if name == "" {
-			return invalid("%[1]v needs an alias, to be a column of the view; write %[1]v AS name", c.query.Items[i].Expr)
+			return invalid("%[1]v needs an alias, to be a column of the view; write %[1]v AS name", written[i].Expr)
 		}
-		if err := c.checkColumnName(name); err != nil {
+		if err := checkName(name); err != nil {
 			return err
 		}
 		if rel.Constant(output.Expr) {

@@ -19,7 +19,8 @@ func (c *compiler) findTime() error {
 		return c.useTime(name)
 	}
 	for i := range c.view.Keys {
-		if found, _ := c.timeOf(i, false); found != nil && (c.view.Time == nil || c.better(found, c.view.Time)) {
+		found, _ := c.timeOf(i, false)
+		if found != nil && (c.view.Time == nil || c.better(found, c.view.Time)) {
 			c.view.Time = found
 		}
 	}
@@ -48,6 +49,10 @@ func (c *compiler) better(a, b *catalog.Time) bool {
 	if own := c.base.TimeColumn(); (a.Column.Name == own) != (b.Column.Name == own) {
 		return a.Column.Name == own
 	}
+	return c.finer(a, b)
+}
+
+func (c *compiler) finer(a, b *catalog.Time) bool {
 	return a.Grain.Step(c.target.Now).Length() < b.Grain.Step(c.target.Now).Length()
 }
 
@@ -73,6 +78,15 @@ func (c *compiler) timeOf(key int, named bool) (found *catalog.Time, instants bo
 		return nil, false
 	}
 	field, _ := c.base.Schema.Field(columns[0])
+	found, instants = c.readTime(e, field, named)
+	if found != nil {
+		found.Key = key
+	}
+	return found, instants
+}
+
+// readTime is timeOf for any expression of one field.
+func (c *compiler) readTime(e sql.Expr, field pinot.Field, named bool) (found *catalog.Time, instants bool) {
 	for _, column := range readings(field, named || callsTimeFunction(e)) {
 		clock, ok := column.Clock(e, timeexpr.Dialect{Zone: c.target.Settings.Zone})
 		if !ok || !clock.Distinct() {
@@ -81,7 +95,7 @@ func (c *compiler) timeOf(key int, named bool) (found *catalog.Time, instants bo
 		if clock.Grain.Whole() { // the column itself, in units under a millisecond
 			clock.Grain = column.Resolution()
 		}
-		return &catalog.Time{Column: column, Grain: clock.Grain, Key: key}, clock.Instant()
+		return &catalog.Time{Column: column, Grain: clock.Grain}, clock.Instant()
 	}
 	return nil, false
 }
@@ -111,13 +125,7 @@ func callsTimeFunction(e sql.Expr) bool {
 // findBucket divides the view's time into buckets.
 func (c *compiler) findBucket() error {
 	if c.view.Time == nil {
-		if c.view.Policy.Buffer > 0 {
-			return errBufferWithoutTime
-		}
-		if _, given := c.view.Properties[bucketProperty]; given {
-			return invalid("%s needs a time key; leave it out, or group by a time such as DATETRUNC('DAY', column)", bucketProperty)
-		}
-		return nil
+		return c.checkOneBucket()
 	}
 	bucket, err := c.bucketOf(c.view.Time.Grain)
 	if err != nil {
@@ -126,6 +134,21 @@ func (c *compiler) findBucket() error {
 	c.view.Bucket = bucket
 	if !c.view.HasStates() {
 		c.view.Time.Grain = bucket // Stored rows record only their bucket's time.
+	}
+	return nil
+}
+
+// checkOneBucket refuses the properties that need a view to be divided by time.
+func (c *compiler) checkOneBucket() error {
+	_, sized := c.view.Properties[bucketProperty]
+	buffered := c.view.Policy.Buffer > 0
+	switch {
+	case c.view.Division != "" && (sized || buffered):
+		return invalid("the view is one bucket, because %s; leave out %s and bufferTimePeriod", c.view.Division, bucketProperty)
+	case buffered:
+		return errBufferWithoutTime
+	case sized:
+		return invalid("%s needs a time key; leave it out, or group by a time such as DATETRUNC('DAY', column)", bucketProperty)
 	}
 	return nil
 }
