@@ -27,6 +27,8 @@ type values struct {
 	time    timerange.Instant
 	// spoiled says that one of the states means nothing.
 	spoiled bool
+	// hidden says that the group fails the view's HAVING.
+	hidden bool
 }
 
 // finish computes the row of one of a batch's groups, in which some keys are null.
@@ -36,7 +38,11 @@ func (r *groupReader) finish(ctx context.Context, b *batch, group *merge.Group, 
 	if err != nil {
 		return nil, err
 	}
-	v := &values{keys: slices.Clone(group.Keys), order: group.Keys, rows: group.Rows(), outputs: outputs}
+	passes, err := r.passes(ctx, b, group)
+	if err != nil {
+		return nil, err
+	}
+	v := &values{keys: slices.Clone(group.Keys), order: group.Keys, rows: group.Rows(), outputs: outputs, hidden: !passes}
 	for _, state := range group.States {
 		v.states = append(v.states, state.Cells())
 		v.spoiled = v.spoiled || aggregate.Spoiled(state) != nil
@@ -77,9 +83,14 @@ func (r *groupReader) outputs(ctx context.Context, b *batch, group *merge.Group)
 	if doubt == nil {
 		return outputs, nil
 	}
+	return r.askedOutputs(ctx, b, group, doubt)
+}
+
+// askedOutputs gives Pinot's outputs for a group, about which Decant has some doubt.
+func (r *groupReader) askedOutputs(ctx context.Context, b *batch, group *merge.Group, doubt error) ([]merge.Cell, error) {
 	if b.asked == nil {
 		var err error
-		b.asked, err = r.askOutputs(ctx, b)
+		b.asked, err = r.askOutputs(ctx, b, nil)
 		if err != nil {
 			return nil, fmt.Errorf("%v, and Pinot does not give the value either: %w", doubt, err) //nolint:errorlint // Pinot's error decides what happens next
 		}
@@ -89,6 +100,27 @@ func (r *groupReader) outputs(ctx context.Context, b *batch, group *merge.Group)
 		return nil, pinot.Unsettled("a group had %d rows, and then %d", group.Rows(), asked.rows)
 	}
 	return asked.outputs, nil
+}
+
+// passes applies the view's HAVING to a group. Where Decant is unsure, it has Pinot apply it.
+func (r *groupReader) passes(ctx context.Context, b *batch, group *merge.Group) (bool, error) {
+	passes, doubt := b.groups.Passes(group)
+	if doubt == nil {
+		return passes, nil
+	}
+	// A group that Pinot leaves out has failed HAVING only if Pinot has all of its rows.
+	if _, err := r.askedOutputs(ctx, b, group, doubt); err != nil {
+		return false, err
+	}
+	if b.passing == nil {
+		passing, err := r.askOutputs(ctx, b, r.program.Query.Having)
+		if err != nil {
+			return false, fmt.Errorf("%v, and Pinot does not apply HAVING either: %w", doubt, err) //nolint:errorlint // Pinot's error decides what happens next
+		}
+		b.passing = passing
+	}
+	_, passes = b.passing[keyOf(group.Keys)]
+	return passes, nil
 }
 
 // groupKey is equal for groups whose keys read the same.
@@ -108,22 +140,23 @@ type askedGroup struct {
 	outputs []merge.Cell
 }
 
-// askOutputs runs the view's own query for a batch, on all of the bucket's segments.
-func (r *groupReader) askOutputs(ctx context.Context, b *batch) (map[groupKey]askedGroup, error) {
+// askOutputs runs the view's own query for a batch, on all of the bucket's segments, with or
+// without a HAVING. Its limit is above the number of groups, so Pinot trims none before that.
+func (r *groupReader) askOutputs(ctx context.Context, b *batch, having sql.Expr) (map[groupKey]askedGroup, error) {
 	q := r.program.Query
 	segments := freshness.Names(r.source.segments)
 	if len(r.old.Parts) > 0 {
 		segments = append(segments, freshness.Names(r.status.Sources(r.span))...)
 	}
 	where := sql.Apply(sql.And, r.status.TimeFilter(timerange.Set{b.slice.time}), pinot.InSegments(segments), r.baseFilter(b))
-	definition := &sql.Select{From: r.status.Base.Source(), Where: where, GroupBy: q.Keys, Limit: new(r.limit + 1)}
+	definition := &sql.Select{From: r.status.Base.Source(), Where: where, GroupBy: q.Keys, Having: having, Limit: new(r.limit + 1)}
 	for i, e := range slices.Concat(q.Keys, []sql.Expr{sql.Fn("COUNT", &sql.Star{})}, q.Shown()) {
 		definition.Items = append(definition.Items, merge.Aliased(e, i))
 	}
 	result, err := r.source.broker.Query(ctx, pinot.Query{Table: r.status.Base, SQL: definition.String(), Options: r.program.Options(r.source.options)})
 	r.source.noteRead()
 	if err != nil || result.Len() == 0 {
-		return nil, err
+		return map[groupKey]askedGroup{}, err
 	}
 	types := result.Table.Schema.Types[len(q.Keys)+1:]
 	columns := computedColumns(r.status.View)

@@ -79,6 +79,16 @@ func blockOf(status *freshness.Status) *rel.Block {
 	for _, key := range status.Keys {
 		block.Keys = append(block.Keys, asEpoch(key.Expr.Expr, baseType(key, status.Inventory.Table)))
 	}
+	keys := rel.NewIndex(status.KeyExprs())
+	block.Having = sql.Replace(status.Having.Expr, func(e sql.Expr) sql.Expr {
+		if aggregate.Is(e) {
+			return e
+		}
+		if key := keys.Of(e); key >= 0 {
+			return block.Keys[key] // as it is read
+		}
+		return nil
+	})
 	if status.Time != nil {
 		millis := status.Time.Column.Millis(status.Time.Column.Name)
 		block.Outputs = append(block.Outputs, sql.SelectItem{Expr: sql.Fn("MIN", millis)}, sql.SelectItem{Expr: sql.Fn("MAX", millis)})
@@ -159,6 +169,8 @@ type batch struct {
 	nullsInBase sql.Expr
 	// asked is Pinot's own outputs by group, once Decant has failed to compute one.
 	asked map[groupKey]askedGroup
+	// passing is those of them that pass HAVING, once Decant has failed to apply it.
+	passing map[groupKey]askedGroup
 }
 
 // fetchBatches reads a slice once for each combination of null keys.

@@ -30,7 +30,7 @@ func layoutOfStates(view *catalog.View, program *merge.Program) (*layout, error)
 			return nil, err
 		}
 	}
-	for _, column := range view.Columns {
+	for _, column := range view.CoreColumns() {
 		key := rel.IndexOf(view.KeyExprs(), column.Expr.Expr)
 		if key >= 0 {
 			l.addKey(column.Name, key)
@@ -39,8 +39,18 @@ func layoutOfStates(view *catalog.View, program *merge.Program) (*layout, error)
 	for i, column := range computedColumns(view) {
 		l.add(storage.Column{Name: column.Name}, func(v *values) merge.Cell { return v.outputs[i] })
 	}
+	if view.Having.Expr != nil {
+		l.add(storage.Column{Name: catalog.ShownColumn}, shownCell)
+	}
 	l.addTime()
 	return l, nil
+}
+
+func shownCell(v *values) merge.Cell {
+	if v.hidden {
+		return merge.Cell{Value: pinot.Whole(0), Type: pinot.Int}
+	}
+	return merge.Cell{Value: pinot.Whole(1), Type: pinot.Int}
 }
 
 // layoutOfRows lays out rows whose outputs are the view's columns.
@@ -61,7 +71,7 @@ func isKey(view *catalog.View, column catalog.Column) bool {
 // computedColumns lists the columns that are not keys, in the order of a groupReader's outputs.
 func computedColumns(view *catalog.View) []catalog.Column {
 	keys := view.KeyExprs()
-	return slices.DeleteFunc(slices.Clone(view.Columns), func(column catalog.Column) bool { return rel.IndexOf(keys, column.Expr.Expr) >= 0 })
+	return slices.DeleteFunc(slices.Clone(view.CoreColumns()), func(column catalog.Column) bool { return rel.IndexOf(keys, column.Expr.Expr) >= 0 })
 }
 
 func (l *layout) addState(state catalog.State, program *merge.Program) error {
@@ -119,10 +129,10 @@ func (l *layout) row(v *values) storage.Row {
 	for i, cellOf := range l.cellOf {
 		cells[i] = cellOf(v)
 	}
-	return storage.Row{Kind: v.kind, Cells: cells, Order: v.order, Spoiled: v.spoiled}
+	return storage.Row{Kind: v.kind, Cells: cells, Order: v.order, Spoiled: v.spoiled, Hidden: v.hidden}
 }
 
-// emitter gives emit some columns of each group, as the storage table would return them.
+// emitter gives emit some columns of each group that the view shows, as the storage table would return them.
 func (l *layout) emitter(columns []string, emit func([]pinot.Value) error) groupWriter {
 	positions := make([]int, len(columns))
 	types := make([]pinot.DataType, len(columns))
@@ -132,6 +142,9 @@ func (l *layout) emitter(columns []string, emit func([]pinot.Value) error) group
 		types[i] = stored.Type
 	}
 	return func(_ context.Context, v *values) error {
+		if v.hidden {
+			return nil
+		}
 		row := make([]pinot.Value, len(columns))
 		for i, name := range columns {
 			cell, err := l.cellOf[positions[i]](v).Fit(types[i])

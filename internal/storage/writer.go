@@ -41,6 +41,8 @@ type Row struct {
 	Order []pinot.Value
 	// Spoiled says that one of the states means nothing.
 	Spoiled bool
+	// Hidden says that the row fails the view's HAVING.
+	Hidden bool
 }
 
 // Writer uploads the rows of one bucket as parts, and adds those to the bucket.
@@ -122,8 +124,11 @@ func (column NullError) Error() string { return "column " + string(column) + " h
 // encode writes a row, and says what is unusual in it.
 func (w *Writer) encode(row Row) (out []byte, contents catalog.Contents, err error) {
 	contents.Unmergeable = row.Spoiled
+	contents.Hides = row.Hidden
 	if row.Kind == catalog.TwinRow {
 		contents.Twins = 1
+	} else if row.Hidden {
+		contents.Hidden = 1
 	}
 	out = append(make([]byte, 0, w.bytes/max(len(w.rows), 1)+16), '{')
 	for i := range w.fields {
@@ -135,7 +140,7 @@ func (w *Writer) encode(row Row) (out []byte, contents catalog.Contents, err err
 		if err != nil {
 			return nil, contents, fmt.Errorf("column %s: %w", f.name, err)
 		}
-		if cell.Value.IsNull() && slices.Contains(w.view.NotNull, f.name) {
+		if cell.Value.IsNull() && !row.Hidden && slices.Contains(w.view.NotNull, f.name) {
 			return nil, contents, NullError(f.name)
 		}
 		if f.needsStandIn(cell.Value, w.release) {

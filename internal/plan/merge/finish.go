@@ -35,6 +35,19 @@ func (g *Groups) Outputs(group *Group, types []pinot.DataType) ([]Cell, error) {
 	return cells, nil
 }
 
+// Passes applies HAVING to one group, with arithmetic in doubles as in the single-stage engine.
+func (g *Groups) Passes(group *Group) (bool, error) {
+	return g.program.passes(&frame{group: group, keyTypes: g.KeyTypes})
+}
+
+func (p *Program) passes(at *frame) (bool, error) {
+	if p.having == nil {
+		return true, nil
+	}
+	verdict, err := p.having(at)
+	return verdict.Value == pinot.Bool(true), err
+}
+
 // Finish gives the query's rows, given the types of the Program's Typed.
 func (g *Groups) Finish(types []pinot.DataType) ([][]Cell, error) {
 	if err := g.program.checkHaving(types); err != nil {
@@ -96,14 +109,12 @@ func (g *Groups) keep(types []pinot.DataType) ([]ranked, error) {
 	at := &frame{keyTypes: g.KeyTypes, types: types}
 	var spare []operand
 	for _, at.group = range g.All {
-		if g.program.having != nil {
-			verdict, err := g.program.having(at)
-			if err != nil {
-				return nil, err
-			}
-			if verdict.Value != pinot.Bool(true) {
-				continue
-			}
+		passes, err := g.program.passes(at)
+		if err != nil {
+			return nil, err
+		}
+		if !passes {
+			continue
 		}
 		by := take(&spare, len(g.program.order), len(kept))
 		if err := evaluateInto(by, g.program.order, at); err != nil {
