@@ -57,9 +57,19 @@ type editionRecord struct {
 	Kept   []*Bucket `json:"kept,omitempty"`
 	// Extras take the place of the buckets that lack rows, or are missing.
 	Extras []*Bucket `json:"extras,omitempty"`
+	// Finished holds the rows that the view's Finish made of all those buckets.
+	Finished *Bucket `json:"finished,omitempty"`
 }
 
-func (r editionRecord) empty() bool { return !r.Frozen && len(r.Extras) == 0 }
+func (r editionRecord) empty() bool { return !r.Frozen && len(r.Extras) == 0 && r.Finished == nil }
+
+// own lists the buckets that belong to the edition alone.
+func (r editionRecord) own() []*Bucket {
+	if r.Finished == nil {
+		return r.Extras
+	}
+	return append(slices.Clip(r.Extras), r.Finished)
+}
 
 func (r editionRecord) write(view ID) kv.Write {
 	if r.empty() {
@@ -70,18 +80,29 @@ func (r editionRecord) write(view ID) kv.Write {
 
 // Edition is the view as its last finished pass left it, or nil before the first.
 func (e *Entry) Edition() *Edition {
-	buckets := e.Buckets
+	var buckets []*Bucket
 	switch {
-	case e.edition.Frozen:
-		buckets = e.edition.Kept
-	case !e.finished():
+	case e.edition.Finished != nil:
+		buckets = []*Bucket{e.edition.Finished}
+	case e.Finish != nil:
 		return nil
-	}
-	for _, extra := range e.edition.Extras {
-		buckets = withBucket(buckets, extra.Range.Start, extra)
+	case e.edition.Frozen:
+		buckets = WithExtras(e.edition.Kept, e.edition.Extras)
+	case e.finished():
+		buckets = WithExtras(e.Buckets, e.edition.Extras)
+	default:
+		return nil
 	}
 	live := e.Intake.Live || !e.HasStates() // a query that runs as written reads consuming segments too
 	return &Edition{AsOf: cmp.Or(e.Intake.AsOf, e.LastPass), Buckets: buckets, Live: live}
+}
+
+// WithExtras puts extras in their places among some buckets.
+func WithExtras(buckets, extras []*Bucket) []*Bucket {
+	for _, extra := range extras {
+		buckets = withBucket(buckets, extra.Range.Start, extra)
+	}
+	return buckets
 }
 
 // finished reports whether there has been a pass, and every bucket is of one that was recorded.
@@ -93,9 +114,9 @@ func (e *Entry) finished() bool {
 // rewritten query reads them.
 func (e *Entry) Extras() []*Bucket { return e.edition.Extras }
 
-// AwaitsEdition reports whether a pass has begun and was not recorded, or the edition has lost one of its Extras.
+// AwaitsEdition reports whether a pass has begun and was not recorded, or the edition has lost one of its own buckets.
 func (e *Entry) AwaitsEdition() bool {
-	return e.edition.Frozen || e.LastBegun() > e.LastPass || slices.ContainsFunc(e.edition.Extras, func(b *Bucket) bool { return b.Lost })
+	return e.edition.Frozen || e.LastBegun() > e.LastPass || slices.ContainsFunc(e.edition.own(), func(b *Bucket) bool { return b.Lost })
 }
 
 // AllBuckets lists, each once, the buckets whose parts a query may read: the view's and its edition's.
@@ -105,7 +126,7 @@ func (e *Entry) AllBuckets() []*Bucket {
 		current[bucket.ID] = true
 	}
 	replaced := slices.DeleteFunc(slices.Clone(e.edition.Kept), func(b *Bucket) bool { return current[b.ID] })
-	return slices.Concat(e.Buckets, replaced, e.edition.Extras)
+	return slices.Concat(e.Buckets, replaced, e.edition.own())
 }
 
 // ConfirmedAt is the entry for one who has found that its edition lacked no row at a time.
@@ -136,19 +157,26 @@ func (e *Edition) PartNames() []string {
 }
 
 // Rows is the number of rows that CurrentRows keeps.
-func (e *Edition) Rows() int64 { return countRows(e.Parts()) }
+func (e *Edition) Rows() int64 {
+	var rows int64
+	for _, part := range e.Parts() {
+		rows += part.Rows - part.Hidden
+	}
+	return rows
+}
 
 // CurrentRows is the filter that keeps the edition's rows in the storage table.
 func (e *Edition) CurrentRows() sql.Expr {
-	return sql.Apply(sql.And, pinot.InSegments(e.PartNames()), CountedRows(e.Parts()...))
+	return sql.Apply(sql.And, pinot.InSegments(e.PartNames()), CountedRows(e.Parts()...), Passing(e.Parts()...))
 }
 
 // KindsShown keeps the view's rows among those of the edition's parts, for a query that runs
 // with or without null handling.
 func (e *Edition) KindsShown(nullHandling bool) sql.Expr {
 	parts := e.Parts()
+	kinds := CountedRows(parts...)
 	if nullHandling && hasTwins(parts) {
-		return sql.Apply(sql.Or, PlainRow.compare(sql.Eq), TwinRow.compare(sql.Eq))
+		kinds = sql.Apply(sql.Or, PlainRow.compare(sql.Eq), TwinRow.compare(sql.Eq))
 	}
-	return CountedRows(parts...)
+	return sql.Apply(sql.And, kinds, Passing(parts...))
 }

@@ -41,7 +41,7 @@ func (e *Entry) CurrentRows() sql.Expr { return e.Edition().CurrentRows() }
 // Broken gives the error that reading the view must give while a null is in a
 // column that is asserted to have none.
 func (e *Entry) Broken() error {
-	for _, bucket := range slices.Concat(e.Buckets, e.Extras()) {
+	for _, bucket := range slices.Concat(e.Buckets, e.edition.own()) {
 		if bucket.NullIn != "" {
 			return fmt.Errorf("column %s of view %s has a null, against ASSERT NOT NULL; mend the data", bucket.NullIn, e.Name)
 		}

@@ -69,6 +69,9 @@ func (l *Lease) Amend(ctx context.Context, old, amended *Bucket) error {
 		e.Buckets = amend(e.Buckets)
 		e.edition.Kept = amend(e.edition.Kept)
 		e.edition.Extras = amend(e.edition.Extras)
+		if e.edition.Finished != nil && e.edition.Finished.ID == old.ID {
+			e.edition.Finished = amended
+		}
 		return &e, []kv.Write{e.writePage(old.Range.Start), e.edition.write(e.ID)}
 	})
 }
@@ -76,18 +79,27 @@ func (l *Lease) Amend(ctx context.Context, old, amended *Bucket) error {
 // RecordPass notes that a pass which began at a time, later than the last one, has left no gap.
 // The view's buckets, with any extras in their places, become its edition.
 func (l *Lease) RecordPass(ctx context.Context, began timerange.Instant, intake Intake, extras ...*Bucket) error {
+	return l.recordEdition(ctx, began, intake, editionRecord{Extras: extras})
+}
+
+// RecordFinishedPass is RecordPass for a view that may have a Finish. If so, its rows become the edition.
+func (l *Lease) RecordFinishedPass(ctx context.Context, began timerange.Instant, intake Intake, extras []*Bucket, finished *Bucket) error {
+	return l.recordEdition(ctx, began, intake, editionRecord{Extras: extras, Finished: finished})
+}
+
+func (l *Lease) recordEdition(ctx context.Context, began timerange.Instant, intake Intake, edition editionRecord) error {
 	view := l.catalog.Snapshot().View(l.view)
 	if view == nil {
 		return ErrNotFound
 	}
-	if err := l.catalog.recordReplaced(ctx, l.view, view.Extras(), extras); err != nil {
+	if err := l.catalog.recordReplaced(ctx, l.view, view.edition.own(), edition.own()); err != nil {
 		return err
 	}
 	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
 		e.LastPass = began
 		e.Intake = intake
 		e.Gaps = nil
-		e.edition = editionRecord{Extras: extras}
+		e.edition = edition
 		return &e, []kv.Write{e.edition.write(e.ID)}
 	})
 }

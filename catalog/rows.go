@@ -76,8 +76,8 @@ func hasTwins(parts []Part) bool {
 	return slices.ContainsFunc(parts, func(part Part) bool { return part.Twins > 0 })
 }
 
-// CountedRows keeps the rows of some parts that their Rows count: the view's rows
-// as its definition gives them.
+// CountedRows keeps the rows of some parts that their Rows count: the view's groups
+// as its definition makes them, before any HAVING.
 func CountedRows(parts ...Part) sql.Expr {
 	if hasTwins(parts) {
 		return PlainRow.compare(sql.Le)

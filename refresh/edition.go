@@ -1,6 +1,7 @@
 package refresh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,13 +17,17 @@ import (
 // publishEdition ends a pass that left nothing to build. A replacement takes its name then.
 func (w *worker) publishEdition(ctx context.Context, p *pass) error {
 	extras, err := w.completeEdition(ctx, p)
+	var finished *catalog.Bucket
+	if err == nil && p.status.Finish != nil {
+		finished, err = w.storeFinish(ctx, p, extras)
+	}
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, pinot.ErrUnsettled) && !errors.Is(err, errPaused) {
 			w.recordGap(ctx, p, wholeView, err)
 		}
 		return err
 	}
-	if err := p.lease.RecordPass(ctx, p.began, p.intake, extras...); err != nil {
+	if err := p.lease.RecordFinishedPass(ctx, p.began, p.intake, extras, finished); err != nil {
 		return err
 	}
 	w.lastPass = p.began
@@ -108,4 +113,22 @@ func reusableExtra(view *catalog.Entry, live *build.LiveBucket) *catalog.Bucket 
 		}
 	}
 	return nil
+}
+
+// storeFinish gives the rows that the view's Finish makes of its buckets and some extras.
+func (w *worker) storeFinish(ctx context.Context, p *pass, extras []*catalog.Bucket) (*catalog.Bucket, error) {
+	view := w.config.Catalog.Snapshot().View(w.id)
+	if view == nil {
+		return nil, catalog.ErrNotFound
+	}
+	core := &catalog.Edition{Buckets: catalog.WithExtras(view.Buckets, extras)}
+	var finished *catalog.Bucket
+	var failure error
+	err := w.inSlots(ctx, p, 1, func(int) {
+		failure = w.bounded(ctx, p, func(ctx context.Context) (err error) {
+			finished, err = w.builder.Finish(ctx, p.status, view.Edition(), core)
+			return err
+		})
+	})
+	return finished, cmp.Or(err, failure)
 }

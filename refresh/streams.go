@@ -26,7 +26,7 @@ const (
 // keepsLive reports whether each of a view's editions must have every row. If not, queries
 // read the view beside the base table, and CatchUp serves the rest.
 func (w *worker) keepsLive(view *catalog.View) bool {
-	return !view.HasStates() || !follows(view, w.config.Cron) ||
+	return !view.ShowsGroups() || !follows(view, w.config.Cron) ||
 		len(w.config.Catalog.Snapshot().StackedOn(view.ID)) > 0 ||
 		slices.ContainsFunc(view.Sinks, func(sink catalog.Sink) bool { return sink.ReadsEdition(view) })
 }

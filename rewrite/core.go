@@ -11,6 +11,7 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/quirk"
 	"decant/internal/reason"
+	"decant/internal/rel"
 	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
 )
@@ -44,6 +45,22 @@ func CheckCore(ctx context.Context, core *sql.Select, view *catalog.View, table 
 		}
 	}
 	return nil
+}
+
+// OverCore gives a view that stores rows, whose query is a view's Finish over some of its stored groups.
+func OverCore(view *catalog.View, core *catalog.Edition) (*catalog.View, error) {
+	finish, err := sql.ParseDefinition(view.Finish.Query)
+	if err != nil {
+		return nil, err
+	}
+	groups := &sql.Select{From: view.Storage.Table.With(pinot.Offline).Source(), Where: core.CurrentRows()}
+	for _, column := range view.Finish.Core {
+		groups.Items = append(groups.Items, sql.SelectItem{Expr: view.StoredValue(column.Name, core.Parts()...), Alias: sql.Quote(column.Name)})
+	}
+	outer := view.AsShown()
+	outer.Query = rel.WithCore(finish.Query, catalog.CoreName, groups).String()
+	outer.WholeInputs = []pinot.TableName{view.Storage.Table}
+	return outer, nil
 }
 
 // sameClock reports whether e is the view's time key, and both engines read it as the same steps of time.

@@ -173,8 +173,10 @@ func (b *LiveBucket) checkSealedUnchanged(ctx context.Context, a *attempt) error
 }
 
 // StampHash is the Stamp as the catalog stores it.
-func (b *LiveBucket) StampHash() catalog.Hash {
-	sum := sha256.Sum256([]byte(b.Stamp))
+func (b *LiveBucket) StampHash() catalog.Hash { return hashOf(b.Stamp) }
+
+func hashOf(stamp string) catalog.Hash {
+	sum := sha256.Sum256([]byte(stamp))
 	return catalog.Hash(binary.BigEndian.Uint64(sum[:]))
 }
 

@@ -69,12 +69,19 @@ func checkInputsServed(ctx context.Context, a *attempt) error {
 		}
 	}
 	for _, view := range a.status.Inputs.Views {
-		edition := view.Edition()
-		recorded := edition.Rows()
-		served, err := counter(ctx, a).Count(ctx, view.Storage.Table, edition.CurrentRows())
-		if err != nil || served != recorded {
-			return pinot.Unsettled("the broker returns %d of the %d rows of view %s (%v)", served, recorded, view.Name, err)
+		if err := checkEditionServed(ctx, a, view.View, view.Edition()); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// checkEditionServed fails unless the broker returns all of some rows of a view's storage.
+func checkEditionServed(ctx context.Context, a *attempt, view *catalog.View, edition *catalog.Edition) error {
+	recorded := edition.Rows()
+	served, err := counter(ctx, a).Count(ctx, view.Storage.Table, edition.CurrentRows())
+	if err != nil || served != recorded {
+		return pinot.Unsettled("the broker returns %d of the %d rows of view %s (%v)", served, recorded, view.Name, err)
 	}
 	return nil
 }

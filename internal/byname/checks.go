@@ -70,7 +70,7 @@ func (r *Reader) checkRights(ctx context.Context, read *Read, view *catalog.Entr
 // holdsNothingGone reports whether the view has none of the rows that an emptied table had.
 func (r *Reader) holdsNothingGone(snapshot *catalog.Snapshot, view *catalog.Entry) bool {
 	edition := view.Edition()
-	return edition == nil || len(edition.Buckets) == 0 || !view.HasStates() && !view.AwaitsEdition() && r.upToDate(snapshot, view)
+	return edition == nil || len(edition.Buckets) == 0 || !view.ShowsGroups() && !view.AwaitsEdition() && r.upToDate(snapshot, view)
 }
 
 // upToDate reports whether a view and those that it reads have no stale bucket.

@@ -120,9 +120,9 @@ func (u *nullUse) note(e sql.Expr) {
 
 // columnsThatMatter lists a table's columns whose nulls would change a view.
 func (u *nullUse) columnsThatMatter(view *catalog.Entry, table *pinot.Table) []string {
-	if view.HasStates() {
+	if view.ShowsGroups() {
 		// Without null handling, a key that is a plain column keeps its nulls all the same.
-		exprs, kept := []sql.Expr{view.Filter.Expr}, view.NullableKeys()
+		exprs, kept := []sql.Expr{view.Filter.Expr, view.Having.Expr}, view.NullableKeys()
 		for i, key := range view.Keys {
 			if !slices.Contains(kept, i) {
 				exprs = append(exprs, key.Expr.Expr)

@@ -45,6 +45,9 @@ func (x *Executor) explainCreate(ctx context.Context, request statement.Request,
 	for _, input := range tables {
 		steps = append(steps, rewrite.Step{Kind: "input", Subject: string(input), Detail: x.describeChange(view, input)})
 	}
+	if view.Finish != nil {
+		steps = append(steps, rewrite.Step{Kind: "finish", Subject: "multi-stage engine", Detail: "each refresh computes the view's rows from the stored groups"})
+	}
 	if view.HasStates() {
 		steps = append(steps, rewrite.Step{Kind: "reads", Subject: "by name and by rewriting", Detail: "the view stores states that can be merged"})
 	} else {

@@ -65,7 +65,7 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 	}
 	if view.ID != s.view {
 		s.view = view.ID
-		s.layout = layoutOf(view.View)
+		s.layout = layoutOf(view.AsShown())
 		s.live = s.refresher.Live(view.ID)
 	}
 	if err := view.Broken(); err != nil {
@@ -160,7 +160,7 @@ func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, pa
 	options := pinot.Options{pinot.OptionNullHandling: fmt.Sprint(view.HoldsNulls())}
 	var seen int64
 	for first, position := int64(0), pinot.DocID; first <= part.Rows; first += int64(size) {
-		page.Where = sql.Apply(sql.And, pinot.InSegments([]string{part.Name}), catalog.CountedRows(part),
+		page.Where = sql.Apply(sql.And, pinot.InSegments([]string{part.Name}), catalog.CountedRows(part), catalog.Passing(part),
 			sql.Apply(sql.Ge, position, sql.Int(first)), sql.Apply(sql.Lt, position, sql.Int(first+int64(size))))
 		rows, err := s.client.Select(ctx, pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: options})
 		if err != nil {
@@ -173,9 +173,10 @@ func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, pa
 		}
 		seen += int64(len(rows))
 	}
-	if seen != part.Rows {
+	shown := part.Rows - part.Hidden
+	if seen != shown {
 		s.refresher.Suspect(view.ID)
-		return fmt.Errorf("the broker returned %d of the %d rows in a part of view %s", seen, part.Rows, view.Name)
+		return fmt.Errorf("the broker returned %d of the %d rows in a part of view %s", seen, shown, view.Name)
 	}
 	return nil
 }
