@@ -130,7 +130,10 @@ func TestHavingOverManyGroups(t *testing.T) {
 	s := &shop{decant: c.startDecant(t), prefix: events.name + "_"}
 	const twice = "SELECT k, COUNT(*) AS n FROM %s%s GROUP BY k HAVING COUNT(*) > 1"
 	s.store(t, "#twice", "AS "+fmt.Sprintf(twice, events.name, ""))
-	s.equals(t, "#twice", fmt.Sprintf(twice, events.name, " WHERE k > 50000"))
+	s.store(t, "#as_rows", "PROPERTIES ('splitByTime' = 'false') AS "+fmt.Sprintf(twice, events.name, ""))
+	for _, view := range []string{"#twice", "#as_rows"} {
+		s.equals(t, view, fmt.Sprintf(twice, events.name, " WHERE k > 50000"))
+	}
 }
 
 // testGeneralRights needs the tables of TestRights. The user "denied" may read only otherTable, and make the view "mine".

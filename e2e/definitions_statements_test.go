@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	spenders = "SELECT customer, SUM(amount) AS spent FROM #orders GROUP BY customer HAVING SUM(amount) > 130"
+	// spenders stores rows, for its exact distinct count.
+	spenders = "SELECT customer, SUM(amount) AS spent FROM #orders GROUP BY customer HAVING SUM(amount) > 130 AND COUNT(DISTINCT id) > 1"
 	byPromo  = "SELECT promo, SUM(amount) AS spent FROM #orders GROUP BY promo"
 )
 
@@ -23,7 +24,7 @@ func TestGeneralStatements(t *testing.T) {
 	t.Parallel()
 	broker := newCheckpoint(t, realPinot(t).joinBroker(t))
 	s := openShopWith(t, broker.asBroker, "orders", "customers", "promos")
-	t.Run("HAVING answers no query", s.testHavingIsNotRewritten)
+	t.Run("stored rows answer no query", s.testRowsAreNotRewritten)
 	for name, test := range map[string]func(*testing.T){
 		"refusals": s.testRefusals, "dependencies": s.testDependencies, "indexes": s.testIndexes, "near misses of a split": s.testNearMisses,
 		"slices": s.testSlices, "the manual": s.testDefinitionsPage, "replace": func(t *testing.T) { s.testReplace(t, broker) },
@@ -48,7 +49,7 @@ func (s *shop) text(t *testing.T, statement string) string {
 	return fmt.Sprint(s.run(t, statement).ResultTable.Rows)
 }
 
-func (s *shop) testHavingIsNotRewritten(t *testing.T) {
+func (s *shop) testRowsAreNotRewritten(t *testing.T) {
 	if said := fmt.Sprint(s.store(t, "#having", "AS "+spenders).ResultTable.Rows); !strings.Contains(said, "read only by name") {
 		t.Errorf("CREATE said %s", said)
 	}
@@ -91,7 +92,7 @@ func (s *shop) testRefusals(t *testing.T) {
 	}
 	if !s.release.AtLeast(1, 2) { // which would run it as an inner join
 		s.refuses(t, create+"AS SELECT o.id, m.campaign FROM @orders o LEFT JOIN @promos m ON o.promo = m.id", "outer joins", "1.2")
-		s.refuses(t, create+"AS SELECT toUtf8(campaign) AS raw, COUNT(*) AS n FROM #promos GROUP BY raw HAVING COUNT(*) > 0", "BYTES", "1.2")
+		s.refuses(t, create+"AS SELECT toUtf8(campaign) AS raw, COUNT(DISTINCT id) AS n FROM #promos GROUP BY raw", "BYTES", "1.2")
 	}
 	s.wantTraces(t, s.sql("#refused"), 0)
 }

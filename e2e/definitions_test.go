@@ -63,7 +63,7 @@ var generalCases = []generalCase{
 	},
 	{view: "#big_spenders", query: "SELECT customer, SUM(amount) AS spent FROM #orders GROUP BY customer HAVING SUM(amount) > 130", buckets: "ONE_BUCKET"},
 	{
-		view: "#mean_basket", multiStage: true, modern: true, buckets: "ONE_BUCKET|subquery",
+		view: "#mean_basket", multiStage: true, modern: true, buckets: "ONE_BUCKET|no key divides time",
 		query: "SELECT product, AVG(spent) AS mean FROM (SELECT product, customer, SUM(amount) AS spent FROM @orders GROUP BY product, customer) AS sums GROUP BY product",
 	},
 	{

@@ -189,7 +189,7 @@ func (r trial) ifOld(old, current string) string {
 
 var definitionFaults = map[string]func(trial){
 	"a view that drops groups or holds a row twice answers no query": func(r trial) {
-		r.view("AS SELECT k, SUM(x) AS total FROM $t GROUP BY k HAVING SUM(x) > 9")
+		r.view("AS SELECT k, SUM(x) AS total FROM $t GROUP BY k HAVING COUNT(DISTINCT n) > 1")
 		r.view("AS SELECT tags, SUM(x) AS total FROM $t GROUP BY tags")
 		for _, totals := range []string{"ROLLUP", "CUBE"} {
 			if definition := "AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY " + totals + "(k, n)"; r.release.AtLeast(1, 2) {

@@ -166,7 +166,22 @@ func (s *shop) direct(t *testing.T, query string) *answers.Reply {
 // matches compares a view, read by name, with the broker's answer.
 func (s *shop) matches(t *testing.T, view string, want *answers.Reply) error {
 	t.Helper()
-	got := s.try(t, fmt.Sprintf(`SELECT "%s" FROM %s LIMIT 1000000`, strings.Join(want.ResultTable.DataSchema.ColumnNames, `", "`), view))
+	schema := want.ResultTable.DataSchema
+	var columns []string
+	for _, name := range schema.ColumnNames {
+		columns = append(columns, `"`+name+`"`)
+	}
+	read := func() *answers.Reply {
+		return s.try(t, fmt.Sprintf("SELECT %s FROM %s LIMIT 1000000", strings.Join(columns, ", "), view))
+	}
+	got := read()
+	// A time key that Pinot gives as epoch milliseconds is a TIMESTAMP in a view.
+	for i, wanted := range schema.ColumnDataTypes {
+		if got.Err() == nil && wanted == "LONG" && got.ResultTable.DataSchema.ColumnDataTypes[i] == "TIMESTAMP" {
+			columns[i] = fmt.Sprintf("CAST(%[1]s AS LONG) AS %[1]s", columns[i])
+			got = read()
+		}
+	}
 	if err := answers.Diff(got, want, answers.Tolerance{AnyOrder: true}); err != nil {
 		return fmt.Errorf("view %s: %w", view, err)
 	}

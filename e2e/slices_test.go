@@ -141,6 +141,7 @@ func TestViewsOfEveryKindAreBuiltUnderALimitOnTheSizeOfReplies(t *testing.T) {
 		"#projected": "SELECT k, x FROM @",
 		"#exact":     "SELECT k, COUNT(DISTINCT x) AS xs FROM @ GROUP BY k",
 		"#few_pass":  "SELECT k, COUNT(*) AS n FROM @ GROUP BY k HAVING COUNT(*) > 1",
+		"#few_rows":  "SELECT k, COUNT(*) AS n FROM @ GROUP BY k HAVING COUNT(DISTINCT x) > 1",
 		"#one_key":   "SELECT lookUp('" + dimension.name + "', 'kind', 'id', one) AS kind, x FROM @",
 		"#joined":    multiStage + "SELECT a.k, b.x FROM @ a JOIN @ b ON a.x = b.x",
 	}

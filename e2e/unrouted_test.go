@@ -52,7 +52,7 @@ func TestBuildsStoreNoReplyThatLacksSegments(t *testing.T) {
 	upserts.awaitCount(t, 30, "%s WHERE version = 2", upserts.name)
 	upserts.awaitSealed(t, 2)
 
-	const daily, having = "SELECT CAST(DATETRUNC('DAY', ts) AS TIMESTAMP) AS d, SUM(amount) AS total FROM %s GROUP BY d", " HAVING SUM(amount) > 0"
+	const daily, having = "SELECT CAST(DATETRUNC('DAY', ts) AS TIMESTAMP) AS d, SUM(amount) AS total FROM %s GROUP BY d", " HAVING COUNT(DISTINCT amount) > 0"
 	for _, test := range []struct {
 		name, table, query string
 		from               []string
@@ -61,8 +61,8 @@ func TestBuildsStoreNoReplyThatLacksSegments(t *testing.T) {
 		{name: "the survey of a wide segment", table: wide.name, query: daily, from: []string{"SELECT MIN("}},
 		{name: "the count of a bucket", table: wide.name, query: daily, from: []string{"SELECT COUNT(*) FROM", fmt.Sprint(day0 + day)}},
 		{name: "an upsert table", table: upserts.name, query: daily, from: []string{"$segmentName"}},
-		{name: "a general view of it", table: upserts.name, query: daily + having, from: []string{"$segmentName NOT IN"}},
-		{name: "a subquery on it", table: upserts.name, query: "SELECT SUM(total) AS total FROM (" + daily + ") AS days", from: []string{"$segmentName NOT IN"}, multiStage: true},
+		{name: "a view of its rows", table: upserts.name, query: daily + having, from: []string{"$segmentName NOT IN"}},
+		{name: "a subquery on it", table: upserts.name, query: "SELECT SUM(total) AS total FROM (" + daily + having + ") AS days", from: []string{"$segmentName NOT IN"}, multiStage: true},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			direct := answers.Query{SQL: fmt.Sprintf(test.query, test.table)}
