@@ -41,7 +41,7 @@ func (r *Reader) Ready(ctx context.Context, read *Read, view *catalog.Entry) (as
 
 // live reports whether a read of the view must show every row that its table has.
 func (r *Reader) live(view *catalog.Entry) bool {
-	return view.HasStates() && r.Upkeep.Follows(view.View) && !view.Policy.Paused
+	return view.ShowsGroups() && r.Upkeep.Follows(view.View) && !view.Policy.Paused
 }
 
 // holdsEverything reports whether the view's edition has the rows of all the segments that are known.
