@@ -27,7 +27,8 @@ type Address struct {
 func (a Address) seenBy(r *http.Request) Address {
 	if a.Host == "" {
 		a.Host = r.Host
-		if host, _, err := net.SplitHostPort(r.Host); err == nil {
+		host, _, err := net.SplitHostPort(r.Host)
+		if err == nil {
 			a.Host = host
 		}
 	}
@@ -61,7 +62,8 @@ func (e *endpoint) routeDiscovery(router chi.Router) {
 func (e *endpoint) routeOfTable(router chi.Router, path string) {
 	router.Get(path, e.ofView(e.nameDecant(nil), func(w http.ResponseWriter, r *http.Request, view *catalog.Entry) {
 		r = r.Clone(r.Context())
-		r.URL.Path, r.URL.RawPath = strings.Replace(path, "{name}", string(view.Base), 1), ""
+		r.URL.Path = strings.Replace(path, "{name}", string(view.Base), 1)
+		r.URL.RawPath = ""
 		e.nameDecant(func(_ *http.Request, instances map[string]any) { instances["tableName"] = view.Name })(w, r)
 	}))
 }
@@ -97,7 +99,8 @@ func replaceBrokers(document any, decant Address) any {
 			object, _ := item.(map[string]any)
 			if name, ok := item.(string); ok && strings.HasPrefix(name, brokerPrefix) {
 				return []any{decant.instance()}
-			} else if object["instanceName"] != nil && object["port"] != nil {
+			}
+			if object["instanceName"] != nil && object["port"] != nil {
 				return []any{map[string]any{"instanceName": decant.instance(), "host": decant.Host, "port": decant.Port}}
 			}
 			node[i] = replaceBrokers(item, decant)

@@ -78,7 +78,8 @@ func (e *endpoint) overviewOf(status *freshness.Status, r *http.Request) overvie
 	}
 	o.Division = status.Division
 	for _, bucket := range status.Buckets {
-		o.Rows, o.SourceRows = o.Rows+bucket.Rows(), o.SourceRows+bucket.SourceRows
+		o.Rows += bucket.Rows()
+		o.SourceRows += bucket.SourceRows
 	}
 	return o
 }
@@ -132,9 +133,10 @@ func (e *endpoint) showQueries(w http.ResponseWriter, r *http.Request) {
 }
 
 func (e *endpoint) showAdvice(w http.ResponseWriter, r *http.Request) {
-	if advice, err := e.Advisor.Advise(r.Context(), access.Caller(r.Header)); err != nil {
+	advice, err := e.Advisor.Advise(r.Context(), access.Caller(r.Header))
+	if err != nil {
 		writeFailure(w, err)
-	} else {
-		broker.WriteJSON(w, http.StatusOK, advice)
+		return
 	}
+	broker.WriteJSON(w, http.StatusOK, advice)
 }

@@ -56,11 +56,14 @@ func (e *endpoint) ofView(otherwise http.Handler, serve func(http.ResponseWriter
 		name, err := nameInPath(r)
 		if err != nil || e.Catalog.Snapshot().Named(name) == nil {
 			otherwise.ServeHTTP(w, r)
-		} else if view, err := e.Rights.Of(access.Caller(r.Header)).Find(r.Context(), name); err != nil {
-			writeFailure(w, err)
-		} else {
-			serve(w, r, view)
+			return
 		}
+		view, err := e.Rights.Of(access.Caller(r.Header)).Find(r.Context(), name)
+		if err != nil {
+			writeFailure(w, err)
+			return
+		}
+		serve(w, r, view)
 	}
 }
 
@@ -78,7 +81,8 @@ func (e *endpoint) editing(edit func(r *http.Request, body []byte) ([]byte, erro
 			if err == nil {
 				body, err = edit(r, body)
 			}
-			response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+			response.Body = io.NopCloser(bytes.NewReader(body))
+			response.ContentLength = int64(len(body))
 			response.Header.Set("Content-Length", strconv.Itoa(len(body)))
 			return response, err
 		}, e.Log).ServeHTTP(w, r)

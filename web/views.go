@@ -1,15 +1,10 @@
 package web
 
 import (
-	"bytes"
 	"cmp"
-	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -18,47 +13,11 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/access"
-	"decant/internal/ddl/statement"
 	"decant/internal/pinot"
-	"decant/internal/quirk"
 	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
-
-func (e *endpoint) runStatement(w http.ResponseWriter, r *http.Request) {
-	var body struct{ SQL string }
-	text, err := io.ReadAll(http.MaxBytesReader(w, r.Body, broker.MaxBody))
-	if err == nil {
-		err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &body)
-	}
-	if err != nil {
-		broker.WriteError(w, http.StatusBadRequest, `the body must be JSON like {"sql": "SHOW MATERIALIZED VIEWS"}: `+err.Error())
-		return
-	}
-	if !sql.KindOf(sql.Parse(body.SQL)).Own && e.pinotHasDDL(r.Context()) {
-		r.Body = io.NopCloser(bytes.NewReader(text))
-		e.forward.ServeHTTP(w, r)
-		return
-	}
-	request := statementRequest(r, body.SQL)
-	request.DryRun = strings.EqualFold(r.URL.Query().Get("dryRun"), "true")
-	if result, err := e.Statements.Run(r.Context(), request); err != nil {
-		writeFailure(w, err)
-	} else {
-		broker.WriteJSON(w, result.Status(), result.Reply)
-	}
-}
-
-// pinotHasDDL reports whether the controller has statements of its own, such as CREATE TABLE.
-func (e *endpoint) pinotHasDDL(ctx context.Context) bool {
-	cluster, err := e.Monitor.Cluster(ctx)
-	return err == nil && cluster.Release.Has(quirk.HasOwnDDL)
-}
-
-func statementRequest(r *http.Request, text string) statement.Request {
-	return statement.Request{SQL: text, Caller: access.Caller(r.Header), Database: r.Header.Get(pinot.DatabaseHeader)}
-}
 
 // identity is what the list and the detail both say of a view.
 type identity struct {
@@ -94,14 +53,16 @@ type progress struct {
 
 func (e *endpoint) summarize(status *freshness.Status) summary {
 	s := summary{identity: e.identify(status), Watermark: status.Watermark(), Paused: status.Policy.Paused}
-	if last := status.LastBuilt(); last != 0 {
+	last := status.LastBuilt()
+	if last != 0 {
 		s.LastRefresh = &last
 	}
 	work := e.Refresher.Progress(status.ID)
 	if work.Total > 0 {
 		s.Progress = &progress{work.Done, work.Total}
 	}
-	if problem := problemOf(status); problem != nil {
+	problem := problemOf(status)
+	if problem != nil {
 		s.Problem = problem.Error()
 	} else if len(work.Failures) > 0 {
 		s.Problem = work.Failures[0].Error()
@@ -143,7 +104,8 @@ func nameInPath(r *http.Request) (pinot.TableName, error) {
 // viewInPath finds the view that a route names, or replies why not.
 func (e *endpoint) viewInPath(w http.ResponseWriter, r *http.Request) *catalog.Entry {
 	name, err := nameInPath(r)
-	if _, half := name.SplitType(); err != nil || half != pinot.Offline {
+	_, half := name.SplitType()
+	if err != nil || half != pinot.Offline {
 		broker.WriteError(w, http.StatusNotFound, "no such materialized view; on this route its name ends in _OFFLINE")
 		return nil
 	}
@@ -153,19 +115,6 @@ func (e *endpoint) viewInPath(w http.ResponseWriter, r *http.Request) *catalog.E
 		return nil
 	}
 	return view
-}
-
-func (e *endpoint) deleteView(w http.ResponseWriter, r *http.Request) {
-	view := e.viewInPath(w, r)
-	if view == nil {
-		return
-	}
-	result, err := e.Statements.Run(r.Context(), statementRequest(r, (&sql.DropView{Name: view.Name.SQL()}).String()))
-	if err != nil {
-		writeFailure(w, err)
-		return
-	}
-	broker.WriteJSON(w, http.StatusOK, map[string]string{"status": result.Reply.Message})
 }
 
 type definition struct {
@@ -183,7 +132,7 @@ type splitSpec struct {
 	BucketMillis timerange.Span `json:"bucketMs"` // zero for months
 }
 
-func (e *endpoint) define(status *freshness.Status) definition {
+func (e *endpoint) definitionOf(status *freshness.Status) definition {
 	d := definition{identity: e.identify(status), SQL: status.Query, PartitionExprs: map[string]string{}, Storage: status.Storage.Table}
 	if status.Time == nil {
 		return d
@@ -191,7 +140,8 @@ func (e *endpoint) define(status *freshness.Status) definition {
 	d.Split = &splitSpec{SourceColumn: status.Time.Column.Name, SourceFormat: status.Time.Column.Format(), BucketMillis: status.Bucket.Width}
 	for _, column := range status.Columns {
 		if status.Time.Key >= 0 && rel.IndexOf(status.KeyExprs(), column.Expr.Expr) == status.Time.Key {
-			d.Split.ViewColumn, d.PartitionExprs[column.Expr.String()] = column.Name, column.Name
+			d.Split.ViewColumn = column.Name
+			d.PartitionExprs[column.Expr.String()] = column.Name
 		}
 	}
 	return d
@@ -227,7 +177,7 @@ func (e *endpoint) describeView(w http.ResponseWriter, r *http.Request) {
 	broker.WriteJSON(w, http.StatusOK, struct {
 		Definition definition `json:"definition"`
 		Runtime    runtime    `json:"runtime"`
-	}{e.define(status), e.runtimeOf(status)})
+	}{e.definitionOf(status), e.runtimeOf(status)})
 }
 
 func (e *endpoint) runtimeOf(status *freshness.Status) runtime {
@@ -245,7 +195,8 @@ func (e *endpoint) runtimeOf(status *freshness.Status) runtime {
 			CRC: bucket.Fingerprint.Segments.Checksum(), Rows: bucket.Rows(), SourceRows: bucket.SourceRows, LastRefresh: bucket.Built,
 		}
 		if status.Time != nil {
-			p.Start, p.End = bucket.Range.Start, bucket.Range.End
+			p.Start = bucket.Range.Start
+			p.End = bucket.Range.End
 		}
 		state.Partitions = append(state.Partitions, p)
 	}

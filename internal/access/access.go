@@ -54,11 +54,11 @@ func Caller(header http.Header) pinot.Identity {
 
 // Checker remembers for a short time who may read what.
 type Checker struct {
-	client    *pinot.Client
-	now       func() time.Time
-	grants    *lru.Cache[callerKey, *grant]
-	setbacks  *lru.Cache[callerKey, setback]
-	sightings *lru.Cache[callerKey, sighting]
+	client          *pinot.Client
+	now             func() time.Time
+	grants          *lru.Cache[callerKey, *grant]
+	failures        *lru.Cache[callerKey, failure]
+	filteredCallers *lru.Cache[callerKey, filteredCaller]
 
 	asking     singleflight.Group
 	background sync.WaitGroup
@@ -71,15 +71,15 @@ type grant struct {
 	renewing atomic.Bool
 }
 
-// setback is the outcome of a check that did not pass.
-type setback struct {
+// failure is the outcome of a check that did not pass.
+type failure struct {
 	err   error
 	until time.Time
 }
 
 // NewChecker makes a Checker.
 func NewChecker(client *pinot.Client, now func() time.Time) *Checker {
-	c := &Checker{client: client, now: now, grants: newCache[*grant](), setbacks: newCache[setback](), sightings: newCache[sighting]()}
+	c := &Checker{client: client, now: now, grants: newCache[*grant](), failures: newCache[failure](), filteredCallers: newCache[filteredCaller]()}
 	c.open, c.close = context.WithCancel(context.Background())
 	return c
 }
@@ -124,15 +124,15 @@ func (c *Checker) Check(ctx context.Context, caller pinot.Identity, table pinot.
 // so that no caller costs Pinot a request, or a token of its query quota, for each query.
 func (c *Checker) Screen(ctx context.Context, caller pinot.Identity, table pinot.TableName) error {
 	key := keyOf(caller, table)
-	if last, ok := c.setbacks.Get(key); ok && c.now().Before(last.until) {
+	if last, ok := c.failures.Get(key); ok && c.now().Before(last.until) {
 		return last.err
 	}
 	err := c.check(ctx, key, caller, table)
 	switch {
 	case errors.Is(err, ErrRowFilter) || pinot.Denied(err):
-		c.setbacks.Add(key, setback{err, c.now().Add(renewAfter)})
+		c.failures.Add(key, failure{err, c.now().Add(renewAfter)})
 	case err != nil && !errors.Is(err, context.Canceled):
-		c.setbacks.Add(key, setback{err, c.now().Add(retryAfter)})
+		c.failures.Add(key, failure{err, c.now().Add(retryAfter)})
 	}
 	return err
 }
@@ -188,7 +188,7 @@ func (c *Checker) ask(key callerKey, caller pinot.Identity, table pinot.TableNam
 		err = ErrUnproven
 	default:
 		c.grants.Add(key, &grant{at: began})
-		c.setbacks.Remove(key)
+		c.failures.Remove(key)
 		return nil
 	}
 	c.grants.Remove(key)

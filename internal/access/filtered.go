@@ -13,12 +13,12 @@ import (
 const (
 	// askAgainAfter is how often a caller with a row filter is asked about.
 	askAgainAfter = time.Minute
-	// sightingRemembered is how long such a caller counts after their last query.
-	sightingRemembered = time.Hour
+	// filteredRemembered is how long such a caller counts after their last query.
+	filteredRemembered = time.Hour
 )
 
-// sighting is what is known of a caller who read a table through a row filter.
-type sighting struct {
+// filteredCaller is what is known of a caller who read a table through a row filter.
+type filteredCaller struct {
 	table        pinot.TableName
 	at           time.Time
 	readsStorage bool
@@ -29,12 +29,13 @@ type sighting struct {
 func (c *Checker) NoteRowFilter(caller pinot.Identity, table pinot.TableName) {
 	table, _ = table.SplitType()
 	key := keyOf(caller, table)
-	seen, known := c.sightings.Get(key)
+	seen, known := c.filteredCallers.Get(key)
 	if known && c.now().Sub(seen.at) < askAgainAfter {
 		return
 	}
-	seen.table, seen.at = table, c.now()
-	c.sightings.Add(key, seen)
+	seen.table = table
+	seen.at = c.now()
+	c.filteredCallers.Add(key, seen)
 	c.background.Go(func() {
 		ctx, cancel := context.WithTimeout(c.open, Remembered)
 		defer cancel()
@@ -43,7 +44,7 @@ func (c *Checker) NoteRowFilter(caller pinot.Identity, table pinot.TableName) {
 		_, err := c.client.As(caller).Admit(ctx, catalog.StorageName(view, catalog.NewID()))
 		if pinot.Denied(err) || NoRows(err) {
 			seen.readsStorage = !pinot.Denied(err)
-			c.sightings.Add(key, seen)
+			c.filteredCallers.Add(key, seen)
 		}
 	})
 }
@@ -51,7 +52,7 @@ func (c *Checker) NoteRowFilter(caller pinot.Identity, table pinot.TableName) {
 // FilteredCallerReadsStorage reports whether someone has lately read a table through a row
 // filter who could read the storage of a view on it.
 func (c *Checker) FilteredCallerReadsStorage(table pinot.TableName) bool {
-	return slices.ContainsFunc(c.sightings.Values(), func(seen sighting) bool {
-		return seen.readsStorage && seen.table.Fold() == table.Fold() && c.now().Sub(seen.at) < sightingRemembered
+	return slices.ContainsFunc(c.filteredCallers.Values(), func(seen filteredCaller) bool {
+		return seen.readsStorage && seen.table.Fold() == table.Fold() && c.now().Sub(seen.at) < filteredRemembered
 	})
 }

@@ -101,7 +101,7 @@ func (a *Advisor) Advise(ctx context.Context, shapes []traffic.Shape, existing [
 	for _, s := range searches {
 		advice.Proposals = append(advice.Proposals, s.proposals(ctx, existing)...)
 		if s.failure != nil {
-			advice.Skipped = append(advice.Skipped, Skipped{Table: s.table.Name, Why: "a sample failed, so there may be more to propose: " + s.failure.Error()})
+			advice.Skipped = append(advice.Skipped, Skipped{Table: s.profile.table.Name, Why: "a sample failed, so there may be more to propose: " + s.failure.Error()})
 		}
 	}
 	slices.SortStableFunc(advice.Proposals, func(a, b Proposal) int { return cmp.Compare(b.RowsSaved, a.RowsSaved) })
@@ -130,10 +130,13 @@ func byTable(shapes []traffic.Shape) []*misses {
 		table, _ := shape.Tables[0].SplitType()
 		i := slices.IndexFunc(tables, func(m *misses) bool { return m.table.Fold() == table.Fold() })
 		if i < 0 {
-			i, tables = len(tables), append(tables, &misses{table: table})
+			i = len(tables)
+			tables = append(tables, &misses{table: table})
 		}
-		if m := tables[i]; len(m.shapes) < maxShapesPerTable {
-			m.shapes, m.count = append(m.shapes, shape), m.count+shape.Missed
+		missed := tables[i]
+		if len(missed.shapes) < maxShapesPerTable {
+			missed.shapes = append(missed.shapes, shape)
+			missed.count += shape.Missed
 		}
 	}
 	slices.SortStableFunc(tables, func(a, b *misses) int { return cmp.Compare(b.count, a.count) })
@@ -144,7 +147,8 @@ func (a *Advisor) study(ctx context.Context, cluster pinot.Cluster, missed *miss
 	p, known := a.profiles.Get(missed.table.Fold())
 	if !known || a.now().Sub(p.taken) > remembered {
 		var err error
-		if p, err = takeProfile(ctx, a.client, cluster, missed.table, a.now()); err != nil {
+		p, err = takeProfile(ctx, a.client, cluster, missed.table, a.now())
+		if err != nil {
 			return nil, err
 		}
 		a.profiles.Add(missed.table.Fold(), p)
@@ -154,7 +158,8 @@ func (a *Advisor) study(ctx context.Context, cluster pinot.Cluster, missed *miss
 		n, err := p.needOf(ctx, shape, existing)
 		if err != nil {
 			return nil, err
-		} else if n != nil {
+		}
+		if n != nil {
 			s.needs = append(s.needs, n)
 		}
 	}

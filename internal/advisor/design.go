@@ -37,8 +37,10 @@ var grains = []grain{
 }
 
 func grainOf(span timerange.Span) grain {
-	if i := slices.IndexFunc(grains, func(g grain) bool { return g.span == span }); i >= 0 {
-		return grains[i]
+	for _, g := range grains {
+		if g.span == span {
+			return g
+		}
 	}
 	return grain{view: "totals"}
 }
@@ -117,7 +119,8 @@ func (p *profile) keysOf(d design) []sql.Expr {
 	}
 	var key sql.Expr = sql.Col(p.time.Name)
 	unit := map[timerange.Span]string{timerange.Day: "DAY", timerange.Hour: "HOUR", timerange.Minute: "MINUTE", timerange.Second: "SECOND"}[d.grain]
-	switch step := p.time.Resolution(); {
+	step := p.time.Resolution()
+	switch {
 	case step.Months > 0 || step.Width >= d.grain: // the column is that coarse itself
 	case unit != "":
 		key = sql.Fn("DATETRUNC", sql.Str(unit), p.time.Millis(p.time.Name))
@@ -151,21 +154,25 @@ func (p *profile) statement(d design, name pinot.TableName) *sql.CreateView {
 			wish = grainOf(d.grain).alias
 		}
 		alias := add(key, wish)
-		s.GroupBy, groupBy = append(s.GroupBy, &sql.Column{Name: alias}), append(groupBy, alias.String())
+		s.GroupBy = append(s.GroupBy, &sql.Column{Name: alias})
+		groupBy = append(groupBy, alias.String())
 	}
 	add(sql.Fn("COUNT", &sql.Star{}), "row_count")
 	for _, m := range d.measures {
 		add(m.Call, words(append([]string{m.Call.Func()}, rel.Columns(m.Call)...)...))
 	}
-	return &sql.CreateView{Name: name.AsWritten(), Properties: p.properties(d), Query: s, QueryText: layOut(s, groupBy)}
+	return &sql.CreateView{Name: name.AsWritten(), Properties: p.properties(d), Query: s, QueryText: formatQuery(s, groupBy)}
 }
 
-func layOut(s *sql.Select, groupBy []string) string {
+// formatQuery puts each output on a line of its own.
+func formatQuery(s *sql.Select, groupBy []string) string {
 	var items []string
 	for _, item := range s.Items {
-		if items = append(items, item.Expr.String()); item.Alias.Text != "" {
-			items[len(items)-1] += " AS " + item.Alias.String()
+		text := item.Expr.String()
+		if item.Alias.Text != "" {
+			text += " AS " + item.Alias.String()
 		}
+		items = append(items, text)
 	}
 	text := "SELECT " + strings.Join(items, ",\n  ") + "\nFROM " + s.From.Table.String()
 	if len(groupBy) > 0 {
@@ -188,7 +195,8 @@ func (p *profile) properties(d design) (properties []sql.Property) {
 // nameOf names a view after its table, its grain and its first keys.
 func (p *profile) nameOf(d design, taken func(pinot.TableName) bool) pinot.TableName {
 	parts := []string{p.table.Name.Bare(), grainOf(d.grain).view}
-	if columns := rel.Columns(d.keys...); len(columns) > 0 {
+	columns := rel.Columns(d.keys...)
+	if len(columns) > 0 {
 		parts = slices.Concat(parts, []string{"by"}, columns[:min(len(columns), 3)])
 	}
 	wish := strings.TrimSuffix(string(p.table.Name), p.table.Name.Bare()) + words(parts...)

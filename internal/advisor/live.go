@@ -35,7 +35,10 @@ type Unused struct {
 
 // A view is unused after so long with no use, or once so many queries have passed it by
 // before its first.
-const longIdle, manyPassed = timerange.Day, 20
+const (
+	longIdle   = timerange.Day
+	manyPassed = 20
+)
 
 // Advise covers the tables that the caller may read.
 func (l *Live) Advise(ctx context.Context, caller pinot.Identity) (*Advice, error) {
@@ -54,7 +57,8 @@ func (l *Live) Advise(ctx context.Context, caller pinot.Identity) (*Advice, erro
 	}
 	advice.Skipped = slices.DeleteFunc(advice.Skipped, func(s Skipped) bool { return s.missing }) // somebody's typing mistake
 	for _, view := range views {
-		switch disuse := l.Traffic.Disuse(view.View); {
+		disuse := l.Traffic.Disuse(view.View)
+		switch {
 		case len(view.Sinks) > 0 || len(snapshot.Readers(view)) > 0:
 		case disuse.Idle >= longIdle:
 			advice.Unused = append(advice.Unused, Unused{view.Name, fmt.Sprintf("no query has used it for %v", disuse.Idle/timerange.Day*timerange.Day)})

@@ -32,9 +32,10 @@ type need struct {
 // needOf gives nil for a shape that an existing view answers, or that none could.
 func (p *profile) needOf(ctx context.Context, shape traffic.Shape, existing []*catalog.Entry) (*need, error) {
 	request, program := p.specimen(shape)
-	if program == nil || program.Query.Selection || slices.ContainsFunc(existing, func(view *catalog.Entry) bool {
-		return view.Base == p.table.Name && view.HasStates() && !view.Plain && worthReading(view) && p.rehearse(request, view.View) == ""
-	}) {
+	answers := func(view *catalog.Entry) bool {
+		return view.Base == p.table.Name && view.HasStates() && worthReading(view) && p.rehearse(request, view.View) == ""
+	}
+	if program == nil || program.Query.Selection || slices.ContainsFunc(existing, answers) {
 		return nil, nil
 	}
 	n := &need{shape: shape, rows: float64(shape.Missed) * p.rowsIn(shape.Span())}
@@ -43,16 +44,19 @@ func (p *profile) needOf(ctx context.Context, shape traffic.Shape, existing []*c
 		if !fits || len(n.designs) > 0 && d.covers(n.designs[0]) {
 			continue
 		}
-		if runs, err := p.runs(ctx, d); err != nil {
+		runs, err := p.runs(ctx, d)
+		if err != nil {
 			return nil, err
-		} else if runs {
+		}
+		if runs {
 			n.designs = append(n.designs, d)
 		}
 	}
 	if len(n.designs) == 0 {
 		return nil, nil
 	}
-	if accepted, err := p.accepts(ctx, request); !accepted {
+	accepted, err := p.accepts(ctx, request)
+	if !accepted {
 		return nil, err
 	}
 	return n, nil
@@ -61,13 +65,16 @@ func (p *profile) needOf(ctx context.Context, shape traffic.Shape, existing []*c
 func worthReading(view *catalog.Entry) bool {
 	var rows, sourceRows int64
 	for _, bucket := range view.Buckets {
-		rows, sourceRows = rows+bucket.Rows(), sourceRows+bucket.SourceRows
+		rows += bucket.Rows()
+		sourceRows += bucket.SourceRows
 	}
 	return float64(rows) <= maxDensity*float64(sourceRows)
 }
 
-// stage is the time that a rehearsal's query asks for and its view holds.
-func (p *profile) stage() timerange.Range {
+// A rehearsal asks the rewriter whether a view would answer a shape, with made-up buckets and no I/O.
+
+// rehearsalRange is the time that a rehearsal's query asks for and its view holds.
+func (p *profile) rehearsalRange() timerange.Range {
 	today := timerange.Grain{Width: timerange.Day}.Floor(timerange.At(p.taken))
 	return timerange.Range{Start: today - 400*timerange.Instant(timerange.Day), End: today}
 }
@@ -84,7 +91,7 @@ func (p *profile) specimen(shape traffic.Shape) (rewrite.Request, *merge.Program
 		return rewrite.Request{}, nil
 	}
 	request := rewrite.Request{
-		Select: traffic.Refilter(parsed, p.staged), Database: p.table.Name.Database(), Now: p.taken,
+		Select: traffic.Refilter(parsed, p.overRehearsalRange), Database: p.table.Name.Database(), Now: p.taken,
 		Options: rewrite.ReadOptions(nil, shape.Options, false),
 	}
 	now := timerange.At(p.taken)
@@ -97,9 +104,9 @@ func (p *profile) specimen(shape traffic.Shape) (rewrite.Request, *merge.Program
 	return request, program
 }
 
-// staged makes each comparison of a time ask for the stage. One that asks for a part of
+// overRehearsalRange makes each comparison of a time ask for the rehearsalRange. One that asks for a part of
 // the time, such as the hour of day, stays: it needs a grain of its own.
-func (p *profile) staged(filter sql.Expr) sql.Expr {
+func (p *profile) overRehearsalRange(filter sql.Expr) sql.Expr {
 	return sql.Replace(filter, func(e sql.Expr) sql.Expr {
 		comparison, ok := e.(*sql.Operation)
 		if !ok || !comparison.Op.Compares() || p.time == nil || sql.Find(e, aggregate.Is) != nil {
@@ -109,7 +116,7 @@ func (p *profile) staged(filter sql.Expr) sql.Expr {
 		if len(columns) != 1 || !strings.EqualFold(columns[0], p.time.Name) || slices.ContainsFunc(comparison.Args, p.cyclic) {
 			return nil
 		}
-		return p.time.Filter(p.time.Name, timerange.Set{{Start: p.stage().Start, End: timerange.Max}})
+		return p.time.Filter(p.time.Name, timerange.Set{{Start: p.rehearsalRange().Start, End: timerange.Max}})
 	})
 }
 
@@ -141,14 +148,18 @@ func (p *profile) draft(program *merge.Program, byColumns, nulls bool) design {
 		addKey(key)
 	}
 	for _, m := range program.Measures {
-		call, distinct := *m.Call, m.States[0].Kind == aggregate.Values
+		call := *m.Call
+		distinct := m.States[0].Kind == aggregate.Values
 		if byColumns || distinct {
 			addColumns(call.Filter)
 			call.Filter = nil
 		}
 		if distinct {
 			addKey(m.States[0].Arg)
-		} else if stored, err := aggregate.Parse(&call, aggregate.Mode{Nulls: nulls, HLLSize: p.settings.HLLSize, Defining: true}); err == nil {
+			continue
+		}
+		stored, err := aggregate.Parse(&call, aggregate.Mode{Nulls: nulls, HLLSize: p.settings.HLLSize, Defining: true})
+		if err == nil {
 			d.measures = append(d.measures, stored)
 		}
 	}
@@ -161,7 +172,8 @@ const fewestGrains = 6
 // fit finds the null handling and the coarsest grain with which a draft answers a query.
 func (p *profile) fit(request rewrite.Request, span timerange.Span, draft func(nulls bool) design) (design, bool) {
 	for _, nulls := range []bool{p.settings.NullHandling, !p.settings.NullHandling} {
-		d, miss := draft(nulls), reason.GrainTooCoarse
+		d := draft(nulls)
+		miss := reason.GrainTooCoarse
 		for i := 0; i < len(grains) && miss == reason.GrainTooCoarse; i++ {
 			if p.time != nil {
 				d.grain = grains[i].span
@@ -198,16 +210,19 @@ func roughType(key sql.Expr) pinot.DataType {
 // valid and small. It gives nothing if it would.
 func (p *profile) rehearse(request rewrite.Request, view *catalog.View) reason.Code {
 	built := *view
-	built.Policy, built.Quarantined = catalog.Policy{}, 0 // which another view would not mend
+	// A view that is paused or quarantined still counts, since a second one like it would be no remedy.
+	built.Policy = catalog.Policy{}
+	built.Quarantined = 0
 	bucket := &catalog.Bucket{Range: timerange.Always, Parts: []catalog.Part{{Name: "part", Rows: 1}}, SourceRows: 1000}
 	if view.Time != nil {
-		bucket.Range = view.Bucket.Widen(p.stage()).Hull()
+		bucket.Range = view.Bucket.Widen(p.rehearsalRange()).Hull()
 	}
 	inventory := &freshness.Inventory{Table: p.table}
 	table := &freshness.Table{Inventory: inventory, Settings: p.settings, Checked: request.Now, Views: []*freshness.Status{{
 		Entry: &catalog.Entry{View: &built, Buckets: []*catalog.Bucket{bucket}}, Inventory: inventory, Compared: []freshness.Bucket{{Bucket: bucket}},
 	}}}
-	if decision := rewrite.Decide(context.Background(), request, func(pinot.TableName) *freshness.Table { return table }); decision.Plan == nil {
+	decision := rewrite.Decide(context.Background(), request, func(pinot.TableName) *freshness.Table { return table })
+	if decision.Plan == nil {
 		return decision.Miss.Code
 	}
 	return ""

@@ -45,24 +45,30 @@ var errNoSegments = errors.New("it has no finished segment to build a view from"
 
 func takeProfile(ctx context.Context, client *pinot.Client, cluster pinot.Cluster, name pinot.TableName, now time.Time) (p *profile, err error) {
 	p = &profile{client: client, taken: now, runnable: map[string]bool{}}
-	if p.siblings, err = client.Tables(ctx, name.Database()); err != nil {
+	p.siblings, err = client.Tables(ctx, name.Database())
+	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(p.siblings, func(t pinot.TableName) bool { return t.Fold() == name.Fold() }); i < 0 {
-		return nil, pinot.ErrNoTable
-	} else if !slices.Contains(p.siblings, name) {
-		name = p.siblings[i]
+	if !slices.Contains(p.siblings, name) {
+		recased := slices.IndexFunc(p.siblings, func(t pinot.TableName) bool { return t.Fold() == name.Fold() })
+		if recased < 0 {
+			return nil, pinot.ErrNoTable
+		}
+		name = p.siblings[recased]
 	}
-	if p.table, err = client.Table(ctx, name); err != nil {
+	p.table, err = client.Table(ctx, name)
+	if err != nil {
 		return nil, err
 	}
 	if err := p.findHistory(ctx, cluster); err != nil {
 		return nil, err
 	}
-	if p.settings, err = client.ProbeSettings(ctx, cluster, p.table); err != nil {
+	p.settings, err = client.ProbeSettings(ctx, cluster, p.table)
+	if err != nil {
 		return nil, err
 	}
-	if p.rows, err = client.Count(ctx, name, nil); err != nil {
+	p.rows, err = client.Count(ctx, name, nil)
+	if err != nil {
 		return nil, err
 	}
 	return p, p.findSample(ctx)
@@ -85,8 +91,10 @@ func (p *profile) findHistory(ctx context.Context, cluster pinot.Cluster) error 
 		return errNoSegments
 	}
 	field, _ := p.table.Schema.Field(p.table.TimeColumn())
-	if column, err := timeexpr.ColumnOf(field); err == nil {
-		p.time, p.history = &column, timerange.NewSet(ranges...).Hull()
+	column, err := timeexpr.ColumnOf(field)
+	if err == nil {
+		p.time = &column
+		p.history = timerange.NewSet(ranges...).Hull()
 	}
 	return nil
 }
@@ -99,11 +107,13 @@ func (p *profile) findSample(ctx context.Context) (err error) {
 	end := timerange.Grain{Width: timerange.Day}.Floor(min(p.history.End, timerange.At(p.taken)))
 	for length := timerange.Instant(timerange.Day); p.time != nil && end-length > p.history.Start; length *= 4 {
 		p.sample = p.time.Filter(p.time.Name, timerange.Set{{Start: end - length, End: end}})
-		if p.sampleRows, err = p.client.Count(ctx, p.table.Name, p.sample); err != nil || p.sampleRows >= enoughRows {
+		p.sampleRows, err = p.client.Count(ctx, p.table.Name, p.sample)
+		if err != nil || p.sampleRows >= enoughRows {
 			return err
 		}
 	}
-	p.sample, p.sampleRows = nil, max(p.rows, 1)
+	p.sample = nil
+	p.sampleRows = max(p.rows, 1)
 	return nil
 }
 
@@ -121,7 +131,8 @@ func (p *profile) leastDensity(d design) (density float64, exact bool) {
 	for _, s := range p.sampled {
 		if d.refines(s.design) && s.design.refines(d) {
 			return s.density, true
-		} else if d.refines(s.design) {
+		}
+		if d.refines(s.design) {
 			density = max(density, s.density)
 		}
 	}
@@ -133,7 +144,8 @@ func (p *profile) leastDensity(d design) (density float64, exact bool) {
 func (p *profile) density(ctx context.Context, d design) (float64, error) {
 	var group sql.Expr
 	for _, key := range p.keysOf(d) {
-		if text := (&sql.Cast{Value: key, Type: "STRING"}); group == nil {
+		text := &sql.Cast{Value: key, Type: "STRING"}
+		if group == nil {
 			group = text
 		} else {
 			group = sql.Fn("CONCAT", group, text, sql.Str("|"))
@@ -141,12 +153,14 @@ func (p *profile) density(ctx context.Context, d design) (float64, error) {
 	}
 	groups := 1.0
 	if group != nil {
-		const log2m, timeout = 14, "120000"
+		const log2m = 14
+		const timeout = "120000"
 		count := &sql.Select{Items: []sql.SelectItem{{Expr: sql.Fn("DISTINCTCOUNTHLL", group, sql.Int(log2m))}}, From: p.table.Name.Source(), Where: p.sample}
 		rows, err := p.client.Select(ctx, pinot.Query{Table: p.table.Name, SQL: count.String(), Options: pinot.Options{pinot.OptionTimeout: timeout}})
 		if err != nil {
 			return 0, err
-		} else if len(rows) == 0 {
+		}
+		if len(rows) == 0 {
 			return 0, errNoSegments
 		}
 		groups = rows[0][0].Float()

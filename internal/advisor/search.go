@@ -21,7 +21,7 @@ const (
 
 // search weighs designs for one table.
 type search struct {
-	*profile
+	profile     *profile
 	needs       []*need
 	chosen      []option
 	samplesLeft int
@@ -30,19 +30,20 @@ type search struct {
 
 // option is a design with the rows that it would save beyond the views already chosen.
 type option struct {
-	design
+	design        design
 	density, gain float64
 }
 
 // saving is how many of a need's rows an option would spare.
 func (n *need) saving(o option) float64 {
-	cost := o.density * o.weight()
-	if cost > maxDensity || !slices.ContainsFunc(n.designs, o.covers) {
+	cost := o.density * o.design.weight()
+	if cost > maxDensity || !slices.ContainsFunc(n.designs, o.design.covers) {
 		return 0
 	}
 	covered := 1.0
-	if span := n.shape.Span(); span > 0 {
-		covered -= float64(o.grain) / float64(span) // the two ragged edges make a grain on average
+	span := n.shape.Span()
+	if span > 0 {
+		covered -= float64(o.design.grain) / float64(span) // the two ragged edges make a grain on average
 	}
 	return n.rows * covered * (1 - cost)
 }
@@ -57,7 +58,8 @@ func (s *search) weigh(d design, density float64) option {
 
 // choose takes the best option of any table, again and again.
 func choose(ctx context.Context, searches []*search) {
-	offers, total := map[*search]option{}, 0.0
+	offers := map[*search]option{}
+	total := 0.0
 	for range maxProposals {
 		var winner *search
 		for _, s := range searches {
@@ -86,7 +88,8 @@ func (s *search) take(o option) {
 
 // best grows a design by one need at a time, for as long as that saves more.
 func (s *search) best(ctx context.Context) option {
-	for current := (option{}); ; {
+	var current option
+	for {
 		next := s.improve(ctx, current)
 		if next.gain <= current.gain {
 			return current
@@ -98,12 +101,15 @@ func (s *search) best(ctx context.Context) option {
 // improve samples only the designs that could beat the best so far, the most promising first.
 func (s *search) improve(ctx context.Context, current option) option {
 	best := current
-	for _, hope := range s.extensions(current) {
-		if least, _ := s.leastDensity(hope.design); s.weigh(hope.design, least).gain <= best.gain {
+	for _, candidate := range s.extensions(current) {
+		least, _ := s.profile.leastDensity(candidate.design)
+		if s.weigh(candidate.design, least).gain <= best.gain {
 			continue
 		}
-		if density, known := s.measure(ctx, hope.design); known && s.weigh(hope.design, density).gain > best.gain {
-			best = s.weigh(hope.design, density)
+		density, known := s.measure(ctx, candidate.design)
+		measured := s.weigh(candidate.design, density)
+		if known && measured.gain > best.gain {
+			best = measured
 		}
 	}
 	return best
@@ -111,32 +117,33 @@ func (s *search) improve(ctx context.Context, current option) option {
 
 // measure gives a design's density, if it is known or another sample may be taken.
 func (s *search) measure(ctx context.Context, d design) (density float64, known bool) {
-	if density, known = s.leastDensity(d); known || s.samplesLeft == 0 || s.failure != nil {
+	density, known = s.profile.leastDensity(d)
+	if known || s.samplesLeft == 0 || s.failure != nil {
 		return density, known
 	}
 	s.samplesLeft--
-	density, s.failure = s.density(ctx, d)
+	density, s.failure = s.profile.density(ctx, d)
 	return density, s.failure == nil
 }
 
 // extensions lists the designs that serve one more need, each with the most that it could gain.
-func (s *search) extensions(current option) (hopes []option) {
+func (s *search) extensions(current option) (candidates []option) {
 	for _, n := range s.needs {
 		for _, d := range n.designs {
 			if current.gain > 0 {
-				if d.nulls != current.nulls || current.covers(d) {
+				if d.nulls != current.design.nulls || current.design.covers(d) {
 					continue
 				}
-				d = current.union(d)
+				d = current.design.union(d)
 			}
-			if !slices.ContainsFunc(hopes, func(o option) bool { return o.covers(d) && d.covers(o.design) }) {
-				density, _ := s.leastDensity(d)
-				hopes = append(hopes, s.weigh(d, density))
+			if !slices.ContainsFunc(candidates, func(o option) bool { return o.design.covers(d) && d.covers(o.design) }) {
+				density, _ := s.profile.leastDensity(d)
+				candidates = append(candidates, s.weigh(d, density))
 			}
 		}
 	}
-	slices.SortStableFunc(hopes, func(a, b option) int { return cmp.Compare(b.gain, a.gain) })
-	return hopes
+	slices.SortStableFunc(candidates, func(a, b option) int { return cmp.Compare(b.gain, a.gain) })
+	return candidates
 }
 
 // proposals gives each need to the chosen view that saves it the most, and cuts each view
@@ -144,7 +151,7 @@ func (s *search) extensions(current option) (hopes []option) {
 func (s *search) proposals(ctx context.Context, existing []*catalog.Entry) (proposals []Proposal) {
 	taken := func(name pinot.TableName) bool {
 		same := func(other pinot.TableName) bool { return other.Fold() == name.Fold() }
-		return slices.ContainsFunc(s.siblings, same) ||
+		return slices.ContainsFunc(s.profile.siblings, same) ||
 			slices.ContainsFunc(existing, func(view *catalog.Entry) bool { return same(view.Name) }) ||
 			slices.ContainsFunc(proposals, func(p Proposal) bool { return same(p.Name) })
 	}
@@ -159,29 +166,31 @@ func (s *search) proposals(ctx context.Context, existing []*catalog.Entry) (prop
 		if len(served[i]) == 0 {
 			continue
 		}
-		trimmed := design{grain: grains[0].span, nulls: o.nulls}
+		trimmed := design{grain: grains[0].span, nulls: o.design.nulls}
 		for _, n := range served[i] {
-			trimmed = trimmed.union(n.designs[slices.IndexFunc(n.designs, o.covers)])
+			trimmed = trimmed.union(n.designs[slices.IndexFunc(n.designs, o.design.covers)])
 		}
 		if density, known := s.measure(ctx, trimmed); known {
 			o.density = density
 		}
 		o.design = trimmed
-		proposals = append(proposals, s.propose(o, s.nameOf(trimmed, taken), served[i]))
+		proposals = append(proposals, s.propose(o, s.profile.nameOf(trimmed, taken), served[i]))
 	}
 	return proposals
 }
 
 func (s *search) propose(o option, name pinot.TableName, served []*need) Proposal {
 	p := Proposal{
-		Name: name, Table: s.table.Name, Statement: s.statement(o.design, name).String(),
-		Rows: int64(math.Ceil(o.density * float64(s.rows))), TableRows: s.rows,
+		Name: name, Table: s.profile.table.Name, Statement: s.profile.statement(o.design, name).String(),
+		Rows: int64(math.Ceil(o.density * float64(s.profile.rows))), TableRows: s.profile.rows,
 	}
 	for _, n := range served {
 		if !slices.Contains(p.Shapes, n.shape.Text) { // each engine has its own
 			p.Shapes = append(p.Shapes, n.shape.Text)
 		}
-		p.Queries, p.RowsAsked, p.RowsSaved = p.Queries+n.shape.Missed, p.RowsAsked+int64(n.rows), p.RowsSaved+int64(n.saving(o))
+		p.Queries += n.shape.Missed
+		p.RowsAsked += int64(n.rows)
+		p.RowsSaved += int64(n.saving(o))
 	}
 	return p
 }

@@ -42,7 +42,8 @@ func (x *Executor) describeTarget(ctx context.Context, cluster pinot.Cluster, na
 	if err := target.Views.CheckCycle(draft); err != nil {
 		return target, invalid("%v", err)
 	}
-	if old := target.Views.Object(name); old != nil && (len(old.Sinks) > 0 || len(target.Views.Readers(old)) > 0) {
+	old := target.Views.Object(name)
+	if old != nil && (len(old.Sinks) > 0 || len(target.Views.Readers(old)) > 0) {
 		target.Relied = old.Columns
 	}
 	tables := target.Views.BaseTables(&catalog.Entry{View: draft})

@@ -24,7 +24,8 @@ func (x *Executor) authorize(ctx context.Context, request statement.Request, s *
 	if err != nil {
 		return "", nil, invalid("%v", err)
 	}
-	if _, half := name.SplitType(); !viewName.MatchString(string(name)) || half != "" || catalog.NamesStorage(string(name)) {
+	_, half := name.SplitType()
+	if !viewName.MatchString(string(name)) || half != "" || catalog.NamesStorage(string(name)) {
 		return "", nil, invalid("%q cannot name a view; use letters, digits, _ and -, with no _OFFLINE or _REALTIME at the end", name)
 	}
 	inputs, err := x.findInputs(ctx, request, s, name)
@@ -61,7 +62,7 @@ func (x *Executor) create(ctx context.Context, request statement.Request, s *sql
 	if old != nil {
 		verb = tense(request, "Replaced", "Would replace")
 		store = x.replace
-		err = x.succeed(ctx, request, view, old)
+		err = x.inherit(ctx, request, view, old)
 	}
 	if err == nil && !request.DryRun {
 		err = store(ctx, view, before.Upstream(view))
@@ -83,11 +84,13 @@ func (x *Executor) create(ctx context.Context, request statement.Request, s *sql
 
 func created(request statement.Request, s *sql.CreateView, view *catalog.View, message string) *statement.Result {
 	result := about(operation("CREATE", s.Plain), view.Name, message, view.Name)
-	if result.Reply.DryRun, result.Reply.IfNotExists = &request.DryRun, &s.IfNotExists; view.Plain {
+	result.Reply.DryRun = &request.DryRun
+	result.Reply.IfNotExists = &s.IfNotExists
+	if view.Plain {
 		return result
 	}
-	schema, config := view.DeclaredSchema(), view.DeclaredConfig()
-	result.Reply.Schema, result.Reply.TableConfig = &schema, &config
+	result.Reply.Schema = new(view.DeclaredSchema())
+	result.Reply.TableConfig = new(view.DeclaredConfig())
 	return result
 }
 
@@ -119,7 +122,8 @@ func (x *Executor) store(ctx context.Context, view *catalog.View, reads []*catal
 	}
 	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute) // ctx may be what ran out
 	defer cancel()
-	if dropErr := x.Refresher.Drop(undo, view); dropErr != nil {
+	dropErr := x.Refresher.Drop(undo, view)
+	if dropErr != nil {
 		return errors.Join(err, dropErr)
 	}
 	if pinot.HasStatus(err, http.StatusBadRequest) {

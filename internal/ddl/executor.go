@@ -4,7 +4,6 @@ package ddl
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"decant/catalog"
@@ -64,7 +63,8 @@ func (x *Executor) sync(ctx context.Context) error {
 }
 
 func (x *Executor) dispatch(ctx context.Context, request statement.Request, parsed sql.Statement) (*statement.Result, error) {
-	if result, err := x.runExtension(ctx, request, parsed); result != nil || err != nil {
+	result, err := x.runExtension(ctx, request, parsed)
+	if result != nil || err != nil {
 		return result, err
 	}
 	switch s := parsed.(type) {
@@ -105,15 +105,6 @@ func (x *Executor) dispatch(ctx context.Context, request statement.Request, pars
 		return x.refresh(ctx, request, s)
 	}
 	return nil, invalid("this route takes only statements about materialized views; send queries to /sql")
-}
-
-// about starts the result of a statement about one view.
-func about(operation string, name pinot.TableName, format string, args ...any) *statement.Result {
-	message := fmt.Sprintf(format, args...)
-	return &statement.Result{
-		Columns: []string{"message"}, Rows: [][]pinot.Value{{pinot.Text(message)}},
-		Reply: statement.Reply{Operation: operation, Message: message, DatabaseName: name.Database(), TableName: name.With(pinot.Offline), TableType: pinot.Offline},
-	}
 }
 
 func invalid(format string, args ...any) error { return refusal.Invalid.Errorf(format, args...) }

@@ -51,7 +51,10 @@ func (x *Executor) explainCreate(ctx context.Context, request statement.Request,
 	if view.HasStates() {
 		steps = append(steps, rewrite.Step{Kind: "reads", Subject: "by name and by rewriting", Detail: "the view stores states that can be merged"})
 	} else {
-		engine := map[bool]string{false: "single-stage", true: "multi-stage"}[view.MultiStage]
+		engine := "single-stage"
+		if view.MultiStage {
+			engine = "multi-stage"
+		}
 		steps = append(steps, rewrite.Step{Kind: "reads", Subject: "by name", Detail: "the view stores the rows that Pinot's " + engine + " engine gives"})
 	}
 	for _, warning := range compiled.Warnings {
@@ -63,7 +66,8 @@ func (x *Executor) explainCreate(ctx context.Context, request statement.Request,
 func describeBuckets(view *catalog.View) rewrite.Step {
 	step := rewrite.Step{Kind: "ONE_BUCKET", Subject: string(view.Name), Detail: "no key divides time into steps"}
 	if view.Time != nil {
-		step.Kind, step.Subject = "SPLIT_BY_TIME", fmt.Sprintf("%s.%s in buckets of %v", view.Base, view.Time.Column.Name, view.Bucket)
+		step.Kind = "SPLIT_BY_TIME"
+		step.Subject = fmt.Sprintf("%s.%s in buckets of %v", view.Base, view.Time.Column.Name, view.Bucket)
 		step.Detail = fmt.Sprintf("each group lies within one step of %v", view.Time.Grain)
 	}
 	if !view.HasStates() {

@@ -14,9 +14,10 @@ func (x *Executor) Export(ctx context.Context, caller pinot.Identity) (*statemen
 	if err := x.sync(ctx); err != nil {
 		return nil, err
 	}
-	definitions, snapshot := &statement.Definitions{Statements: []string{}}, x.Catalog.Snapshot()
-	for _, view := range snapshot.InOrder() {
-		switch err := x.Rights.Of(caller).MaySeeView(ctx, view); {
+	definitions := &statement.Definitions{Statements: []string{}}
+	for _, view := range x.Catalog.Snapshot().InOrder() {
+		err := x.Rights.Of(caller).MaySeeView(ctx, view)
+		switch {
 		case err == nil:
 			definitions.Statements = append(definitions.Statements, define.Statements(view.View)...)
 		case refusal.KindOf(err) == refusal.Forbidden:

@@ -16,7 +16,8 @@ type Extension interface {
 
 func (x *Executor) runExtension(ctx context.Context, request statement.Request, parsed sql.Statement) (*statement.Result, error) {
 	for _, extension := range x.Extensions {
-		if result, err := extension.Run(ctx, request, parsed); result != nil || err != nil {
+		result, err := extension.Run(ctx, request, parsed)
+		if result != nil || err != nil {
 			return result, err
 		}
 	}

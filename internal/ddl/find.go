@@ -38,7 +38,8 @@ func (x *Executor) findInputs(ctx context.Context, request statement.Request, s 
 }
 
 func (x *Executor) findInput(ctx context.Context, caller rights.Caller, written, view pinot.TableName) (define.Input, error) {
-	if read := x.Catalog.Snapshot().Object(written); read != nil {
+	read := x.Catalog.Snapshot().Object(written)
+	if read != nil {
 		return define.Input{Name: read.Name}, caller.MayReadView(ctx, read)
 	}
 	bare, half := written.SplitType()

@@ -36,7 +36,8 @@ func (x *Executor) createIndex(ctx context.Context, request statement.Request, s
 	const operation = "CREATE_INDEX"
 	index := catalog.Index{Name: s.Name.Text}
 	taken := refusal.Conflict.Errorf("index %s already exists; drop it first, or choose another name", index.Name)
-	switch exists := x.indexOwner(view.Name.Database(), index.Name) != nil; {
+	exists := x.indexOwner(view.Name.Database(), index.Name) != nil
+	switch {
 	case !viewName.MatchString(index.Name) || strings.Contains(index.Name, "."):
 		return nil, invalid("%q cannot name an index; use letters, digits, _ and -", index.Name)
 	case exists && s.IfNotExists:
@@ -69,7 +70,8 @@ func (x *Executor) changeIndexes(ctx context.Context, request statement.Request,
 	var before []catalog.Index
 	var config pinot.TableConfig
 	err := x.Catalog.Alter(ctx, view.ID, func(view *catalog.View) error {
-		before, view.Indexes = view.Indexes, slices.Clone(view.Indexes)
+		before = view.Indexes
+		view.Indexes = slices.Clone(before)
 		err := edit(view)
 		define.ConfigureIndexes(view)
 		config = view.Storage.Config
@@ -78,7 +80,8 @@ func (x *Executor) changeIndexes(ctx context.Context, request statement.Request,
 	if err != nil {
 		return err
 	}
-	if err = x.Client.SetIndexes(ctx, config); err == nil {
+	err = x.Client.SetIndexes(ctx, config)
+	if err == nil {
 		return nil
 	}
 	return errors.Join(err, x.Catalog.Alter(context.WithoutCancel(ctx), view.ID, func(view *catalog.View) error {
@@ -98,7 +101,8 @@ func (x *Executor) findIndex(ctx context.Context, request statement.Request, wri
 	if owner == nil {
 		return nil, "", refusal.NotFound.Errorf("index %s does not exist", name)
 	}
-	if err = x.Rights.Of(request.Caller).MaySeeView(ctx, owner); err == nil && right != "" {
+	err = x.Rights.Of(request.Caller).MaySeeView(ctx, owner)
+	if err == nil && right != "" {
 		err = x.Rights.Of(request.Caller).MayChange(ctx, right, owner.Name)
 	}
 	return owner, name.Bare(), err
@@ -109,7 +113,8 @@ func (x *Executor) dropIndex(ctx context.Context, request statement.Request, s *
 	view, name, err := x.findIndex(ctx, request, s.Name, pinot.MayUpdate)
 	if s.IfExists && refusal.KindOf(err) == refusal.NotFound {
 		return about(operation, "", "Index %v does not exist; nothing was dropped.", s.Name), nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	err = x.changeIndexes(ctx, request, view, func(view *catalog.View) error {

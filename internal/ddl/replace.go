@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"decant/catalog"
@@ -12,16 +11,16 @@ import (
 	"decant/internal/define"
 	"decant/internal/pinot"
 	"decant/internal/refusal"
-	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
-// succeed readies a new view to take an old one's place, with those of its indexes that still fit.
-func (x *Executor) succeed(ctx context.Context, request statement.Request, view *catalog.View, old *catalog.Entry) error {
+// inherit readies a new view to take an old one's place, with those of its indexes that still fit.
+func (x *Executor) inherit(ctx context.Context, request statement.Request, view *catalog.View, old *catalog.Entry) error {
 	if err := errors.Join(x.Rights.Of(request.Caller).MaySeeView(ctx, old), x.Rights.Of(request.Caller).MayChange(ctx, pinot.MayDelete, old.Name)); err != nil {
 		return err
 	}
-	view.Name, view.Replaces = old.Name, old.ID
+	view.Name = old.Name
+	view.Replaces = old.ID
 	snapshot := x.Catalog.Snapshot()
 	if err := snapshot.CheckSuccessor(old, view); err != nil {
 		return err
@@ -47,7 +46,8 @@ func (x *Executor) succeed(ctx context.Context, request statement.Request, view 
 // replace stores a view, builds it while the old one serves, and swaps them. It goes on
 // if the caller leaves.
 func (x *Executor) replace(ctx context.Context, view *catalog.View, reads []*catalog.Entry) error {
-	if earlier := x.Catalog.Snapshot().Replacement(view.Replaces); earlier != nil {
+	earlier := x.Catalog.Snapshot().Replacement(view.Replaces)
+	if earlier != nil {
 		if err := x.Refresher.Drop(ctx, earlier.View); err != nil && !errors.Is(err, catalog.ErrNotFound) {
 			return err
 		}
@@ -65,50 +65,13 @@ func (x *Executor) buildAndSwap(ctx context.Context, view *catalog.View) error {
 	if err == nil {
 		return x.Catalog.Swap(ctx, view.ID)
 	}
-	if now := x.Catalog.Snapshot().View(view.ID); ctx.Err() != nil || now != nil && now.Replaces == "" {
+	latest := x.Catalog.Snapshot().View(view.ID)
+	swapped := latest != nil && latest.Replaces == ""
+	if ctx.Err() != nil || swapped {
 		return err
 	}
 	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	_ = x.Refresher.Drop(undo, view) // one that stays has no name, and goes with the next replacement
+	_ = x.Refresher.Drop(undo, view) // If this fails the replacement stays with no name, and the next one drops it.
 	return refusal.KindOf(err).Errorf("%v; the view was not replaced", err)
-}
-
-// dropWithReaders drops a view and, with CASCADE, first whatever depends on it.
-func (x *Executor) dropWithReaders(ctx context.Context, request statement.Request, s *sql.DropView, view *catalog.Entry) (dropped []pinot.TableName, err error) {
-	readers := x.Catalog.Snapshot().Readers(view)
-	var dependents []string
-	for _, reader := range readers {
-		if err := x.Rights.Of(request.Caller).MaySeeView(ctx, reader); err != nil {
-			return nil, refusal.KindOf(err).Errorf("another view reads %s: %v", view.Name, err)
-		}
-		dependents = append(dependents, "view "+string(reader.Name))
-	}
-	for _, sink := range view.Sinks {
-		dependents = append(dependents, "sink "+sink.Name)
-	}
-	if len(dependents) > 0 && !s.Cascade {
-		return nil, refusal.Conflict.Errorf("%s is read by %s; drop them first, or add CASCADE", view.Name, strings.Join(dependents, ", "))
-	}
-	for _, reader := range readers {
-		if err := x.Rights.Of(request.Caller).MayChange(ctx, pinot.MayDelete, reader.Name); err != nil {
-			return nil, err
-		}
-	}
-	for _, doomed := range append(readers, view) {
-		switch {
-		case request.DryRun:
-		case doomed.Plain:
-			err = x.Catalog.Drop(ctx, doomed.ID)
-		default:
-			err = x.Refresher.Drop(ctx, doomed.View)
-		}
-		if err != nil && (doomed == view || !errors.Is(err, catalog.ErrNotFound)) {
-			return nil, err
-		}
-		if err = nil; doomed.Replaces == "" {
-			dropped = append(dropped, doomed.Name.With(pinot.Offline))
-		}
-	}
-	return dropped, nil
 }

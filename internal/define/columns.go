@@ -14,7 +14,8 @@ import (
 
 // key gives the key that a column shows, or nil.
 func (c *compiler) key(column *catalog.Column) *catalog.Key {
-	if i := rel.IndexOf(c.view.KeyExprs(), column.Expr.Expr); i >= 0 {
+	i := rel.IndexOf(c.view.KeyExprs(), column.Expr.Expr)
+	if i >= 0 {
 		return &c.view.Keys[i]
 	}
 	return nil
@@ -32,10 +33,12 @@ func (c *compiler) measure(column *catalog.Column) *aggregate.Measure {
 
 // naturalType is the type of a column's expression.
 func (c *compiler) naturalType(column *catalog.Column) pinot.DataType {
-	if key := c.key(column); key != nil {
+	key := c.key(column)
+	if key != nil {
 		return key.Type
 	}
-	if m := c.measure(column); m != nil {
+	m := c.measure(column)
+	if m != nil {
 		return m.Type()
 	}
 	if cast, ok := column.Expr.Expr.(*sql.Cast); ok {
@@ -166,7 +169,8 @@ func (c *compiler) holds(column *catalog.Column, declared pinot.DataType) bool {
 	if !c.view.ShowsGroups() {
 		return declared == column.Type
 	}
-	natural, m := c.naturalType(column), c.measure(column)
+	natural := c.naturalType(column)
+	m := c.measure(column)
 	switch {
 	case declared == natural, declared == column.Type:
 		return true
@@ -196,7 +200,8 @@ func defaultJSON(text string) []byte { return pinot.Text(text).AppendJSON(nil, p
 
 // columnDef is the entry of the column list for a column, or an empty one.
 func (c *compiler) columnDef(name string) sql.ColumnDef {
-	if i := slices.IndexFunc(c.statement.Columns, func(def sql.ColumnDef) bool { return strings.EqualFold(def.Name.Text, name) }); i >= 0 {
+	i := slices.IndexFunc(c.statement.Columns, func(def sql.ColumnDef) bool { return strings.EqualFold(def.Name.Text, name) })
+	if i >= 0 {
 		return c.statement.Columns[i]
 	}
 	return sql.ColumnDef{}

@@ -97,7 +97,8 @@ func (c *compiler) keptWhole() bool {
 
 // checkShape checks condition 1, and the part of 3 that does not depend on the table.
 func (c *compiler) checkShape() error {
-	q, release := c.query, c.target.Settings.Release
+	q := c.query
+	release := c.target.Settings.Release
 	mayAggregate := func(item sql.SelectItem) bool { return !sql.BasicExpr(item.Expr) || !rel.RowWise(item.Expr) }
 	rowWise := q.Having == nil && !slices.ContainsFunc(q.Items, mayAggregate)
 	plainKeys := !slices.ContainsFunc(q.GroupBy, func(key sql.Expr) bool { return !sql.BasicExpr(key) })
@@ -177,7 +178,8 @@ func (c *compiler) stepOf(column timeexpr.Column, alias string) *catalog.Time {
 		if clock.Grain.Whole() {
 			time.Grain = column.Resolution()
 		}
-		if shown := c.shown(key); shown >= 0 {
+		shown := c.shown(key)
+		if shown >= 0 {
 			time.Key = rel.IndexOf(c.view.KeyExprs(), c.view.Columns[shown].Expr.Expr)
 		}
 		return time

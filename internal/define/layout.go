@@ -30,7 +30,8 @@ func (c *compiler) layOut() error {
 		}
 	}
 	for i := range c.view.Keys {
-		if key := &c.view.Keys[i]; key.Column == "" {
+		key := &c.view.Keys[i]
+		if key.Column == "" {
 			key.Column = fmt.Sprintf("%skey%d", catalog.HiddenPrefix, i)
 			c.addField(c.keyField(key), sql.Dimension)
 		}
@@ -47,7 +48,8 @@ func (c *compiler) layOut() error {
 			c.addState(name, cell, role)
 		}
 	}
-	if time := c.view.Time; time != nil {
+	time := c.view.Time
+	if time != nil {
 		c.addField(pinot.Field{Name: catalog.TimeColumn, Type: time.Column.Type}, sql.Dimension)
 	}
 	if c.view.Having.Expr != nil {
@@ -59,7 +61,8 @@ func (c *compiler) layOut() error {
 }
 
 func (c *compiler) addDeclared(column *catalog.Column) {
-	key, m := c.key(column), c.measure(column)
+	key := c.key(column)
+	m := c.measure(column)
 	sharable := c.view.ShowsGroups() && column.Default.Expr == nil && column.Type == c.naturalType(column)
 	switch {
 	case sharable && key != nil && key.Column == "":
@@ -81,7 +84,8 @@ func (c *compiler) addDeclared(column *catalog.Column) {
 // all that the multi-stage engine would see of it in the base table.
 func (c *compiler) addCore(column *catalog.Column) {
 	field := pinot.Field{Type: column.Type}
-	if key := c.key(column); key != nil {
+	key := c.key(column)
+	if key != nil {
 		field = c.keyField(key)
 	}
 	field.Name = column.Name
@@ -95,7 +99,8 @@ func (c *compiler) keyField(key *catalog.Key) pinot.Field {
 	if column, ok := key.Expr.Expr.(*sql.Column); ok {
 		original, _ := c.base.Schema.Field(column.Name.Text)
 		field.NotNull = original.NotNull
-		if fallback, err := c.base.Schema.Default(original); err == nil {
+		fallback, err := c.base.Schema.Default(original)
+		if err == nil {
 			field.Default = fallback.AppendJSON(nil, key.Type)
 		}
 	}

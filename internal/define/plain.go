@@ -20,7 +20,8 @@ func (c *compiler) describePlain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if listed := len(c.statement.Columns); listed > 0 && listed != len(schema.Names) {
+	listed := len(c.statement.Columns)
+	if listed > 0 && listed != len(schema.Names) {
 		return invalid("the column list has %d names for the query's %d outputs; list all the columns or none", listed, len(schema.Names))
 	}
 	for _, def := range c.statement.Columns {

@@ -67,9 +67,11 @@ var propertySynonyms = map[string]string{"timecolumn": timeColumnProperty, "enab
 func Properties() []string { return slices.Sorted(maps.Keys(properties)) }
 
 func period(into *time.Duration, value string) (err error) {
-	if *into = 0; value != "0" {
-		*into, err = sql.ParsePeriod(value)
+	if value == "0" {
+		*into = 0
+		return nil
 	}
+	*into, err = sql.ParsePeriod(value)
 	return err
 }
 
@@ -83,7 +85,8 @@ func flag(into *bool, value string, when bool) error {
 }
 
 func whole(into *int, value string, least, most int) (err error) {
-	if *into, err = strconv.Atoi(value); err != nil || *into < least || *into > most {
+	*into, err = strconv.Atoi(value)
+	if err != nil || *into < least || *into > most {
 		return errors.New("write a whole number from " + strconv.Itoa(least) + " to " + strconv.Itoa(most))
 	}
 	return nil
@@ -96,13 +99,16 @@ func propertyName(key string) (string, error) {
 		return name, nil
 	}
 	names := Properties()
-	if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, folded) }); i >= 0 {
-		return names[i], nil
+	for _, name := range names {
+		if strings.EqualFold(name, folded) {
+			return name, nil
+		}
 	}
 	if folded == "schedule" {
 		return "", invalid("the property %q is not supported; write a REFRESH clause", key)
 	}
-	if near := nearest(folded, names); near != "" {
+	near := nearest(folded, names)
+	if near != "" {
 		return "", invalid("unknown property %q; did you mean %q?", key, near)
 	}
 	return "", invalid("unknown property %q; the properties are %s", key, strings.Join(names, ", "))
@@ -113,7 +119,8 @@ func setProperties(view *catalog.View, given []sql.Property, altering bool) (war
 	seen := map[string]bool{}
 	for _, p := range given {
 		name, err := propertyName(p.Key)
-		switch known := properties[name]; {
+		known := properties[name]
+		switch {
 		case err != nil:
 			return nil, err
 		case seen[name]:
@@ -127,7 +134,8 @@ func setProperties(view *catalog.View, given []sql.Property, altering bool) (war
 				return nil, invalid("the property %s cannot be %q: %v", name, p.Value, err)
 			}
 		}
-		seen[name], view.Properties[name] = true, p.Value
+		seen[name] = true
+		view.Properties[name] = p.Value
 	}
 	if view.Policy.Buffer > 0 && altering && view.Time == nil {
 		return nil, errBufferWithoutTime
@@ -146,10 +154,13 @@ func AlterProperties(view *catalog.View, given []sql.Property) error {
 
 // nearest finds the name that a word is likely a slip for, or gives nothing.
 func nearest(word string, names []string) string {
-	best, least := "", len(word)/3+1
+	best := ""
+	least := len(word)/3 + 1
 	for _, name := range names {
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name)); d < least {
-			best, least = name, d
+		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name))
+		if distance < least {
+			best = name
+			least = distance
 		}
 	}
 	return best
@@ -163,7 +174,8 @@ func (c *compiler) readProperties() error {
 		c.view.NullHandling = true
 	}
 	given := c.statement.Properties
-	if tenant := c.statement.Cluster.Text; tenant != "" {
+	tenant := c.statement.Cluster.Text
+	if tenant != "" {
 		given = append(slices.Clone(given), sql.Property{Key: tenantProperty, Value: tenant})
 	}
 	warnings, err := setProperties(c.view, given, false)
@@ -173,7 +185,8 @@ func (c *compiler) readProperties() error {
 	c.warnings = append(c.warnings, warnings...)
 	if c.view.NullHandling {
 		c.view.Properties[nullsProperty] = "true"
-		if release := c.target.Settings.Release; release.Has(quirk.UnsoundNullHandling) {
+		release := c.target.Settings.Release
+		if release.Has(quirk.UnsoundNullHandling) {
 			return invalid("null handling in Pinot %v is unsound; leave out %s", release, nullsProperty)
 		}
 	}

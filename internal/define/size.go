@@ -39,7 +39,8 @@ func (p Probes) CheckBucketCount(ctx context.Context, cluster pinot.Cluster, vie
 			ranges = append(ranges, segment.Time.Intersect(timeexpr.Storable))
 		}
 	}
-	if count := timerange.NewSet(ranges...).Length() / float64(view.Bucket.Width); count > maxBuckets {
+	count := timerange.NewSet(ranges...).Length() / float64(view.Bucket.Width)
+	if count > maxBuckets {
 		return invalid("buckets of %v would make %.0f of them, and the most is %d; set a longer bucketTimePeriod", view.Bucket, count, maxBuckets)
 	}
 	return nil
@@ -57,7 +58,8 @@ func (p Probes) checkPairs(ctx context.Context, view *catalog.View, segments int
 	if err != nil || len(rows) == 0 {
 		return err
 	}
-	if buckets := rows[0][0].Float() / float64(view.Bucket.Width); buckets*float64(segments) > maxPairs {
+	buckets := rows[0][0].Float() / float64(view.Bucket.Width)
+	if buckets*float64(segments) > maxPairs {
 		return invalid("%s is not the table's time column, so each of %.0f buckets would depend on all %d segments; "+
 			"set a longer bucketTimePeriod, or group by the table's time column too", column.Name, buckets, segments)
 	}

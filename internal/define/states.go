@@ -43,7 +43,8 @@ func (c *compiler) storeStates(ctx context.Context) error {
 	if err := c.compileCore(ctx, &query, c.checkColumnName); err != nil {
 		return err
 	}
-	if column := c.timeColumn(); column != nil && c.showsInstants(column) {
+	column := c.timeColumn()
+	if column != nil && c.showsInstants(column) {
 		c.instants = column.Name
 	}
 	err := c.prober.CheckStates(ctx, c.view)
@@ -81,7 +82,8 @@ func (c *compiler) compileCore(ctx context.Context, query *sql.Select, checkName
 // bind resolves a query's names, and notes what it reads of the table.
 func (c *compiler) bind(query sql.Select) (*rel.Block, error) {
 	// The single-stage engine lets only a table's name qualify a column, so an alias takes its place.
-	if alias := query.From.Alias; alias.Text != "" {
+	alias := query.From.Alias
+	if alias.Text != "" {
 		query.From = &sql.Source{Table: sql.TableName{Name: alias}}
 	}
 	core, err := rel.Bind(&query, c.base, rel.Dialect{IgnoresCase: true})
@@ -147,7 +149,8 @@ func (c *compiler) explain(err error) error {
 	for _, field := range c.base.Schema.Fields() {
 		names = append(names, field.Name)
 	}
-	if near := nearest(miss.Detail[strings.LastIndexByte(miss.Detail, ' ')+1:], names); near != "" {
+	near := nearest(miss.Detail[strings.LastIndexByte(miss.Detail, ' ')+1:], names)
+	if near != "" {
 		return invalid("%v; did you mean %s?", err, near)
 	}
 	return invalid("%v; its columns are %s", err, strings.Join(names[:min(len(names), 50)], ", "))

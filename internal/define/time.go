@@ -24,7 +24,8 @@ func (c *compiler) findTime() error {
 			c.view.Time = found
 		}
 	}
-	if column := c.timeColumn(); column != nil {
+	column := c.timeColumn()
+	if column != nil {
 		c.view.Properties[timeColumnProperty] = column.Name
 	}
 	return nil
@@ -35,7 +36,8 @@ func (c *compiler) useTime(name string) error {
 	if column == nil {
 		return invalid("%s is %q, but the view has no such column; name one of its outputs", timeColumnProperty, name)
 	}
-	if key := rel.IndexOf(c.view.KeyExprs(), column.Expr.Expr); key >= 0 {
+	key := rel.IndexOf(c.view.KeyExprs(), column.Expr.Expr)
+	if key >= 0 {
 		c.view.Time, _ = c.timeOf(key, true)
 	}
 	if c.view.Time == nil {
@@ -46,7 +48,8 @@ func (c *compiler) useTime(name string) error {
 }
 
 func (c *compiler) better(a, b *catalog.Time) bool {
-	if own := c.base.TimeColumn(); (a.Column.Name == own) != (b.Column.Name == own) {
+	own := c.base.TimeColumn()
+	if (a.Column.Name == own) != (b.Column.Name == own) {
 		return a.Column.Name == own
 	}
 	return c.finer(a, b)
@@ -103,7 +106,8 @@ func (c *compiler) readTime(e sql.Expr, field pinot.Field, named bool) (found *c
 // readings lists how a field may hold time. A number that the schema gives no
 // format is tried in each unit, if the definition treats it as a time.
 func readings(field pinot.Field, treatedAsTime bool) []timeexpr.Column {
-	if column, err := timeexpr.ColumnOf(field); err == nil {
+	column, err := timeexpr.ColumnOf(field)
+	if err == nil {
 		return []timeexpr.Column{column}
 	}
 	var columns []timeexpr.Column

@@ -14,7 +14,8 @@ func (g *Guard) CheckExposure(ctx context.Context, inputs []pinot.TableName) err
 	snapshot := g.Catalog.Snapshot()
 	for _, name := range inputs {
 		bases := []pinot.TableName{name}
-		if view := snapshot.Object(name); view != nil {
+		view := snapshot.Object(name)
+		if view != nil {
 			bases = snapshot.BaseTables(view)
 		}
 		for _, base := range bases {

@@ -56,7 +56,9 @@ func (l *Labeler) Run(ctx context.Context) {
 		snapshot := l.Catalog.Snapshot()
 		same := slices.EqualFunc(tables, snapshot.Views, func(table *labeling, view *catalog.Entry) bool { return table.view == view.View })
 		if !same || !slices.Equal(plain, snapshot.Plain) || id != l.Catalog.ID() {
-			tables, plain, id = l.plan(snapshot, tables), snapshot.Plain, l.Catalog.ID()
+			tables = l.plan(snapshot, tables)
+			plain = snapshot.Plain
+			id = l.Catalog.ID()
 		}
 		for _, table := range tables {
 			if !l.Now().Before(table.next) {
@@ -75,7 +77,8 @@ func (l *Labeler) plan(snapshot *catalog.Snapshot, before []*labeling) []*labeli
 	var tables []*labeling
 	related := plainRelatives(snapshot)
 	for _, view := range snapshot.Views {
-		label, statements := l.Catalog.Label(view.View), define.Statements(view.View)
+		label := l.Catalog.Label(view.View)
+		statements := define.Statements(view.View)
 		label.Create = statements[0]
 		label.Related = append(label.Related, statements[1:]...)
 		for _, output := range view.Sinks {
@@ -85,7 +88,8 @@ func (l *Labeler) plan(snapshot *catalog.Snapshot, before []*labeling) []*labeli
 			label.Related = append(label.Related, define.Statement(plain.View))
 		}
 		table := &labeling{view: view.View, settings: label.Settings()}
-		if was := earlier[view.ID]; was != nil && maps.Equal(was.settings, table.settings) {
+		was := earlier[view.ID]
+		if was != nil && maps.Equal(was.settings, table.settings) {
 			table.next = was.next
 		}
 		tables = append(tables, table)

@@ -101,11 +101,12 @@ func (r *Recovery) runInAnyOrder(ctx context.Context, statements []sql.Statement
 		var failed []sql.Statement
 		var failures error
 		for _, parsed := range statements {
-			if create, ok := parsed.(*sql.CreateView); ok && !r.prepare(create, replace) {
+			if create, ok := parsed.(*sql.CreateView); ok && !r.isNeeded(create, replace) {
 				continue
 			}
 			if err := r.run(ctx, parsed); err != nil {
-				failed, failures = append(failed, parsed), errors.Join(failures, err)
+				failed = append(failed, parsed)
+				failures = errors.Join(failures, err)
 			}
 		}
 		if len(failed) == 0 || len(failed) == len(statements) {
@@ -115,8 +116,8 @@ func (r *Recovery) runInAnyOrder(ctx context.Context, statements []sql.Statement
 	}
 }
 
-// prepare reports whether a CREATE is needed, and lets it replace a view that differs.
-func (r *Recovery) prepare(create *sql.CreateView, replace bool) (needed bool) {
+// isNeeded reports whether a CREATE is needed, and lets it replace a view that differs.
+func (r *Recovery) isNeeded(create *sql.CreateView, replace bool) bool {
 	create.OrReplace = false
 	existing := r.Catalog.Snapshot().Object(nameOf(create))
 	if existing != nil && define.Statement(existing.View) == create.String()+";" {

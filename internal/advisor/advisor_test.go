@@ -1,0 +1,100 @@
+package advisor
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"decant/internal/advisor/traffic"
+	"decant/internal/pinot"
+	"decant/internal/rel/timeexpr"
+	"decant/internal/sql"
+	"decant/internal/timerange"
+)
+
+// newProfile is of a table with a million rows in each of a hundred days.
+func newProfile(t *testing.T) *profile {
+	table := &pinot.Table{Name: "sales", Configs: make([]pinot.TableConfig, 1), Schema: pinot.Schema{
+		Dimensions: []pinot.Field{{Name: "city", Type: pinot.String}, {Name: "shop", Type: pinot.String}, {Name: "buyer", Type: pinot.Long}},
+		Metrics:    []pinot.Field{{Name: "amount", Type: pinot.Double}},
+		DateTimes:  []pinot.Field{{Name: "ts", Type: pinot.Long, Format: "1:MILLISECONDS:EPOCH"}},
+	}}
+	table.Configs[0].Type = pinot.Offline
+	table.Configs[0].Segments.TimeColumn = "ts"
+	column, err := timeexpr.ColumnOf(table.Schema.DateTimes[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	now := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	settings := &pinot.Settings{
+		Release: pinot.Release{Major: 1, Minor: 5}, DefaultLimit: 10, MaxLimit: 1<<31 - 1, HLLSize: 8,
+		ExactDistinct: true, IgnoresCase: true, Zone: pinot.FixedZone(0),
+	}
+	history := timerange.Range{Start: timerange.At(now.AddDate(0, 0, -100)), End: timerange.At(now)}
+	return &profile{taken: now, table: table, settings: settings, rows: 100_000_000, time: &column, history: history}
+}
+
+// needFor is needOf without the questions to Pinot.
+func needFor(t *testing.T, p *profile, query string) *need {
+	t.Helper()
+	shape := traffic.Shape{Text: query, Specimen: query, Missed: 10}
+	request, program := p.specimen(shape)
+	if program == nil {
+		t.Fatalf("cannot merge %s", query)
+	}
+	d, fits := p.fit(request, 0, func(nulls bool) design { return p.draft(program, true, nulls) })
+	if !fits {
+		t.Fatalf("no view answers %s", query)
+	}
+	return &need{shape: shape, designs: []design{d}, rows: float64(shape.Missed * p.rows)}
+}
+
+func TestTheSmallestViewThatAnswersAQuery(t *testing.T) {
+	const day, count = "SELECT DATETRUNC('DAY', ts) AS day_start, ", "COUNT(*) AS row_count"
+	p := newProfile(t)
+	for query, want := range map[string]string{
+		"SELECT city, SUM(amount) FROM sales GROUP BY city":                     day + "city, " + count + ", SUM(amount) AS sum_amount FROM sales GROUP BY day_start, city",
+		"SELECT COUNT(*) FILTER (WHERE shop = 'a') FROM sales WHERE city = 'b'": day + "city, shop, " + count + " FROM sales GROUP BY day_start, city, shop",
+		"SELECT city, COUNT(DISTINCT shop) FROM sales GROUP BY city":            day + "city, shop, " + count + " FROM sales GROUP BY day_start, city, shop",
+		"SELECT DATETRUNC('HOUR', ts) AS h, COUNT(*) FROM sales GROUP BY h":     "SELECT DATETRUNC('HOUR', ts) AS hour_start, " + count + " FROM sales GROUP BY hour_start",
+	} {
+		got := p.statement(needFor(t, p, query).designs[0], "v").QueryText
+		if strings.Join(strings.Fields(got), " ") != want {
+			t.Errorf("%s\ngot  %s\nwant %s", query, got, want)
+		}
+	}
+}
+
+func TestNeedsShareAViewOnlyWhileThatSavesMore(t *testing.T) {
+	for _, test := range []struct {
+		densityOfBoth float64
+		want          []pinot.TableName
+	}{
+		{0.002, []pinot.TableName{"sales_daily_by_city_shop"}},
+		{0.9, []pinot.TableName{"sales_daily_by_city", "sales_daily_by_shop"}},
+	} {
+		p := newProfile(t)
+		s := &search{profile: p}
+		for _, key := range []string{"city", "shop", "buyer"} {
+			s.needs = append(s.needs, needFor(t, p, "SELECT "+key+", SUM(amount) FROM sales GROUP BY "+key))
+		}
+		by := func(names ...string) design {
+			d := design{grain: timerange.Day}
+			for _, name := range names {
+				d.keys = append(d.keys, sql.Col(name))
+			}
+			return d
+		}
+		// Nearly every row has its own buyer, so no view is worth having for that need.
+		p.sampled = []sampled{{by("city"), 0.001}, {by("shop"), 0.001}, {by("city", "shop"), test.densityOfBoth}, {by("buyer"), 0.8}}
+		choose(t.Context(), []*search{s})
+		var got []pinot.TableName
+		for _, proposal := range s.proposals(t.Context(), nil) {
+			got = append(got, proposal.Name)
+		}
+		if !slices.Equal(got, test.want) {
+			t.Errorf("with a density of %v for both keys: got %v, want %v", test.densityOfBoth, got, test.want)
+		}
+	}
+}
