@@ -31,7 +31,7 @@ func (c *compiler) findInstants() {
 		}
 		finest = time
 		c.instants = ""
-		if instants {
+		if instants && column.Type == pinot.Long { // Otherwise Pinot gives a TIMESTAMP itself.
 			c.instants = column.Name
 		}
 	}
