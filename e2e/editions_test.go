@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 
 	"decant/internal/verify/answers"
@@ -15,8 +16,7 @@ func TestEditionsHaveConsumingRows(t *testing.T) {
 	events := c.newStream(t, streamSpec{segmentRows: 1000})
 	events.feed(t, slices.Concat(streamRows(0, 2000, day0), streamRows(2000, 250, day0+hour), streamRows(2250, 250, day0+3*day))...)
 	events.awaitSealed(t, 2)
-	x := c.newInterceptor(t)
-	s := &shop{decant: c.startDecant(t, x.attach), prefix: events.name + "_"}
+	s := &shop{decant: c.startDecant(t), prefix: events.name + "_"}
 	const counts = "AS SELECT DATETRUNC('DAY', ts) AS d, kind, COUNT(*) AS n FROM %s GROUP BY d, kind"
 	s.store(t, "#counts", fmt.Sprintf(counts, events.name))
 	s.store(t, "#manual", "REFRESH MANUAL "+fmt.Sprintf(counts, events.name))
@@ -31,12 +31,47 @@ func TestEditionsHaveConsumingRows(t *testing.T) {
 	eventually(t, func() error { return s.countsAll(t, s.sql("#stacked"), events.name) })
 	must(t, s.countsAll(t, s.sql("#counts"), events.name))
 	must(t, sameObjects(objectsOf(s.query(t, answers.Query{SQL: s.sql("SELECT SUM(n) AS total FROM #manual")})), snapshot))
+}
 
-	// Once the stream stands still, looking at it writes nothing.
+func TestReadersCatchAViewUpOnAnyInstance(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	events := c.newStream(t, streamSpec{segmentRows: 60, keyed: c.upserts()})
+	events.feed(t, slices.Concat(streamRows(0, 30, day0), streamRows(100, 40, day0+day))...)
+	events.awaitSealed(t, 1)
+	x := c.newInterceptor(t)
+	zooKeeper := newCable(t, c.zooKeeper)
+	both := []*decant{c.startDecant(t, x.attach, zooKeeper.asZooKeeper), c.startDecant(t, x.attach, zooKeeper.asZooKeeper)}
+	view := both[0].build(t, "AS SELECT DATETRUNC('DAY', ts) AS d, kind, COUNT(*) AS n, SUM(amount) AS total FROM %s GROUP BY d, kind", events.name)
+	both[1].awaitBuckets(t, view, 2, 0)
+	readAtOnce := func() {
+		t.Helper()
+		want := c.ask(t, answers.Query{SQL: "SELECT SUM(amount) AS total FROM " + events.name})
+		var readers sync.WaitGroup
+		for i := range 6 {
+			readers.Go(func() {
+				// The filter is on finished groups, so Pinot must run this on stored rows.
+				got := both[i%2].query(t, answers.Query{SQL: "SELECT SUM(total) AS total FROM " + view + " WHERE n > 0"})
+				if err := answers.Diff(got, want, answers.Tolerance{}); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		readers.Wait()
+	}
+	readAtOnce()
+
 	x.forget()
-	x.awaitRequests(t, 3, "COUNT(*)", "FROM "+events.name+" WHERE")
+	events.feed(t, revised(0, day0+5*day, object{"amount": 5000})) // a sealed row moves to a day that has no bucket
+	readAtOnce()
+	if uploads := x.requests(partUpload); len(uploads) != 2 {
+		t.Errorf("the readers caused %d uploads, want one for each day that changed: %v", len(uploads), uploads)
+	}
+
+	x.forget()
+	readAtOnce()
 	if uploads := x.requests(partUpload); len(uploads) > 0 {
-		t.Errorf("an idle stream caused uploads: %v", uploads)
+		t.Errorf("reading a view that is current caused uploads: %v", uploads)
 	}
 }
 
