@@ -43,12 +43,14 @@ func ReadBrokerLog(text string) []Logged {
 	var queries []Logged
 	arrived, open := map[string]int{}, -1
 	for _, line := range logLines(text) {
-		if match := answer.FindStringSubmatchIndex(line); match != nil {
+		match := answer.FindStringSubmatchIndex(line)
+		if match != nil {
 			millis, _ := strconv.ParseInt(line[match[4]:match[5]], 10, 32) // too long a time is the longest
 			id, figures := line[match[2]:match[3]], line[:match[1]]
 			i, known := arrived[id]
 			delete(arrived, id)    // a restarted broker uses it again
-			if open = -1; !known { // otherwise the first entry has the text, and never cuts it short
+			open = -1
+			if !known { // otherwise the first entry has the text, and never cuts it short
 				i, open, queries = len(queries), len(queries), append(queries, Logged{SQL: line[match[1]:]})
 			}
 			queries[i].Took, queries[i].MultiStage = time.Duration(millis)*time.Millisecond, strings.Contains(figures, "queryEngine=multiStage")

@@ -91,7 +91,8 @@ func (l *Log) encode() ([]byte, error) {
 		return nil, nil
 	}
 	l.unsaved = false
-	if views := l.views(); len(views.Views) > 0 { // an empty catalog may be one that has not been read yet
+	views := l.views()
+	if len(views.Views) > 0 { // an empty catalog may be one that has not been read yet
 		maps.DeleteFunc(l.usage, func(id catalog.ID, _ *usage) bool { return views.View(id) == nil })
 	}
 	return json.Marshal(saved{Since: l.since, Shapes: l.list(), Usage: l.usage})

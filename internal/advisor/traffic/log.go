@@ -123,7 +123,8 @@ func (l *Log) count(q *Query) {
 			s.Detail = q.Miss.Detail
 		}
 		if s.Specimen != "" {
-			if span := spanOf(q.Request.Select, s.Seen); span > 0 {
+			span := spanOf(q.Request.Select, s.Seen)
+			if span > 0 {
 				s.Bounded, s.Spanned = s.Bounded+1, s.Spanned+float64(span)
 			}
 		}

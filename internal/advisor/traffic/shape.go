@@ -67,7 +67,8 @@ func shapeOf(q *Query) *Shape {
 	if q.Request.Select == nil {
 		s.Text, answerable = sql.Blanked(q.SQL), false
 		for _, mention := range mentionsIn(q.SQL) {
-			if table, err := pinot.ResolveName(mention.Table, q.Request.Database); err == nil && !slices.Contains(s.Tables, table) {
+			table, err := pinot.ResolveName(mention.Table, q.Request.Database)
+			if err == nil && !slices.Contains(s.Tables, table) {
 				s.Tables = append(s.Tables, table)
 			}
 		}
@@ -160,7 +161,8 @@ func distinct(exprs []sql.Expr, f func(sql.Expr) sql.Expr) (out []sql.Expr) {
 	seen := map[string]bool{}
 	for _, e := range exprs {
 		e = f(e)
-		if text := e.String(); !seen[text] {
+		text := e.String()
+		if !seen[text] {
 			seen[text], out = true, append(out, e)
 		}
 	}

@@ -88,7 +88,8 @@ func (l *Log) Usage(id catalog.ID, window timerange.Span, steps int) Usage {
 	start := timerange.Grain{Width: timerange.Minute}.Step(timerange.At(l.now())).End - timerange.Instant(window)
 	result := Usage{Steps: make([]Tally, steps)}
 	for _, m := range l.usageOf(id).Minutes {
-		if age := timerange.Span(m.Start - start); age >= 0 && age < window {
+		age := timerange.Span(m.Start - start)
+		if age >= 0 && age < window {
 			result.add(m.Tally)
 			result.Steps[int64(age)*int64(steps)/int64(window)].add(m.Tally)
 		}
