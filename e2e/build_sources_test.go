@@ -140,8 +140,14 @@ func TestOneUnavailableSegmentStopsNoView(t *testing.T) {
 
 	s.push(t, "day2", dayRows(2, 0))
 	s.awaitCount(t, rowsPerDay, "%s WHERE ts >= %d", s.name, day0+2*day)
-	d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
-	d.awaitBucketMap(t, view, "0:VALID 1:VALID 2:VALID")
+	refreshed := d.try(t, "REFRESH MATERIALIZED VIEW %s", view)
+	// An old broker gives no error if it can route none of a query's segments, so their rows seem to be gone.
+	if s.ask(t, answers.Query{SQL: s.totalsBefore(day0 + day)}).Err() == nil {
+		d.awaitBucketMap(t, view, "0:STALE 1:VALID 2:VALID")
+	} else {
+		must(t, refreshed)
+		d.awaitBucketMap(t, view, "0:VALID 1:VALID 2:VALID")
+	}
 	d.expect(t, rewritten, "%s", recent)
 	d.launchView(t, "REFRESH MANUAL "+s.hourlyDefinition())
 }
