@@ -5,11 +5,12 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"decant/internal/app"
-	"decant/internal/pinot"
 	"decant/internal/verify/answers"
 )
 
@@ -122,6 +123,7 @@ func TestABuildTakesNoReplyFromASecondBrokerAtTheSameURL(t *testing.T) {
 func TestOneUnavailableSegmentStopsNoView(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)
+	down := c.addServerThatIsDown(t)
 	s := c.newBatch(t, func(_, config object) { config["routing"] = object{"segmentPrunerTypes": []string{"time"}} })
 	s.upload(t, "day0", dayRows(0, 0))
 	s.upload(t, "day1", dayRows(1, 0))
@@ -129,7 +131,7 @@ func TestOneUnavailableSegmentStopsNoView(t *testing.T) {
 	view := d.build(t, "REFRESH MANUAL %s", s.hourlyDefinition())
 	whole := s.ask(t, answers.Query{SQL: "SELECT SUM(amount) AS total FROM " + s.name})
 
-	c.strand(t, pinot.TableName(s.name), "day0")
+	c.editIdealState(t, s.name+"_OFFLINE", func(assigned object) { assigned["day0"] = object{down: "ONLINE"} })
 	eventually(t, func() error {
 		return unless(s.ask(t, answers.Query{SQL: s.totals()}).Err() != nil, "the broker still serves day0")
 	})
@@ -150,4 +152,16 @@ func TestOneUnavailableSegmentStopsNoView(t *testing.T) {
 	}
 	d.expect(t, rewritten, "%s", recent)
 	d.launchView(t, "REFRESH MANUAL "+s.hourlyDefinition())
+}
+
+// addServerThatIsDown registers a server of no tenant on a port where nothing listens, and gives its name.
+func (c *cluster) addServerThatIsDown(t testing.TB) string {
+	t.Helper()
+	address := unusedAddress(t)
+	port, err := strconv.Atoi(address[strings.LastIndex(address, ":")+1:])
+	must(t, err)
+	c.call(t, http.MethodPost, "/instances", object{"host": "127.0.0.1", "port": port, "adminPort": port, "type": "SERVER"})
+	name := fmt.Sprint("Server_127.0.0.1_", port)
+	t.Cleanup(func() { send(t, http.MethodDelete, c.controller+"/instances/"+name, c.header, nil) })
+	return name
 }
