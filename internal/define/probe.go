@@ -48,7 +48,7 @@ func (p Probes) KeyTypes(ctx context.Context, table pinot.TableName, keys []sql.
 	for i, e := range append(keys[:len(keys):len(keys)], sql.Fn("COUNT", &sql.Star{})) {
 		probe.Items = append(probe.Items, merge.Aliased(e, i))
 	}
-	result, err := p.Client.Query(ctx, pinot.Query{Table: table, SQL: probe.String(), Options: pinot.Options{pinot.OptionTimeout: probeTimeout}})
+	result, err := p.Client.Query(ctx, pinot.Query{Table: table, Probe: true, SQL: probe.String(), Options: pinot.Options{pinot.OptionTimeout: probeTimeout}})
 	if err != nil {
 		return nil, refusedByPinot(err)
 	}
@@ -103,7 +103,7 @@ func (p Probes) CheckStates(ctx context.Context, view *catalog.View) error {
 		if leg.Select.GroupBy == nil {
 			leg.Select.GroupBy = []sql.Expr{pinot.SegmentName} // some sketches of no rows are an error
 		}
-		if _, err := p.Client.Query(ctx, pinot.Query{Table: view.Base, SQL: leg.Select.String(), Options: options}); err != nil {
+		if _, err := p.Client.Query(ctx, pinot.Query{Table: view.Base, Probe: true, SQL: leg.Select.String(), Options: options}); err != nil {
 			return refusedByPinot(err)
 		}
 	}
@@ -117,7 +117,7 @@ func (p Probes) checkHaving(ctx context.Context, view *catalog.View, options pin
 	}
 	core := view.Core()
 	probe := &sql.Select{Items: core.Outputs, From: view.Base.Source(), Where: pinot.FirstRows, GroupBy: core.Keys, Having: core.Having}
-	if _, err := p.Client.Query(ctx, pinot.Query{Table: view.Base, SQL: probe.String(), Options: options}); err != nil {
+	if _, err := p.Client.Query(ctx, pinot.Query{Table: view.Base, Probe: true, SQL: probe.String(), Options: options}); err != nil {
 		return refusedByPinot(err)
 	}
 	return nil
@@ -138,7 +138,7 @@ func (p Probes) Outputs(ctx context.Context, view *catalog.View, target Target) 
 		return schema, err
 	}
 	for _, query := range queries {
-		result, err := p.Client.Query(ctx, query)
+		result, err := p.Client.Query(pinot.DespiteUnavailable(ctx), query)
 		if err != nil {
 			return schema, refusedQuery(err, view, target)
 		}

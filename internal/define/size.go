@@ -54,7 +54,7 @@ func (p Probes) checkPairs(ctx context.Context, view *catalog.View, segments int
 		Items: []sql.SelectItem{{Expr: sql.Fn("MINMAXRANGE", millis)}},
 		From:  view.Base.Source(), Where: view.TimeFilter(timerange.Set{timeexpr.Storable}),
 	}
-	rows, err := p.Client.Select(ctx, pinot.Query{Table: view.Base, SQL: span.String()})
+	rows, err := p.Client.Select(ctx, pinot.Query{Table: view.Base, Probe: true, SQL: span.String()})
 	if err != nil || len(rows) == 0 {
 		return err
 	}
