@@ -90,8 +90,8 @@ func TestBoltFileThatIsCutWhileOpenGivesErrors(t *testing.T) {
 	if err := os.Truncate(path, 0); err != nil {
 		t.Fatal(err)
 	}
-	_, readErr := store.Store.Get(t.Context(), "k")
-	_, writeErr := store.Store.Commit(t.Context(), put("k", "w", Any))
+	_, readErr := store.Get(t.Context(), "k")
+	_, writeErr := store.Commit(t.Context(), put("k", "w", Any))
 	if !errors.Is(readErr, ErrDamaged) || !errors.Is(writeErr, ErrDamaged) {
 		t.Errorf("got errors %v and %v", readErr, writeErr)
 	}

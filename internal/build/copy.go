@@ -69,7 +69,7 @@ func copyOneRun(ctx context.Context, a *attempt) error {
 	limit := min(max(usualReplyRows(a.status.View), a.status.Policy.MaxPartRows), c.settings.MaxLimit-1)
 	err = c.copySlice(ctx, wholeOf(c.span), limit)
 	if errors.Is(err, pinot.ErrGroupsLost) {
-		return fmt.Errorf("%w, so it cannot be read in slices, and it is too large for one reply of up to %d rows (%v); "+ //nolint:errorlint // no smaller slice would do
+		return fmt.Errorf("%w, so it cannot be read in slices, and it is too large for one reply of up to %d rows (%v); "+
 			"break ties wherever it picks rows by their order or, if its tables stream, raise the property maxNumRecordsPerSegment", errSlicesDiffer, limit, err)
 	}
 	if err != nil {
