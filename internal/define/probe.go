@@ -35,7 +35,7 @@ func (p Probes) Rows(ctx context.Context, table pinot.TableName) (int64, error) 
 
 // KeyTypes gives the types of expressions as group keys.
 func (p Probes) KeyTypes(ctx context.Context, table pinot.TableName, keys []sql.Expr) ([]pinot.DataType, error) {
-	rows, err := p.Client.Count(ctx, table, nil)
+	rows, err := p.Client.Count(pinot.DespiteUnavailable(ctx), table, nil)
 	if err != nil {
 		return nil, err
 	}
