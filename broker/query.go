@@ -65,6 +65,7 @@ func (e *Endpoint) serveQuery(w http.ResponseWriter, req *request) {
 	default:
 		e.forward(w, req, answer)
 	}
+	e.Pipeline.Learn(req.Query, answer, e.Now().Sub(req.Request.Now))
 }
 
 // writeRewritten replies with a plan's rows, or forwards the query if they cannot be written as Pinot would.

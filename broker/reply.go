@@ -46,6 +46,7 @@ type viewReport struct {
 	View       pinot.TableName `json:"view"`
 	Ranges     []rangeReport   `json:"ranges,omitempty"`
 	FromMemory bool            `json:"fromMemory,omitempty"`
+	Recalled   bool            `json:"edgesFromMemory,omitempty"`
 	// Stale says that maxStaleness let a stale bucket be read.
 	Stale     bool              `json:"stale,omitempty"`
 	Checked   timerange.Instant `json:"freshnessCheckedMs,omitempty"`
@@ -64,14 +65,14 @@ type rangeReport struct {
 	Stale  bool               `json:"stale,omitempty"`
 }
 
-func report(p *plan.Plan, fromMemory bool) *viewReport {
+func report(p *plan.Plan, rows *plan.Rows) *viewReport {
 	finite := func(t timerange.Instant) *timerange.Instant {
 		if t.Finite() {
 			return &t
 		}
 		return nil
 	}
-	view := &viewReport{Mode: p.Mode(), View: p.MainView().Name, Checked: timerange.At(p.Checked), FromMemory: fromMemory, Stale: p.Stale()}
+	view := &viewReport{Mode: p.Mode(), View: p.MainView().Name, Checked: timerange.At(p.Checked), FromMemory: rows.FromMemory, Recalled: rows.Recalled, Stale: p.Stale()}
 	for _, piece := range p.Pieces {
 		r := rangeReport{finite(piece.Range.Start), finite(piece.Range.End), "view", piece.View, piece.Live, piece.Stale}
 		if piece.View == "" {
@@ -87,7 +88,7 @@ func report(p *plan.Plan, fromMemory bool) *viewReport {
 func encodeResult(result *exec.Result, p *plan.Plan, named *catalog.Entry, took time.Duration) ([]byte, error) {
 	rest := reply{
 		TimeUsed: took.Milliseconds(), TotalDocs: p.Inventory.Rows, Tables: []pinot.TableName{p.Inventory.Table.Name},
-		ViewQueried: p.MainView().Name.With(pinot.Offline), View: report(p, result.FromMemory),
+		ViewQueried: p.MainView().Name.With(pinot.Offline), View: report(p, result.Rows),
 	}
 	if named != nil {
 		rest.Tables = []pinot.TableName{named.Name}

@@ -36,6 +36,7 @@ func (c *cluster) startDecant(t testing.TB, edits ...func(*app.Config)) *decant 
 	config.PollInterval, config.Debounce = 500*time.Millisecond, 200*time.Millisecond
 	config.FreshnessWait = 3 * time.Second // so that a busy machine does not turn hits into misses
 	config.Memory = 0                      // so that a test knows where a view is read from
+	config.LearnCosts = false              // since no plan pays on tables as small as these
 	config.Credentials = c.header.Get("Authorization")
 	config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
 	for _, edit := range edits {

@@ -136,6 +136,7 @@ type score struct {
 	sync.Mutex
 	queries, rewritten, differences, refused int
 	severalViews, withAdded, fromMemory      int
+	recalled                                 int
 	excused                                  int
 	aimed, hit                               map[string]int // by feature, of the queries that a built view should answer
 	reasons                                  map[string]int // of those that it did not
@@ -163,6 +164,7 @@ func (s *score) add(q randomQuery, got *answers.Reply, aimed bool, outcome rulin
 	count(&s.severalViews, len(viewsRead(got)) > 1)
 	count(&s.withAdded, addedSegments.Match(got.Body))
 	count(&s.fromMemory, fromMemory(got))
+	count(&s.recalled, recalled(got))
 	if !aimed {
 		return
 	}
@@ -211,8 +213,8 @@ func (s *score) check() error {
 
 func (s *score) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d queries: %d rewritten, %d differences, %d excused, %d refused by Pinot, %d from several views, %d with added segments, %d from memory\nmisses: %v\n",
-		s.queries, s.rewritten, s.differences, s.excused, s.refused, s.severalViews, s.withAdded, s.fromMemory, s.reasons)
+	fmt.Fprintf(&text, "%d queries: %d rewritten, %d differences, %d excused, %d refused by Pinot, %d from several views, %d with added segments, %d from memory, %d with edges from memory\nmisses: %v\n",
+		s.queries, s.rewritten, s.differences, s.excused, s.refused, s.severalViews, s.withAdded, s.fromMemory, s.recalled, s.reasons)
 	for _, feature := range slices.Sorted(maps.Keys(s.aimed)) {
 		fmt.Fprintf(&text, "%s %d/%d; ", feature, s.hit[feature], s.aimed[feature])
 	}

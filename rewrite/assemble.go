@@ -20,17 +20,19 @@ const maxListed = 2000
 // assembly gathers what a plan must read of the base table, beside its views.
 type assembly struct {
 	query  *prepared
+	chosen []*candidate
 	pieces []plan.Piece
-	// lacking are filters for the rows that no view gives. A row is read if it passes any.
-	lacking []sql.Expr
-	guards  []plan.TableGuard
-	// edgesApart says that the base table is read for an edge, and for other time far from it.
+	// gaps is the time that no view covers and that the query may have rows in.
+	gaps timerange.Set
+	// edgesApart says that the gaps are an edge, and other time far from it.
 	edgesApart bool
+	// beside says that some bucket is read together with segments of the base table.
+	beside bool
 }
 
 // assemble makes the plan: the chosen views, plus the rows that they lack.
 func (q *prepared) assemble(chosen []*candidate) *plan.Plan {
-	a := &assembly{query: q}
+	a := &assembly{query: q, chosen: chosen}
 	merged := &plan.Merge{Program: q.program}
 	var covered timerange.Set
 	for _, c := range chosen {
@@ -41,16 +43,21 @@ func (q *prepared) assemble(chosen []*candidate) *plan.Plan {
 	a.addRest(chosen[0], covered)
 	slices.SortFunc(a.pieces, func(x, y plan.Piece) int { return cmp.Compare(x.Range.Start, y.Range.Start) })
 
-	options := q.program.Options(q.Options.forBase())
-	if len(a.lacking) > 0 {
-		merged.Sources = append(merged.Sources, a.tableScan(options))
+	if a.beside || len(a.gaps) > 0 {
+		if recall := a.recall(covered); recall != nil {
+			merged.Sources = append(merged.Sources, recall)
+		} else {
+			merged.Sources = append(merged.Sources, a.lacking())
+		}
 	}
 	need := q.need(chosen)
 	return &plan.Plan{
-		Root: q.finish(merged), Table: q.name, Pieces: a.pieces, MaxGroups: q.maxGroups(), BaseOptions: options,
+		Root: q.finish(merged), Table: q.name, Pieces: a.pieces, MaxGroups: q.maxGroups(), BaseOptions: q.baseOptions(),
 		Inventory: q.table.Inventory, Settings: q.table.Settings, Need: need, Checked: q.table.CheckedFor(need.Scope),
 	}
 }
+
+func (q *prepared) baseOptions() pinot.Options { return q.program.Options(q.Options.forBase()) }
 
 // viewScan narrows a view's source to its ranges, where they cover only a part of a bucket.
 func (q *prepared) viewScan(c *candidate) *plan.ViewScan {
@@ -70,47 +77,97 @@ func (q *prepared) viewScan(c *candidate) *plan.ViewScan {
 	}
 }
 
-func (a *assembly) tableScan(options pinot.Options) *plan.TableScan {
-	q, settings := a.query, a.query.table.Settings
-	source := q.program.FromRows(q.name, a.baseFilter(), q.has(quirk.RunsFilterWithGroupBy))
+// tableScan reads the query's rows that pass a filter.
+func (q *prepared) tableScan(filter sql.Expr, guards ...plan.TableGuard) *plan.TableScan {
+	settings := q.table.Settings
+	source := q.program.FromRows(q.name, filter, q.has(quirk.RunsFilterWithGroupBy))
 	legs := q.program.Legs(source, min(q.maxGroups(), settings.MaxLimit-1))
-	return &plan.TableScan{Table: q.name, Legs: legs, Options: options, Zone: settings.Zone, Guards: a.guards}
+	return &plan.TableScan{Table: q.name, Legs: legs, Options: q.baseOptions(), Zone: settings.Zone, Guards: guards}
 }
 
-// addView records a view's pieces, and the base rows in them that the view does not hold.
-//
-// An open bucket is read together with every segment that it was not built from, be that one
-// which Decant does not know yet. Any other is read with the consuming segments alone.
+// reading says which segments of the base table are read beside a bucket.
+type reading struct {
+	// open says that every segment is, which the bucket was not built from, be that one which
+	// Decant does not know yet.
+	open bool
+	// named are read in any case.
+	named []string
+}
+
+func (c *candidate) reading(bucket *freshness.Bucket) reading {
+	stale := bucket.State() == freshness.Stale
+	switch {
+	case stale && c.Inventory.Table.Upsert():
+		return reading{} // new rows may replace those of a bucket that is read as it was built
+	case !stale && (c.everyBucketOpen || c.newest(bucket) || len(bucket.Added) > 0):
+		// An added segment may be merged into one that Decant does not know yet.
+		return reading{open: true, named: freshness.Names(bucket.Added)}
+	}
+	return reading{named: c.Inventory.Consuming}
+}
+
+// addView records a view's pieces.
 func (a *assembly) addView(c *candidate) {
+	c.everyBucketOpen = c.allOpen()
+	for _, bucket := range c.buckets {
+		read := c.reading(bucket)
+		live := read.open || len(read.named) > 0
+		a.beside = a.beside || live
+		for r := range c.ranges.Inside(bucket.Range) {
+			a.addPiece(plan.Piece{Range: r, View: c.Name, Live: live, Stale: bucket.State() == freshness.Stale})
+		}
+	}
+}
+
+// lacking is the scan of all the rows that the views do not give.
+func (a *assembly) lacking() *plan.TableScan {
+	var filters []sql.Expr // a row is read if it passes any
+	var guards []plan.TableGuard
+	for _, c := range a.chosen {
+		beside, proof := c.besideBuckets()
+		filters = append(filters, beside...)
+		if proof != nil {
+			guards = append(guards, proof)
+		}
+	}
+	main := a.chosen[0]
+	if mode := a.query.program.Mode; mode.Nulls && len(a.gaps) > 0 {
+		timeless := sql.Apply(sql.IsNull, sql.Col(main.Time.Column.Name))
+		filters = append(filters, timeless)
+		if mode.CountsNulls && main.asked.Hull() == timerange.Always {
+			// An engine that takes no column for nullable drops that test.
+			guards = append(guards, &plan.NoneUnreachable{Table: main.Inventory.Table.Name, Where: timeless})
+		}
+	}
+	if len(a.gaps) > 0 {
+		filters = append(filters, main.TimeFilter(a.gaps))
+	}
+	return a.query.tableScan(a.baseFilter(sql.Apply(sql.Or, filters...)), guards...)
+}
+
+// besideBuckets gives filters for the rows that a view lacks in its own ranges. If they take in unknown
+// segments, it also gives the proof that none of those has replaced rows which the view holds.
+func (c *candidate) besideBuckets() (filters []sql.Expr, proof *plan.StillServed) {
 	var open []*freshness.Bucket
 	var openRanges timerange.Set
 	var known []string
-	allOpen := c.allOpen()
 	for _, bucket := range c.buckets {
-		stale := bucket.State() == freshness.Stale
-		// An added segment may be merged into one that Decant does not know yet.
-		isOpen := !stale && (allOpen || c.newest(bucket) || len(bucket.Added) > 0)
-		beside := c.Inventory.Consuming
-		if isOpen {
-			beside = freshness.Names(bucket.Added)
+		read := c.reading(bucket)
+		if len(read.named) > 0 {
+			filters = append(filters, sql.Apply(sql.And, c.TimeFilter(c.ranges.Within(bucket.Range)), pinot.InSegments(read.named)))
+		}
+		if read.open {
 			open = append(open, bucket)
-			known = append(append(known, bucket.Held...), beside...)
+			known = append(append(known, bucket.Held...), read.named...)
 			openRanges = slices.AppendSeq(openRanges, c.ranges.Inside(bucket.Range))
 		}
-		// An upsert's new rows may replace those of a bucket that is read as it was built.
-		live := len(beside) > 0 && (!stale || !c.Inventory.Table.Upsert())
-		if live {
-			a.lacking = append(a.lacking, sql.Apply(sql.And, c.TimeFilter(c.ranges.Within(bucket.Range)), pinot.InSegments(beside)))
-		}
-		for r := range c.ranges.Inside(bucket.Range) {
-			a.addPiece(plan.Piece{Range: r, View: c.Name, Live: isOpen || live, Stale: stale})
-		}
 	}
-	if len(open) > 0 {
-		unknown := sql.Apply(sql.Not, pinot.InSegments(known))
-		a.lacking = append(a.lacking, sql.Apply(sql.And, c.TimeFilter(timerange.NewSet(openRanges...)), unknown))
-		a.guards = append(a.guards, &plan.StillServed{Proof: c.Proof(open)})
+	if len(open) == 0 {
+		return filters, nil
 	}
+	unknown := sql.Apply(sql.Not, pinot.InSegments(known))
+	filters = append(filters, sql.Apply(sql.And, c.TimeFilter(timerange.NewSet(openRanges...)), unknown))
+	return filters, &plan.StillServed{Proof: c.Proof(open)}
 }
 
 // allOpen reports whether every bucket, and not just the newest, must be read with
@@ -153,7 +210,7 @@ func (a *assembly) addPiece(piece plan.Piece) {
 	a.pieces = append(a.pieces, piece)
 }
 
-// addRest records the time that no view covers, and the base rows in it.
+// addRest records the time that no view covers.
 func (a *assembly) addRest(main *candidate, covered timerange.Set) {
 	if !main.Inventory.Table.Has(pinot.Realtime) && main.Time != nil {
 		// A gap between buckets that no segment reaches into has nothing to read.
@@ -167,7 +224,6 @@ func (a *assembly) addRest(main *candidate, covered timerange.Set) {
 		}
 		covered = covered.Union(main.Time.Grain.Widen(timerange.NewSet(occupied...)...).Complement().Within(history))
 	}
-	var gaps timerange.Set
 	ragged := false
 	for _, gap := range covered.Complement() {
 		asked := main.asked.Within(gap)
@@ -176,23 +232,11 @@ func (a *assembly) addRest(main *candidate, covered timerange.Set) {
 		}
 		if len(asked) > 0 {
 			gap, isEdge := a.edge(main, gap, asked)
-			gaps = append(gaps, gap) // the query's own filter trims it exactly
+			a.gaps = append(a.gaps, gap) // the query's own filter trims it exactly
 			ragged = ragged || isEdge
 		}
 	}
-	if len(gaps) == 0 {
-		return
-	}
-	a.edgesApart = ragged && apart(gaps)
-	if mode := a.query.program.Mode; mode.Nulls {
-		timeless := sql.Apply(sql.IsNull, sql.Col(main.Time.Column.Name))
-		a.lacking = append(a.lacking, timeless)
-		if mode.CountsNulls && main.asked.Hull() == timerange.Always {
-			// An engine that takes no column for nullable drops that test.
-			a.guards = append(a.guards, &plan.NoneUnreachable{Table: main.Inventory.Table.Name, Where: timeless})
-		}
-	}
-	a.lacking = append(a.lacking, main.TimeFilter(gaps))
+	a.edgesApart = ragged && apart(a.gaps)
 }
 
 // maxGroups keeps the states of one query's groups to a size that the broker and

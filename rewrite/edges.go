@@ -35,9 +35,8 @@ var everyRow = sql.Apply(sql.Or, pinot.FirstRows, sql.Apply(sql.Gt, pinot.DocID,
 
 // baseFilter keeps the query's rows that the views lack. It asks for batches
 // only where no segment grows, and where no LIMIT could end the scan early.
-func (a *assembly) baseFilter() sql.Expr {
+func (a *assembly) baseFilter(rest sql.Expr) sql.Expr {
 	program := a.query.program
-	rest := sql.Apply(sql.Or, a.lacking...)
 	if !a.edgesApart || program.Mode.Nulls || program.Query.Selection || a.query.table.Inventory.Table.Has(pinot.Realtime) {
 		return sql.Apply(sql.And, program.Query.Filter, rest)
 	}

@@ -20,6 +20,8 @@ type candidate struct {
 	buckets []*freshness.Bucket // that the ranges lie in
 	parts   []catalog.Part
 	density float64 // view rows for each base row, in the ranges
+
+	everyBucketOpen bool // what allOpen gave, once the view is chosen
 }
 
 // match checks the conditions that the package comment numbers.

@@ -122,6 +122,9 @@ func (o Options) is(name, value string) bool { return strings.EqualFold(o.values
 // MultiStage reports whether the query is for the multi-stage engine.
 func (o Options) MultiStage() bool { return o.is(pinot.OptionMultiStage, "true") }
 
+// ForcesView reports whether the query names the view that is to answer it.
+func (o Options) ForcesView() bool { return o.values[optionView] != "" }
+
 // Timeout is the time that the caller allows, or zero.
 func (o Options) Timeout() time.Duration {
 	millis, _ := strconv.ParseInt(o.values[pinot.OptionTimeout], 10, 32)

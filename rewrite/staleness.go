@@ -29,7 +29,7 @@ func (q *prepared) need(chosen []*candidate) freshness.Need {
 		allowed := q.allowance(c.View)
 		// A stream's rows show at once, so a plan that names the consuming segments must
 		// know of every one that there was when the query came.
-		namesConsuming := stream && !c.allOpen()
+		namesConsuming := stream && !c.everyBucketOpen
 		if !given && !namesConsuming {
 			allowed = max(allowed, freshness.Recent)
 		}

@@ -30,6 +30,7 @@ type Config struct {
 	PinotCredentials string   `placeholder:"FILE" help:"A file with Decant's own credentials: user:password, or an Authorization value such as \"Bearer ...\". DECANT_PINOT_AUTH may hold them instead."`
 
 	Rewrite            bool          `default:"true" help:"Answer queries from views. With --rewrite=false all are forwarded."`
+	LearnCosts         bool          `default:"true" help:"Time each shape of query, and forward those that the broker answers sooner than the views do."`
 	Memory             Size          `default:"512MiB" placeholder:"SIZE" help:"How much memory holds views' parts, to answer with no trip to the broker. 0 turns that off."`
 	PollInterval       time.Duration `default:"2s" help:"How often a base table is checked for changes while no query asks for it."`
 	FreshnessWait      time.Duration `default:"200ms" help:"How long a query waits for its table to be confirmed unchanged, before it is forwarded."`

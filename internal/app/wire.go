@@ -86,14 +86,14 @@ func (a *App) wireCore(settings *settings) *parts {
 	})
 	executor := exec.New(exec.Config{
 		Client: a.client, Access: p.access, Memory: hot, Budget: exec.DefaultBudget,
-		PartMissing: p.refresher.Suspect, ProofFailed: a.monitor.Doubt, Now: now, Log: log,
+		PartMissing: p.refresher.Suspect, Monitor: a.monitor, Now: now, Log: log,
 	})
 	views := &byname.Reader{Config: byname.Config{
 		Client: a.client, Monitor: a.monitor, Access: p.access, Upkeep: p.refresher, Executor: executor, Now: now,
 	}}
 	answering := pipeline.New(pipeline.Config{
 		Catalog: a.catalog, Monitor: a.monitor, Access: p.access, Executor: executor, Views: views,
-		NoRewrite: !config.Rewrite, Shadow: config.Shadow, Log: log,
+		NoRewrite: !config.Rewrite, Shadow: config.Shadow, LearnCosts: config.LearnCosts, Log: log,
 	})
 	p.statements = &ddl.Executor{
 		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Rights: p.rights, Pipeline: answering, Now: now,
@@ -103,6 +103,6 @@ func (a *App) wireCore(settings *settings) *parts {
 		Origins: settings.origins, NoDDLOnBroker: !config.DDLOnBroker, AdminPort: a.adminPort,
 		Observers: []broker.Observer{counters.Query},
 	})
-	p.loops = []func(context.Context){a.discoverBrokers, a.client.WatchBrokers, a.followCatalog, a.monitor.Run, p.refresher.Run, hot.Run}
+	p.loops = []func(context.Context){a.discoverBrokers, a.client.WatchBrokers, a.followCatalog, a.monitor.Run, p.refresher.Run, hot.Run, executor.LoadExtracts}
 	return p
 }

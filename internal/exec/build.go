@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"decant/catalog"
+	"decant/freshness"
 	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/plan"
@@ -54,3 +55,6 @@ func (*buildRun) InMemory(*plan.ViewScan) *memory.Scan         { return nil }
 func (*buildRun) PartMissing(catalog.ID)                       {}
 func (*buildRun) ProofFailed(pinot.TableName)                  {}
 func (*buildRun) Start(plan.Node) func(int)                    { return func(int) {} }
+
+func (*buildRun) Recall(*plan.Recall) (*memory.Scan, bool)             { return nil, false }
+func (*buildRun) Unchanged(context.Context, *freshness.Inventory) bool { return false }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"decant/catalog"
+	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/pinot"
 	"decant/internal/plan"
@@ -24,15 +25,14 @@ import (
 
 // Config is what an Executor needs.
 type Config struct {
-	Client *pinot.Client
-	Access *access.Checker
-	Memory *memory.Store
+	Client  *pinot.Client
+	Access  *access.Checker
+	Memory  *memory.Store
+	Monitor *freshness.Monitor
 	// Budget is the memory that all running plans share.
 	Budget pinot.ByteSize
 	// PartMissing hears of a view whose storage lacks a part.
 	PartMissing func(catalog.ID)
-	// ProofFailed hears of a table that no longer serves the rows that a view was built from.
-	ProofFailed func(pinot.TableName)
 	Now         func() time.Time
 	Log         *slog.Logger
 }
@@ -44,11 +44,12 @@ type Executor struct {
 	forecasts   forecasts
 	probes      *probes
 	viewQueries singleflight.Group
+	extracts    *extracts
 }
 
 // New makes an Executor.
 func New(config Config) *Executor {
-	return &Executor{Config: config, budget: &budget{size: config.Budget}, forecasts: newForecasts(), probes: newProbes()}
+	return &Executor{Config: config, budget: &budget{size: config.Budget}, forecasts: newForecasts(), probes: newProbes(), extracts: newExtracts()}
 }
 
 // Request is a plan, and whom it is run for.

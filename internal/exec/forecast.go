@@ -92,9 +92,6 @@ func worstCase(p *plan.Plan) pinot.ByteSize {
 	if len(p.Program().Query.Keys) == 0 {
 		groups = 1
 	}
-	reads := pinot.ByteSize(len(p.Views()))
-	if base := p.Base(); base != nil {
-		reads += pinot.ByteSize(len(base.Legs))
-	}
+	reads := pinot.ByteSize(len(p.Root.Input.Sources))
 	return pinot.ByteSize(groups) * (p.Program().GroupSize() + reads*p.Program().ReplyRowSize())
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"decant/catalog"
+	"decant/freshness"
 	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/plan"
@@ -67,6 +68,14 @@ func (r *run) Probe(ctx context.Context, probe plan.Probe) (*pinot.Result, error
 
 func (r *run) InMemory(scan *plan.ViewScan) *memory.Scan {
 	return r.executor.Memory.Prepare(scan.View, scan.Parts, scan.Program, scan.Source, scan.Zone)
+}
+
+func (r *run) Recall(node *plan.Recall) (scan *memory.Scan, withTail bool) {
+	return r.executor.recall(node, r.Plan.Settings)
+}
+
+func (r *run) Unchanged(ctx context.Context, inventory *freshness.Inventory) bool {
+	return r.executor.Monitor.Unchanged(ctx, inventory)
 }
 
 // AskStorage joins an equal query that is under way. That is safe for views alone, since
@@ -131,7 +140,7 @@ func wrongBroker(err error) bool {
 
 func (r *run) PartMissing(view catalog.ID) { r.executor.PartMissing(view) }
 
-func (r *run) ProofFailed(table pinot.TableName) { r.executor.ProofFailed(table) }
+func (r *run) ProofFailed(table pinot.TableName) { r.executor.Monitor.Doubt(table) }
 
 func (r *run) Start(node plan.Node) (end func(rows int)) {
 	if r.Measures == nil {

@@ -33,17 +33,22 @@ type Config struct {
 	NoRewrite bool
 	// Shadow forwards those too that a plan could answer.
 	Shadow bool
-	Log    *slog.Logger
+	// LearnCosts forwards those whose plans have been measured to be slower than the broker.
+	LearnCosts bool
+	Log        *slog.Logger
 }
 
 // Pipeline answers queries. It is safe for concurrent use.
 type Pipeline struct {
 	Config
 	overflows overflows
+	costs     *costs
 }
 
 // New makes a Pipeline.
-func New(config Config) *Pipeline { return &Pipeline{Config: config, overflows: newOverflows()} }
+func New(config Config) *Pipeline {
+	return &Pipeline{Config: config, overflows: newOverflows(), costs: newCosts()}
+}
 
 // Answer is what became of a query. One of Result, Stored, Failure and Miss is set.
 type Answer struct {
@@ -62,6 +67,9 @@ type Answer struct {
 	Composed *catalog.Entry
 	// Admitted and Denied give the outcome of the check of rights. Both are false if there was none.
 	Admitted, Denied bool
+
+	// shape is set if the time that the query takes is worth learning from.
+	shape costShape
 
 	// The rest is for EXPLAIN. Nothing is measured while measures is nil.
 	explainsOnly bool
@@ -136,6 +144,12 @@ func (p *Pipeline) rewrite(ctx context.Context, q *Query, request rewrite.Reques
 	answer.Plan = decision.Plan
 	if p.Shadow {
 		return reason.Shadow.Errorf("view %s could answer", decision.Plan.MainView().Name)
+	}
+	if p.LearnCosts && len(answer.Named) == 0 && !request.Options.ForcesView() {
+		answer.shape = p.costs.shapeOf(decision.Plan)
+		if err := p.costs.forward(answer.shape, request.Now); err != nil {
+			return err
+		}
 	}
 	return run(ctx, q, answer)
 }

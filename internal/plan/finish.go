@@ -41,8 +41,9 @@ type Rows struct {
 	// Verbatim, if there are no Cells, is rows as Pinot wrote them.
 	Verbatim [][]json.RawMessage
 
-	Stats      pinot.Stats
-	FromMemory bool
+	Stats pinot.Stats
+	// FromMemory and Recalled are as in States.
+	FromMemory, Recalled bool
 	// Matched is the rows of the base table that the result stands for.
 	Matched int64
 }
@@ -81,7 +82,7 @@ func (f *Finish) Run(ctx context.Context, rt Runtime) (*Rows, error) {
 		}
 	}
 
-	rows := &Rows{Schema: names.Table.Schema, Stats: states.Stats, FromMemory: states.FromMemory}
+	rows := &Rows{Schema: names.Table.Schema, Stats: states.Stats, FromMemory: states.FromMemory, Recalled: states.Recalled}
 	for _, group := range groups.All {
 		rows.Matched += group.Rows()
 	}

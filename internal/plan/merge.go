@@ -33,6 +33,8 @@ type States struct {
 	Stats  pinot.Stats
 	// FromMemory says that a view was read with no trip to the broker.
 	FromMemory bool
+	// Recalled says that memory also gave what the views lack of sealed segments.
+	Recalled bool
 
 	mu sync.Mutex
 }
@@ -89,13 +91,13 @@ func (s *States) addReply(leg *merge.Leg, reply *pinot.Result, zone pinot.Zone) 
 	return s.Groups.Add(leg, reply, zone)
 }
 
-// addMemory merges the rows of a scan of memory, and gives their number.
-func (s *States) addMemory(ctx context.Context, scan *memory.Scan, maxGroups int) (rows int64, err error) {
+// addMemory merges the rows of a scan of memory, and gives their number. It sets used, which is one of its own flags.
+func (s *States) addMemory(ctx context.Context, scan *memory.Scan, maxGroups int, used *bool) (rows int64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	rows, err = scan.Into(ctx, s.Groups, maxGroups)
 	s.Stats.DocsScanned += rows
-	s.FromMemory = true
+	*used = true
 	return rows, err
 }
 

@@ -7,7 +7,8 @@
 //	Finish             the select list, HAVING, ORDER BY and LIMIT; guards on the result
 //	  Merge            states, by group
 //	    ViewScan       a view's parts, from memory or from its storage table
-//	    TableScan      the rows that the views lack; guards that prove that none counts twice
+//	    Recall         the rows that the views lack, from memory where it has them
+//	      TableScan    the same from Pinot; guards that prove that no row counts twice
 //
 // A build runs a Merge alone. A read of stored rows by name is a Delegate.
 package plan
@@ -17,6 +18,7 @@ import (
 	"sync"
 
 	"decant/catalog"
+	"decant/freshness"
 	"decant/internal/pinot"
 	"decant/internal/storage/memory"
 )
@@ -38,6 +40,11 @@ type Runtime interface {
 	Probe(ctx context.Context, probe Probe) (*pinot.Result, error)
 	// InMemory gives a scan of a view's parts, or nil unless memory holds them and can run it.
 	InMemory(scan *ViewScan) *memory.Scan
+	// Recall gives a scan of a node's extracts, or nil if it lacks one or the table has changed.
+	// It says whether the scan covers the Tail too.
+	Recall(node *Recall) (scan *memory.Scan, withTail bool)
+	// Unchanged reports whether a table is, after all that has been read, still as an inventory has it.
+	Unchanged(ctx context.Context, inventory *freshness.Inventory) bool
 	// AskStorage sends a query for states to a view's storage table.
 	AskStorage(ctx context.Context, query pinot.Query) (*pinot.Result, error)
 	// OnOneBroker calls read with a broker that answers all of some number of queries on a table.

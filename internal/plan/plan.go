@@ -62,11 +62,16 @@ func (p *Plan) Views() []*ViewScan {
 // MainView is the view that the plan is named for.
 func (p *Plan) MainView() *catalog.View { return p.Views()[0].View }
 
-// Base is the scan of the base table, or nil.
+// Base is the scan that reads from Pinot all that the views lack, or nil.
 func (p *Plan) Base() *TableScan {
 	sources := p.Root.Input.Sources
-	scan, _ := sources[len(sources)-1].(*TableScan)
-	return scan
+	switch last := sources[len(sources)-1].(type) {
+	case *TableScan:
+		return last
+	case *Recall:
+		return last.Otherwise()
+	}
+	return nil
 }
 
 // Narrowed is a plan that reads only those of the base table's rows which pass a filter.
@@ -97,7 +102,7 @@ func (p *Plan) Confirmed() bool { return !p.Checked.Before(p.Need.Since) }
 
 // Mode is Full if the plan reads views alone.
 func (p *Plan) Mode() Mode {
-	if p.Base() == nil {
+	if len(p.Views()) == len(p.Root.Input.Sources) {
 		return Full
 	}
 	return Split

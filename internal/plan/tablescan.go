@@ -21,9 +21,11 @@ type TableScan struct {
 	Guards []TableGuard
 }
 
-// TableGuard is a condition on the base table. It takes one query to check.
+// TableGuard is a condition on the base table.
 type TableGuard interface {
 	Node
+	// Queries is how many the check sends to the broker.
+	Queries() int
 	Check(ctx context.Context, rt Runtime, broker *pinot.Client) error
 }
 
@@ -39,8 +41,12 @@ func (t *TableScan) Inputs() []Node { return nodes(t.Guards) }
 // a moment of its own. It merges nothing until the guards hold.
 func (t *TableScan) AddTo(ctx context.Context, rt Runtime, states *States) error {
 	end := rt.Start(t)
+	queries := len(t.Legs)
+	for _, guard := range t.Guards {
+		queries += guard.Queries()
+	}
 	var replies []*pinot.Result
-	err := rt.OnOneBroker(ctx, t.Table, len(t.Legs)+len(t.Guards), func(ctx context.Context, broker Broker) (err error) {
+	err := rt.OnOneBroker(ctx, t.Table, queries, func(ctx context.Context, broker Broker) (err error) {
 		replies, err = t.read(ctx, rt, broker, states)
 		return err
 	})
@@ -93,6 +99,9 @@ func (s *StillServed) Describe() []Step {
 	return []Step{{Kind: "proof", Subject: string(s.Proof.Table), Detail: fmt.Sprintf("%d rows WHERE %v", s.Proof.Rows, s.Proof.Where)}}
 }
 
+// Queries is one.
+func (*StillServed) Queries() int { return 1 }
+
 // Check counts the rows.
 func (s *StillServed) Check(ctx context.Context, rt Runtime, broker *pinot.Client) error {
 	holds, err := s.Proof.Holds(ctx, broker)
@@ -114,6 +123,9 @@ type NoneUnreachable struct {
 func (n *NoneUnreachable) Describe() []Step {
 	return []Step{guard(string(n.Table), fmt.Sprintf("no row has %v", n.Where))}
 }
+
+// Queries is one.
+func (*NoneUnreachable) Queries() int { return 1 }
 
 // Check counts the rows on the single-stage engine.
 func (n *NoneUnreachable) Check(ctx context.Context, _ Runtime, broker *pinot.Client) error {

@@ -64,7 +64,7 @@ func (v *ViewScan) Describe() []Step {
 func (v *ViewScan) AddTo(ctx context.Context, rt Runtime, states *States) error {
 	end := rt.Start(v)
 	if scan := rt.InMemory(v); scan != nil {
-		rows, err := states.addMemory(ctx, scan, v.MaxGroups)
+		rows, err := states.addMemory(ctx, scan, v.MaxGroups, &states.FromMemory)
 		end(int(rows))
 		return err
 	}

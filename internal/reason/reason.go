@@ -51,7 +51,7 @@ var (
 	ShapeMismatch       = define("shape_mismatch", "The query selects rows and the view holds groups.", "Create a view with no GROUP BY.")
 	NoValidBuckets      = define("no_valid_buckets", "No whole grain of the query's range is in a valid bucket.", "Wait for a refresh, or widen the range.")
 	UpsertReplicas      = define("upsert_replicas", "Replicas of an upsert table may disagree, so freshness cannot be proven.", "Set the property maxStaleness.")
-	NotWorthwhile       = define("not_worthwhile", "The view would not halve the rows read.", "Use fewer keys, or force it with the option materializedView.")
+	NotWorthwhile       = define("not_worthwhile", "The view would not halve the rows read, or such queries were measured to be quicker on the broker.", "Use fewer keys, or force it with the option materializedView.")
 	NotChosen           = define("not_chosen", "Another view is cheaper, or the option materializedView names another.", "")
 	AccessDenied        = define("access_denied", "The caller may not read the base table, or only through a row filter.", "")
 	MemoryBusy          = define("memory_busy", "Other plans hold the memory that this one needs.", "Add an instance of Decant, or ask for fewer groups.")

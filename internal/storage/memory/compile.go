@@ -26,6 +26,19 @@ type compiler struct {
 // Prepare gives a Scan for a source over some of a view's parts, or nil if one of
 // them is not in memory or the source needs Pinot to evaluate it.
 func (s *Store) Prepare(view *catalog.View, parts []catalog.Part, program *merge.Program, source merge.Source, zone pinot.Zone) *Scan {
+	scan := s.compile(view, program, source, zone)
+	if scan == nil {
+		return nil
+	}
+	scan.parts = s.get(view, parts)
+	if scan.parts == nil {
+		return nil
+	}
+	return scan
+}
+
+// compile gives a Scan of no parts yet, or nil.
+func (s *Store) compile(view *catalog.View, program *merge.Program, source merge.Source, zone pinot.Zone) *Scan {
 	if s.Budget == 0 || !servable(view) || program.Query.Selection || len(source.Derived) > 0 {
 		return nil
 	}
@@ -34,14 +47,7 @@ func (s *Store) Prepare(view *catalog.View, parts []catalog.Part, program *merge
 		c.time = view.Time.Column
 		c.time.Name = catalog.TimeColumn
 	}
-	scan := c.compile(program, source)
-	if scan == nil {
-		return nil
-	}
-	if scan.parts = s.get(view, parts); scan.parts == nil {
-		return nil
-	}
-	return scan
+	return c.compile(program, source)
 }
 
 func (c *compiler) compile(program *merge.Program, source merge.Source) *Scan {
@@ -87,7 +93,8 @@ func (c *compiler) key(e sql.Expr) (key, pinot.DataType) {
 	if !ok || arithmetic {
 		return key{}, ""
 	}
-	return key{c.position(catalog.TimeColumn), func(v pinot.Value) pinot.Value { return clock.Value(c.instant(v)) }}, clock.Type()
+	compute := func(v pinot.Value) pinot.Value { return clock.Value(c.instant(v)) }
+	return key{column: c.position(catalog.TimeColumn), compute: compute, clock: &clock}, clock.Type()
 }
 
 func (c *compiler) read(state aggregate.State, from merge.Read) (r read, ok bool) {

@@ -9,6 +9,7 @@ import (
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/rel/timeexpr"
 	"decant/sketches"
 )
 
@@ -26,6 +27,7 @@ type Scan struct {
 type key struct {
 	column  int
 	compute func(pinot.Value) pinot.Value
+	clock   *timeexpr.Clock // set for a function of time
 }
 
 type read struct {

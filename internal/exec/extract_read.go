@@ -1,0 +1,153 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"decant/catalog"
+	"decant/freshness"
+	"decant/internal/aggregate"
+	"decant/internal/pinot"
+	"decant/internal/plan"
+	"decant/internal/plan/merge"
+	"decant/internal/rel"
+	"decant/internal/sql"
+	"decant/internal/storage/memory"
+	"decant/internal/timerange"
+)
+
+const (
+	extractTimeout = time.Minute
+	// maxExtractGroups stays under the 100,000 groups that Pinot keeps for a segment.
+	maxExtractGroups = 99_000
+	maxExtractBytes  = 64 << 20
+)
+
+var errChangedMeanwhile = errors.New("the table changed meanwhile")
+
+// readExtract has Pinot compute an extract. It will be served for long, so like a build it shows that
+// one broker had all of its segments before and after the read, and that the table did not change.
+func (e *Executor) readExtract(ctx context.Context, want wantedExtract) (*memory.Extract, error) {
+	ctx, cancel := context.WithTimeout(ctx, extractTimeout)
+	defer cancel()
+	node, err := extractPlan(want)
+	if err != nil {
+		return nil, err
+	}
+	session, err := e.Client.OpenSession(ctx, want.view.Base)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+
+	if err := e.checkServed(ctx, session, want); err != nil {
+		return nil, err
+	}
+	groups, err := Merge(ctx, session, e.Log, node)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.checkServed(ctx, session, want); err != nil {
+		return nil, err
+	}
+	if !e.Monitor.Unchanged(ctx, want.inventory) {
+		return nil, errChangedMeanwhile
+	}
+	return extractOf(want.view, node.Program, groups)
+}
+
+// checkServed runs the proof of an edge's bucket. Nothing can prove a consuming segment, which may be empty.
+func (e *Executor) checkServed(ctx context.Context, session *pinot.Session, want wantedExtract) error {
+	if want.Bucket == nil {
+		return nil
+	}
+	table := e.Monitor.Table(want.view.Base)
+	if table == nil || table.Inventory != want.inventory || table.View(want.view.ID) == nil {
+		return errChangedMeanwhile
+	}
+	holds, err := table.View(want.view.ID).Proof([]*freshness.Bucket{want.Bucket}).Holds(ctx, session.Broker())
+	if err == nil && !holds {
+		return errors.New("the broker does not serve the rows that the bucket was built from")
+	}
+	return err
+}
+
+// extractPlan groups the base rows by the view's keys. Its first two outputs are each group's first and last time.
+func extractPlan(want wantedExtract) (*plan.Merge, error) {
+	view := want.view
+	millis := view.Time.Column.Millis(view.Time.Column.Name)
+	block := view.Core()
+	for i, key := range view.Keys {
+		// A timestamp's text is ambiguous.
+		if key.Type == pinot.Timestamp {
+			block.Keys[i] = &sql.Cast{Value: block.Keys[i], Type: "LONG"}
+		}
+	}
+	if want.ByInstant {
+		block.Keys[view.Time.Key] = &sql.Cast{Value: millis, Type: "LONG"}
+	}
+	outputs := []sql.SelectItem{{Expr: sql.Fn("MIN", millis)}, {Expr: sql.Fn("MAX", millis)}}
+	for _, item := range append(block.Outputs, sql.SelectItem{Expr: block.Having}) {
+		outputs = append(outputs, aggregatesIn(item.Expr)...)
+	}
+	program, err := merge.Compile(&rel.Block{Keys: block.Keys, Outputs: outputs}, view.Mode())
+	if err != nil {
+		return nil, err
+	}
+
+	where := pinot.InSegments(want.inventory.Consuming)
+	if want.Bucket != nil {
+		where = sql.Apply(sql.And, view.TimeFilter(timerange.Set{want.Range}), pinot.InSegments(want.Bucket.Held))
+	}
+	limit := min(maxExtractGroups, int(maxExtractBytes/program.ReplyRowSize()), want.settings.MaxLimit-1)
+	source := program.FromRows(view.Base, sql.Apply(sql.And, where, view.Filter.Expr), false)
+	options := program.Options(pinot.Options{"enableMaterializedViewRewrite": "false"})
+	legs := program.Legs(source, limit)
+	if want.Bucket == nil && len(legs) > 1 {
+		return nil, errors.New("its queries would see the stream at different moments")
+	}
+	return &plan.Merge{Program: program, Sources: []plan.Source{&plan.TableScan{Table: view.Base, Legs: legs, Options: options}}}, nil
+}
+
+// aggregatesIn lists the aggregates of an expression, which is all that its states depend on.
+func aggregatesIn(e sql.Expr) (calls []sql.SelectItem) {
+	sql.Find(e, func(e sql.Expr) bool {
+		if aggregate.Is(e) {
+			calls = append(calls, sql.SelectItem{Expr: e})
+		}
+		return false
+	})
+	return calls
+}
+
+func extractOf(view *catalog.View, program *merge.Program, groups *merge.Groups) (*memory.Extract, error) {
+	positions := make([]int, len(view.States))
+	for i, state := range view.States {
+		var found bool
+		positions[i], found = program.StateIndex(state.State())
+		if !found {
+			return nil, fmt.Errorf("the view's query no longer gives the state in column %s", state.Columns[0])
+		}
+	}
+	first, _ := program.StateIndex(program.Measures[0].States[0])
+	last, _ := program.StateIndex(program.Measures[1].States[0])
+
+	rows := make([]memory.ExtractRow, 0, len(groups.All))
+	for _, group := range groups.All {
+		row := memory.ExtractRow{
+			Keys:  group.Keys,
+			First: timerange.Instant(group.States[first].Cells()[0].Int()),
+			Last:  timerange.Instant(group.States[last].Cells()[0].Int()),
+		}
+		for _, position := range positions {
+			if err := aggregate.Spoiled(group.States[position]); err != nil {
+				return nil, err
+			}
+			row.States = append(row.States, group.States[position].Cells())
+		}
+		rows = append(rows, row)
+	}
+	return memory.NewExtract(view, rows)
+}
