@@ -11,8 +11,6 @@ import (
 const (
 	// tendInterval is between probes of the brokers' settings, and audits that nothing prompted.
 	tendInterval = 20 * time.Second
-	// safetyInterval is between scans of a table whose mark shows no change.
-	safetyInterval = 5 * time.Minute
 	// followUp is how long after a change the table is scanned once more. The controller
 	// may have read from a ZooKeeper server that had not yet seen the change.
 	followUp = time.Second
@@ -69,6 +67,13 @@ func rest(inventory *Inventory) time.Duration {
 	return min(least+time.Duration(segments)*perSegment, most)
 }
 
+// safetyInterval is between scans of a table whose mark shows no change. It grows with the
+// table, so that what an idle Decant reads from the controller does not.
+func safetyInterval(inventory *Inventory) time.Duration {
+	const least, perSegment = 5 * time.Minute, 500 * time.Millisecond
+	return max(least, time.Duration(len(inventory.Sealed))*perSegment)
+}
+
 // tendUntilScanIsDue reports whether a change is the reason that it is due.
 func (w *watch) tendUntilScanIsDue(ctx context.Context) (changed bool) {
 	for {
@@ -82,7 +87,7 @@ func (w *watch) tendUntilScanIsDue(ctx context.Context) (changed bool) {
 		latest := w.latestScan.Load()
 		_, polled := latest.mark.(*counters)
 		couldListen := polled && w.subscription.Load().live()
-		if couldListen || w.monitor.Now().Sub(latest.began) >= safetyInterval || w.tend(ctx) != nil {
+		if couldListen || w.monitor.Now().Sub(latest.began) >= safetyInterval(latest.inventory) || w.tend(ctx) != nil {
 			return false
 		}
 	}

@@ -56,7 +56,7 @@ type Extract struct {
 // Describe lists the extracts.
 func (r *Recall) Describe() []Step {
 	table := string(r.Inventory.Table.Name)
-	steps := []Step{{Kind: "recall", Subject: table, Detail: "the last scan below runs alone unless memory has these extracts and the table is unchanged"}}
+	steps := []Step{{Kind: "recall", Subject: table, Detail: "memory takes the place of the last scan below, if it has any extracts that are listed and the table is unchanged"}}
 	var edges []timerange.Range
 	for _, edge := range r.Edges {
 		edges = append(edges, edge.Range)
