@@ -4,203 +4,222 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"decant/internal/local/calls"
+	"decant/internal/clock"
 	"decant/internal/verify/answers"
 )
 
-// side is one way to ask.
-type side struct{ name, server, table string }
-
-func (r *rig) sides() []side {
-	broker := r.cluster.BrokerURL
-	return []side{{"base table", broker, baseTable}, {"star-tree", broker, starTable}, {"Decant", r.decantURL, baseTable}}
+// kind is a kind of query, and one row of a report.
+type kind struct {
+	name   string
+	shape  shape
+	span   func(n int) span
+	target target
+	// count is how many are timed. A third as many go before them, to warm up.
+	count int
+	// pace is the least time from one query to the next, so that the clock moves between them.
+	pace time.Duration
+	// staleness is what Decant's queries allow with maxStalenessMs.
+	staleness time.Duration
 }
 
-// serial numbers the queries, so that none is sent to one side twice.
-var serial atomic.Int64
+// dashboardPace is 20 queries a second.
+const dashboardPace = 50 * time.Millisecond
 
-func next() int { return int(serial.Add(1)) }
+func (k kind) warmUps() int { return (k.count + 2) / 3 }
 
-// sample is one side's replies to one kind of query.
-type sample struct {
-	replies  []*answers.Reply
-	pinotCPU time.Duration
+func (k kind) question(n int) question { return question{n, k.span(n)} }
+
+// contest is a table, its star-tree twin if it has one, and the Decant that has its views.
+type contest struct {
+	rig        *rig
+	decant     *decant
+	base, star string
 }
 
-func (s sample) percentile(p int) time.Duration {
-	times := make([]time.Duration, len(s.replies))
-	for i, reply := range s.replies {
-		times[i] = reply.Took
+// timings are how long one side took over each query.
+type timings []time.Duration
+
+func (t timings) percentile(p int) time.Duration {
+	return slices.Sorted(slices.Values(t))[len(t)*p/100]
+}
+
+func (t timings) median() time.Duration { return t.percentile(50) }
+
+// result is what was measured for one kind of query.
+type result struct {
+	base, star, decant timings
+	// hits is how many of Decant's timed answers came from views, and miss is the result header of one that did not.
+	hits    int
+	miss    string
+	traffic traffic
+}
+
+func (r *result) addDecant(reply *answers.Reply) {
+	r.decant = append(r.decant, reply.Took)
+	if reply.Rewritten() {
+		r.hits++
+	} else {
+		r.miss = reply.Result()
 	}
-	slices.Sort(times)
-	return times[len(times)*p/100]
 }
 
-func (s sample) String() string {
-	var scanned int64
-	for _, reply := range s.replies {
-		scanned += reply.NumDocsScanned
-	}
-	return fmt.Sprintf("%.2f / %.2f ms, %d rows", millis(s.percentile(50)), millis(s.percentile(99)), scanned/int64(len(s.replies)))
+// exchange is a question and one side's reply.
+type exchange struct {
+	question question
+	reply    *answers.Reply
 }
 
-func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+func (c contest) askBase(ctx context.Context, k kind, q question) (*answers.Reply, error) {
+	return c.rig.ask(ctx, c.rig.broker, k.shape(c.base, q))
+}
 
-func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
+func (c contest) askStar(ctx context.Context, k kind, q question) (*answers.Reply, error) {
+	return c.rig.ask(ctx, c.rig.broker, k.shape(c.star, q))
+}
 
-// take sends each side the same new queries, and checks every answer against the first side's.
-func (r *rig) take(ctx context.Context, k kind, sides []side, count int) ([]sample, error) {
-	turn := count
-	if k.forwarded {
-		// The sides differ by less than Pinot drifts, so they alternate, and for longer.
-		turn, count = 1, 10*count
+func (c contest) askDecant(ctx context.Context, k kind, q question) (*answers.Reply, error) {
+	text := k.shape(c.base, q)
+	if k.staleness > 0 {
+		text = fmt.Sprintf("SET maxStalenessMs = %d; %s", k.staleness.Milliseconds(), text)
 	}
-	first := int(serial.Add(int64(count))) - count + 1
-	samples := make([]sample, len(sides))
-	for round := range count / turn {
-		for i := range sides {
-			if round%2 == 1 {
-				i = len(sides) - 1 - i
+	return c.rig.ask(ctx, c.decant.url, text)
+}
+
+// warmPinot has the JVM compile what a kind of query runs, for a second or two on each table.
+func (c contest) warmPinot(ctx context.Context, k kind) error {
+	for _, table := range []string{c.base, c.star} {
+		end := time.Now().Add(time.Duration(c.rig.scaled(1500, 1)) * time.Millisecond)
+		for n := 0; table != "" && time.Now().Before(end); n++ {
+			if _, err := c.rig.ask(ctx, c.rig.broker, k.shape(table, k.question(n))); err != nil {
+				return err
 			}
-			if err := r.takeTurn(ctx, k, sides[i], first+round*turn, turn, &samples[i]); err != nil {
-				return nil, fmt.Errorf("%s: %w", sides[i].name, err)
-			}
 		}
 	}
-	for i, s := range samples {
-		for j, reply := range s.replies {
-			if err := answers.Diff(reply, samples[0].replies[j], answers.Tolerance{}); err != nil {
-				return nil, fmt.Errorf("%s: %s: %w", sides[i].name, k.text(sides[i].table, first+j), err)
-			}
-		}
-	}
-	return samples, nil
-}
-
-func (r *rig) takeTurn(ctx context.Context, k kind, s side, first, count int, into *sample) error {
-	before := cpuTime(r.cluster.PID())
-	for n := first; n < first+count; n++ {
-		reply, err := r.ask(ctx, s.server, k.text(s.table, n))
-		if err != nil {
-			return err
-		}
-		if s.server == r.decantURL && reply.Rewritten() == k.forwarded {
-			return fmt.Errorf("%s: the result is %s", k.text(s.table, n), reply.Result())
-		}
-		into.replies = append(into.replies, reply)
-	}
-	into.pinotCPU += cpuTime(r.cluster.PID()) - before
 	return nil
 }
 
-func (r *rig) measureLatency(ctx context.Context) error {
-	kinds := slices.Concat(aligned, []kind{ragged, unserved})
-	progress("Warming up the JVM")
-	for _, k := range kinds {
-		if _, err := r.take(ctx, k, r.sides(), r.Samples); err != nil {
+// paced makes the calls from one number until before another, no faster than the kind's pace.
+func (k kind) paced(ctx context.Context, from, to int, call func(n int) error) error {
+	for n := from; n < to; n++ {
+		next := time.Now().Add(k.pace)
+		if err := call(n); err != nil {
 			return err
 		}
-	}
-	fmt.Print("\n| Query (median / p99, rows scanned) | Base table | Star-tree | Decant | Against base | Against star-tree |\n|---|---|---|---|---|---|\n")
-	var cpu [3]time.Duration
-	for _, k := range kinds {
-		s, err := r.take(ctx, k, r.sides(), r.Samples)
-		if err != nil {
-			return err
-		}
-		decant := s[2].percentile(50)
-		fmt.Printf("| %s | %v | %v | %v | %.2f× | %.2f× |\n", k.name, s[0], s[1], s[2], ratio(s[0].percentile(50), decant), ratio(s[1].percentile(50), decant))
-		for i := range cpu {
-			if !k.forwarded {
-				cpu[i] += s[i].pinotCPU
+		if wait := time.Until(next); wait > 0 {
+			if err := clock.Sleep(ctx, wait); err != nil {
+				return err
 			}
 		}
 	}
-	each := func(total time.Duration) float64 { return millis(total) / float64(r.Samples) }
-	fmt.Printf("\nPinot's CPU time for one of each served query: %.0f ms on the base table, %.0f ms on the star-tree, %.1f ms behind Decant (%.0f× less).\n",
-		each(cpu[0]), each(cpu[1]), each(cpu[2]), ratio(cpu[0], cpu[2]))
 	return nil
 }
 
-const clients = 16
+// metered makes a kind's warm-up calls and then its timed ones, and gives Decant's traffic during those.
+func (c contest) metered(ctx context.Context, k kind, call func(n int) error) (traffic, error) {
+	if err := k.paced(ctx, 0, k.warmUps(), call); err != nil {
+		return traffic{}, err
+	}
+	read := c.decant.meter(ctx, c.base)
+	err := k.paced(ctx, k.warmUps(), k.warmUps()+k.count, call)
+	return read(), err
+}
 
-// measureThroughput checks one of Decant's answers in 500 afterwards, since the
-// broker would need hours for all of them.
-func (r *rig) measureThroughput(ctx context.Context) error {
-	fmt.Printf("\n| Aligned mix, %d clients | Queries a second | Pinot's cores | Decant's cores |\n|---|---|---|---|\n", clients)
-	for _, s := range r.sides() {
-		began, pinotBefore, decantBefore := time.Now(), cpuTime(r.cluster.PID()), cpuTime(r.decant.Process.Pid)
-		count, kept, err := r.hammer(ctx, s)
+// measureAtRest is for tables that do not change. Decant goes first, and the other sides then get the same questions.
+func (c contest) measureAtRest(ctx context.Context, k kind) (result, error) {
+	var res result
+	if err := c.warmPinot(ctx, k); err != nil {
+		return res, err
+	}
+	var asked []exchange
+	var err error
+	res.traffic, err = c.metered(ctx, k, func(n int) error {
+		q := k.question(n)
+		reply, err := c.askDecant(ctx, k, q)
+		asked = append(asked, exchange{q, reply})
+		return err
+	})
+	if err != nil {
+		return res, err
+	}
+	for _, e := range asked[k.warmUps():] {
+		res.addDecant(e.reply)
+	}
+	res.base, err = k.repeat(ctx, asked, c.askBase, "Decant and the base table")
+	if err != nil || c.star == "" {
+		return res, err
+	}
+	res.star, err = k.repeat(ctx, asked, c.askStar, "Decant and the star-tree")
+	return res, err
+}
+
+type asker func(context.Context, kind, question) (*answers.Reply, error)
+
+// repeat puts the questions to another side, and fails unless it gives the same answers.
+func (k kind) repeat(ctx context.Context, asked []exchange, ask asker, sides string) (timings, error) {
+	var took timings
+	err := k.paced(ctx, 0, len(asked), func(n int) error {
+		reply, err := ask(ctx, k, asked[n].question)
 		if err != nil {
 			return err
 		}
-		took := time.Since(began)
-		fmt.Printf("| %s | %.0f | %.2f | %.2f |\n", s.name, float64(count)/took.Seconds(),
-			ratio(cpuTime(r.cluster.PID())-pinotBefore, took), ratio(cpuTime(r.decant.Process.Pid)-decantBefore, took))
-		for text, got := range kept {
-			want, err := r.ask(ctx, r.cluster.BrokerURL, text)
-			if err == nil {
-				err = answers.Diff(got, want, answers.Tolerance{})
+		if n >= k.warmUps() {
+			took = append(took, reply.Took)
+		}
+		return k.compare(asked[n], reply, sides)
+	})
+	return took, err
+}
+
+func (k kind) compare(got exchange, want *answers.Reply, sides string) error {
+	if err := answers.Diff(got.reply, want, answers.Tolerance{}); err != nil {
+		return fmt.Errorf("%s differ over %s: %w", sides, k.shape("the table", got.question), err)
+	}
+	return nil
+}
+
+// measureInTurns has Decant and the base table take turns to go first. It is for sides that
+// differ by less than Pinot drifts, and for a table that change alters before each turn.
+func (c contest) measureInTurns(ctx context.Context, k kind, change func(context.Context) error) (result, error) {
+	var res result
+	if err := c.warmPinot(ctx, k); err != nil {
+		return res, err
+	}
+	var err error
+	res.traffic, err = c.metered(ctx, k, func(n int) error {
+		if change != nil {
+			if err := change(ctx); err != nil {
+				return err
 			}
+		}
+		q := k.question(n)
+		sides := [2]asker{c.askDecant, c.askBase}
+		var replies [2]*answers.Reply
+		for _, side := range [2]int{n % 2, 1 - n%2} {
+			reply, err := sides[side](ctx, k, q)
 			if err != nil {
-				return fmt.Errorf("%s: %w", text, err)
+				return err
 			}
+			replies[side] = reply
 		}
-	}
-	return nil
+		if n >= k.warmUps() {
+			res.addDecant(replies[0])
+			res.base = append(res.base, replies[1].Took)
+		}
+		return k.compare(exchange{q, replies[0]}, replies[1], "Decant and the base table")
+	})
+	return res, err
 }
 
-func (r *rig) hammer(ctx context.Context, s side) (count int64, kept map[string]*answers.Reply, err error) {
-	var done atomic.Int64
-	var mu sync.Mutex
-	kept = map[string]*answers.Reply{}
-	group, ctx := errgroup.WithContext(ctx)
-	end := time.Now().Add(r.Load)
-	for range clients {
-		group.Go(func() error {
-			for time.Now().Before(end) {
-				n := next()
-				text := "SET timeoutMs = 60000; " + aligned[n/2%len(aligned)].text(s.table, n)
-				reply, err := r.ask(ctx, s.server, text)
-				if err != nil {
-					return err
-				}
-				if done.Add(1)%500 == 0 && s.server == r.decantURL {
-					mu.Lock()
-					kept[text] = reply
-					mu.Unlock()
-				}
-			}
-			return nil
-		})
-	}
-	err = group.Wait()
-	return done.Load(), kept, err
-}
-
-func (r *rig) measureLongRange(ctx context.Context) error {
-	sides := []side{{"base table", r.cluster.BrokerURL, longTable}, {"Decant", r.decantURL, longTable}}
-	var medians []time.Duration
-	for _, length := range []int{28, longDays - 4} {
-		span := func(int) string { return between(calls.Day(0), calls.Day(length)) }
-		samples, err := r.take(ctx, kind{text: tileOver(span)}, sides, 3*r.Samples)
+// report measures kinds of query, and prints a row for each.
+func report(ctx context.Context, measure func(context.Context, kind) (result, error), kinds ...kind) error {
+	for _, k := range kinds {
+		res, err := measure(ctx, k)
 		if err != nil {
-			return err
+			return fmt.Errorf("%s: %w", k.name, err)
 		}
-		medians = append(medians, samples[1].percentile(50))
+		printRow(k, res)
 	}
-	fmt.Printf("\nThe tile on a table of %d days: %.2f ms for 4 weeks, %.2f ms for 13 months (%.1f×).\n",
-		longDays, millis(medians[0]), millis(medians[1]), ratio(medians[1], medians[0]))
-	return nil
-}
-
-func (r *rig) reportMemory(context.Context) error {
-	fmt.Printf("\nDecant's peak resident memory: %d MiB.\n", peakMemory(r.decant.Process.Pid)>>20)
 	return nil
 }

@@ -3,64 +3,97 @@ package main
 import (
 	"fmt"
 	"time"
-
-	"decant/internal/local/calls"
 )
 
-// kind is a dashboard query. Its text differs for every n.
-type kind struct {
-	name      string
-	text      func(table string, n int) string
-	forwarded bool
+// span is the times from one instant until before another.
+type span struct{ from, to time.Time }
+
+func (s span) String() string {
+	return fmt.Sprintf("callstarttimemillis >= %d AND callstarttimemillis < %d", s.from.UnixMilli(), s.to.UnixMilli())
 }
 
-func between(from, to time.Time) string {
-	return fmt.Sprintf("callstarttimemillis >= %d AND callstarttimemillis < %d", from.UnixMilli(), to.UnixMilli())
+// question is what varies between two queries of one kind.
+type question struct {
+	// n picks the organisation and, in some kinds, the range.
+	n    int
+	span span
 }
 
-// weeks is four whole weeks that end before the newest day.
-func weeks(n int) string { return between(calls.Day(n%2), calls.Day(n%2+28)) }
+// shape writes a dashboard's query. Its text is new at every call.
+type shape func(table string, q question) string
 
-func raggedWeeks(n int) string {
-	shift := time.Duration(1+n*7919%86_000) * time.Second
-	return between(calls.Day(0).Add(shift), calls.Day(28).Add(shift))
+var textsWritten int
+
+// nobody is a name that matches no row, and that no query has had before.
+func nobody() string {
+	textsWritten++
+	return fmt.Sprint("new", textsWritten)
 }
 
-// organisation cycles through the fifty busiest. The second name matches nothing,
-// and only makes the text new.
-func organisation(n int) string { return fmt.Sprintf("orgid IN ('org%d', 'new%d')", 1+n%50, n) }
-
-func everyone(n int) string { return fmt.Sprintf("orgid <> 'new%d'", n) }
-
-func tileOver(span func(int) string) func(string, int) string {
-	return func(table string, n int) string {
-		return fmt.Sprintf("SELECT DISTINCTCOUNTHLL(correlationid) FROM %s WHERE on_off_net = 'off_net' AND %s AND %s", table, organisation(n), span(n))
-	}
+// organisation cycles through the fifty busiest.
+func (q question) organisation() string {
+	return fmt.Sprintf("orgid IN ('org%d', '%s')", 1+q.n%50, nobody())
 }
 
-func seriesBy(unit string) func(string, int) string {
-	return func(table string, n int) string {
+func tile(table string, q question) string {
+	return fmt.Sprintf("SELECT DISTINCTCOUNTHLL(correlationid) FROM %s WHERE on_off_net = 'off_net' AND %s AND %v", table, q.organisation(), q.span)
+}
+
+// tileWithSum shows every update of an upsert table, which the distinct count alone would not.
+func tileWithSum(table string, q question) string {
+	return fmt.Sprintf("SELECT DISTINCTCOUNTHLL(correlationid), SUM(duration) FROM %s WHERE on_off_net = 'off_net' AND %s AND %v", table, q.organisation(), q.span)
+}
+
+func seriesBy(unit string) shape {
+	return func(table string, q question) string {
 		return fmt.Sprintf("SELECT DATETRUNC('%s', callstarttimemillis) AS t, DISTINCTCOUNTHLL(correlationid), SUM(duration) FROM %s "+
-			"WHERE %s AND %s GROUP BY t ORDER BY t LIMIT 100", unit, table, organisation(n), weeks(n))
+			"WHERE %s AND %v GROUP BY t ORDER BY t LIMIT 100", unit, table, q.organisation(), q.span)
 	}
 }
 
-// aligned are the queries over whole days.
-var aligned = []kind{
-	{name: "Tile, aligned", text: tileOver(weeks)},
-	{name: "Series by day", text: seriesBy("day")},
-	{name: "Series by week", text: seriesBy("week")},
-	{name: "Top ten organisations", text: func(table string, n int) string {
-		return fmt.Sprintf("SELECT orgid, SUM(duration) AS s FROM %s WHERE %s AND %s GROUP BY orgid ORDER BY s DESC, orgid LIMIT 10", table, everyone(n), weeks(n))
-	}},
-	{name: "Count and average", text: func(table string, n int) string {
-		return fmt.Sprintf("SELECT COUNT(*), AVG(duration) FROM %s WHERE %s AND %s", table, organisation(n), weeks(n))
-	}},
+func topTen(table string, q question) string {
+	return fmt.Sprintf("SELECT orgid, SUM(duration) AS s FROM %s WHERE orgid <> '%s' AND %v GROUP BY orgid ORDER BY s DESC, orgid LIMIT 10", table, nobody(), q.span)
 }
 
-var (
-	ragged   = kind{name: "Tile, ragged edges", text: tileOver(raggedWeeks)}
-	unserved = kind{name: "No view serves it", forwarded: true, text: func(table string, n int) string {
-		return fmt.Sprintf("SELECT MAX(duration) FROM %s WHERE %s AND %s", table, organisation(n), between(calls.Day(n%28), calls.Day(n%28+1)))
-	}}
-)
+// total changes with any row that is lost or counted twice, which a distinct count may hide.
+func total(table string, q question) string {
+	return fmt.Sprintf("SELECT COUNT(*), SUM(duration) FROM %s WHERE orgid <> '%s' AND %v", table, nobody(), q.span)
+}
+
+func countAndAverage(table string, q question) string {
+	return fmt.Sprintf("SELECT COUNT(*), AVG(duration) FROM %s WHERE %s AND %v", table, q.organisation(), q.span)
+}
+
+// longestCall has an aggregate that no view stores.
+func longestCall(table string, q question) string {
+	return fmt.Sprintf("SELECT MAX(duration) FROM %s WHERE %s AND %v", table, q.organisation(), q.span)
+}
+
+// days is the length of the month's tables: 30, and fewer below a scale of a tenth.
+func (r *rig) days() int { return min(r.scaled(300, 4), 30) }
+
+// firstDay is where the month's tables begin.
+func (r *rig) firstDay() time.Time { return r.today.AddDate(0, 0, 1-r.days()) }
+
+// fourWeeks is shorter if the tables are.
+func (r *rig) fourWeeks() time.Duration { return time.Duration(r.days()-2) * day }
+
+// untilNow is the range as dashboards send it: both bounds move with the clock.
+func (r *rig) untilNow(int) span {
+	now := time.Now()
+	return span{now.Add(-r.fourWeeks()), now}
+}
+
+// wholeDays is one of two ranges that end before today.
+func (r *rig) wholeDays(n int) span {
+	from := r.firstDay().AddDate(0, 0, n%2)
+	return span{from, from.Add(r.fourWeeks())}
+}
+
+// ragged is a range that ends before today, and has other edges for each n.
+func (r *rig) ragged(n int) span {
+	from := r.firstDay().Add(time.Duration(1+(n+1)*7919%86_000) * time.Second)
+	return span{from, from.Add(r.fourWeeks())}
+}
+
+func always(s span) func(int) span { return func(int) span { return s } }

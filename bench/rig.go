@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -13,38 +11,41 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"decant/internal/clock"
-	"decant/internal/local/calls"
 	"decant/internal/local/localpinot"
 	"decant/internal/pinot"
 	"decant/internal/verify/answers"
 )
 
-const (
-	baseTable = "calls"
-	starTable = "calls_star"
-	longTable = "calls_long" // few rows, over 13 months
-	days      = 30
-	longDays  = 400
-)
+const day = 24 * time.Hour
 
-// rig is Pinot, its tables, and Decant as a process of its own.
+// rig is one Pinot, and what the cases share on it.
 type rig struct {
 	options
-	cluster *localpinot.Cluster
-	config  pinot.Config
-	client  *pinot.Client
-	http    *http.Client
+	// today is the midnight, in UTC, before the run began.
+	today time.Time
+	// binary is Decant, built from the checkout.
+	binary string
+	// catalogs holds a data folder for each of the cases' Decants.
+	catalogs string
 
-	decant    *exec.Cmd
-	decantURL string
-	views     []string
-	cleanups  []func()
+	config  pinot.Config
+	release pinot.Release
+	broker  string
+	http    *http.Client
+	// ownRequests counts the queries that ask has sent to the broker.
+	ownRequests atomic.Int64
+
+	// loaded has the tables that this run has filled, whose older views are of no use.
+	loaded   map[string]bool
+	cleanups []func()
 }
+
+func (r *rig) atClose(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
 
 func (r *rig) close() {
 	for _, cleanup := range slices.Backward(r.cleanups) {
@@ -52,114 +53,86 @@ func (r *rig) close() {
 	}
 }
 
-func (r *rig) startPinot(ctx context.Context) (err error) {
-	local := localpinot.FromEnv()
-	local.Dir, local.Progress = r.Dir, os.Stderr
-	if r.cluster, err = localpinot.Start(ctx, local); err != nil {
+func (r *rig) open(ctx context.Context) error {
+	r.today = time.Now().UTC().Truncate(day)
+	if err := r.compileDecant(ctx); err != nil {
 		return err
 	}
-	r.cleanups = append(r.cleanups, r.cluster.Stop)
-	controller, _ := url.Parse(r.cluster.ControllerURL)
-	broker, _ := url.Parse(r.cluster.BrokerURL)
-	r.config = pinot.Config{Controller: controller, Brokers: []*url.URL{broker}}
-	r.client, r.http = pinot.NewClient(r.config), &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
-	about, err := r.client.Cluster(ctx)
-	fmt.Printf("Pinot %v, %d cores, %d rows, %d organisations, %d samples.\n", about.Release, runtime.NumCPU(), r.Rows, r.Organisations, r.Samples)
-	return err
-}
-
-func (r *rig) loadTables(ctx context.Context) error {
-	starTree := calls.Settings{"starTreeIndexConfigs": []calls.Settings{{
-		"dimensionsSplitOrder": []string{"orgid", "on_off_net"}, "maxLeafRecords": 1,
-		"functionColumnPairs": []string{"COUNT__*", "SUM__duration", "AVG__duration", "DISTINCTCOUNTHLL__correlationid"},
-	}}}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return r.load(ctx, baseTable, nil, days, 1, r.Rows/days) })
-	group.Go(func() error { return r.load(ctx, starTable, starTree, days, 1, r.Rows/days) })
-	group.Go(func() error { return r.load(ctx, longTable, nil, longDays/20, 20, r.Rows/longDays) })
-	return group.Wait()
-}
-
-// load fills a table with segments of some days each, unless an earlier run has.
-func (r *rig) load(ctx context.Context, name string, index calls.Settings, segments, daysEach, rowsEach int) error {
-	if kept, _ := r.client.SegmentNames(ctx, pinot.TableName(name), pinot.Offline); len(kept) == segments {
-		return await(ctx, func() error {
-			rows, err := r.client.Count(ctx, pinot.TableName(name), nil)
-			if err == nil && rows != int64(segments*rowsEach) {
-				err = fmt.Errorf("table %s has %d rows; if --rows has changed, empty --dir", name, rows)
-			}
-			return err
-		})
+	var err error
+	if r.cluster == "" {
+		err = r.startPinot(ctx, nil)
+	} else {
+		controller, rest, _ := strings.Cut(r.cluster, ",")
+		broker, _, _ := strings.Cut(rest, ",") // Decant asks the controller for ZooKeeper's address
+		err = r.connect(ctx, controller, broker)
 	}
-	progress("Loading %s", name)
-	table, generator := calls.NewTable(r.config, name), calls.Generator{Seed: 1, Organisations: r.Organisations}
-	defer table.Close()
-	err := table.Create(ctx, index)
-	for i := 0; i < segments && err == nil; i++ {
-		err = table.Load(ctx, fmt.Sprint("calls_", i), generator.Records(rowsEach, calls.Day(i*daysEach), calls.Day((i+1)*daysEach)))
+	if err != nil {
+		return err
 	}
-	return err
+	fmt.Printf("Pinot %v, %d cores, scale %v. Times are medians in ms, and a ratio is how many times faster Decant is.\n", r.release, runtime.NumCPU(), r.scale)
+	return nil
 }
 
-func await(ctx context.Context, check func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	defer cancel()
-	for {
-		err := check()
-		if err == nil {
-			return nil
-		}
-		if clock.Sleep(ctx, 100*time.Millisecond) != nil {
-			return errors.Join(ctx.Err(), err)
-		}
-	}
-}
-
-func (r *rig) startUsualDecant(ctx context.Context) error { return r.startDecant(ctx) }
-
-// startDecant replaces the one that runs, if any does.
-func (r *rig) startDecant(ctx context.Context, flags ...string) error {
-	r.stopDecant()
+func (r *rig) compileDecant(ctx context.Context) error {
 	dir, err := os.MkdirTemp("", "decant-bench-")
 	if err != nil {
 		return err
 	}
-	r.cleanups = append(r.cleanups, func() { _ = os.RemoveAll(dir) })
-	binary := filepath.Join(dir, "decant")
-	if output, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "decant/cmd/decant").CombinedOutput(); err != nil {
+	r.atClose(func() { _ = os.RemoveAll(dir) })
+	r.binary = filepath.Join(dir, "decant")
+	output, err := exec.CommandContext(ctx, "go", "build", "-o", r.binary, "decant/cmd/decant").CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("build decant, which needs a checkout as the working folder: %w\n%s", err, output)
 	}
-	port, err := net.Listen("tcp", "127.0.0.1:0")
+	return nil
+}
+
+func (r *rig) startPinot(ctx context.Context, twin *localpinot.Twin) error {
+	local := localpinot.FromEnv()
+	local.Progress = os.Stderr
+	local.Twin = twin
+	cluster, err := localpinot.Start(ctx, local)
 	if err != nil {
 		return err
 	}
-	_ = port.Close()
-	r.decant = exec.Command(binary, append([]string{
-		"serve", "--controller", r.cluster.ControllerURL, "--broker", r.cluster.BrokerURL, "--data-dir", dir,
-		"--listen", port.Addr().String(), "--admin-listen", "127.0.0.1:0", "--ddl-on-broker", "--log-level", "warn",
-	}, flags...)...)
-	r.decant.Stderr, r.decantURL = os.Stderr, "http://"+port.Addr().String()
-	if err := r.decant.Start(); err != nil {
-		return err
-	}
-	r.cleanups = append(r.cleanups, r.stopDecant)
-	return await(ctx, func() error { _, err := r.ask(ctx, r.decantURL, "SELECT 1"); return err })
+	r.atClose(cluster.Stop)
+	return r.connect(ctx, cluster.ControllerURL, cluster.BrokerURL)
 }
 
-func (r *rig) stopDecant() {
-	if r.decant == nil {
-		return
+func (r *rig) connect(ctx context.Context, controller, broker string) error {
+	for _, address := range []string{controller, broker} {
+		if !strings.HasPrefix(address, "http://") {
+			return errors.New("-cluster must be like http://127.0.0.1:9000,http://127.0.0.1:8099")
+		}
 	}
-	for _, view := range r.views {
-		_, _ = r.ask(context.Background(), r.decantURL, "DROP MATERIALIZED VIEW IF EXISTS "+view)
+	controllerURL, err := url.Parse(controller)
+	if err != nil {
+		return err
 	}
-	_ = r.decant.Process.Signal(os.Interrupt)
-	_ = r.decant.Wait()
-	r.decant, r.views = nil, nil
+	brokerURL, err := url.Parse(broker)
+	if err != nil {
+		return err
+	}
+	r.config = pinot.Config{Controller: controllerURL, Brokers: []*url.URL{brokerURL}}
+	r.broker = broker
+	r.http = &http.Client{Transport: &http.Transport{}}
+	r.loaded = map[string]bool{}
+	r.catalogs = filepath.Join(os.TempDir(), "decant-bench-catalogs-"+controllerURL.Host)
+	if r.cluster == "" {
+		r.atClose(func() { _ = os.RemoveAll(r.catalogs) })
+	}
+	client := pinot.NewClient(r.config)
+	defer client.Close()
+	about, err := client.Cluster(ctx)
+	r.release = about.Release
+	return err
 }
 
 // ask fails unless the query succeeds.
 func (r *rig) ask(ctx context.Context, server, text string) (*answers.Reply, error) {
+	if server == r.broker {
+		r.ownRequests.Add(1)
+	}
 	reply, err := answers.Ask(ctx, r.http, server+"/query/sql", answers.Query{SQL: text})
 	if err == nil {
 		err = reply.Err()
@@ -170,38 +143,26 @@ func (r *rig) ask(ctx context.Context, server, text string) (*answers.Reply, err
 	return reply, nil
 }
 
-const viewQuery = `SELECT DATETRUNC('%s', callstarttimemillis) AS t, orgid, on_off_net,
-	DISTINCTCOUNTRAWHLL(correlationid) AS users, COUNT(*) AS calls, SUM(duration) AS seconds FROM %s`
-
-func (r *rig) createView(ctx context.Context, name, grain, table string) error {
-	return r.build(ctx, name, fmt.Sprintf("AS "+viewQuery+" GROUP BY t, orgid, on_off_net", grain, table))
+// askNumber gives the first cell of an answer, or 0 if it has no number there.
+func (r *rig) askNumber(ctx context.Context, server, format string, args ...any) (int64, error) {
+	reply, err := r.ask(ctx, server, fmt.Sprintf(format, args...))
+	if err != nil || len(reply.ResultTable.Rows) == 0 {
+		return 0, err
+	}
+	return int64(number(reply.ResultTable.Rows[0][0])), nil
 }
 
-func (r *rig) build(ctx context.Context, name, definition string) error {
-	progress("Building %s", name)
-	r.views = append(r.views, name)
-	_, err := r.ask(ctx, r.decantURL, "CREATE MATERIALIZED VIEW "+name+" "+definition)
-	if err == nil {
-		_, err = r.ask(ctx, r.decantURL, "REFRESH MATERIALIZED VIEW "+name)
-	}
-	return err
-}
-
-func (r *rig) createViews(ctx context.Context) error {
-	if err := r.createView(ctx, "hourly", "hour", baseTable); err != nil {
-		return err
-	}
-	if err := r.createView(ctx, "long_daily", "day", longTable); err != nil {
-		return err
-	}
-	// Loading parts would slow down what is measured next. No measured query has these filters.
-	return await(ctx, func() error {
-		for view, table := range map[string]string{"daily": baseTable, "hourly": baseTable, "long_daily": longTable} {
-			reply, err := r.ask(ctx, r.decantURL, fmt.Sprintf("SET materializedView = '%s'; SELECT SUM(duration) FROM %s WHERE orgid = 'nobody'", view, table))
-			if err != nil || !bytes.Contains(reply.Body, []byte(`"fromMemory":true`)) {
-				return errors.Join(fmt.Errorf("view %s is not in memory", view), err)
-			}
+// await repeats a check until it passes.
+func await(ctx context.Context, pause time.Duration, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	for {
+		err := check()
+		if err == nil {
+			return nil
 		}
-		return nil
-	})
+		if clock.Sleep(ctx, pause) != nil {
+			return errors.Join(ctx.Err(), err)
+		}
+	}
 }

@@ -35,7 +35,8 @@ func (t *Table) Close() { t.client.Close() }
 type Settings = map[string]any
 
 const (
-	timeColumn = "callstarttimemillis"
+	timeColumn        = "callstarttimemillis"
+	correlationColumn = "correlationid"
 	// madeUpSetting marks the tables that this package made, and so may delete.
 	madeUpSetting = "decant.madeUpCalls"
 )
@@ -47,6 +48,21 @@ var ErrNameTaken = errors.New("the name is taken")
 // its tableIndexConfig, which may be nil; with streamConfigs in it, the table is
 // a realtime one.
 func (t *Table) Create(ctx context.Context, index Settings) error {
+	return t.create(ctx, t.schema(), t.config(index, 1))
+}
+
+// CreateUpserts is Create for a stream that has one row for each correlationid:
+// the one with the longest duration.
+func (t *Table) CreateUpserts(ctx context.Context, index Settings, replicas int) error {
+	schema := t.schema()
+	schema.PrimaryKey = []string{correlationColumn}
+	config := t.config(index, replicas)
+	config["routing"] = Settings{"instanceSelectorType": "strictReplicaGroup"}
+	config["upsertConfig"] = Settings{"mode": "FULL", "comparisonColumn": "duration"}
+	return t.create(ctx, schema, config)
+}
+
+func (t *Table) create(ctx context.Context, schema pinot.Schema, config Settings) error {
 	if err := t.Delete(ctx); err != nil {
 		return err
 	}
@@ -57,12 +73,12 @@ func (t *Table) Create(ctx context.Context, index Settings) error {
 	case !pinot.HasStatus(err, http.StatusNotFound):
 		return err
 	}
-	if err := t.send(ctx, http.MethodPost, "/schemas", t.schema()); err != nil {
+	if err := t.send(ctx, http.MethodPost, "/schemas", schema); err != nil {
 		return err
 	}
 	// Pinot refuses a name while its servers are still dropping an earlier table.
 	err := retry(ctx, func() (bool, error) {
-		err := t.send(ctx, http.MethodPost, "/tables", t.config(index))
+		err := t.send(ctx, http.MethodPost, "/tables", config)
 		return !pinot.HasStatus(err, http.StatusConflict), err
 	})
 	if err != nil {
@@ -75,14 +91,14 @@ func (t *Table) schema() pinot.Schema {
 	return pinot.Schema{
 		Name: string(t.name),
 		Dimensions: []pinot.Field{
-			{Name: "orgid", Type: pinot.String}, {Name: "on_off_net", Type: pinot.String}, {Name: "correlationid", Type: pinot.String},
+			{Name: "orgid", Type: pinot.String}, {Name: "on_off_net", Type: pinot.String}, {Name: correlationColumn, Type: pinot.String},
 		},
 		Metrics:   []pinot.Field{{Name: "duration", Type: pinot.Int}},
 		DateTimes: []pinot.Field{{Name: timeColumn, Type: pinot.Long, Format: "1:MILLISECONDS:EPOCH", Granularity: "1:MILLISECONDS"}},
 	}
 }
 
-func (t *Table) config(index Settings) Settings {
+func (t *Table) config(index Settings, replicas int) Settings {
 	kind, indexes := pinot.Offline, Settings{}
 	maps.Copy(indexes, index)
 	if index["streamConfigs"] != nil {
@@ -90,8 +106,11 @@ func (t *Table) config(index Settings) Settings {
 	}
 	return Settings{
 		"tableName": t.name, "tableType": kind, "tenants": Settings{}, "tableIndexConfig": indexes,
-		"metadata":       Settings{"customConfigs": Settings{madeUpSetting: "true"}},
-		"segmentsConfig": Settings{"schemaName": t.name, "timeColumnName": timeColumn, "replication": "1", "replicasPerPartition": "1"},
+		"metadata": Settings{"customConfigs": Settings{madeUpSetting: "true"}},
+		"segmentsConfig": Settings{
+			"schemaName": t.name, "timeColumnName": timeColumn,
+			"replication": fmt.Sprint(replicas), "replicasPerPartition": fmt.Sprint(replicas),
+		},
 	}
 }
 
@@ -171,22 +190,28 @@ func (t *Table) send(ctx context.Context, method, path string, document any) err
 			return err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, path, bytes.NewReader(body))
+	_, err := t.exchange(ctx, method, path, "application/json", bytes.NewReader(body))
+	return err
+}
+
+// exchange gives the body of the controller's reply.
+func (t *Table) exchange(ctx context.Context, method, path, contentType string, body io.Reader) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, path, body)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Content-Type", contentType)
 	if t.authorization != "" {
 		request.Header.Set("Authorization", t.authorization)
 	}
 	response, err := t.client.ToController(request)
 	if err != nil {
-		return fmt.Errorf("%s %s on the controller: %w", method, path, err)
+		return nil, fmt.Errorf("%s %s on the controller: %w", method, path, err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK {
-		return nil
+		return io.ReadAll(response.Body)
 	}
 	message, _ := io.ReadAll(io.LimitReader(response.Body, 600)) // the status says enough
-	return fmt.Errorf("%s %s on the controller: %w", method, path, &pinot.StatusError{Status: response.StatusCode, Message: string(message)})
+	return nil, fmt.Errorf("%s %s on the controller: %w", method, path, &pinot.StatusError{Status: response.StatusCode, Message: string(message)})
 }
