@@ -28,3 +28,28 @@ func TestAProofFromAnotherBrokerIsNotTrusted(t *testing.T) {
 	}, "SELECT COUNT(*) FROM", "$segmentName")
 	d.expect(t, "query_failed", "%s", totals)
 }
+
+// The change is to another day, so the proof holds. Only the check after it can forward the query.
+func TestRepliesThatNameNoBrokerCountOnlyIfTheTableIsUnchanged(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	x := c.newInterceptor(t)
+	s, d := c.newBatch(t, nil), c.startDecant(t, x.attach)
+	s.upload(t, "first", streamRows(0, 100, day0))
+	s.upload(t, "second", streamRows(100, 100, day0+day))
+	d.build(t, "REFRESH MANUAL AS SELECT DATETRUNC('DAY', ts) AS d, SUM(amount) AS total FROM %s GROUP BY d", s.name)
+	totals := fmt.Sprintf("SELECT SUM(amount) FROM %s WHERE ts >= %d", s.name, day0+day)
+	d.settle(t, "SPLIT_REWRITE", "%s", totals)
+
+	x.on(func(w http.ResponseWriter, r *http.Request) bool {
+		var request, reply map[string]json.RawMessage
+		must(t, json.NewDecoder(r.Body).Decode(&request))
+		_, body := send(t, http.MethodPost, c.broker+"/query/sql", nil, request)
+		must(t, json.Unmarshal(body, &reply))
+		delete(reply, "brokerId")
+		s.deleteSegment(t, "first")
+		must(t, json.NewEncoder(w).Encode(reply))
+		return false
+	}, "decant_0", "NOT $segmentName")
+	d.expect(t, "data_changed", "%s", totals)
+}

@@ -30,11 +30,11 @@ func (m *Monitor) Hear(inventory *Inventory) Hearing {
 	return Quiet
 }
 
-// Unchanged reports whether a table is still exactly as an inventory has it, by a check that
-// begins now. Pinot records a change before any broker acts on it, so a query that ended before
+// Unchanged reports whether a table is still as an inventory has it, within a scope, by a check
+// that begins now. Pinot records a change before any broker acts on it, so a query that ended before
 // this call saw the inventory's segments and no others.
-func (m *Monitor) Unchanged(ctx context.Context, inventory *Inventory) bool {
+func (m *Monitor) Unchanged(ctx context.Context, inventory *Inventory, scope Scope) bool {
 	w := m.watch(inventory.Table.Name)
 	scan := w.latestScan.Load()
-	return scan != nil && scan.inventory == inventory && w.stillHolds(ctx, scan, Everything)
+	return scan != nil && scan.inventory == inventory && w.stillHolds(ctx, scan, scope)
 }

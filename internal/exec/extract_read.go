@@ -52,7 +52,7 @@ func (e *Executor) readExtract(ctx context.Context, want wantedExtract) (*memory
 	if err := e.checkServed(ctx, session, want); err != nil {
 		return nil, err
 	}
-	if !e.Monitor.Unchanged(ctx, want.inventory) {
+	if !e.Monitor.Unchanged(ctx, want.inventory, freshness.Everything) {
 		return nil, errChangedMeanwhile
 	}
 	return extractOf(want.view, node.Program, groups)

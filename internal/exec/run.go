@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"decant/catalog"
@@ -75,7 +76,7 @@ func (r *run) Recall(node *plan.Recall) (scan *memory.Scan, withTail bool) {
 }
 
 func (r *run) Unchanged(ctx context.Context, inventory *freshness.Inventory) bool {
-	return r.executor.Monitor.Unchanged(ctx, inventory)
+	return r.executor.Monitor.Unchanged(ctx, inventory, freshness.Everything)
 }
 
 // AskStorage joins an equal query that is under way. That is safe for views alone, since
@@ -124,12 +125,33 @@ func (r *run) OnOneBroker(ctx context.Context, table pinot.TableName, queries in
 	}
 	err = errors.New("no broker is known")
 	for _, broker := range r.executor.Client.EachBroker(table) {
-		err = read(pinot.OnOneBroker(ctx), plan.Broker{AsCaller: broker.As(r.Caller).Query, AsDecant: broker})
+		err = r.readFrom(pinot.OnOneBroker(ctx), broker, queries, read)
 		if !wrongBroker(err) {
 			break
 		}
 	}
 	return err
+}
+
+// readFrom makes up for replies that do not name their broker. A URL that was given may be a load
+// balancer's, and its brokers differ only around a change, so there must then have been none.
+func (r *run) readFrom(ctx context.Context, broker *pinot.Client, queries int, read func(context.Context, plan.Broker) error) error {
+	var unnamed atomic.Bool
+	asCaller := func(ctx context.Context, query pinot.Query) (*pinot.Result, error) {
+		result, err := broker.As(r.Caller).Query(ctx, query)
+		if err == nil && result.BrokerID == "" {
+			unnamed.Store(true)
+		}
+		return result, err
+	}
+	if err := read(ctx, plan.Broker{AsCaller: asCaller, AsDecant: broker}); err != nil {
+		return err
+	}
+	maybeSeveral := queries > 1 && unnamed.Load() && broker.BrokersGiven()
+	if maybeSeveral && !r.executor.Monitor.Unchanged(ctx, r.Plan.Inventory, freshness.SealedOnly) {
+		return reason.DataChanged.Errorf("table %s is changing, and the replies may be from different brokers", r.Plan.Table)
+	}
+	return nil
 }
 
 // wrongBroker reports whether another broker may do better.

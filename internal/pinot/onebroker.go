@@ -40,3 +40,6 @@ func acceptsBroker(ctx context.Context, id BrokerID) bool {
 	first.once.Do(func() { first.id = id })
 	return first.id == id
 }
+
+// BrokersGiven reports whether the brokers' URLs were given, and not discovered.
+func (c *Client) BrokersGiven() bool { return len(c.brokers.fixed) > 0 }
