@@ -41,6 +41,8 @@ type options struct {
 	samples int
 	cluster string
 	clean   bool
+	// otherDecant is a binary to measure in place of the checkout.
+	otherDecant string
 }
 
 // keeps reports whether tables and views are left for the next run.
@@ -61,6 +63,7 @@ func parseOptions() (options, error) {
 	flag.StringVar(&o.cluster, "cluster", "", "A running Pinot, as `controller,broker[,zookeeper]`. Offline tables and their views stay there for the next run.\n"+
 		"By default one is started, of the release that DECANT_PINOT_HOME or DECANT_PINOT_VERSION names.")
 	flag.BoolVar(&o.clean, "clean", false, "With -cluster, delete the tables and views of the cases that ran.")
+	flag.StringVar(&o.otherDecant, "decant", "", "A `binary` of Decant to measure, such as an earlier release. By default the checkout is built.")
 	flag.Parse()
 	o.only = strings.Split(*only, ",")
 	for _, name := range o.only {

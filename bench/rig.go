@@ -28,7 +28,7 @@ type rig struct {
 	options
 	// today is the midnight, in UTC, before the run began.
 	today time.Time
-	// binary is Decant, built from the checkout.
+	// binary is the Decant to measure.
 	binary string
 	// catalogs holds a data folder for each of the cases' Decants.
 	catalogs string
@@ -74,6 +74,10 @@ func (r *rig) open(ctx context.Context) error {
 }
 
 func (r *rig) compileDecant(ctx context.Context) error {
+	if r.otherDecant != "" {
+		r.binary = r.otherDecant
+		return nil
+	}
 	dir, err := os.MkdirTemp("", "decant-bench-")
 	if err != nil {
 		return err
@@ -118,6 +122,9 @@ func (r *rig) connect(ctx context.Context, controller, broker string) error {
 	r.http = &http.Client{Transport: &http.Transport{}}
 	r.loaded = map[string]bool{}
 	r.catalogs = filepath.Join(os.TempDir(), "decant-bench-catalogs-"+controllerURL.Host)
+	if r.otherDecant != "" {
+		r.catalogs += "-other" // an earlier release may not read a later one's catalog
+	}
 	if r.cluster == "" {
 		r.atClose(func() { _ = os.RemoveAll(r.catalogs) })
 	}
