@@ -113,8 +113,11 @@ func (a *answer) encodeWith(zone pinot.Zone, rest reply) ([]byte, error) {
 	if len(a.verbatim) > 0 {
 		rows, _ := json.Marshal(a.verbatim) // it was parsed from JSON
 		out = append(out, rows...)
-	} else if out, err = appendRows(out, a.rows, zone); err != nil {
-		return nil, err
+	} else {
+		out, err = appendRows(out, a.rows, zone)
+		if err != nil {
+			return nil, err
+		}
 	}
 	rest.Rows, rest.Exceptions, rest.Stats = len(a.rows)+len(a.verbatim), []*pinot.QueryError{}, a.stats
 	// Clients fail on zero servers, so Decant counts as one where it answers alone.

@@ -52,7 +52,8 @@ func (d *demo) askPinot(ctx context.Context, table pinot.TableName, query string
 type pair struct{ pinot, decant *answers.Reply }
 
 func (d *demo) askBoth(ctx context.Context, table pinot.TableName, query string) (p pair, err error) {
-	if p.pinot, err = d.askPinot(ctx, table, query); err != nil {
+	p.pinot, err = d.askPinot(ctx, table, query)
+	if err != nil {
 		return p, err
 	}
 	p.decant, err = answers.Ask(ctx, http.DefaultClient, d.decant.QueryURL+"/query/sql", answers.Query{SQL: query, Header: d.header()})

@@ -87,7 +87,8 @@ func (d *demo) borrowPinot(context.Context) error {
 		return errors.New("--controller must be a URL such as http://pinot:9000, with any credentials in --pinot-credentials")
 	}
 	d.cluster.Controller = controller
-	if d.cluster.Authorization, err = credentials.Authorization(d.PinotCredentials, d.Credentials); err != nil {
+	d.cluster.Authorization, err = credentials.Authorization(d.PinotCredentials, d.Credentials)
+	if err != nil {
 		return fmt.Errorf("--pinot-credentials: %w", err)
 	}
 	// With one catalog for each cluster, a run finds the views of one that was

@@ -118,7 +118,8 @@ func (d *demo) watchTotals(ctx context.Context) error {
 // has every call that was sent, both before Decant is asked and after.
 func (d *demo) quietTotals(ctx context.Context) (totals pair, err error) {
 	err = await(ctx, "Pinot to consume the stream", func() (bool, error) {
-		if totals, err = d.askBoth(ctx, liveTable, liveTotals); err != nil || whole(totals.pinot, 0) != d.stream.sent {
+		totals, err = d.askBoth(ctx, liveTable, liveTotals)
+		if err != nil || whole(totals.pinot, 0) != d.stream.sent {
 			return false, err
 		}
 		after, err := d.askPinot(ctx, liveTable, liveTotals)

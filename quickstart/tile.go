@@ -48,7 +48,8 @@ func (d *demo) generator(seed uint64) calls.Generator {
 }
 
 func (d *demo) loadCalls(ctx context.Context) (err error) {
-	if d.table, err = d.createTable(ctx, tableName, nil); err != nil {
+	d.table, err = d.createTable(ctx, tableName, nil)
+	if err != nil {
 		return err
 	}
 	d.say("\n1. Loading %s made-up call records into %s, a segment a day", thousands(d.Rows), tableName)
@@ -120,7 +121,8 @@ func (d *demo) measureTile(ctx context.Context) error {
 	var direct, through []time.Duration
 	for i := range warmUps + runs {
 		var err error
-		if last, err = d.askBoth(ctx, tableName, tile); err == nil {
+		last, err = d.askBoth(ctx, tableName, tile)
+		if err == nil {
 			err = last.check(i >= warmUps)
 		}
 		if err != nil {

@@ -110,14 +110,17 @@ func choose(candidates []*candidate) []*candidate {
 	var covered timerange.Set
 	for _, c := range candidates {
 		if len(chosen) > 0 {
-			if main := chosen[0]; c.Time == nil || main.Time == nil || c.Time.Column != main.Time.Column {
+			main := chosen[0]
+			if c.Time == nil || main.Time == nil || c.Time.Column != main.Time.Column {
 				continue
 			}
-			if c.narrow(c.ranges.Minus(c.Time.Grain.Widen(covered...))); len(c.parts) == 0 {
+			c.narrow(c.ranges.Minus(c.Time.Grain.Widen(covered...)))
+			if len(c.parts) == 0 {
 				continue
 			}
 		}
-		chosen, covered = append(chosen, c), covered.Union(c.ranges)
+		chosen = append(chosen, c)
+		covered = covered.Union(c.ranges)
 	}
 	return chosen
 }

@@ -40,7 +40,8 @@ func (q *prepared) match(status *freshness.Status) (*candidate, error) {
 	}
 	c.ranges = q.readable(c).Intersect(uncut) // 5
 	var err error
-	if c.source, err = q.translator(c).source(); err != nil { // 2, 3 and 4
+	c.source, err = q.translator(c).source() // 2, 3 and 4
+	if err != nil {
 		return nil, err
 	}
 	c.narrow(c.ranges)

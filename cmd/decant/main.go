@@ -68,7 +68,8 @@ func main() {
 	}
 	command, err := parser.Parse(arguments)
 	parser.FatalIfErrorf(err)
-	if err = command.Run(); errors.Is(err, quickstart.ErrInterrupted) {
+	err = command.Run()
+	if errors.Is(err, quickstart.ErrInterrupted) {
 		os.Exit(130) // as a shell reports Ctrl-C
 	}
 	parser.FatalIfErrorf(err)

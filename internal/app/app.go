@@ -102,7 +102,8 @@ func (a *App) listen(address, flag string) (net.Listener, error) {
 func (a *App) serve(listener net.Listener, handler http.Handler, security security) {
 	server := patience.Server(security.origins.Guard(handler), a.config.ClientTimeout)
 	server.ErrorLog = slog.NewLogLogger(a.config.Log.Handler(), slog.LevelDebug)
-	if listener = patience.Listener(listener, a.config.ClientTimeout); security.serverTLS != nil {
+	listener = patience.Listener(listener, a.config.ClientTimeout)
+	if security.serverTLS != nil {
 		listener = tls.NewListener(listener, security.serverTLS)
 	}
 	a.servers = append(a.servers, server)

@@ -86,7 +86,8 @@ func (a *App) repeat(ctx context.Context, interval time.Duration, what string, f
 			a.config.Log.Warn("cannot "+what+"; trying again", "error", err)
 		}
 		pause := interval
-		if failing = err != nil; failing {
+		failing = err != nil
+		if failing {
 			pause = min(pause, time.Second)
 		}
 		if clock.Sleep(ctx, pause) != nil {

@@ -75,7 +75,8 @@ type settings struct {
 func (c Config) parse() (*settings, error) {
 	s := &settings{}
 	var err error
-	if s.pinot.Controller, err = parseURL("--controller", c.Controller); err != nil {
+	s.pinot.Controller, err = parseURL("--controller", c.Controller)
+	if err != nil {
 		return nil, err
 	}
 	for _, text := range c.Broker {
@@ -85,16 +86,20 @@ func (c Config) parse() (*settings, error) {
 		}
 		s.pinot.Brokers = append(s.pinot.Brokers, broker)
 	}
-	if s.pinot.Authorization, err = credentials.Authorization(c.PinotCredentials, c.Credentials); err != nil {
+	s.pinot.Authorization, err = credentials.Authorization(c.PinotCredentials, c.Credentials)
+	if err != nil {
 		return nil, fmt.Errorf("--pinot-credentials: %w", err)
 	}
-	if s.cron, err = parseCron(c.RefreshCron); err != nil {
+	s.cron, err = parseCron(c.RefreshCron)
+	if err != nil {
 		return nil, err
 	}
-	if s.advertise, err = parseAddress(c.Advertise); err != nil {
+	s.advertise, err = parseAddress(c.Advertise)
+	if err != nil {
 		return nil, err
 	}
-	if s.security, err = c.parseSecurity(); err != nil {
+	s.security, err = c.parseSecurity()
+	if err != nil {
 		return nil, err
 	}
 	s.pinot.TLS = s.pinotTLS

@@ -37,22 +37,26 @@ type security struct {
 }
 
 func (c Config) parseSecurity() (s security, err error) {
-	if s.serverTLS, err = (certs.Files{Cert: c.TLSCert, Key: c.TLSKey, CA: c.TLSClientCA}).Server(); err != nil {
+	s.serverTLS, err = certs.Files{Cert: c.TLSCert, Key: c.TLSKey, CA: c.TLSClientCA}.Server()
+	if err != nil {
 		return s, fmt.Errorf("--tls-cert, --tls-key, --tls-client-ca: %w", err)
 	}
-	if s.pinotTLS, err = (certs.Files{Cert: c.PinotCert, Key: c.PinotKey, CA: c.PinotCA}).Client(); err != nil {
+	s.pinotTLS, err = certs.Files{Cert: c.PinotCert, Key: c.PinotKey, CA: c.PinotCA}.Client()
+	if err != nil {
 		return s, fmt.Errorf("--pinot-cert, --pinot-key, --pinot-ca: %w", err)
 	}
 	if c.PinotCA+c.PinotCert != "" && !strings.Contains(strings.ToLower(c.Controller+strings.Join(c.Broker, " ")), "https://") {
 		return s, errors.New("--pinot-ca and --pinot-cert need an https:// URL in --controller or --broker")
 	}
-	if s.zkLogin, err = credentials.Login(c.ZKCredentials, c.ZKAuth); err != nil {
+	s.zkLogin, err = credentials.Login(c.ZKCredentials, c.ZKAuth)
+	if err != nil {
 		return s, fmt.Errorf("--zk-credentials: %w", err)
 	}
 	if c.ZKCredentials != "" && c.ZK == "" {
 		return s, errors.New("--zk-credentials needs --zk")
 	}
-	if s.origins, err = broker.NewOrigins(c.TrustedOrigin); err != nil {
+	s.origins, err = broker.NewOrigins(c.TrustedOrigin)
+	if err != nil {
 		return s, fmt.Errorf("--trusted-origin: %w", err)
 	}
 	if c.ClientTimeout <= 0 {

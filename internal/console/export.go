@@ -25,7 +25,8 @@ func Export(ctx context.Context, connection Connection, out io.Writer) error {
 		return errors.New(harmless(err.Error()))
 	}
 	script := strings.Join(append(definitions.Statements, ""), "\n\n")
-	if script = strings.TrimSuffix(script, "\n"); progress.IsTerminal(out) {
+	script = strings.TrimSuffix(script, "\n")
+	if progress.IsTerminal(out) {
 		script = harmless(script)
 	}
 	if _, err := io.WriteString(out, script); err != nil || definitions.Withheld == 0 {

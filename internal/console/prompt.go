@@ -103,7 +103,8 @@ func (k *keyboard) Read(out []byte) (int, error) {
 			return 0, err
 		}
 		const ctrlC, ctrlE = 3, 5
-		switch k.pending = key[:]; key[0] {
+		k.pending = key[:]
+		switch key[0] {
 		case ctrlC:
 			k.pending, k.interrupted = []byte{ctrlE, '^', 'C', '\r'}, true
 		case '\t':

@@ -186,7 +186,8 @@ func (t *Table) send(ctx context.Context, method, path string, document any) err
 	var body []byte
 	if document != nil {
 		var err error
-		if body, err = json.Marshal(document); err != nil {
+		body, err = json.Marshal(document)
+		if err != nil {
 			return err
 		}
 	}

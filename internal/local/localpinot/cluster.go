@@ -85,11 +85,13 @@ func start(ctx context.Context, o Options, withPinot bool) (*Cluster, error) {
 func newCluster(dir string) (c *Cluster, err error) {
 	c = &Cluster{temporary: dir == ""}
 	if c.temporary {
-		if dir, err = os.MkdirTemp("", "decant-pinot-"); err != nil {
+		dir, err = os.MkdirTemp("", "decant-pinot-")
+		if err != nil {
 			return nil, err
 		}
 	}
-	if c.dir, err = filepath.Abs(dir); err != nil {
+	c.dir, err = filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
 	c.LogFile = filepath.Join(c.dir, logFile)
@@ -118,7 +120,8 @@ func (c *Cluster) run(ctx context.Context, o Options, l launch) error {
 		services = slices.Concat([]string{c.ControllerURL}, c.BrokerURLs, c.ServerURLs)
 		maps.Copy(l.configs, pinotSettings(c.dir, ports, o))
 	}
-	if c.jvm, err = l.start(o); err != nil {
+	c.jvm, err = l.start(o)
+	if err != nil {
 		return fmt.Errorf("start Java: %w", err)
 	}
 	return c.awaitReady(ctx, services)

@@ -16,7 +16,8 @@ func findJars(ctx context.Context, o Options) ([]string, error) {
 	home := o.Home
 	if home == "" {
 		var err error
-		if home, err = download(ctx, o); err != nil {
+		home, err = download(ctx, o)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -58,7 +58,8 @@ func (l launch) start(o Options) (*jvm, error) {
 	j := &jvm{cmd: exec.Command(l.java, l.arguments(o)...), exited: make(chan struct{})}
 	j.cmd.Dir, j.cmd.Stdout, j.cmd.Stderr = l.dir, log, log
 	shieldFromInterrupt(j.cmd)
-	if j.lifeline, err = j.cmd.StdinPipe(); err != nil {
+	j.lifeline, err = j.cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	if err := j.cmd.Start(); err != nil {

@@ -77,7 +77,8 @@ func listen(port int) (listener net.Listener, err error) {
 		return net.Listen("tcp", address(port))
 	}
 	for range 100 {
-		if listener, err = net.Listen("tcp", address(lowestPort+rand.IntN(lowestEphemeralPort-lowestPort))); err == nil {
+		listener, err = net.Listen("tcp", address(lowestPort+rand.IntN(lowestEphemeralPort-lowestPort)))
+		if err == nil {
 			break
 		}
 	}
