@@ -91,7 +91,8 @@ func (s *States) addReply(leg *merge.Leg, reply *pinot.Result, zone pinot.Zone) 
 	return s.Groups.Add(leg, reply, zone)
 }
 
-// addMemory merges the rows of a scan of memory, and gives their number. It sets used, which is one of its own flags.
+// addMemory merges the rows of a scan of memory, and gives their number.
+// It sets *used, which is FromMemory or Recalled, under the lock.
 func (s *States) addMemory(ctx context.Context, scan *memory.Scan, maxGroups int, used *bool) (rows int64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

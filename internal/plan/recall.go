@@ -56,7 +56,7 @@ type Extract struct {
 // Describe lists the extracts.
 func (r *Recall) Describe() []Step {
 	table := string(r.Inventory.Table.Name)
-	steps := []Step{{Kind: "recall", Subject: table, Detail: "memory takes the place of the last scan below, if it has any extracts that are listed and the table is unchanged"}}
+	steps := []Step{{Kind: "recall", Subject: table, Detail: "memory takes the place of the last scan below, if it has all of the extracts that are listed and the table is unchanged"}}
 	var edges []timerange.Range
 	for _, edge := range r.Edges {
 		edges = append(edges, edge.Range)
@@ -78,7 +78,8 @@ func (r *Recall) Inputs() []Node {
 	return []Node{r.Rest, r.Otherwise()}
 }
 
-// AddTo merges nothing until it knows that it needs no Otherwise.
+// AddTo adds the extracts only after the guard of the Rest scan has passed. If that guard
+// fails, nothing has been merged yet, so falling back to Otherwise counts no row twice.
 func (r *Recall) AddTo(ctx context.Context, rt Runtime, states *States) error {
 	end := rt.Start(r)
 	scan, withTail := rt.Recall(r)
