@@ -20,11 +20,12 @@ func (r *Reader) checkTimes(ctx context.Context, view *catalog.Entry) error {
 		return nil // a view that stores rows refuses such rows when it is built
 	}
 	column := view.Time.Column.Name
+	held := timerange.Range{Start: view.Bucket.Ceil(timeexpr.Storable.Start), End: view.Bucket.Floor(timeexpr.Storable.End)}
 	// Pinot keeps a table's own time column in range, though it may have nulls.
-	if table := r.baseTable(view.Base); table != nil && table.TimeColumn() == column && !view.NullHandling {
+	table := r.baseTable(view.Base)
+	if table != nil && table.TimeColumn() == column && !view.NullHandling && held == timeexpr.Storable {
 		return nil
 	}
-	held := timerange.Range{Start: view.Bucket.Ceil(timeexpr.Storable.Start), End: view.Bucket.Floor(timeexpr.Storable.End)}
 	outside := view.TimeFilter(timerange.Set{timerange.Always}.Minus(timerange.Set{held}))
 	if view.NullHandling {
 		outside = sql.Apply(sql.Or, outside, sql.Apply(sql.IsNull, sql.Col(column)))
@@ -41,7 +42,7 @@ func (r *Reader) checkTimes(ctx context.Context, view *catalog.Entry) error {
 		return fmt.Errorf("cannot check that view %s has the rows of all times: %w", view.Name, err)
 	case len(rows) > 0 && rows[0][0].Int() > 0:
 		return refusal.Invalid.Errorf("view %s lacks %d rows of %s, whose %s is null or not in %v; query the table, or replace the view by one whose WHERE leaves them out",
-			view.Name, rows[0][0].Int(), view.Base, column, timeexpr.Storable)
+			view.Name, rows[0][0].Int(), view.Base, column, held)
 	}
 	return nil
 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/datadriven"
 
 	"decant/catalog"
 	"decant/internal/pinot"
 	"decant/internal/sql"
+	"decant/internal/timerange"
 )
 
 // TestCompile compiles the statements in testdata. The command "compile" takes these arguments:
@@ -30,7 +32,7 @@ func runCompile(t *testing.T, data *datadriven.TestData) string {
 	}
 	create := script.Statement.(*sql.CreateView)
 	target := Target{
-		Name: "v", Base: newTable("t"), Views: &catalog.Snapshot{},
+		Name: "v", Base: newTable("t"), Views: &catalog.Snapshot{}, Now: timerange.At(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)),
 		Settings: &pinot.Settings{Release: pinot.Release{Major: 1, Minor: 5}, HLLSize: 8, MaxLimit: 1<<31 - 1, IgnoresCase: true, ExactDistinct: true, Zone: pinot.FixedZone(0)},
 	}
 	if data.HasArg("old") {

@@ -171,6 +171,9 @@ func (c *compiler) bucketOf(grain timerange.Grain) (timerange.Grain, error) {
 		if period <= 0 || bucket.Width%grain.Width != 0 {
 			return bucket, invalid("the grain of %v does not divide a bucket of %s; set %s to a whole number of grains, or leave it out", grain, text, bucketProperty)
 		}
+		if present := bucket.Step(c.view.Created); present.Intersect(timeexpr.Storable) != present {
+			return bucket, invalid("a bucket of %s reaches outside %v, so it could not be built; set a shorter %s", text, timeexpr.Storable, bucketProperty)
+		}
 	default:
 		bucket.Width = (timerange.Day + grain.Width - 1) / grain.Width * grain.Width
 		if bucket.Width%timerange.Second == 0 {
