@@ -97,7 +97,7 @@ func TestExplainAnalyzeRunsThePlanAndItsGuards(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)
 	shop, d := c.newShop(t, "", 2), c.startDecant(t)
-	d.build(t, "AS SELECT DATETRUNC('DAY', ts) AS d, city, SUM(amount) AS total FROM %s GROUP BY d, city", shop.name)
+	view := d.build(t, "AS SELECT DATETRUNC('DAY', ts) AS d, city, SUM(amount) AS total FROM %s GROUP BY d, city", shop.name)
 	line := func(steps [][]any, kind string) []any {
 		if i := slices.IndexFunc(steps, func(step []any) bool { return step[0] == kind }); i >= 0 {
 			return steps[i]
@@ -113,6 +113,12 @@ func TestExplainAnalyzeRunsThePlanAndItsGuards(t *testing.T) {
 		if step := line(steps, kind); step[3] != want || !strings.HasSuffix(step[4].(string), " ms") {
 			t.Errorf("got %v, want %s rows and a time", step, want)
 		}
+	}
+
+	stored := "SELECT COUNT(*) FROM " + view
+	line(d.exec(t, "EXPLAIN REWRITE %s", stored).ResultTable.Rows, "guard")
+	if step := line(d.exec(t, "EXPLAIN ANALYZE REWRITE %s", stored).ResultTable.Rows, "delegate"); step[3] != "1" {
+		t.Errorf("got %v, want one row", step)
 	}
 
 	// Pinot's types for no groups of a computed key depend on what it prunes.

@@ -138,12 +138,21 @@ func TestDatabaseHeader(t *testing.T) {
 	onBase := "SELECT SUM(CAST(amount AS DOUBLE)) FROM " + database + "." + base
 	d.wantSameRows(t, answers.Query{SQL: "SELECT SUM(total) FROM " + view, Header: header}, onBase)
 	d.wantSameRows(t, answers.Query{SQL: "SELECT SUM(total) FROM " + database + "." + view}, onBase)
+
+	// The table in a plain view's query is of the view's database, though the default one's has a view too.
+	d.build(t, shopDaily, base)
+	plain := unique("plain")
+	must(t, d.query(t, answers.Query{SQL: "CREATE VIEW " + plain + " AS SELECT amount FROM " + base, Header: header}).Err())
+	t.Cleanup(func() { d.exec(t, "DROP VIEW %s.%s", database, plain) })
+	d.wantSameRows(t, answers.Query{SQL: "SELECT SUM(CAST(amount AS DOUBLE)) FROM " + plain, Header: header}, onBase)
+
 	join := fmt.Sprintf("SELECT COUNT(*) FROM %s.%s a JOIN %s b ON a.city = b.city", database, view, base)
 	if reply := d.query(t, answers.Query{SQL: join, Header: header, Options: multiStageOption}); fmt.Sprint(reply.ResultTable.Rows) != "[[144]]" {
 		t.Errorf("a join in the database gave %s", reply.Body)
 	}
 	for _, query := range []answers.Query{
 		{SQL: "SELECT n FROM " + view}, {SQL: join, Options: multiStageOption}, {SQL: "DROP MATERIALIZED VIEW other." + view, Header: header},
+		{SQL: "SELECT COUNT(*) FROM " + database + "." + plain},
 	} {
 		if reply := d.query(t, query); reply.Err() == nil {
 			t.Errorf("%s gave %v", query.SQL, reply.ResultTable.Rows)

@@ -31,6 +31,18 @@ func TestEditionsHaveConsumingRows(t *testing.T) {
 	eventually(t, func() error { return s.countsAll(t, s.sql("#stacked"), events.name) })
 	must(t, s.countsAll(t, s.sql("#counts"), events.name))
 	must(t, sameObjects(objectsOf(s.query(t, answers.Query{SQL: s.sql("SELECT SUM(n) AS total FROM #manual")})), snapshot))
+
+	// A view that trails its inputs does not when the caller says so.
+	events.feed(t, streamRow(2501, day0+hour))
+	snapshot = c.ask(t, answers.Query{SQL: "SELECT COUNT(*) AS total FROM " + events.name})
+	must(t, sameObjects(objectsOf(s.query(t, answers.Query{SQL: s.sql("SET maxStalenessMs = 0; SELECT SUM(n) AS total FROM #stacked")})), snapshot))
+
+	// A pause makes a whole snapshot of a view that has stored only sealed rows.
+	s.run(t, "CREATE MATERIALIZED VIEW #paused "+fmt.Sprintf(counts, events.name))
+	eventually(t, func() error { return s.countsAll(t, s.sql("#paused"), events.name) })
+	s.run(t, "ALTER MATERIALIZED VIEW #paused PAUSE")
+	events.feed(t, streamRow(2502, day0+hour))
+	must(t, sameObjects(objectsOf(s.query(t, answers.Query{SQL: s.sql("SELECT SUM(n) AS total FROM #paused")})), snapshot))
 }
 
 func TestReadersCatchAViewUpOnAnyInstance(t *testing.T) {
@@ -84,6 +96,11 @@ func TestEditionHasBucketsThatAreHeldBack(t *testing.T) {
 		"AS SELECT DATETRUNC('DAY', ts) AS d, COUNT(*) AS n FROM %s GROUP BY d", shop.name)
 	d.awaitBuckets(t, view, 0, 0)
 	must(t, d.countsAll(t, view, shop.name))
+
+	// Nothing can complete a view that stores rows, so none of its buckets is held back.
+	rows := d.build(t, "PROPERTIES ('bufferTimePeriod' = '36500d') AS SELECT ts, "+
+		"COUNT(*) AS n, MODE(amount) AS usual FROM %s GROUP BY ts", shop.name)
+	must(t, d.countsAll(t, rows, shop.name))
 }
 
 func TestReadersNeverSeeOldAndNewBucketsTogether(t *testing.T) {

@@ -32,7 +32,7 @@ func (m *Monitor) Hear(inventory *Inventory) Hearing {
 
 // Unchanged reports whether a table is still as an inventory has it, within a scope, by a check
 // that begins now. Pinot records a change before any broker acts on it, so a query that ended before
-// this call saw the inventory's segments and no others.
+// this call saw no segment that is newer than the inventory. It may have seen older ones.
 func (m *Monitor) Unchanged(ctx context.Context, inventory *Inventory, scope Scope) bool {
 	w := m.watch(inventory.Table.Name)
 	scan := w.latestScan.Load()

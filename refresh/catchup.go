@@ -82,7 +82,7 @@ func (w *worker) confirm(ctx context.Context, view *catalog.Entry, d *demand) *c
 	return status.ConfirmedAt(timerange.At(need.Since))
 }
 
-// meet makes a pass for a demand, unless one that began since has done.
+// meet runs a pass for a demand, unless one that began after the demand has already caught up.
 func (w *worker) meet(ctx context.Context, d demand) (*catalog.Entry, error) {
 	if err := w.busy.Acquire(ctx, 1); err != nil {
 		return nil, err

@@ -87,9 +87,10 @@ func forced(jobs []job, status *freshness.Status, force timerange.Range) []job {
 
 func newestFirst(a, b job) int { return cmp.Compare(b.Range.Start, a.Range.Start) }
 
-// ripe leaves out the buckets that bufferTimePeriod still holds back.
+// ripe leaves out the buckets that bufferTimePeriod still holds back. It holds back none of
+// a view that stores rows, whose edition would lack them.
 func ripe(jobs []job, view *catalog.View, now time.Time) []job {
-	if view.Policy.Buffer == 0 {
+	if view.Policy.Buffer == 0 || !view.HasStates() {
 		return jobs
 	}
 	limit := timerange.At(now.Add(-view.Policy.Buffer))

@@ -87,8 +87,7 @@ func (q *prepared) tableScan(filter sql.Expr, guards ...plan.TableGuard) *plan.T
 
 // reading says which segments of the base table are read beside a bucket.
 type reading struct {
-	// open says that every segment is, which the bucket was not built from, be that one which
-	// Decant does not know yet.
+	// open has every segment read that the bucket was not built from, including unknown ones.
 	open bool
 	// named are read in any case.
 	named []string

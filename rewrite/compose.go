@@ -178,7 +178,15 @@ func (c *composition) restate(e sql.Expr) sql.Expr {
 		if aggregate.Is(e) && !c.view.Projection {
 			return c.overGroups(e.(*sql.Call))
 		}
-		return nil
+		if _, operation := e.(*sql.Operation); operation || c.multiStage || c.view.Projection {
+			return nil
+		}
+		// This engine cannot cast a measure to its declared type, and a function could tell 5 from 5.0.
+		restated := sql.MapChildren(e, c.restate)
+		if aggregates(restated) {
+			c.refuse("%v depends on the type in which the view stores a measure", e)
+		}
+		return restated
 	})
 }
 
@@ -214,7 +222,7 @@ func (c *composition) column(name *sql.Column) sql.Expr {
 	switch {
 	case key >= 0 && c.view.Keys[key].Type == column.Type && (plain || !c.multiStage):
 		return defined
-	case key < 0 && !c.multiStage && (column.Type.Numeric() || column.Type == pinot.Boolean):
+	case key < 0 && !c.multiStage && (column.Type.Numeric() && column.Type != pinot.Float || column.Type == pinot.Boolean):
 		return defined // after aggregation this engine computes in doubles, and the result is fitted to its type
 	}
 	spelling, castable := castTypes[column.Type]

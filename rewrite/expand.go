@@ -136,6 +136,11 @@ func ExpandPlain(ctx context.Context, request Request, snapshot *catalog.Snapsho
 	if err != nil || x.notBasic || request.Options.is(pinot.OptionMultiStage, "false") {
 		return request, false
 	}
+	for view := range x.views {
+		if request.Database == "" && view.Name.Database() != "" {
+			return request, false // its tables would be looked for in the default database
+		}
+	}
 	request.Select = expanded.query
 	request.Options = request.Options.with(pinot.OptionMultiStage, "true")
 	return request, true

@@ -39,16 +39,8 @@ func (a *assembly) recall(covered timerange.Set) *plan.Recall {
 		Otherwise: sync.OnceValue(a.lacking),
 	}
 
-	// Sealed segments that no bucket or extract accounts for are read by time, or else by name.
+	// Sealed segments that no bucket or extract accounts for are read by time.
 	var unheld timerange.Set
-	var sealed []sql.Expr
-	for _, c := range a.chosen {
-		for _, bucket := range c.buckets {
-			if len(bucket.Added) > 0 {
-				sealed = append(sealed, sql.Apply(sql.And, c.TimeFilter(c.ranges.Within(bucket.Range)), pinot.InSegments(freshness.Names(bucket.Added))))
-			}
-		}
-	}
 	for _, gap := range finest.asked.Minus(covered) {
 		rest := timerange.Set{gap}
 		buckets := finest.Overlapping(gap)
@@ -68,6 +60,7 @@ func (a *assembly) recall(covered timerange.Set) *plan.Recall {
 	if len(node.Edges) > maxEdgeExtracts || overlap(node.Edges, unheld) {
 		return nil
 	}
+	var sealed []sql.Expr
 	if len(unheld) > 0 {
 		sealed = append(sealed, finest.TimeFilter(unheld))
 	}
@@ -97,6 +90,13 @@ func (a *assembly) mayRecall(view *candidate) bool {
 	q := a.query
 	if view.Time == nil || view.Time.Key < 0 || q.table.Inventory.Table.Upsert() || q.program.Mode.Nulls || q.program.Query.Selection {
 		return false
+	}
+	// An added segment cannot be read by its name: a broker may still serve the ones that it replaced.
+	hasAdded := func(bucket *freshness.Bucket) bool { return len(bucket.Added) > 0 }
+	for _, c := range a.chosen {
+		if slices.ContainsFunc(c.buckets, hasAdded) {
+			return false
+		}
 	}
 	column := view.Time.Column
 	wholeMillis := column.Pattern != "" || time.Duration(column.Unit) >= time.Millisecond

@@ -53,3 +53,9 @@ func (o Options) Staleness(view *catalog.View) time.Duration {
 	}
 	return max(view.Policy.MaxStaleness, freshness.Recent)
 }
+
+// BoundsStaleness reports whether the caller has said how old an answer may be.
+func (o Options) BoundsStaleness() bool {
+	_, given := o.maxStaleness()
+	return given
+}

@@ -18,20 +18,20 @@ import (
 // which every change is in the edition's rows.
 //
 // That holds for a snapshot, which its user asked for by a schedule or a pause. It holds for a view
-// that no plan can complete, which trails its inputs. And it holds if nothing is known to be missing.
+// that may trail its inputs. And it holds if nothing is known to be missing.
 func (r *Reader) Ready(ctx context.Context, read *Read, view *catalog.Entry) (asOf timerange.Instant, ready bool) {
 	edition := view.Edition()
 	if edition == nil || !edition.Live && !r.Monitor.SealedRowsOnly(ctx, view.View) {
 		return 0, false
 	}
-	if !r.live(view) {
+	if !r.Upkeep.Follows(view.View) || r.mayTrail(read, view) {
 		return edition.AsOf, true
 	}
 	oldest := read.Request.Now.Add(-read.Request.Options.Staleness(view.View))
 	if !edition.AsOf.Time().Before(oldest) {
 		return edition.AsOf, true
 	}
-	if !r.holdsEverything(view) {
+	if !view.ShowsGroups() || !r.holdsEverything(view) {
 		return 0, false
 	}
 	// The check may find a change, so the view is compared again after it.
@@ -39,9 +39,16 @@ func (r *Reader) Ready(ctx context.Context, read *Read, view *catalog.Entry) (as
 	return timerange.At(oldest), err == nil && r.holdsEverything(view)
 }
 
-// live reports whether a read of the view must show every row that its table has.
-func (r *Reader) live(view *catalog.Entry) bool {
-	return view.ShowsGroups() && r.Upkeep.Follows(view.View) && !view.Policy.Paused
+// mayTrail reports whether a view may be read some seconds behind its inputs. That is so if no plan
+// can complete it, the caller has set no bound, and nothing is holding up its upkeep.
+func (r *Reader) mayTrail(read *Read, view *catalog.Entry) bool {
+	if view.ShowsGroups() || read.Request.Options.BoundsStaleness() {
+		return false
+	}
+	heldUp := func(view *catalog.Entry) bool {
+		return !view.Plain && r.Upkeep.Follows(view.View) && (view.GapError() != nil || r.Monitor.Status(view).Problem != nil)
+	}
+	return !heldUp(view) && !slices.ContainsFunc(read.Snapshot.Upstream(view.View), heldUp)
 }
 
 // holdsEverything reports whether the view's edition has the rows of all the segments that are known.
@@ -67,14 +74,14 @@ func (r *Reader) edition(ctx context.Context, read *Read, view *catalog.Entry) (
 	if asOf, ready := r.Ready(ctx, read, view); ready {
 		return view, asOf, nil
 	}
-	if !r.live(view) {
+	if !r.Upkeep.Follows(view.View) {
 		return nil, 0, refusal.Invalid.Errorf("view %[1]s lacks the rows that were still consuming at its last refresh; REFRESH MATERIALIZED VIEW %[1]s takes them in", view.Name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(read.Request.Options.Timeout(), catchUpPatience))
 	defer cancel()
 	current, err := r.Upkeep.CatchUp(ctx, view.ID)
 	if err != nil {
-		return nil, 0, fmt.Errorf("view %s cannot be brought up to date with its table now: %w; to accept older rows, set maxStalenessMs", view.Name, err)
+		return nil, 0, fmt.Errorf("view %s cannot be brought up to date with its inputs now: %w; to accept older rows, set maxStalenessMs", view.Name, err)
 	}
 	if err := current.Broken(); err != nil {
 		return nil, 0, invalid(err)

@@ -97,10 +97,7 @@ func (x *Executor) dispatch(ctx context.Context, request statement.Request, pars
 	case *sql.AlterView:
 		return x.alter(ctx, request, s.Name, func(view *catalog.View) error { return define.AlterProperties(view, s.Properties) })
 	case *sql.PauseView:
-		return x.alter(ctx, request, s.Name, func(view *catalog.View) error {
-			view.Policy.Paused = !s.Resume
-			return nil
-		})
+		return x.pause(ctx, request, s)
 	case *sql.RefreshView:
 		return x.refresh(ctx, request, s)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 	"time"
+	"weak"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -30,8 +31,9 @@ type extracts struct {
 type extractKey struct {
 	view catalog.ID
 	// An edge is of one build of a bucket. A tail is of one inventory, which names its segments.
+	// The pointer is weak, since a stream's every commit leaves a large inventory behind.
 	bucket    catalog.ID
-	inventory *freshness.Inventory
+	inventory weak.Pointer[freshness.Inventory]
 	time      timerange.Range
 	byInstant bool
 }
@@ -77,7 +79,7 @@ func (x *extracts) drop(entry *extractEntry) {
 
 func (w wantedExtract) key() extractKey {
 	if w.Bucket == nil {
-		return extractKey{view: w.view.ID, inventory: w.inventory}
+		return extractKey{view: w.view.ID, inventory: weak.Make(w.inventory)}
 	}
 	return extractKey{view: w.view.ID, bucket: w.Bucket.ID, time: w.Range, byInstant: w.ByInstant}
 }

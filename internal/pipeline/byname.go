@@ -10,6 +10,9 @@ import (
 	"decant/rewrite"
 )
 
+// errEditionIsCurrent is why a read makes no plan when the stored rows are all that it needs.
+var errEditionIsCurrent = errors.New("the view needs nothing from its base table")
+
 // viewsNamed finds the views, plain or not, that a query names.
 func viewsNamed(snapshot *catalog.Snapshot, q *Query) (views []*catalog.Entry) {
 	for _, name := range q.Tables {
@@ -34,14 +37,14 @@ func (p *Pipeline) answerByName(ctx context.Context, q *Query, snapshot *catalog
 	if unplanned == nil {
 		unplanned = p.planByName(ctx, q, read, answer, run)
 	}
-	if unplanned == nil {
-		return nil
+	if unplanned == nil || cancelled(unplanned) != nil {
+		return unplanned
 	}
 	answer.Plan = nil
 	answer.Composed = nil
 	answer.unplanned = unplanned
 	if answer.explainsOnly {
-		return nil
+		return p.explainStored(ctx, read, answer)
 	}
 
 	delegate, err := p.Views.Plan(ctx, read)
@@ -71,7 +74,7 @@ func (p *Pipeline) planByName(ctx context.Context, q *Query, read *byname.Read, 
 		return p.rewrite(ctx, q, request, answer, run)
 	}
 	if _, ready := p.Views.Ready(ctx, read, view); ready {
-		return errors.New("the view needs nothing from its base table")
+		return errEditionIsCurrent
 	}
 
 	decision := p.confirmed(ctx, request, func() *rewrite.Decision { return rewrite.DecideByName(ctx, request, view.View, p.Monitor.Table) })

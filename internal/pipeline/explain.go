@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"decant/internal/byname"
 	"decant/internal/pinot"
 	"decant/internal/plan"
 	"decant/internal/reason"
@@ -31,7 +32,8 @@ func (p *Pipeline) Explain(ctx context.Context, q *Query, analyze bool, visible 
 		return nil, answer.Failure
 	case len(answer.Named) > 0 && answer.Plan == nil:
 		detail := fmt.Sprintf("Pinot runs the query on its views' stored rows, since no plan serves it: %v", answer.unplanned)
-		return []plan.Step{{Kind: string(plan.ByName), Subject: string(answer.Named[0].Name), Detail: detail}}, nil
+		first := plan.Step{Kind: string(plan.ByName), Subject: string(answer.Named[0].Name), Detail: detail}
+		return append([]plan.Step{first}, answer.storedSteps...), nil
 	}
 	verdicts := slices.DeleteFunc(answer.verdicts, func(verdict rewrite.Verdict) bool { return !visible(verdict.View) })
 	decision := &rewrite.Decision{Plan: answer.Plan, Miss: answer.Miss, Verdicts: verdicts}
@@ -51,4 +53,14 @@ func (p *Pipeline) rehearse(_ context.Context, q *Query, _ *Answer) error {
 		return pinot.ErrGroupsLost
 	}
 	return nil
+}
+
+// explainStored lists the steps of a read of stored rows. If the answer is measured, it takes them too.
+func (p *Pipeline) explainStored(ctx context.Context, read *byname.Read, answer *Answer) (err error) {
+	if answer.measures == nil {
+		answer.storedSteps, err = p.Views.Explain(ctx, read)
+	} else {
+		answer.storedSteps, err = p.Views.Analyze(ctx, read)
+	}
+	return err
 }

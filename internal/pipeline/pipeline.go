@@ -73,7 +73,8 @@ type Answer struct {
 
 	// The rest is for EXPLAIN. Nothing is measured while measures is nil.
 	explainsOnly bool
-	unplanned    error // why a query that names views has no Plan
+	unplanned    error       // why a query that names views has no Plan
+	storedSteps  []plan.Step // what is done for it in the place of one
 	verdicts     []rewrite.Verdict
 	measures     map[plan.Node]plan.Measure
 }
@@ -85,7 +86,7 @@ func (p *Pipeline) Answer(ctx context.Context, q *Query) *Answer {
 	return answer
 }
 
-// runner takes the last step with a plan that may be run.
+// runner runs an answer's plan. EXPLAIN passes one that does not.
 type runner func(ctx context.Context, q *Query, answer *Answer) error
 
 func (p *Pipeline) answer(ctx context.Context, q *Query, answer *Answer, run runner) {
@@ -100,20 +101,28 @@ func (p *Pipeline) answer(ctx context.Context, q *Query, answer *Answer, run run
 		}
 		return p.rewrite(ctx, q, q.Request, answer, run)
 	})
-	exception, fromPinot := errors.AsType[*pinot.QueryError](err)
 	switch {
 	case err == nil:
 	case len(answer.Named) > 0 && refusal.KindOf(err) == refusal.Failed:
 		answer.Failure = refusal.Unavailable.Errorf("%v", err)
 	case len(answer.Named) > 0:
 		answer.Failure = err
-	case fromPinot && exception.Code == pinot.CodeCancelled:
-		answer.Failure = exception // running the original would undo the cancellation
+	case cancelled(err) != nil:
+		answer.Failure = cancelled(err)
 	case errors.Is(err, panics.ErrPanic):
 		answer.Miss = reason.Of(err, reason.InternalError)
 	default:
 		answer.Miss = reason.Of(err, reason.QueryFailed)
 	}
+}
+
+// cancelled gives Pinot's error if someone has cancelled a plan's query, and otherwise nil.
+// Answering in another way would undo that.
+func cancelled(err error) error {
+	if exception, ok := errors.AsType[*pinot.QueryError](err); ok && exception.Code == pinot.CodeCancelled {
+		return exception
+	}
+	return nil
 }
 
 // rewrite answers a query of a base table. It checks the caller's rights first, since
@@ -139,6 +148,7 @@ func (p *Pipeline) rewrite(ctx context.Context, q *Query, request rewrite.Reques
 	case decision.Plan == nil:
 		return decision.Miss
 	case rights != nil:
+		// The table is empty or the check failed. EXPLAIN still gets the verdicts, but no plan runs.
 		return rights
 	}
 	answer.Plan = decision.Plan

@@ -58,7 +58,7 @@ type Reply struct {
 
 // Describe gives the query, and the views whose parts must be served.
 func (d *Delegate) Describe() []Step {
-	steps := []Step{{Kind: "delegate"}, {Kind: "query", Subject: string(d.Tables[0]), Detail: d.SQL}}
+	steps := []Step{{Kind: "delegate"}, {Kind: "query", Detail: d.SQL}}
 	for _, view := range d.Views {
 		steps = append(steps, guard(string(view.Name), "the broker serves every part, before the query and after it"))
 	}
@@ -127,7 +127,7 @@ func (d *Delegate) openOn(ctx context.Context, call Call, broker *pinot.Client) 
 func (d *Delegate) checkParts(ctx context.Context, call Call, broker *pinot.Client) error {
 	isMarker := sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(int64(catalog.MarkerRow)))
 	for _, view := range d.Views {
-		parts := catalog.PartNames(view.Edition().Buckets...)
+		parts := view.Edition().PartNames()
 		if len(parts) == 0 {
 			continue
 		}
