@@ -9,9 +9,6 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/pinot"
-	"decant/internal/quirk"
-	"decant/internal/reason"
-	"decant/internal/rel"
 	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
 )
@@ -47,22 +44,6 @@ func CheckCore(ctx context.Context, core *sql.Select, view *catalog.View, table 
 	return nil
 }
 
-// OverCore gives a view that stores rows, whose query is a view's Finish over some of its stored groups.
-func OverCore(view *catalog.View, core *catalog.Edition) (*catalog.View, error) {
-	finish, err := sql.ParseDefinition(view.Finish.Query)
-	if err != nil {
-		return nil, err
-	}
-	groups := &sql.Select{From: view.Storage.Table.With(pinot.Offline).Source(), Where: core.CurrentRows()}
-	for _, column := range view.Finish.Core {
-		groups.Items = append(groups.Items, sql.SelectItem{Expr: view.StoredValue(column.Name, core.Parts()...), Alias: sql.Quote(column.Name)})
-	}
-	outer := view.AsShown()
-	outer.Query = rel.WithCore(finish.Query, catalog.CoreName, groups).String()
-	outer.WholeInputs = []pinot.TableName{view.Storage.Table}
-	return outer, nil
-}
-
 // sameClock reports whether e is the view's time key, and both engines read it as the same steps of time.
 func (t *translator) sameClock(e sql.Expr) bool {
 	time := t.view.Time
@@ -72,14 +53,4 @@ func (t *translator) sameClock(e sql.Expr) bool {
 	single, okSingle := time.Column.Clock(e, timeexpr.Dialect{Zone: t.dialect.Zone})
 	multi, okMulti := time.Column.Clock(e, t.dialect)
 	return okSingle && okMulti && reflect.DeepEqual(single, multi)
-}
-
-// checkFinishedStorage refuses a view whose storage declares nullable columns, for the sake
-// of its finish, while the base table does not. The multi-stage engine plans by that.
-func (t *translator) checkFinishedStorage() error {
-	finish := t.view.Finish
-	if finish != nil && !finish.BaseDeclaresNulls && t.has(quirk.CountsUndeclaredNulls) && t.keepsNulls() {
-		return reason.NullHandling.Errorf("the multi-stage engine would see nulls in view %s that it does not see in the table", t.view.Name)
-	}
-	return nil
 }

@@ -14,4 +14,11 @@
 //
 // Views take their ranges cheapest first. What is left, and whatever has been added
 // to a bucket since it was built, is read from the base table.
+//
+// The package also writes the queries that read views by name, and it lends two things to others:
+//
+//   - Definition writes the queries with which a build reads and proves the rows of a view that
+//     stores rows. A definition may name views, and must expand them just as a read by name does.
+//   - CheckCore tells CREATE whether both engines give a view the same groups. Matching asks the
+//     same of each multi-stage query, so one set of rules answers both.
 package rewrite

@@ -219,3 +219,13 @@ func (t *translator) sameInBothEngines(e sql.Expr, aggregated bool) bool {
 		return true
 	}) == nil
 }
+
+// checkFinishedStorage refuses a view whose storage declares nullable columns, for the sake
+// of its finish, while the base table does not. The multi-stage engine plans by that.
+func (t *translator) checkFinishedStorage() error {
+	finish := t.view.Finish
+	if finish != nil && !finish.BaseDeclaresNulls && t.has(quirk.CountsUndeclaredNulls) && t.keepsNulls() {
+		return reason.NullHandling.Errorf("the multi-stage engine would see nulls in view %s that it does not see in the table", t.view.Name)
+	}
+	return nil
+}

@@ -8,7 +8,6 @@ import (
 	"decant/freshness"
 	"decant/internal/pinot"
 	"decant/internal/timerange"
-	"decant/rewrite"
 )
 
 // A view with a Finish shows what an outer query makes of all its groups. Pinot runs that query
@@ -21,7 +20,7 @@ func (b *Builder) Finish(ctx context.Context, status *freshness.Status, last, co
 	if last != nil && last.Buckets[0].Stamp == stamp && !last.Buckets[0].Lost {
 		return last.Buckets[0], nil
 	}
-	outer, err := rewrite.OverCore(status.View, core)
+	outer, err := overCore(status.View, core)
 	if err != nil {
 		return nil, err
 	}
