@@ -1,6 +1,7 @@
 package advisor
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -96,5 +97,26 @@ func TestNeedsShareAViewOnlyWhileThatSavesMore(t *testing.T) {
 		if !slices.Equal(got, test.want) {
 			t.Errorf("with a density of %v for both keys: got %v, want %v", test.densityOfBoth, got, test.want)
 		}
+	}
+}
+
+func TestTheTablesThatMissMostAreStudiedFirst(t *testing.T) {
+	shape := func(table pinot.TableName, missed int64, view pinot.TableName) traffic.Shape {
+		return traffic.Shape{Specimen: "a query", Tables: []pinot.TableName{table}, Count: 100, Missed: missed, View: view}
+	}
+	var got []string
+	for _, missed := range byTable([]traffic.Shape{
+		shape("once", 70, ""),
+		shape("twice", 50, ""),
+		shape("TWICE_OFFLINE", 40, ""),
+		shape("mostly_served", 49, "v"),
+		shape("mostly_missed", 60, "v"),
+		{Tables: []pinot.TableName{"no_view_could_answer"}, Count: 100, Missed: 100},
+	}) {
+		got = append(got, fmt.Sprint(missed.table, " ", missed.count))
+	}
+	want := []string{"twice 90", "once 70", "mostly_missed 60"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
