@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"cmp"
 	"slices"
 
 	"decant/freshness"
@@ -28,33 +27,6 @@ type assembly struct {
 	edgesApart bool
 	// beside says that some bucket is read together with segments of the base table.
 	beside bool
-}
-
-// assemble makes the plan: the chosen views, plus the rows that they lack.
-func (q *prepared) assemble(chosen []*candidate) *plan.Plan {
-	a := &assembly{query: q, chosen: chosen}
-	merged := &plan.Merge{Program: q.program}
-	var covered timerange.Set
-	for _, c := range chosen {
-		merged.Sources = append(merged.Sources, q.viewScan(c))
-		a.addView(c)
-		covered = covered.Union(c.ranges)
-	}
-	a.addRest(chosen[0], covered)
-	slices.SortFunc(a.pieces, func(x, y plan.Piece) int { return cmp.Compare(x.Range.Start, y.Range.Start) })
-
-	if a.beside || len(a.gaps) > 0 {
-		if recall := a.recall(covered); recall != nil {
-			merged.Sources = append(merged.Sources, recall)
-		} else {
-			merged.Sources = append(merged.Sources, a.lacking())
-		}
-	}
-	need := q.need(chosen)
-	return &plan.Plan{
-		Root: q.finish(merged), Table: q.name, Pieces: a.pieces, MaxGroups: q.maxGroups(), BaseOptions: q.baseOptions(),
-		Inventory: q.table.Inventory, Settings: q.table.Settings, Need: need, Checked: q.table.CheckedFor(need.Scope),
-	}
 }
 
 func (q *prepared) baseOptions() pinot.Options { return q.program.Options(q.Options.forBase()) }

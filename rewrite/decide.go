@@ -9,6 +9,7 @@ import (
 
 	"decant/freshness"
 	"decant/internal/pinot"
+	"decant/internal/plan"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/sql"
@@ -123,6 +124,33 @@ func choose(candidates []*candidate) []*candidate {
 		covered = covered.Union(c.ranges)
 	}
 	return chosen
+}
+
+// assemble makes the plan: the chosen views, plus the rows that they lack.
+func (q *prepared) assemble(chosen []*candidate) *plan.Plan {
+	a := &assembly{query: q, chosen: chosen}
+	merged := &plan.Merge{Program: q.program}
+	var covered timerange.Set
+	for _, c := range chosen {
+		merged.Sources = append(merged.Sources, q.viewScan(c))
+		a.addView(c)
+		covered = covered.Union(c.ranges)
+	}
+	a.addRest(chosen[0], covered)
+	slices.SortFunc(a.pieces, func(x, y plan.Piece) int { return cmp.Compare(x.Range.Start, y.Range.Start) })
+
+	if a.beside || len(a.gaps) > 0 {
+		if recall := a.recall(covered); recall != nil {
+			merged.Sources = append(merged.Sources, recall)
+		} else {
+			merged.Sources = append(merged.Sources, a.lacking())
+		}
+	}
+	need := q.need(chosen)
+	return &plan.Plan{
+		Root: q.finish(merged), Table: q.name, Pieces: a.pieces, MaxGroups: q.maxGroups(), BaseOptions: q.baseOptions(),
+		Inventory: q.table.Inventory, Settings: q.table.Settings, Need: need, Checked: q.table.CheckedFor(need.Scope),
+	}
 }
 
 // settle gives the views that matched and were passed over their reason. If none
