@@ -96,6 +96,6 @@ func TestADelegateLendsRightsOnlyForWhatTheCallerMayRead(t *testing.T) {
 }
 
 func TestADelegateShowsItsQueryAndItsViews(t *testing.T) {
-	const want = "delegate\n  query storage: the query\n  guard v: the broker serves every part, before the query and after it\n"
+	const want = "delegate\n  query: the query\n  guard v: the broker serves every part, before the query and after it\n"
 	expect(t, "steps", Print(Steps(storedRead(t), nil)), want)
 }
