@@ -127,7 +127,8 @@ func TestReopenedCatalogHoldsEverything(t *testing.T) {
 		view, lease := leased(t, first)
 		// Their pages sort in another order than their times, two share one, and one exceeds a znode.
 		buckets := []*Bucket{newBucket(-5, 1), newBucket(150, 150_000), newBucket(165, 2), newBucket(167, 1)}
-		for _, bucket := range []*Bucket{newBucket(165, 1), newBucket(166, 1), newBucket(200, 1), buckets[2], buckets[0], buckets[3], buckets[1]} {
+		want(t, lease.Publish(ctx, newBucket(165, 1), newBucket(166, 1), newBucket(200, 1), buckets[0], buckets[3]), nil)
+		for _, bucket := range []*Bucket{buckets[2], buckets[1]} {
 			want(t, lease.Publish(ctx, bucket), nil)
 		}
 		want(t, lease.Withdraw(ctx, week(166)), nil)

@@ -22,22 +22,34 @@ func (l *Lease) change(ctx context.Context, edit func(Entry) (*Entry, []kv.Write
 	})
 }
 
-// Publish makes a bucket the one that rewritten queries read for its range.
-func (l *Lease) Publish(ctx context.Context, bucket *Bucket) error {
-	return l.setBucket(ctx, bucket.Range.Start, bucket)
+// Publish makes each of some buckets the one that rewritten queries read for its range, in one commit.
+func (l *Lease) Publish(ctx context.Context, buckets ...*Bucket) error {
+	byStart := map[timerange.Instant]*Bucket{}
+	for _, bucket := range buckets {
+		byStart[bucket.Range.Start] = bucket
+	}
+	return l.setBuckets(ctx, byStart)
 }
 
 // Withdraw leaves a bucket's range unbuilt.
 func (l *Lease) Withdraw(ctx context.Context, r timerange.Range) error {
-	return l.setBucket(ctx, r.Start, nil)
+	return l.setBuckets(ctx, map[timerange.Instant]*Bucket{r.Start: nil})
 }
 
-func (l *Lease) setBucket(ctx context.Context, start timerange.Instant, bucket *Bucket) error {
+// setBuckets puts buckets at their starts, where a nil one is none.
+func (l *Lease) setBuckets(ctx context.Context, byStart map[timerange.Instant]*Bucket) error {
 	view := l.catalog.Snapshot().View(l.view)
 	if view == nil {
 		return ErrNotFound
 	}
-	if err := l.catalog.recordReplaced(ctx, l.view, []*Bucket{view.bucketAt(start)}, []*Bucket{bucket}); err != nil {
+	var old, next []*Bucket
+	pages := map[int64]timerange.Instant{} // a time in each page that changes
+	for start, bucket := range byStart {
+		old = append(old, view.bucketAt(start))
+		next = append(next, bucket)
+		pages[view.pageOf(start)] = start
+	}
+	if err := l.catalog.recordReplaced(ctx, l.view, old, next); err != nil {
 		return err
 	}
 	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
@@ -47,9 +59,14 @@ func (l *Lease) setBucket(ctx context.Context, start timerange.Instant, bucket *
 			e.edition.Kept = e.Buckets
 			writes = append(writes, e.edition.write(e.ID))
 		}
-		e.Buckets = withBucket(e.Buckets, start, bucket)
-		e.Gaps = e.withoutGaps(func(gap Gap) bool { return gap.Range.Start == start })
-		return &e, append(writes, e.writePage(start))
+		for start, bucket := range byStart {
+			e.Buckets = withBucket(e.Buckets, start, bucket)
+			e.Gaps = e.withoutGaps(func(gap Gap) bool { return gap.Range.Start == start })
+		}
+		for _, start := range pages {
+			writes = append(writes, e.writePage(start))
+		}
+		return &e, writes
 	})
 }
 

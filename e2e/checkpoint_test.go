@@ -117,7 +117,8 @@ const unconfirmed = "SET maxStalenessMs = 30000; "
 // readsGroups reports whether a request asks for the groups of a table, as builds
 // and the base queries of plans do. Counts and probes do not.
 func (r passage) readsGroups(table string) bool {
-	return strings.Contains(r.sql, table) && strings.Contains(r.sql, "$segmentName") && strings.Contains(r.sql, "GROUP BY")
+	countsByBucket := strings.Contains(r.sql, "decant_rows")
+	return strings.Contains(r.sql, table) && strings.Contains(r.sql, "$segmentName") && strings.Contains(r.sql, "GROUP BY") && !countsByBucket
 }
 
 // groupedRows is how many of a table's rows were read to make groups.

@@ -17,6 +17,7 @@ import (
 // streamSpec describes a table that is fed by Kafka. Its columns are id, kind,
 // amount, version, deleted and ts.
 type streamSpec struct {
+	nulls       bool // whether the table records which values are null
 	segmentRows int
 	partitions  int32 // 1 by default
 	hybrid      bool
@@ -40,6 +41,9 @@ func (c *cluster) newStream(t testing.TB, spec streamSpec) *stream {
 		config["tableType"] = "REALTIME"
 		config["segmentsConfig"].(object)["replicasPerPartition"] = "1"
 		config["tableIndexConfig"] = object{"streamConfigs": topic.StreamConfigs(c.release, spec.segmentRows)}
+		if spec.nulls {
+			config["tableIndexConfig"].(object)["nullHandlingEnabled"] = true
+		}
 		if spec.keyed != nil {
 			schema["primaryKeyColumns"] = []string{"id"}
 			config["routing"] = object{"instanceSelectorType": "strictReplicaGroup"}

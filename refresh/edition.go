@@ -50,7 +50,7 @@ func (w *worker) completeEdition(ctx context.Context, p *pass) ([]*catalog.Bucke
 	case !mayLackRows(p.status, w.jobs, p.started):
 		p.intake.Live = true
 		p.intake.Position = catalog.Position{Content: p.status.Content()}
-		return nil, nil
+		return nil, w.checkStoodStill(ctx, p)
 	case !p.intake.Live:
 		return nil, nil
 	case p.positionErr != nil:
@@ -71,14 +71,23 @@ func (w *worker) storeExtras(ctx context.Context, p *pass) ([]*catalog.Bucket, e
 		return nil, catalog.ErrNotFound
 	}
 	// The pass's own inventory keeps a later change of the table out of the edition.
-	live, err := w.live.Buckets(ctx, freshness.Compare(view, p.status.Inventory, nil))
+	status := freshness.Compare(view, p.status.Inventory, nil)
+	live, err := w.live.Buckets(ctx, status)
 	if err != nil {
 		return nil, err
 	}
-	lacking := slices.DeleteFunc(live, func(b *build.LiveBucket) bool { return b.Covered })
+	if movesKeys(status) {
+		return w.storeOneMoment(ctx, p, status, live)
+	}
+	return w.storeEach(ctx, p, view, live)
+}
+
+// storeEach reads and stores, one by one, the live buckets that are not covered.
+func (w *worker) storeEach(ctx context.Context, p *pass, view *catalog.Entry, live []*build.LiveBucket) ([]*catalog.Bucket, error) {
+	lacking := slices.DeleteFunc(slices.Clone(live), func(b *build.LiveBucket) bool { return b.Covered })
 	extras := make([]*catalog.Bucket, len(lacking))
 	failures := make([]error, len(lacking))
-	err = w.inSlots(ctx, p, len(lacking), func(i int) {
+	err := w.inSlots(ctx, p, len(lacking), func(i int) {
 		extras[i] = reusableExtra(view, lacking[i])
 		if extras[i] != nil {
 			return

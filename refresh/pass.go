@@ -153,7 +153,20 @@ func (w *worker) statusIn(table *freshness.Table, err error) (*freshness.Status,
 func (w *worker) runJobs(ctx context.Context, p *pass, jobs []job) error {
 	w.progress.begin(len(jobs))
 	defer w.progress.begin(0)
-	return w.inSlots(ctx, p, len(jobs), func(i int) { w.attempt(ctx, p, jobs[i]) })
+	builds := intoRuns(jobs, func(j job) (weight, bool) { return w.weightInRun(p, j) })
+	failedRuns := make([][]job, len(builds))
+	err := w.inSlots(ctx, p, len(builds), func(i int) {
+		if len(builds[i]) == 1 {
+			w.attempt(ctx, p, builds[i][0])
+		} else if !w.attemptRun(ctx, p, builds[i]) {
+			failedRuns[i] = builds[i]
+		}
+	})
+	if err != nil {
+		return err
+	}
+	alone := slices.Concat(failedRuns...)
+	return w.inSlots(ctx, p, len(alone), func(i int) { w.attempt(ctx, p, alone[i]) })
 }
 
 // inSlots runs some number of builds in their order, as many at a time as the view and the instance allow.

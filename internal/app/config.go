@@ -37,7 +37,7 @@ type Config struct {
 	DiscoverZK         bool          `name:"discover-zk" default:"true" help:"Without --zk, watch for changes in the ZooKeeper that the controller names. With --discover-zk=false, or if it is out of reach, the controller is asked."`
 	Debounce           time.Duration `default:"5s" help:"How long a table must be quiet before its buckets are rebuilt."`
 	RefreshCron        string        `placeholder:"SPEC" help:"When to refresh the views that name no schedule, in UTC, such as \"0 * * * *\". By default, whenever segments change."`
-	RefreshConcurrency int           `default:"2" help:"The most buckets that are built at once."`
+	RefreshConcurrency int           `default:"2" help:"The most buckets, or runs of small ones, that are built at once."`
 	BuildTimeout       time.Duration `default:"10m" help:"The longest that one bucket's build may take."`
 	PartGrace          time.Duration `default:"1m" help:"How long a replaced part is kept for queries under way."`
 

@@ -80,6 +80,18 @@ func (a *attempt) checkUnchanged(ctx context.Context) error {
 	return checkStillListed(a.source.segments, table.Inventory)
 }
 
+// checkListed keeps rows of a new upload of a sealed segment from being stored under the old one's Stamp.
+func (a *attempt) checkListed(ctx context.Context, sealed []freshness.Segment) error {
+	if len(sealed) == 0 {
+		return nil
+	}
+	table, err := a.monitor.CheckAfter(ctx, a.status.Base, a.source.lastRead)
+	if err != nil {
+		return pinot.Unsettled("cannot check it after the build: %v", err)
+	}
+	return checkStillListed(sealed, table.Inventory)
+}
+
 // checkStillListed fails unless a later inventory has the same uploads of some segments.
 func checkStillListed(segments []freshness.Segment, later *freshness.Inventory) error {
 	listed := loadedKeys(later)

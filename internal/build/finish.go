@@ -144,11 +144,12 @@ type askedGroup struct {
 // without a HAVING. Its limit is above the number of groups, so Pinot trims none before that.
 func (r *groupReader) askOutputs(ctx context.Context, b *batch, having sql.Expr) (map[groupKey]askedGroup, error) {
 	q := r.program.Query
-	segments := freshness.Names(r.source.segments)
+	segments := r.source.rows()
 	if len(r.old.Parts) > 0 {
-		segments = append(segments, freshness.Names(r.status.Sources(r.span))...)
+		segments = pinot.InSegments(freshness.Names(slices.Concat(r.source.segments, r.status.Sources(r.span))))
 	}
-	where := sql.Apply(sql.And, r.status.TimeFilter(timerange.Set{b.slice.time}), pinot.InSegments(segments), r.baseFilter(b))
+	r.queries++
+	where := sql.Apply(sql.And, r.status.TimeFilter(timerange.Set{b.slice.time}), segments, r.baseFilter(b))
 	definition := &sql.Select{From: r.status.Base.Source(), Where: where, GroupBy: q.Keys, Having: having, Limit: new(r.limit + 1)}
 	for i, e := range slices.Concat(q.Keys, []sql.Expr{sql.Fn("COUNT", &sql.Star{})}, q.Shown()) {
 		definition.Items = append(definition.Items, merge.Aliased(e, i))

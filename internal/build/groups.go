@@ -42,6 +42,9 @@ type groupReader struct {
 	release  pinot.Release
 	zone     pinot.Zone
 	matched  int64 // the base table's rows in the groups so far
+	queries  int   // that have asked the base table for groups so far
+	// inline keeps the aggregates' filters as FILTER clauses, so that they need no queries of their own.
+	inline bool
 }
 
 // groupWriter takes the groups that are read.
@@ -115,7 +118,7 @@ func (r *groupReader) allowForStoredSketches(ctx context.Context) {
 		}
 		sample := &sql.Select{
 			Items: []sql.SelectItem{{Expr: state.Read(state.Arg)[0]}}, From: r.status.Base.Source(),
-			Where: sql.Apply(sql.And, pinot.InSegments(freshness.Names(r.source.segments)), pinot.FirstRows),
+			Where: sql.Apply(sql.And, r.source.rows(), pinot.FirstRows),
 		}
 		rows, err := r.source.broker.Select(ctx, pinot.Query{Table: r.status.Base, SQL: sample.String(), Options: r.source.options})
 		if err == nil && len(rows) > 0 { // the read reports any fault that matters
@@ -173,15 +176,20 @@ type batch struct {
 	passing map[groupKey]askedGroup
 }
 
+// newBatch starts a batch for the rows in which, of some keys, just nulls are null.
+func (r *groupReader) newBatch(s slice, keys, nulls []int) *batch {
+	inBase, _ := r.nullFilters(keys, nulls)
+	return &batch{slice: s, nulls: nulls, nullsInBase: inBase}
+}
+
 // fetchBatches reads a slice once for each combination of null keys.
 func (r *groupReader) fetchBatches(ctx context.Context, s slice) ([]*batch, error) {
 	var batches []*batch
 	held := 0
 	for _, nulls := range r.patterns {
-		b := &batch{slice: s, nulls: nulls}
-		b.nullsInBase, _ = r.nullFilters(r.nullable, nulls)
+		b := r.newBatch(s, r.nullable, nulls)
 		var err error
-		b.groups, err = r.fetch(ctx, b)
+		b.groups, err = r.fetch(ctx, r.program, b)
 		if err != nil {
 			return nil, err
 		}
@@ -200,19 +208,20 @@ func (r *groupReader) baseFilter(b *batch) sql.Expr {
 }
 
 // fetch runs the plan for a batch: the old parts, if there are any, plus the segments that they lack.
-func (r *groupReader) fetch(ctx context.Context, b *batch) (*merge.Groups, error) {
-	options := r.program.Options(r.source.options)
+func (r *groupReader) fetch(ctx context.Context, program *merge.Program, b *batch) (*merge.Groups, error) {
+	options := program.Options(r.source.options)
 	binary := slices.ContainsFunc(r.status.Keys, func(key catalog.Key) bool { return key.Type == pinot.Bytes })
 	padded := binary && r.release.Has(quirk.DropsEmptyBytesGroups)
-	node := &plan.Merge{Program: r.program}
+	node := &plan.Merge{Program: program}
 	if len(r.old.Parts) > 0 {
 		node.Sources = append(node.Sources, &plan.ViewScan{
-			View: r.status.View, Parts: r.old.Parts, Span: r.span, Program: r.program,
+			View: r.status.View, Parts: r.old.Parts, Span: r.span, Program: program,
 			Source: r.oldParts(b.slice, b.nulls), MaxGroups: r.limit, Options: options, Padded: padded,
 		})
 	}
 	where := sql.Apply(sql.And, r.source.filter(b.slice.time), r.baseFilter(b))
-	legs := r.program.Legs(r.program.FromRows(r.status.Base, where, false), r.limit)
+	legs := program.Legs(program.FromRows(r.status.Base, where, r.inline), r.limit)
+	r.queries += len(legs)
 	if padded {
 		for _, leg := range legs {
 			leg.Pad()

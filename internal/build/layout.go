@@ -132,6 +132,16 @@ func (l *layout) row(v *values) storage.Row {
 	return storage.Row{Kind: v.kind, Cells: cells, Order: v.order, Spoiled: v.spoiled, Hidden: v.hidden}
 }
 
+// write adds a group to a part. A projection has a row for each of the group's rows.
+func (l *layout) write(ctx context.Context, writer *storage.Writer, v *values) error {
+	copies := int64(1)
+	if l.view.Projection {
+		copies = v.rows
+		v.states[0] = []pinot.Value{pinot.Whole(1)}
+	}
+	return writer.Add(ctx, l.row(v), copies)
+}
+
 // emitter gives emit some columns of each group that the view shows, as the storage table would return them.
 func (l *layout) emitter(columns []string, emit func([]pinot.Value) error) groupWriter {
 	positions := make([]int, len(columns))

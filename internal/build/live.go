@@ -154,22 +154,10 @@ func (b *LiveBucket) Store(ctx context.Context) (*catalog.Bucket, error) {
 		if err := a.awaitParts(ctx); err != nil {
 			return err
 		}
-		return b.checkSealedUnchanged(ctx, a)
+		return a.checkListed(ctx, b.read)
 	})
 	bucket.Built = timerange.At(b.builder.now())
 	return bucket, err
-}
-
-// checkSealedUnchanged keeps rows of a new upload from being stored under the old one's Stamp.
-func (b *LiveBucket) checkSealedUnchanged(ctx context.Context, a *attempt) error {
-	if len(b.read) == 0 {
-		return nil
-	}
-	table, err := a.monitor.CheckAfter(ctx, b.status.Base, a.source.lastRead)
-	if err != nil {
-		return pinot.Unsettled("cannot check it after the build: %v", err)
-	}
-	return checkStillListed(b.read, table.Inventory)
 }
 
 // StampHash is the Stamp as the catalog stores it.

@@ -16,9 +16,11 @@ import (
 type source struct {
 	status   *freshness.Status
 	segments []freshness.Segment
-	broker   *pinot.Session
-	options  pinot.Options
-	now      func() time.Time
+	// scope, if set, keeps the rows to read in place of the segments' names.
+	scope   sql.Expr
+	broker  *pinot.Session
+	options pinot.Options
+	now     func() time.Time
 	// lastRead is when the view's inputs last answered.
 	lastRead time.Time
 }
@@ -27,7 +29,15 @@ func (s *source) noteRead() { s.lastRead = s.now() }
 
 // filter keeps the segments' rows in a range.
 func (s *source) filter(r timerange.Range) sql.Expr {
-	return sql.Apply(sql.And, s.status.TimeFilter(timerange.Set{r}), pinot.InSegments(freshness.Names(s.segments)))
+	return sql.Apply(sql.And, s.status.TimeFilter(timerange.Set{r}), s.rows())
+}
+
+// rows keeps the source's rows, of any time.
+func (s *source) rows() sql.Expr {
+	if s.scope != nil {
+		return s.scope
+	}
+	return pinot.InSegments(freshness.Names(s.segments))
 }
 
 // count counts rows of the base table, with or without null handling.

@@ -78,22 +78,26 @@ func writeCounted(ctx context.Context, a *attempt) error {
 // writeGroups reads the bucket's groups into a writer, which is yet to be flushed. It also
 // gives the number of the base table's rows that they stand for.
 func writeGroups(ctx context.Context, a *attempt) (writer *storage.Writer, matched int64, err error) {
-	reader, err := newGroupReader(a)
+	reader, err := preparedReader(ctx, a)
 	if err != nil {
 		return nil, 0, err
 	}
-	if err := reader.findNulls(ctx); err != nil {
-		return nil, 0, err
-	}
-	reader.allowForStoredSketches(ctx)
 	writer = a.store.NewWriter(a.status.View, a.bucket, reader.layout.columns, reader.release)
 	err = reader.readAll(ctx, a.lastRows(), func(ctx context.Context, v *values) error {
-		copies := int64(1)
-		if a.status.Projection {
-			copies = v.rows
-			v.states[0] = []pinot.Value{pinot.Whole(1)}
-		}
-		return writer.Add(ctx, reader.layout.row(v), copies)
+		return reader.layout.write(ctx, writer, v)
 	})
 	return writer, reader.matched, err
+}
+
+// preparedReader gives a reader of groups that are to be stored.
+func preparedReader(ctx context.Context, a *attempt) (*groupReader, error) {
+	reader, err := newGroupReader(a)
+	if err != nil {
+		return nil, err
+	}
+	if err := reader.findNulls(ctx); err != nil {
+		return nil, err
+	}
+	reader.allowForStoredSketches(ctx)
+	return reader, nil
 }

@@ -92,7 +92,12 @@ func (s *Session) CountRecords(ctx context.Context, table TableName, names []str
 
 // CountRecords counts the rows of some segments, with those that an upsert has superseded.
 func (c *Client) CountRecords(ctx context.Context, table TableName, names []string) (int64, error) {
-	return c.count(ctx, table, InSegments(names), Options{OptionNullHandling: "false", "skipUpsert": "true"})
+	return c.CountRecordsWhere(ctx, table, InSegments(names))
+}
+
+// CountRecordsWhere is CountRecords for the rows that pass a filter.
+func (c *Client) CountRecordsWhere(ctx context.Context, table TableName, where sql.Expr) (int64, error) {
+	return c.count(ctx, table, where, Options{OptionNullHandling: "false", "skipUpsert": "true"})
 }
 
 // MultiStage is Client.MultiStage.

@@ -93,6 +93,9 @@ var (
 
 // Filters.
 var (
+	// GroupsByNullTest says that IS NULL in a group key finds a column's nulls, also with null handling off.
+	GroupsByNullTest = Quirk{since: Release{1, 5}, seen: "1.5.1 does; 0.11.0 evaluates it wrongly"}
+
 	// RunsFilterWithGroupBy says that FILTER and GROUP BY work in one query.
 	RunsFilterWithGroupBy = Quirk{since: Release{1, 2}, seen: "0.11.0 refuses them; 1.5.1 runs them"}
 
@@ -217,6 +220,10 @@ var (
 	// StripsTrailingZeros says that ingestion strips a BIG_DECIMAL's trailing zeros unless its field says
 	// otherwise.
 	StripsTrailingZeros = Quirk{since: Release{1, 0}, seen: "1.5.1 does; 0.11.0 keeps them"}
+
+	// KeepsUploadsApart says that the controller builds each uploaded file in a directory of its own. Earlier
+	// ones mix up the files that come for one table in the same millisecond.
+	KeepsUploadsApart = Quirk{since: Release{1, 5}, seen: "1.5.1 adds random letters to the directory's name; 0.11.0 does not"}
 
 	// ListsSegmentRecords says that the controller has /segments/{table}/zkmetadata.
 	ListsSegmentRecords = Quirk{since: Release{1, 2}, seen: "404 on 0.11.0; in the source of 1.2; run on 1.5.1"}

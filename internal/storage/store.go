@@ -50,10 +50,10 @@ func New(config Config) *Store {
 	}
 }
 
-// uploadLock is held for each upload to a view's table, since old controllers mix up parallel ones.
-func (s *Store) uploadLock(view catalog.ID) *sync.Mutex {
-	lock, _ := s.uploads.LoadOrStore(view, new(sync.Mutex))
-	return lock.(*sync.Mutex)
+// uploadLock is held for each upload to a view's table, and alone while the table is created.
+func (s *Store) uploadLock(view catalog.ID) *sync.RWMutex {
+	lock, _ := s.uploads.LoadOrStore(view, new(sync.RWMutex))
+	return lock.(*sync.RWMutex)
 }
 
 // Create makes a view's storage table, unless it exists.
@@ -94,8 +94,12 @@ func (s *Store) disownIfDropped(ctx context.Context, view *catalog.View) {
 }
 
 // upload stores rows as a part of a view, and gives the part's name, which starts with label.
-func (s *Store) upload(ctx context.Context, view *catalog.View, label string, rows io.Reader) (string, error) {
-	uploads := s.uploadLock(view.ID)
+// Unless parallel is set, no other upload to the table runs meanwhile.
+func (s *Store) upload(ctx context.Context, view *catalog.View, label string, rows io.Reader, parallel bool) (string, error) {
+	var uploads sync.Locker = s.uploadLock(view.ID)
+	if parallel {
+		uploads = s.uploadLock(view.ID).RLocker()
+	}
 	uploads.Lock()
 	defer uploads.Unlock()
 	part, err := s.catalog.RecordUpload(ctx, view.ID, label, timerange.At(s.now()))
@@ -112,7 +116,7 @@ func (s *Store) Seed(ctx context.Context, view *catalog.View) error {
 		return nil
 	}
 	marker := strings.NewReader(`{"` + catalog.MarkerColumn + `":1}`)
-	_, err := s.upload(ctx, view, "seed_"+string(catalog.NewID()), marker)
+	_, err := s.upload(ctx, view, "seed_"+string(catalog.NewID()), marker, false)
 	for err == nil && !s.hasSegment(ctx, view) {
 		err = clock.Sleep(ctx, 100*time.Millisecond)
 	}

@@ -78,7 +78,10 @@ type encodedRow struct {
 
 // NewWriter starts to write a bucket, for a release of Pinot.
 func (s *Store) NewWriter(view *catalog.View, bucket *catalog.Bucket, columns []Column, release pinot.Release) *Writer {
-	w := &Writer{view: view, bucket: bucket, release: release, upload: s.upload}
+	w := &Writer{view: view, bucket: bucket, release: release}
+	w.upload = func(ctx context.Context, view *catalog.View, label string, rows io.Reader) (string, error) {
+		return s.upload(ctx, view, label, rows, release.Has(quirk.KeepsUploadsApart))
+	}
 	for _, column := range columns {
 		stored, _ := view.Storage.Schema.Field(column.Name)
 		label, _ := json.Marshal(column.Name) // a string always marshals
