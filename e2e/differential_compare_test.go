@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"decant/internal/verify/answers"
 )
@@ -137,6 +138,7 @@ type score struct {
 	queries, rewritten, differences, refused int
 	severalViews, withAdded, fromMemory      int
 	recalled                                 int
+	repeatedFromMemory                       atomic.Int64
 	excused                                  int
 	aimed, hit                               map[string]int // by feature, of the queries that a built view should answer
 	reasons                                  map[string]int // of those that it did not
@@ -213,8 +215,8 @@ func (s *score) check() error {
 
 func (s *score) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d queries: %d rewritten, %d differences, %d excused, %d refused by Pinot, %d from several views, %d with added segments, %d from memory, %d with edges from memory\nmisses: %v\n",
-		s.queries, s.rewritten, s.differences, s.excused, s.refused, s.severalViews, s.withAdded, s.fromMemory, s.recalled, s.reasons)
+	fmt.Fprintf(&text, "%d queries: %d rewritten, %d differences, %d excused, %d refused by Pinot, %d from several views, %d with added segments, %d from memory, %d with edges from memory, %d from memory when repeated\nmisses: %v\n",
+		s.queries, s.rewritten, s.differences, s.excused, s.refused, s.severalViews, s.withAdded, s.fromMemory, s.recalled, s.repeatedFromMemory.Load(), s.reasons)
 	for _, feature := range slices.Sorted(maps.Keys(s.aimed)) {
 		fmt.Fprintf(&text, "%s %d/%d; ", feature, s.hit[feature], s.aimed[feature])
 	}

@@ -74,9 +74,10 @@ func (run *differential) world(t *testing.T, index, queries int) {
 	w.drawSettings(settingsDice)
 	t.Log("settings", w.settings)
 	w.load(t)
+	memory := memorySizes[(int(run.seed)+index)%len(memorySizes)]
 	d := run.startDecant(t, func(config *app.Config) {
 		config.PollInterval = 2 * time.Second
-		config.Memory = memorySizes[(int(run.seed)+index)%len(memorySizes)]
+		config.Memory = memory
 		if testing.Verbose() {
 			config.Log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug}))
 		}
@@ -122,14 +123,40 @@ func (run *differential) world(t *testing.T, index, queries int) {
 		phase.prepare()
 		var asking errgroup.Group
 		asking.SetLimit(queriesAtOnce)
+		repeated := make(chan randomQuery, queries)
 		for ; asked < queries*phase.untilPercent/100; asked++ {
 			name, random := fmt.Sprint(phase.name, asked), dice{rand.New(rand.NewPCG(run.seed, uint64(index+1)<<32|uint64(asked)))}
 			asking.Go(func() error {
-				t.Run(name, func(t *testing.T) { run.ask(t, d, w.randomQuery(random), phase.whole) })
+				t.Run(name, func(t *testing.T) {
+					q := w.randomQuery(random)
+					got := run.ask(t, d, q, phase.whole)
+					if memory == slices.Max(memorySizes) && got.Rewritten() && !fromMemory(got) {
+						d.query(t, q.Query) // the second time has its expressions evaluated
+						repeated <- q
+					}
+				})
 				return nil
 			})
 		}
 		must(t, asking.Wait())
+		close(repeated)
+		for q := range repeated {
+			run.askMemory(t, d, q)
+		}
+	}
+}
+
+// askMemory judges the answer to a repeated query, if memory now gives it.
+func (run *differential) askMemory(t *testing.T, d *decant, q randomQuery) {
+	got := q.evenFloats(d.query(t, q.Query))
+	if !fromMemory(got) {
+		return
+	}
+	run.score.repeatedFromMemory.Add(1)
+	ask := func(query answers.Query) *answers.Reply { return d.ask(t, query) }
+	outcome, err := q.verdict(ask, got, q.evenFloats(ask(q.Query)))
+	if outcome == different {
+		t.Errorf("seed %d, repeated and read from memory: %v\n%s\noptions: %s\n%s", run.seed, err, q.SQL, q.Options, explanation(t, d, q.Query))
 	}
 }
 
@@ -148,7 +175,7 @@ func (w *world) awaitNoticed(t *testing.T, d *decant) {
 	}
 }
 
-func (run *differential) ask(t *testing.T, d *decant, q randomQuery, whole bool) {
+func (run *differential) ask(t *testing.T, d *decant, q randomQuery, whole bool) *answers.Reply {
 	got, want := q.evenFloats(d.query(t, q.Query)), q.evenFloats(d.ask(t, q.Query))
 	outcome, err := q.verdict(func(query answers.Query) *answers.Reply { return d.ask(t, query) }, got, want)
 	refusable := slices.Contains(q.features, multiValue)
@@ -168,6 +195,7 @@ func (run *differential) ask(t *testing.T, d *decant, q randomQuery, whole bool)
 	case aimed && !got.Rewritten():
 		t.Logf("missed: %s: %s [%s]", got.Result(), q.SQL, q.Options)
 	}
+	return got
 }
 
 func explanation(t *testing.T, d *decant, query answers.Query) string {

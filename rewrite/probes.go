@@ -54,7 +54,7 @@ func (q *prepared) misfits(filter sql.Expr) bool {
 
 // finish gives the root of the plan, with the probes that name and type its columns.
 func (q *prepared) finish(merged *plan.Merge) *plan.Finish {
-	finish := &plan.Finish{Input: merged, Guards: q.resultGuards()}
+	finish := &plan.Finish{Input: merged, Top: q.top(merged), Guards: q.resultGuards()}
 	options := q.Options.only(pinot.OptionMultiStage, pinot.OptionNullHandling, "preserveType")
 	probe := func(s *sql.Select) plan.Probe {
 		return plan.Probe{Query: pinot.Query{Table: q.name, SQL: s.String(), Options: options}}

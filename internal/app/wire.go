@@ -81,7 +81,7 @@ func (a *App) wireCore(settings *settings) *parts {
 	a.closers = append(a.closers, p.access.Close)
 	p.rights = &rights.Guard{Client: a.client, Catalog: a.catalog, Access: p.access}
 	hot := memory.NewStore(memory.Config{
-		Budget: int64(config.Memory), Load: memory.LoadFrom(a.client), Now: now, Log: log,
+		Budget: int64(config.Memory), Load: memory.LoadFrom(a.client), Ask: a.client.Query, Now: now, Log: log,
 		Views: func() []*catalog.Entry { return a.catalog.Snapshot().Views },
 	})
 	executor := exec.New(exec.Config{

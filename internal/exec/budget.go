@@ -83,10 +83,11 @@ func (b *budget) takeOrWatch(size pinot.ByteSize) <-chan struct{} {
 
 // account is one plan's memory. Its fields are under the budget's lock.
 type account struct {
-	budget *budget
-	held   pinot.ByteSize // taken from the budget
-	needed pinot.ByteSize // asked for so far, a refused charge included
-	users  int
+	budget  *budget
+	held    pinot.ByteSize // taken from the budget
+	needed  pinot.ByteSize // asked for so far, a refused charge included
+	dropped pinot.ByteSize // what was in use before a restart
+	users   int
 }
 
 // charge never waits, since plans that each held some and waited for more would all stall.
@@ -107,11 +108,19 @@ func (a *account) charge(size pinot.ByteSize) error {
 	return nil
 }
 
-// need is the memory that the plan has asked for.
+// restart is for a plan that has dropped all that it was charged for. It keeps what it holds.
+func (a *account) restart() {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	a.dropped = min(a.needed, a.held)
+	a.needed = 0
+}
+
+// need is the most memory that the plan has asked for at once.
 func (a *account) need() pinot.ByteSize {
 	a.budget.mu.Lock()
 	defer a.budget.mu.Unlock()
-	return a.needed
+	return max(a.needed, a.dropped)
 }
 
 // share keeps the account open for work that may outlast its plan, until that work closes

@@ -44,6 +44,10 @@ func (r *run) Contain(step func() error) error {
 }
 
 func (r *run) Reserve(ctx context.Context) (pinot.Meter, error) {
+	if r.account != nil {
+		r.account.restart()
+		return r.account.charge, nil
+	}
 	ctx, cancel := context.WithDeadline(ctx, r.halfTime)
 	defer cancel()
 	account, err := r.executor.forecasts.admit(ctx, r.executor.budget, r.Plan)
@@ -68,7 +72,8 @@ func (r *run) Probe(ctx context.Context, probe plan.Probe) (*pinot.Result, error
 }
 
 func (r *run) InMemory(scan *plan.ViewScan) *memory.Scan {
-	return r.executor.Memory.Prepare(scan.View, scan.Parts, scan.Program, scan.Source, scan.Zone)
+	storage := memory.Storage{Options: scan.Options, MaxGroups: scan.MaxGroups}
+	return r.executor.Memory.Prepare(scan.View, scan.Parts, scan.Program, scan.Source, scan.Zone, storage)
 }
 
 func (r *run) Recall(node *plan.Recall) (scan *memory.Scan, withTail bool) {

@@ -14,6 +14,8 @@ import (
 // Finish turns merged groups into a query's rows, as the broker would.
 type Finish struct {
 	Input *Merge
+	// Top, if set, runs the Input.
+	Top *Top
 
 	// Names is the user's query with no rows, which gives the reply's columns. That reply is also
 	// the answer when no row matches.
@@ -61,8 +63,20 @@ func (f *Finish) Describe() []Step {
 	return append(steps, guard("result", "it has no value, such as a NaN in a comparison, that Pinot may treat in another way"))
 }
 
-// Inputs is the Merge.
-func (f *Finish) Inputs() []Node { return []Node{f.Input} }
+// Inputs is the Top, or else the Merge.
+func (f *Finish) Inputs() []Node {
+	if f.Top != nil {
+		return []Node{f.Top}
+	}
+	return []Node{f.Input}
+}
+
+func (f *Finish) merge(ctx context.Context, rt Runtime, types []pinot.DataType) (*States, error) {
+	if f.Top != nil {
+		return f.Top.Run(ctx, rt, types)
+	}
+	return f.Input.Run(ctx, rt)
+}
 
 // Run takes the cheap steps first, so that a plan which fails in them has cost little.
 func (f *Finish) Run(ctx context.Context, rt Runtime) (*Rows, error) {
@@ -71,7 +85,7 @@ func (f *Finish) Run(ctx context.Context, rt Runtime) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	states, err := f.Input.Run(ctx, rt)
+	states, err := f.merge(ctx, rt, types)
 	if err != nil {
 		return nil, err
 	}
@@ -83,9 +97,7 @@ func (f *Finish) Run(ctx context.Context, rt Runtime) (*Rows, error) {
 	}
 
 	rows := &Rows{Schema: names.Table.Schema, Stats: states.Stats, FromMemory: states.FromMemory, Recalled: states.Recalled}
-	for _, group := range groups.All {
-		rows.Matched += group.Rows()
-	}
+	rows.Matched = baseRows(groups) + states.dropped
 	if groups.Empty() {
 		rows.Verbatim = names.Table.Cells
 		end(len(rows.Verbatim))

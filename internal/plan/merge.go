@@ -36,7 +36,9 @@ type States struct {
 	// Recalled says that memory also gave what the views lack of sealed segments.
 	Recalled bool
 
-	mu sync.Mutex
+	// dropped counts the base rows of the groups that a Top has left out.
+	dropped int64
+	mu      sync.Mutex
 }
 
 // Describe names the keys.

@@ -10,6 +10,7 @@
 //	    Recall         the rows that the views lack, from memory where it has them
 //	      TableScan    the same from Pinot; guards that prove that no row counts twice
 //
+// A Top stands between Finish and Merge if the query keeps the first few of very many groups.
 // A build runs a Merge alone. A read of stored rows by name is a Delegate.
 package plan
 
@@ -35,6 +36,7 @@ type Runtime interface {
 	// Contain runs a step, and turns a panic into an error.
 	Contain(step func() error) error
 	// Reserve waits until there is memory for the plan's groups, and gives what to charge them to.
+	// A second call says that the plan has dropped all that it charged so far.
 	Reserve(ctx context.Context) (pinot.Meter, error)
 	// Probe asks for the names and types of a query's columns. Its reply may be a remembered one.
 	Probe(ctx context.Context, probe Probe) (*pinot.Result, error)

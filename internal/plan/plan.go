@@ -92,6 +92,9 @@ func (p *Plan) Narrowed(filter sql.Expr) *Plan {
 	merged.Sources[len(merged.Sources)-1] = &base
 	root := *p.Root
 	root.Input = &merged
+	if root.Top != nil {
+		root.Top = &Top{Input: &merged, MaxGroups: root.Top.MaxGroups}
+	}
 	narrow := *p
 	narrow.Root = &root
 	return &narrow

@@ -42,9 +42,8 @@ func (v *ViewScan) Legs() []*merge.Leg {
 	}
 	source := v.Source
 	source.Table = v.View.Storage.Table
-	source.Marker = sql.Col(catalog.MarkerColumn)
-	source.Parts = len(names)
-	source.Fence = sql.Apply(sql.And, v.View.StoredTimeFilter(timerange.Set{v.Span}), pinot.InSegments(names), catalog.StateRows(v.Parts...))
+	source.Fence = v.View.StoredTimeFilter(timerange.Set{v.Span})
+	source.ReadParts(sql.Col(catalog.MarkerColumn), names, catalog.StateRows(v.Parts...))
 	legs := v.Program.Legs(source, v.MaxGroups)
 	for i := 0; v.Padded && i < len(legs); i++ {
 		legs[i].Pad()

@@ -54,6 +54,13 @@ func (p *Program) FromRows(table pinot.TableName, where sql.Expr, inline bool) S
 	return source
 }
 
+// ReadParts fences a source to some segments, which each have a marker row, and to those of their rows that pass a filter.
+func (s *Source) ReadParts(marker sql.Expr, names []string, rows sql.Expr) {
+	s.Marker = marker
+	s.Parts = len(names)
+	s.Fence = sql.Apply(sql.And, s.Fence, pinot.InSegments(names), rows)
+}
+
 // Leg is one query for states, with what is needed to read its reply.
 type Leg struct {
 	Table  pinot.TableName

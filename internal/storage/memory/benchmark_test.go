@@ -34,6 +34,21 @@ func BenchmarkScan(b *testing.B) {
 	}
 }
 
+// BenchmarkTop finds the ten largest of two million groups, which each have a row in four parts.
+func BenchmarkTop(b *testing.B) {
+	keys := []sql.Expr{sql.Col("org"), sql.Col("net")}
+	_, scan := countBy(b, keys)
+	var last *Part
+	for range 4 {
+		last = organisations(b, 2_000_000, last)
+		scan.parts = append(scan.parts, &held{Part: last})
+	}
+	program := topCounts(b, keys, 0, 10)
+	for b.Loop() {
+		inSlices(b, program, scan, program.NewGroups(), 30)
+	}
+}
+
 var organisationFields = []field{{"org", pinot.String, true}, {"net", pinot.String, true}, {"n", pinot.Long, false}}
 
 func organisations(b *testing.B, count int, like *Part) *Part {

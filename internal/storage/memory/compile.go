@@ -16,16 +16,20 @@ import (
 	"decant/internal/timerange"
 )
 
-// compiler turns a read of a view into a Scan, if it has only forms that memory evaluates.
+// compiler turns a read of a view into a Scan. It compiles the plain forms itself, and
+// leaves any other expression of one key column to a lookup.
 type compiler struct {
 	fields  []field
 	time    timeexpr.Column // as the storage table has it
 	dialect timeexpr.Dialect
+	// lookUp gives Pinot's answer to a question, or nil. Without it only plain forms compile.
+	lookUp func(question) *lookup
+	uses   []use
 }
 
-// Prepare gives a Scan for a source over some of a view's parts, or nil if one of
-// them is not in memory or the source needs Pinot to evaluate it.
-func (s *Store) Prepare(view *catalog.View, parts []catalog.Part, program *merge.Program, source merge.Source, zone pinot.Zone) *Scan {
+// Prepare gives a Scan for a source over some of a view's parts, or nil if memory lacks a part or
+// the result of an expression, or can never run the source. It has what is lacking loaded.
+func (s *Store) Prepare(view *catalog.View, parts []catalog.Part, program *merge.Program, source merge.Source, zone pinot.Zone, storage Storage) *Scan {
 	scan := s.compile(view, program, source, zone)
 	if scan == nil {
 		return nil
@@ -34,12 +38,19 @@ func (s *Store) Prepare(view *catalog.View, parts []catalog.Part, program *merge
 	if scan.parts == nil {
 		return nil
 	}
+	open := scan.unanswered()
+	for _, q := range open {
+		s.lookups.want(evaluation{question: q, view: view, parts: parts, mode: program.Mode, zone: zone, storage: storage}, s.Now())
+	}
+	if len(open) > 0 {
+		return nil
+	}
 	return scan
 }
 
 // compile gives a Scan of no parts yet, or nil.
 func (s *Store) compile(view *catalog.View, program *merge.Program, source merge.Source, zone pinot.Zone) *Scan {
-	if s.Budget == 0 || !servable(view) || program.Query.Selection || len(source.Derived) > 0 {
+	if s.Budget == 0 || !servable(view) || program.Query.Selection {
 		return nil
 	}
 	c := &compiler{fields: fieldsOf(view), dialect: timeexpr.Dialect{Profile: program.Mode.Profile, Zone: zone}}
@@ -47,23 +58,45 @@ func (s *Store) compile(view *catalog.View, program *merge.Program, source merge
 		c.time = view.Time.Column
 		c.time.Name = catalog.TimeColumn
 	}
+	if !program.Mode.Nulls {
+		c.lookUp = func(q question) *lookup { return s.lookups.get(q.key(view.ID, program.Mode.Profile)) }
+	}
 	return c.compile(program, source)
 }
 
+// mostQuestions bounds the queries that one scan may cause.
+const mostQuestions = 16
+
 func (c *compiler) compile(program *merge.Program, source merge.Source) *Scan {
 	where, ok := c.filter(source.Where)
-	scan := &Scan{where: where, keyTypes: []pinot.DataType{}}
-	for _, e := range source.Keys {
-		k, t := c.key(e)
-		scan.keys, scan.keyTypes, ok = append(scan.keys, k), append(scan.keyTypes, t), ok && t != ""
-	}
-	for i, r := range source.Reads {
-		compiled, known := c.read(program.States[i], r)
-		scan.reads, ok = append(scan.reads, compiled), ok && known
-	}
 	if !ok {
 		return nil
 	}
+	scan := &Scan{where: where, keyTypes: []pinot.DataType{}, grouping: len(source.Keys)}
+	for _, e := range source.Keys {
+		k, t := c.key(e)
+		if t == "" {
+			k, t = c.askedKey(inGroupBy, e, nil)
+		}
+		scan.keys = append(scan.keys, k)
+		scan.keyTypes = append(scan.keyTypes, t)
+	}
+	for _, e := range source.Derived {
+		k, t := c.askedKey(inSelect, e, source.Keys)
+		scan.keys = append(scan.keys, k)
+		scan.keyTypes = append(scan.keyTypes, t)
+	}
+	for i, r := range source.Reads {
+		compiled, ok := c.read(program.States[i], r)
+		if !ok {
+			return nil
+		}
+		scan.reads = append(scan.reads, compiled)
+	}
+	if slices.Contains(scan.keyTypes, "") || len(c.uses) > mostQuestions {
+		return nil
+	}
+	scan.uses = c.uses
 	return scan
 }
 
@@ -112,8 +145,8 @@ func (c *compiler) read(state aggregate.State, from merge.Read) (r read, ok bool
 	return r, ok && r.rows >= 0 && !slices.Contains(r.columns, -1)
 }
 
-// filter compiles a condition. It is nil, and ok, for no condition.
-func (c *compiler) filter(e sql.Expr) (f *filter, ok bool) {
+// plainFilter compiles a condition that only compares strings, whole numbers or the time with literals.
+func (c *compiler) plainFilter(e sql.Expr) (f *filter, ok bool) {
 	operation, isOperation := e.(*sql.Operation)
 	switch {
 	case e == nil:
@@ -127,7 +160,8 @@ func (c *compiler) filter(e sql.Expr) (f *filter, ok bool) {
 	}
 	terms := make([]*filter, len(operation.Args))
 	for i, arg := range operation.Args {
-		if terms[i], ok = c.filter(arg); !ok {
+		terms[i], ok = c.plainFilter(arg)
+		if !ok {
 			return nil, false
 		}
 	}

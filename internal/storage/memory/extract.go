@@ -67,12 +67,22 @@ func (e *Extract) answers(cuts []timerange.Range) bool {
 
 // CanExtract reports whether memory could run a source over extracts of a view.
 func (s *Store) CanExtract(view *catalog.View, program *merge.Program, source merge.Source, zone pinot.Zone) bool {
-	return s.compile(view, program, source, zone) != nil
+	return s.compileForExtracts(view, program, source, zone) != nil
+}
+
+// compileForExtracts refuses lookups of the time, since the view's table lacks the times of an extract's rows.
+func (s *Store) compileForExtracts(view *catalog.View, program *merge.Program, source merge.Source, zone pinot.Zone) *Scan {
+	scan := s.compile(view, program, source, zone)
+	unusable := func(u use) bool { return u.lookup == nil || fieldsOf(view)[u.column].name == catalog.TimeColumn }
+	if scan == nil || slices.ContainsFunc(scan.uses, unusable) {
+		return nil
+	}
+	return scan
 }
 
 // PrepareExtracts is Prepare for extracts. The query's conditions on time change their answers at the cuts.
 func (s *Store) PrepareExtracts(view *catalog.View, extracts []*Extract, cuts []timerange.Range, program *merge.Program, source merge.Source, zone pinot.Zone) *Scan {
-	scan := s.compile(view, program, source, zone)
+	scan := s.compileForExtracts(view, program, source, zone)
 	if scan == nil {
 		return nil
 	}
@@ -86,6 +96,9 @@ func (s *Store) PrepareExtracts(view *catalog.View, extracts []*Extract, cuts []
 			return nil
 		}
 		scan.parts = append(scan.parts, &held{Part: extract.part})
+	}
+	if len(scan.unanswered()) > 0 {
+		return nil
 	}
 	return scan
 }

@@ -156,7 +156,7 @@ func (b *builder) addValue(i int, v pinot.Value) (err error) {
 }
 
 func (b *builder) finish(like *Part) *Part {
-	part := &Part{rows: b.rows, columns: b.columns, missing: make([][]pinot.Value, len(b.columns))}
+	part := &Part{id: partID(partsMade.Add(1)), rows: b.rows, columns: b.columns, missing: make([][]pinot.Value, len(b.columns))}
 	for i := range part.columns {
 		values := make([]pinot.Value, len(b.codes[i]))
 		for v, code := range b.codes[i] {

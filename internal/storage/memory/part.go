@@ -2,18 +2,25 @@ package memory
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"decant/internal/pinot"
 )
 
 // Part is the keys and states of one part's rows.
 type Part struct {
+	id      partID
 	rows    int
 	bytes   int64           // without the dictionaries
 	growth  int64           // the bytes that it adds to those
 	columns []column        // in the order of fieldsOf
 	missing [][]pinot.Value // from each column's dictionary, until the part is admitted
 }
+
+// partID names a Part without keeping it in memory.
+type partID uint64
+
+var partsMade atomic.Uint64
 
 // shares reports whether two parts of a view have a dictionary in common.
 func (p *Part) shares(other *Part) bool {

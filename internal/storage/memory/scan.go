@@ -18,9 +18,12 @@ import (
 type Scan struct {
 	parts    []*held
 	where    *filter
-	keys     []key
+	keys     []key // those that make a group, followed by the derived ones
+	grouping int   // how many make a group
 	keyTypes []pinot.DataType
 	reads    []read // one for each state
+	uses     []use
+	hashed   map[hashedKey][]merge.Hash
 }
 
 // key is a column, and what is computed from its values if anything is.
@@ -28,6 +31,14 @@ type key struct {
 	column  int
 	compute func(pinot.Value) pinot.Value
 	clock   *timeexpr.Clock // set for a function of time
+}
+
+// of gives the key for a value of its column.
+func (k key) of(v pinot.Value) pinot.Value {
+	if k.compute == nil {
+		return v
+	}
+	return k.compute(v)
 }
 
 type read struct {
@@ -39,18 +50,22 @@ type read struct {
 
 // Into merges the rows that match into groups, and counts them.
 func (s *Scan) Into(ctx context.Context, groups *merge.Groups, maxGroups int) (matched int64, err error) {
+	return s.run(ctx, &cursor{Scan: s, groups: groups, maxGroups: maxGroups})
+}
+
+func (s *Scan) run(ctx context.Context, c *cursor) (matched int64, err error) {
+	groups := c.groups
 	if groups.KeyTypes != nil && !slices.Equal(groups.KeyTypes, s.keyTypes) {
 		return 0, fmt.Errorf("keys came back as %v and as %v", groups.KeyTypes, s.keyTypes)
 	}
 	groups.KeyTypes = s.keyTypes
-	c := &cursor{Scan: s, groups: groups, values: make([]pinot.Value, len(s.keys)), totals: make([][]total, len(s.reads))}
+	c.values = make([]pinot.Value, len(s.keys))
+	c.totals = make([][]total, len(s.reads))
 	for _, part := range s.parts {
 		if err := cmp.Or(ctx.Err(), c.scan(part.Part)); err != nil {
 			return 0, err
 		}
-		if matched += int64(len(c.rows)); len(groups.All) > maxGroups {
-			return 0, pinot.ErrGroupsLost
-		}
+		matched += int64(len(c.rows))
 	}
 	c.handOverTotals()
 	return matched, nil
@@ -67,14 +82,17 @@ type selection struct {
 type cursor struct {
 	*Scan
 	selection
-	groups *merge.Groups
-	totals [][]total // by state and group, until the scan ends
+	groups    *merge.Groups
+	maxGroups int
+	slice     *merge.Slice // nil for all groups
+	totals    [][]total    // by state and group, until the scan ends
 
 	narrowed      selection
-	mostRows      int     // that a part has had selected, which the slices are charged for
-	seen          []int32 // each group's position plus one, by the codes of its keys
-	seenIn        *Part   // whose dictionaries those codes are from
-	radixes       []int32 // the sizes of those
+	hashes        []merge.Hash // of the selected rows
+	mostRows      int          // that a part has had selected, which the slices are charged for
+	seen          []int32      // each group's position plus one, by the codes of its keys
+	seenIn        *Part        // whose dictionaries those codes are from
+	radixes       []int32      // the sizes of those
 	values, cells []pinot.Value
 }
 
@@ -84,16 +102,20 @@ type total struct {
 }
 
 func (c *cursor) scan(part *Part) error {
-	if c.rows = c.where.rowsOf(part, c.rows); len(c.rows) == 0 {
-		return nil
-	}
+	c.rows = c.where.rowsOf(part, c.rows)
 	if len(c.rows) > c.mostRows {
-		// Two selections of two slices each, and seen.
-		const bytesPerRow = 4 * (4 + slack)
+		// Two selections of two slices each, the hashes, and seen.
+		const bytesPerRow = 4 * (5 + slack)
 		if err := c.groups.Charge(pinot.ByteSize(bytesPerRow * (len(c.rows) - c.mostRows))); err != nil {
 			return err
 		}
 		c.mostRows = len(c.rows)
+	}
+	if c.slice != nil {
+		c.keepSlice(part)
+	}
+	if len(c.rows) == 0 {
+		return nil
 	}
 	err := c.findGroups(part)
 	for state := 0; state < len(c.reads) && err == nil; state++ {
@@ -116,7 +138,7 @@ func (c *cursor) findGroups(part *Part) (err error) {
 		}
 		return err
 	}
-	if err := c.groups.Expect(min(len(c.seen), len(rows))); err != nil {
+	if err := c.groups.Expect(min(len(c.seen), len(rows), c.maxGroups)); err != nil {
 		return err
 	}
 	for k, key := range c.keys { // which leaves each row's combination in groupOf
@@ -161,11 +183,12 @@ func (c *cursor) readySeen(part *Part) bool {
 
 func (c *cursor) findGroup(part *Part, row int32) (int32, error) {
 	for i, k := range c.keys {
-		if c.values[i] = part.columns[k.column].value(row); k.compute != nil {
-			c.values[i] = k.compute(c.values[i])
-		}
+		c.values[i] = k.of(part.columns[k.column].value(row))
 	}
 	position, err := c.groups.Find(c.values)
+	if err == nil && len(c.groups.All) > c.maxGroups {
+		return 0, pinot.ErrGroupsLost
+	}
 	return int32(position), err
 }
 

@@ -2,8 +2,9 @@
 // answers a plan's reads from them with no trip to the broker. Parts are
 // immutable, so nothing here is ever invalidated.
 //
-// It evaluates only the few forms whose meaning in Pinot the differential test
-// checks. For any other, and for a part that is not loaded, the caller asks the
+// It evaluates only a few plain forms, whose meaning in Pinot the differential test
+// checks. Pinot evaluates any other expression of one key column, once for each value,
+// and scans look the results up. If a part or a result is missing, the caller asks the
 // view's table instead; it never waits for a load.
 package memory
 
@@ -25,6 +26,7 @@ import (
 type Config struct {
 	Budget int64 // in bytes
 	Load   Loader
+	Ask    Asker
 	// Views lists the catalog's views.
 	Views func() []*catalog.Entry
 	Now   func() time.Time
@@ -34,7 +36,8 @@ type Config struct {
 // Store holds parts within a budget. It is safe for concurrent use.
 type Store struct {
 	Config
-	asked chan struct{}
+	asked   chan struct{}
+	lookups *lookups
 
 	mu     sync.Mutex
 	parts  map[string]*held // part names are unique across views
@@ -77,7 +80,7 @@ const (
 func NewStore(config Config) *Store {
 	return &Store{
 		Config: config, asked: make(chan struct{}, 1), parts: map[string]*held{}, size: footprint{users: map[*dictionary]int{}},
-		wanted: map[string]bool{}, setbacks: map[string]setback{},
+		wanted: map[string]bool{}, setbacks: map[string]setback{}, lookups: newLookups(),
 	}
 }
 
@@ -123,8 +126,13 @@ func (s *Store) get(view *catalog.View, parts []catalog.Part) []*held {
 	return nil
 }
 
-// Run loads parts, one at a time, until ctx ends.
+// Run loads parts and lookups, one of each at a time, until ctx ends.
 func (s *Store) Run(ctx context.Context) {
+	var evaluating sync.WaitGroup
+	defer evaluating.Wait()
+	if s.Budget > 0 {
+		evaluating.Go(func() { s.evaluateWanted(ctx) })
+	}
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	for s.Budget > 0 {
