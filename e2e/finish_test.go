@@ -124,6 +124,15 @@ func TestHavingAndFinishAreKeptIncrementally(t *testing.T) {
 	refresh()
 	check()
 
+	t.Run("an unnamed expression of a value that ingestion alters", func(t *testing.T) {
+		s.needs(t, 1, 2, "a finish")
+		const query = "SELECT promo, -1 * (spent - spent) AS zero FROM (SELECT promo, SUM(CAST(amount AS DOUBLE)) AS spent FROM @orders GROUP BY promo) AS p ORDER BY promo LIMIT 2"
+		s.store(t, "#zeros", "AS "+query)
+		if got := s.run(t, "SELECT MAX(zero) FROM #zeros").ResultTable; got.DataSchema.ColumnNames[0] != "max(zero)" {
+			t.Errorf("the column is named %v", got.DataSchema.ColumnNames)
+		}
+	})
+
 	t.Run("a finish of no groups", func(t *testing.T) {
 		s.needs(t, 1, 2, "a finish")
 		const query = "SELECT COUNT(*) AS n, SUM(spent) AS total FROM (SELECT promo, SUM(amount) AS spent FROM @orders WHERE id < 0 GROUP BY promo) AS p"
@@ -132,6 +141,20 @@ func TestHavingAndFinishAreKeptIncrementally(t *testing.T) {
 		}
 		s.equals(t, "#none", multiStage+query)
 	})
+}
+
+func TestAFinishFollowsAStream(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	c.needs(t, 1, 2, "a finish")
+	events := c.newStream(t, streamSpec{segmentRows: 100})
+	events.feed(t, streamRows(0, 130, day0)...)
+	events.awaitSealed(t, 1)
+	d := c.startDecant(t)
+	view := d.build(t, "AS SELECT kind, COUNT(*) AS n, RANK() OVER (ORDER BY COUNT(*)) AS place FROM %s GROUP BY kind", events.name)
+	must(t, d.countsAll(t, view, events.name))
+	events.feed(t, streamRows(130, 20, day0+day)...)
+	eventually(t, func() error { return d.countsAll(t, view, events.name) })
 }
 
 // TestTimeKeyHasOneType covers views that store states and views that store rows, and old ones of the latter.

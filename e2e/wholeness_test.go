@@ -86,6 +86,28 @@ func TestAFailingPassLeavesTheOldEditionReadable(t *testing.T) {
 	eventually(t, func() error { return d.countsAll(t, view, shop.name) })
 }
 
+func TestAViewThatCannotFollowItsTableSaysWhy(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	shop, x := c.newShop(t, "", 1), c.newInterceptor(t)
+	d := c.startDecant(t, x.attach)
+	view := d.build(t, "AS SELECT city, COUNT(*) AS n, MODE(amount) AS usual FROM %s GROUP BY city", shop.name)
+	before := c.ask(t, answers.Query{SQL: "SELECT COUNT(*) AS total FROM " + shop.name})
+	mend := x.answer(http.StatusInternalServerError, []byte("the disk is full"), partUpload)
+	shop.upload(t, "later", shopRows(3)[144:])
+
+	total := "SELECT SUM(n) AS total FROM " + view
+	eventually(t, func() error {
+		if reply := d.query(t, answers.Query{SQL: total}); reply.Err() == nil || !strings.Contains(reply.Err().Error(), "the disk is full") {
+			return fmt.Errorf("got %s, want the build's error", reply.Body)
+		}
+		return nil
+	})
+	must(t, sameObjects(objectsOf(d.query(t, answers.Query{SQL: "SET maxStalenessMs = 3600000; " + total})), before))
+	mend()
+	eventually(t, func() error { return d.countsAll(t, view, shop.name) })
+}
+
 func TestARefreshGoesOnWithoutItsClient(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)
