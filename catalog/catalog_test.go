@@ -136,7 +136,7 @@ func TestReopenedCatalogHoldsEverything(t *testing.T) {
 		if pages, err := store.List(ctx, bucketsKey(view.ID)); len(pages) != 3 {
 			t.Errorf("the buckets are in %d pages (%v), want 3", len(pages), err)
 		}
-		want(t, lease.RecordPass(ctx, 42, Intake{}), nil)
+		want(t, lease.RecordPass(ctx, 42, Intake{}, nil, nil), nil)
 
 		for _, c := range []*Catalog{first, open(t, store)} {
 			wantBuckets(t, c, view, buckets...)
@@ -256,7 +256,7 @@ func TestLeaseFencesItsFormerHolder(t *testing.T) {
 
 		want(t, old.Publish(ctx, newBucket(0, 2)), ErrLeaseLost)
 		want(t, old.Withdraw(ctx, kept.Range), ErrLeaseLost)
-		want(t, old.RecordPass(ctx, 1, Intake{}), ErrLeaseLost)
+		want(t, old.RecordPass(ctx, 1, Intake{}, nil, nil), ErrLeaseLost)
 		want(t, old.Renew(ctx), ErrLeaseLost)
 		old.Release(ctx)
 		acquire(a, 0, ErrLeaseHeld)

@@ -88,7 +88,7 @@ func (e *Entry) Edition() *Edition {
 		return nil
 	case e.edition.Frozen:
 		buckets = WithExtras(e.edition.Kept, e.edition.Extras)
-	case e.finished():
+	case e.passRecorded():
 		buckets = WithExtras(e.Buckets, e.edition.Extras)
 	default:
 		return nil
@@ -105,8 +105,8 @@ func WithExtras(buckets, extras []*Bucket) []*Bucket {
 	return buckets
 }
 
-// finished reports whether there has been a pass, and every bucket is of one that was recorded.
-func (e *Entry) finished() bool {
+// passRecorded reports whether there has been a pass, and every bucket is of one that was recorded.
+func (e *Entry) passRecorded() bool {
 	return e.LastPass != 0 && !slices.ContainsFunc(e.Buckets, func(b *Bucket) bool { return b.Pass > e.LastPass })
 }
 

@@ -36,7 +36,7 @@ func TestAnEditionChangesOnlyWhenAPassIsRecorded(t *testing.T) {
 		want(t, lease.Publish(ctx, named("a1", 0, 10)), nil)
 		want(t, lease.Publish(ctx, named("b1", 1, 10)), nil)
 		expect("during the first pass", "")
-		want(t, lease.RecordPass(ctx, 10, Intake{Live: true}, named("b1+", 1, 0), named("c+", 2, 0)), nil)
+		want(t, lease.RecordPass(ctx, 10, Intake{Live: true}, []*Bucket{named("b1+", 1, 0), named("c+", 2, 0)}, nil), nil)
 		expect("after it", "a1 b1+ c+")
 
 		want(t, lease.Withdraw(ctx, week(0)), nil)
@@ -47,7 +47,7 @@ func TestAnEditionChangesOnlyWhenAPassIsRecorded(t *testing.T) {
 			t.Errorf("the parts to keep are %v", kept)
 		}
 
-		want(t, lease.RecordPass(ctx, 20, Intake{}), nil)
+		want(t, lease.RecordPass(ctx, 20, Intake{}, nil, nil), nil)
 		expect("after it", "b2")
 		record, err := store.Get(ctx, editionKey(view.ID))
 		if err != nil || record.Version != kv.Absent {
@@ -65,7 +65,7 @@ func TestALostExtraCallsForAnotherPass(t *testing.T) {
 	c := open(t, stores["bbolt"](t))
 	view, lease := leased(t, c)
 	extra := named("a+", 0, 0)
-	want(t, lease.RecordPass(ctx, 10, Intake{Live: true}, extra), nil)
+	want(t, lease.RecordPass(ctx, 10, Intake{Live: true}, []*Bucket{extra}, nil), nil)
 	if c.Snapshot().View(view.ID).AwaitsEdition() {
 		t.Error("a whole edition awaits another")
 	}
@@ -107,11 +107,11 @@ func TestAnInstanceThatLoadsWhileAPassEndsSeesNoMixture(t *testing.T) {
 	view, lease := leased(t, open(t, store))
 	want(t, lease.Publish(ctx, named("a1", 0, 10)), nil)
 	want(t, lease.Publish(ctx, named("b1", 1, 10)), nil)
-	want(t, lease.RecordPass(ctx, 10, Intake{}), nil)
+	want(t, lease.RecordPass(ctx, 10, Intake{}, nil, nil), nil)
 	want(t, lease.Withdraw(ctx, week(0)), nil)
 	reader := open(t, &interrupted{Store: store, dir: bucketsKey(view.ID), step: func() {
 		want(t, lease.Publish(ctx, named("b2", 1, 20)), nil)
-		want(t, lease.RecordPass(ctx, 20, Intake{}), nil)
+		want(t, lease.RecordPass(ctx, 20, Intake{}, nil, nil), nil)
 	}})
 	wantEdition(t, "after the pass", reader.Snapshot().View(view.ID), "b2")
 }

@@ -29,7 +29,7 @@ func TestGapsAreSeenByEveryInstanceUntilTheyClose(t *testing.T) {
 		expect("another failed", "too large")
 		want(t, lease.Publish(ctx, newBucket(1, 1)), nil)
 		expect("it was built", "")
-		want(t, lease.RecordPass(ctx, 10, Intake{}), nil)
+		want(t, lease.RecordPass(ctx, 10, Intake{}, nil, nil), nil)
 
 		want(t, lease.RecordGap(ctx, Gap{Range: week(2), Pass: 20, Cause: "too large"}), nil)
 		expect("a later pass failed, and the edition stays", "")

@@ -54,7 +54,7 @@ func (l *Lease) setBuckets(ctx context.Context, byStart map[timerange.Instant]*B
 	}
 	return l.change(ctx, func(e Entry) (*Entry, []kv.Write) {
 		var writes []kv.Write
-		if !e.edition.Frozen && e.finished() {
+		if !e.edition.Frozen && e.passRecorded() {
 			e.edition.Frozen = true
 			e.edition.Kept = e.Buckets
 			writes = append(writes, e.edition.write(e.ID))
@@ -94,17 +94,10 @@ func (l *Lease) Amend(ctx context.Context, old, amended *Bucket) error {
 }
 
 // RecordPass notes that a pass which began at a time, later than the last one, has left no gap.
-// The view's buckets, with any extras in their places, become its edition.
-func (l *Lease) RecordPass(ctx context.Context, began timerange.Instant, intake Intake, extras ...*Bucket) error {
-	return l.recordEdition(ctx, began, intake, editionRecord{Extras: extras})
-}
-
-// RecordFinishedPass is RecordPass for a view that may have a Finish. If so, its rows become the edition.
-func (l *Lease) RecordFinishedPass(ctx context.Context, began timerange.Instant, intake Intake, extras []*Bucket, finished *Bucket) error {
-	return l.recordEdition(ctx, began, intake, editionRecord{Extras: extras, Finished: finished})
-}
-
-func (l *Lease) recordEdition(ctx context.Context, began timerange.Instant, intake Intake, edition editionRecord) error {
+// The view's buckets, with any extras in their places, become its edition. If the view has a Finish,
+// the finished bucket does.
+func (l *Lease) RecordPass(ctx context.Context, began timerange.Instant, intake Intake, extras []*Bucket, finished *Bucket) error {
+	edition := editionRecord{Extras: extras, Finished: finished}
 	view := l.catalog.Snapshot().View(l.view)
 	if view == nil {
 		return ErrNotFound

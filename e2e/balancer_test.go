@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
+	"sync"
 	"testing"
 )
 
@@ -41,15 +43,18 @@ func TestRepliesThatNameNoBrokerCountOnlyIfTheTableIsUnchanged(t *testing.T) {
 	totals := fmt.Sprintf("SELECT SUM(amount) FROM %s WHERE ts >= %d", s.name, day0+day)
 	d.settle(t, "SPLIT_REWRITE", "%s", totals)
 
+	var once sync.Once
 	x.on(func(w http.ResponseWriter, r *http.Request) bool {
 		var request, reply map[string]json.RawMessage
 		must(t, json.NewDecoder(r.Body).Decode(&request))
 		_, body := send(t, http.MethodPost, c.broker+"/query/sql", nil, request)
 		must(t, json.Unmarshal(body, &reply))
 		delete(reply, "brokerId")
-		s.deleteSegment(t, "first")
+		if strings.Contains(string(request["sql"]), "NOT $segmentName") {
+			once.Do(func() { s.deleteSegment(t, "first") })
+		}
 		must(t, json.NewEncoder(w).Encode(reply))
 		return false
-	}, "decant_0", "NOT $segmentName")
+	}, `"sql"`, s.name)
 	d.expect(t, "data_changed", "%s", totals)
 }

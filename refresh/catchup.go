@@ -26,7 +26,7 @@ func (r *Refresher) CatchUp(ctx context.Context, id catalog.ID) (*catalog.Entry,
 		return confirmed, nil
 	}
 	caughtUp := make(chan *catalog.Entry, 1)
-	err := r.Finish(ctx, "catching up "+string(view.Name), func(ctx context.Context) error {
+	err := r.RunDetached(ctx, "catching up "+string(view.Name), func(ctx context.Context) error {
 		entry, err := w.meet(ctx, d)
 		caughtUp <- entry
 		return err

@@ -42,9 +42,9 @@ func (d *detached) stop() {
 	d.running.Wait()
 }
 
-// Finish runs work to its end, or until Run ends, and gives its outcome. If ctx ends
-// first, Finish returns and the work goes on. The log calls the work what.
-func (r *Refresher) Finish(ctx context.Context, what string, work func(context.Context) error) error {
+// RunDetached runs work to its end, or until Run ends, and gives its outcome. If ctx ends
+// first, it returns and the work goes on. The log calls the work what.
+func (r *Refresher) RunDetached(ctx context.Context, what string, work func(context.Context) error) error {
 	outcome := make(chan error)
 	err := r.detached.start(func(lasting context.Context) {
 		err := panics.Contain(r.Log, what, func() error { return work(lasting) })

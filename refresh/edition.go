@@ -27,7 +27,7 @@ func (w *worker) publishEdition(ctx context.Context, p *pass) error {
 		}
 		return err
 	}
-	if err := p.lease.RecordFinishedPass(ctx, p.began, p.intake, extras, finished); err != nil {
+	if err := p.lease.RecordPass(ctx, p.began, p.intake, extras, finished); err != nil {
 		return err
 	}
 	w.lastPass = p.began

@@ -225,15 +225,12 @@ func (c *composition) column(name *sql.Column) sql.Expr {
 	case key < 0 && !c.multiStage && (column.Type.Numeric() && column.Type != pinot.Float || column.Type == pinot.Boolean):
 		return defined // after aggregation this engine computes in doubles, and the result is fitted to its type
 	}
-	spelling, castable := castTypes[column.Type]
-	if !castable {
+	spelling := column.Type.CastName()
+	if spelling == "" {
 		c.refuse("column %s cannot be cast to %s", column.Name, column.Type)
 	}
 	return &sql.Cast{Value: defined, Type: spelling}
 }
-
-// castTypes spells types as both engines do.
-var castTypes = map[pinot.DataType]string{pinot.Int: "INT", pinot.Long: "BIGINT", pinot.Double: "DOUBLE", pinot.Timestamp: "TIMESTAMP"}
 
 // sameOnMultiStage allows a plain column, a function that gives the view's time, and an aggregate
 // with no FILTER. Matching then checks the aggregate's argument.

@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strconv"
 
@@ -16,6 +17,7 @@ import (
 // explain says how the query endpoint would answer a query.
 func (x *Executor) explain(ctx context.Context, request statement.Request, script *sql.Script, s *sql.ExplainRewrite) (*statement.Result, error) {
 	query := &pipeline.Query{QueryOptions: request.QueryOptions, Caller: request.Caller, Request: rewrite.Request{Database: request.Database, Now: x.Now()}}
+	query.Route = routeOf(request)
 	query.Take(&sql.Script{Options: script.Options, Statement: s.Query, NotBasic: script.NotBasic}, nil, request.MultiStageRoute)
 
 	// The pipeline checks the rights for a view that is named.
@@ -52,4 +54,17 @@ func addMeasures(result *statement.Result, steps []plan.Step) {
 		}
 		result.Rows[i] = append(result.Rows[i], pinot.Text(rows), pinot.Text(took))
 	}
+}
+
+// routeOf is how the query would reach a broker, if it had been sent in the statement's place.
+func routeOf(request statement.Request) plan.Route {
+	route := plan.Route{Path: "/query/sql"}
+	if request.MultiStageRoute {
+		route.Path = "/query"
+	}
+	if request.QueryOptions != "" {
+		options, _ := json.Marshal(request.QueryOptions) // a string always marshals
+		route.Fields = map[string]json.RawMessage{"queryOptions": options}
+	}
+	return route
 }

@@ -28,7 +28,7 @@ func (x *Executor) refresh(ctx context.Context, request statement.Request, s *sq
 	if request.DryRun {
 		return about(operation, view.Name, "Would refresh materialized view %s.", view.Name), nil
 	}
-	err = x.Refresher.Finish(ctx, "refreshing "+string(view.Name), func(ctx context.Context) error {
+	err = x.Refresher.RunDetached(ctx, "refreshing "+string(view.Name), func(ctx context.Context) error {
 		if err := x.refreshUpstream(ctx, request, view.View, force); err != nil {
 			return err
 		}

@@ -55,7 +55,7 @@ func (x *Executor) replace(ctx context.Context, view *catalog.View, reads []*cat
 	if err := x.store(ctx, view, reads); err != nil || view.Plain {
 		return err
 	}
-	return x.Refresher.Finish(ctx, "replacing "+string(view.Name), func(ctx context.Context) error { return x.buildAndSwap(ctx, view) })
+	return x.Refresher.RunDetached(ctx, "replacing "+string(view.Name), func(ctx context.Context) error { return x.buildAndSwap(ctx, view) })
 }
 
 // buildAndSwap drops a replacement that cannot be built. One that Decant's stopping

@@ -109,9 +109,6 @@ func (c *compiler) finishesAlike(measure *aggregate.Measure) bool {
 	return false
 }
 
-// castTypes spells, for the multi-stage engine, the types that a core's column may be cast to.
-var castTypes = map[pinot.DataType]string{pinot.Int: "INT", pinot.Long: "BIGINT", pinot.Double: "DOUBLE", pinot.Timestamp: "TIMESTAMP"}
-
 // finishQuery gives the outer query over the core's columns, cast to the types that they had
 // in the whole query. It has Pinot confirm that the pieces give the columns that the whole did.
 func (c *compiler) finishQuery(ctx context.Context, split *rel.Split, whole *catalog.View) (*sql.Select, error) {
@@ -155,8 +152,8 @@ func (c *compiler) castTo(column *catalog.Column, original pinot.DataType) (sql.
 	// That engine would cut an average, or overflow a sum, where the stored double does not.
 	measure := c.measure(column)
 	narrowed := measure != nil && (measure.Call.Func() == "avg" || measure.Call.Func() == "sum" && original != pinot.Long)
-	if narrowed || castTypes[original] == "" || castTypes[column.Type] == "" {
+	if narrowed || original.CastName() == "" || column.Type.CastName() == "" {
 		return nil, fmt.Errorf("%v is a %s to one engine and a %s to the other", column.Expr, column.Type, original)
 	}
-	return &sql.Cast{Value: sql.Col(column.Name), Type: castTypes[original]}, nil
+	return &sql.Cast{Value: sql.Col(column.Name), Type: original.CastName()}, nil
 }

@@ -37,6 +37,17 @@ func (t DataType) Integral() bool { return t == Int || t == Long }
 // Numeric reports whether t is a primitive number.
 func (t DataType) Numeric() bool { return t.Integral() || t == Float || t == Double }
 
+// CastName spells the type in a CAST. It is empty unless both engines cast to it alike.
+func (t DataType) CastName() string {
+	switch t {
+	case Long:
+		return "BIGINT"
+	case Int, Double, Timestamp:
+		return string(t)
+	}
+	return ""
+}
+
 // Kind tells how a Value is held.
 type Kind uint8
 

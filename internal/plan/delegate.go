@@ -192,8 +192,8 @@ func (d *Delegate) stores(table pinot.TableName) bool {
 func (d *Delegate) post(ctx context.Context, route Route, client *pinot.Client) (*pinot.Stream, error) {
 	fields := map[string]json.RawMessage{}
 	maps.Copy(fields, route.Fields)
-	fields["sql"], _ = json.Marshal(d.SQL) // a string always marshals
-	response, err := client.Ask(ctx, d.Tables[0], route.Path, route.Parameters, fields)
+	fields["sql"], _ = json.Marshal(d.SQL)                                              // a string always marshals
+	response, err := client.Ask(ctx, d.Tables[0], route.Path, route.Parameters, fields) //nolint:bodyclose // the stream owns the body
 	if err != nil {
 		return nil, err
 	}

@@ -46,10 +46,10 @@ func TestPartsOfAnEditionAreNotSpare(t *testing.T) {
 		}
 	}
 	must(t, lease.Publish(ctx, bucket("old")))
-	must(t, lease.RecordPass(ctx, 1, catalog.Intake{}, bucket("extra")))
+	must(t, lease.RecordPass(ctx, 1, catalog.Intake{}, []*catalog.Bucket{bucket("extra")}, nil))
 	must(t, lease.Publish(ctx, bucket("new")))
 	expect()
-	must(t, lease.RecordPass(ctx, 2, catalog.Intake{}))
+	must(t, lease.RecordPass(ctx, 2, catalog.Intake{}, nil, nil))
 	expect("old", "extra")
 }
 
