@@ -55,6 +55,6 @@ func TestRepliesThatNameNoBrokerCountOnlyIfTheTableIsUnchanged(t *testing.T) {
 		}
 		must(t, json.NewEncoder(w).Encode(reply))
 		return false
-	}, `"sql"`, s.name)
+	}, "/query/sql", s.name)
 	d.expect(t, "data_changed", "%s", totals)
 }

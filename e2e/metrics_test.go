@@ -84,6 +84,7 @@ func TestMetrics(t *testing.T) {
 
 	for _, unchecked := range []bool{true, false} {
 		noChecks.Store(unchecked)
+		shop.upload(t, "rows", shopRows(2)) // ZooKeeper alone can confirm a table that does not change
 		eventually(t, func() error {
 			age := d.scrape(t, nil)["decant_freshness_check_age_seconds"]
 			return unless(age > 2 == unchecked, "the last check was %v s ago", age)

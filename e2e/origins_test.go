@@ -19,7 +19,7 @@ func TestOnlyTrustedSitesMayReadReplies(t *testing.T) {
 	view := d.build(t, shopDaily, shop.name)
 
 	requests := [][3]string{
-		{"GET", d.AdminURL + "/segments/" + shop.name}, {"GET", d.AdminURL + "/tables"}, {"GET", d.AdminURL + "/v2/brokers"},
+		{"GET", d.AdminURL + "/segments/" + shop.name}, {"GET", d.AdminURL + "/tables"}, {"GET", d.AdminURL + "/v2/brokers/tables/" + shop.name},
 		{"GET", d.AdminURL + "/materializedViews"}, {"GET", d.AdminURL + "/metrics"}, {"GET", d.QueryURL + "/definitions"},
 		{"GET", d.QueryURL + "/debug/routingTable/" + shop.name}, {"OPTIONS", d.AdminURL + "/sql"},
 	}
