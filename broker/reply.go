@@ -57,12 +57,12 @@ type viewReport struct {
 
 // rangeReport leaves out an end that is open.
 type rangeReport struct {
-	Start  *timerange.Instant `json:"startMs,omitempty"`
-	End    *timerange.Instant `json:"endMs,omitempty"`
-	Source string             `json:"source"`
-	View   pinot.TableName    `json:"view,omitempty"`
-	Live   bool               `json:"withNewerSegments,omitempty"`
-	Stale  bool               `json:"stale,omitempty"`
+	Start     *timerange.Instant `json:"startMs,omitempty"`
+	End       *timerange.Instant `json:"endMs,omitempty"`
+	Source    string             `json:"source"`
+	View      pinot.TableName    `json:"view,omitempty"`
+	WithNewer bool               `json:"withNewerSegments,omitempty"`
+	Stale     bool               `json:"stale,omitempty"`
 }
 
 func report(p *plan.Plan, rows *plan.Rows) *viewReport {
@@ -74,7 +74,7 @@ func report(p *plan.Plan, rows *plan.Rows) *viewReport {
 	}
 	view := &viewReport{Mode: p.Mode(), View: p.MainView().Name, Checked: timerange.At(p.Checked), FromMemory: rows.FromMemory, Recalled: rows.Recalled, Stale: p.Stale()}
 	for _, piece := range p.Pieces {
-		r := rangeReport{finite(piece.Range.Start), finite(piece.Range.End), "view", piece.View, piece.Live, piece.Stale}
+		r := rangeReport{finite(piece.Range.Start), finite(piece.Range.End), "view", piece.View, piece.WithNewer, piece.Stale}
 		if piece.View == "" {
 			r.Source = "base"
 		}

@@ -21,17 +21,17 @@ type Edition struct {
 	AsOf timerange.Instant
 	// Buckets hold the rows, in time order.
 	Buckets []*Bucket
-	// Live says that the rows include those that no fingerprinted bucket holds, such as
+	// Whole says that the rows include those that no fingerprinted bucket holds, such as
 	// those of consuming segments.
-	Live bool
+	Whole bool
 }
 
 // Intake says how much of its inputs a finished pass took in.
 type Intake struct {
-	// AsOf and Live are the Edition's.
-	AsOf timerange.Instant `json:"asOf,omitempty"`
-	Live bool              `json:"live,omitempty"`
-	// Position is how far the inputs of a Live edition had got before they were read.
+	// AsOf and Whole are the Edition's.
+	AsOf  timerange.Instant `json:"asOf,omitempty"`
+	Whole bool              `json:"whole,omitempty"`
+	// Position is how far the inputs of a Whole edition had got before they were read.
 	Position Position `json:"position,omitzero"`
 	// Recheck says that a replica which was behind the Position may have given the rows.
 	Recheck bool `json:"recheck,omitempty"`
@@ -93,8 +93,8 @@ func (e *Entry) Edition() *Edition {
 	default:
 		return nil
 	}
-	live := e.Intake.Live || !e.HasStates() // a query that runs as written reads consuming segments too
-	return &Edition{AsOf: cmp.Or(e.Intake.AsOf, e.LastPass), Buckets: buckets, Live: live}
+	whole := e.Intake.Whole || !e.HasStates() // a query that runs as written reads consuming segments too
+	return &Edition{AsOf: cmp.Or(e.Intake.AsOf, e.LastPass), Buckets: buckets, Whole: whole}
 }
 
 // WithExtras puts extras in their places among some buckets.
@@ -133,7 +133,7 @@ func (e *Entry) AllBuckets() []*Bucket {
 func (e *Entry) ConfirmedAt(at timerange.Instant) *Entry {
 	confirmed := *e
 	confirmed.Intake.AsOf = max(at, e.Intake.AsOf)
-	confirmed.Intake.Live = true
+	confirmed.Intake.Whole = true
 	return &confirmed
 }
 

@@ -36,7 +36,7 @@ func TestAnEditionChangesOnlyWhenAPassIsRecorded(t *testing.T) {
 		want(t, lease.Publish(ctx, named("a1", 0, 10)), nil)
 		want(t, lease.Publish(ctx, named("b1", 1, 10)), nil)
 		expect("during the first pass", "")
-		want(t, lease.RecordPass(ctx, 10, Intake{Live: true}, []*Bucket{named("b1+", 1, 0), named("c+", 2, 0)}, nil), nil)
+		want(t, lease.RecordPass(ctx, 10, Intake{Whole: true}, []*Bucket{named("b1+", 1, 0), named("c+", 2, 0)}, nil), nil)
 		expect("after it", "a1 b1+ c+")
 
 		want(t, lease.Withdraw(ctx, week(0)), nil)
@@ -65,7 +65,7 @@ func TestALostExtraCallsForAnotherPass(t *testing.T) {
 	c := open(t, stores["bbolt"](t))
 	view, lease := leased(t, c)
 	extra := named("a+", 0, 0)
-	want(t, lease.RecordPass(ctx, 10, Intake{Live: true}, []*Bucket{extra}, nil), nil)
+	want(t, lease.RecordPass(ctx, 10, Intake{Whole: true}, []*Bucket{extra}, nil), nil)
 	if c.Snapshot().View(view.ID).AwaitsEdition() {
 		t.Error("a whole edition awaits another")
 	}

@@ -11,7 +11,7 @@ import (
 	"decant/internal/timerange"
 )
 
-// CatchUp gives a view whose edition is Live, and holds every row that its inputs had at the
+// CatchUp gives a view whose edition is Whole, and holds every row that its inputs had at the
 // call. If the edition has them already, that costs a count of each stream's consuming rows
 // and writes nothing. Otherwise it takes a pass, which callers share, and which goes on if ctx ends.
 func (r *Refresher) CatchUp(ctx context.Context, id catalog.ID) (*catalog.Entry, error) {
@@ -138,7 +138,7 @@ func (w *worker) metElsewhere(ctx context.Context, d demand) *catalog.Entry {
 		return nil
 	}
 	view := w.config.Catalog.Snapshot().View(w.id)
-	if view == nil || view.LastPass == d.lastPass || !view.Intake.Live || !view.Intake.Position.Reaches(*d.position) {
+	if view == nil || view.LastPass == d.lastPass || !view.Intake.Whole || !view.Intake.Position.Reaches(*d.position) {
 		return nil
 	}
 	return view

@@ -35,7 +35,7 @@ func (w *worker) publishEdition(ctx context.Context, p *pass) error {
 	if view == nil {
 		return catalog.ErrNotFound
 	}
-	if p.intake.Live {
+	if p.intake.Whole {
 		w.noteCaughtUp(p, view)
 	}
 	if view.Replaces == "" || view.Broken() != nil {
@@ -48,10 +48,10 @@ func (w *worker) publishEdition(ctx context.Context, p *pass) error {
 func (w *worker) completeEdition(ctx context.Context, p *pass) ([]*catalog.Bucket, error) {
 	switch {
 	case !mayLackRows(p.status, w.jobs, p.started):
-		p.intake.Live = true
+		p.intake.Whole = true
 		p.intake.Position = catalog.Position{Content: p.status.Content()}
 		return nil, w.checkStoodStill(ctx, p)
-	case !p.intake.Live:
+	case !p.intake.Whole:
 		return nil, nil
 	case p.positionErr != nil:
 		return nil, p.positionErr

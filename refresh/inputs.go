@@ -38,7 +38,7 @@ func (w *worker) catchUpInputs(ctx context.Context, p *pass, view *catalog.Entry
 				continue
 			case p.why == onDemand:
 				return fmt.Errorf("view %s, which it reads, cannot catch up: %v", input.Name, err) //nolint:errorlint // the failure is not this view's to retry
-			case !input.Intake.Live:
+			case !input.Intake.Whole:
 				return pinot.Unsettled("view %s has not finished a refresh: %v", input.Name, err)
 			}
 		}

@@ -112,8 +112,8 @@ func (w *worker) prepare(ctx context.Context, p *pass) error {
 	if err != nil {
 		return err
 	}
-	p.intake.Live = p.why.asked() || w.keepsLive(view.View)
-	if p.intake.Live && p.why != onRetry {
+	p.intake.Whole = p.why.asked() || w.keepsWhole(view.View)
+	if p.intake.Whole && p.why != onRetry {
 		p.intake.Position, p.positionErr = w.builder.Position(ctx, status)
 		if view.HasStates() && status.Streams() && status.Inventory.Table.Upsert() {
 			// The records that were just counted may have superseded rows of any bucket.

@@ -23,9 +23,9 @@ const (
 	replicaLag = 5 * time.Second
 )
 
-// keepsLive reports whether each of a view's editions must have every row. If not, queries
+// keepsWhole reports whether each of a view's editions must have every row. If not, queries
 // read the view beside the base table, and CatchUp serves the rest.
-func (w *worker) keepsLive(view *catalog.View) bool {
+func (w *worker) keepsWhole(view *catalog.View) bool {
 	return !view.ShowsGroups() || !follows(view, w.config.Cron) ||
 		len(w.config.Catalog.Snapshot().StackedOn(view.ID)) > 0 ||
 		slices.ContainsFunc(view.Sinks, func(sink catalog.Sink) bool { return sink.ReadsEdition(view) })
@@ -41,8 +41,8 @@ func (w *worker) lookDue(status *freshness.Status, now time.Time) bool {
 	if now.Before(w.nextLook) || status.LastPass == 0 || !w.able(status, now) || w.progress.anyBucket() {
 		return false
 	}
-	waiting := !w.dueSince.IsZero()                              // for a pass that will take in the rows anyway
-	wanted := w.keepsLive(status.View) || status.Broken() != nil // a new row may mend a null
+	waiting := !w.dueSince.IsZero()                               // for a pass that will take in the rows anyway
+	wanted := w.keepsWhole(status.View) || status.Broken() != nil // a new row may mend a null
 	return !waiting && wanted && follows(status.View, w.config.Cron) && w.needsMoreThanBuckets(status, now)
 }
 
@@ -77,7 +77,7 @@ func (w *worker) readsStreamingView(status *freshness.Status) bool {
 
 func (w *worker) followsStream(view *catalog.Entry) bool {
 	upstream := append(w.config.Catalog.Snapshot().Upstream(view.View), view)
-	return view.Intake.Live && slices.ContainsFunc(upstream, func(read *catalog.Entry) bool { return read.Intake.Position.Records > 0 })
+	return view.Intake.Whole && slices.ContainsFunc(upstream, func(read *catalog.Entry) bool { return read.Intake.Position.Records > 0 })
 }
 
 // current reports whether a view's edition has every row, given how far its inputs have got.
@@ -86,7 +86,7 @@ func current(status *freshness.Status, position catalog.Position, now time.Time)
 		return false
 	}
 	intake := status.Intake
-	if intake.Live && intake.Position == position {
+	if intake.Whole && intake.Position == position {
 		return !intake.Recheck || now.Sub(status.LastPass.Time()) < replicaLag
 	}
 	jobs, complete := listJobs(status, build.Occupancy{})

@@ -14,7 +14,7 @@ func streamFixture() (*fixture, catalog.Position) {
 	f.build(0)
 	position := catalog.Position{Content: f.status().Content(), Records: 500}
 	f.entry.LastPass = timeOfDay("10:00")
-	f.entry.Intake = catalog.Intake{Live: true, Position: position}
+	f.entry.Intake = catalog.Intake{Whole: true, Position: position}
 	return f, position
 }
 

@@ -41,7 +41,7 @@ type worker struct {
 	nextTry    time.Time         // after the lease was found taken
 	nextLook   time.Time         // the earliest time to take in more rows of a stream
 	live       *build.Live
-	caughtUp   *catalog.Entry // as the last pass that gave a Live edition left it
+	caughtUp   *catalog.Entry // as the last pass that gave a Whole edition left it
 	caughtUpBy uint64         // the number of that pass
 
 	listed   *freshness.Status // that jobs are for

@@ -85,7 +85,7 @@ func (a *assembly) addView(c *candidate) {
 		live := read.open || len(read.named) > 0
 		a.beside = a.beside || live
 		for r := range c.ranges.Inside(bucket.Range) {
-			a.addPiece(plan.Piece{Range: r, View: c.Name, Live: live, Stale: bucket.State() == freshness.Stale})
+			a.addPiece(plan.Piece{Range: r, View: c.Name, WithNewer: live, Stale: bucket.State() == freshness.Stale})
 		}
 	}
 }
@@ -172,7 +172,7 @@ func (c *candidate) allOpen() bool {
 func (a *assembly) addPiece(piece plan.Piece) {
 	if len(a.pieces) > 0 {
 		last := &a.pieces[len(a.pieces)-1]
-		alike := last.View == piece.View && last.Live == piece.Live && last.Stale == piece.Stale
+		alike := last.View == piece.View && last.WithNewer == piece.WithNewer && last.Stale == piece.Stale
 		if alike && last.Range.End == piece.Range.Start {
 			last.Range.End = piece.Range.End
 			return

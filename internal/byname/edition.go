@@ -21,7 +21,7 @@ import (
 // that may trail its inputs. And it holds if nothing is known to be missing.
 func (r *Reader) Ready(ctx context.Context, read *Read, view *catalog.Entry) (asOf timerange.Instant, ready bool) {
 	edition := view.Edition()
-	if edition == nil || !edition.Live && !r.Monitor.SealedRowsOnly(ctx, view.View) {
+	if edition == nil || !edition.Whole && !r.Monitor.SealedRowsOnly(ctx, view.View) {
 		return 0, false
 	}
 	if !r.Upkeep.Follows(view.View) || r.mayTrail(read, view) {

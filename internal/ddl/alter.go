@@ -37,7 +37,7 @@ func (x *Executor) pause(ctx context.Context, request statement.Request, s *sql.
 	if err != nil {
 		return nil, err
 	}
-	if !s.Resume && !request.DryRun && x.Refresher.Follows(view.View) && view.Edition() != nil && !view.Edition().Live {
+	if !s.Resume && !request.DryRun && x.Refresher.Follows(view.View) && view.Edition() != nil && !view.Edition().Whole {
 		bounded, cancel := context.WithTimeout(ctx, pausePatience)
 		_, _ = x.Refresher.CatchUp(bounded, view.ID) // a read by name says so if rows are still lacking
 		cancel()

@@ -58,3 +58,8 @@ func (*buildRun) Start(plan.Node) func(int)                    { return func(int
 
 func (*buildRun) Recall(*plan.Recall) (*memory.Scan, bool)             { return nil, false }
 func (*buildRun) Unchanged(context.Context, *freshness.Inventory) bool { return false }
+
+// InTime sets no deadline, since a build has nothing to fall back on.
+func (*buildRun) InTime(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithCancel(ctx)
+}

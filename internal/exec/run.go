@@ -29,8 +29,12 @@ type run struct {
 	measuring sync.Mutex
 }
 
+func (r *run) InTime(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithDeadline(ctx, r.halfTime)
+}
+
 func (r *run) checkAccess(ctx context.Context) error {
-	ctx, cancel := context.WithDeadline(ctx, r.halfTime)
+	ctx, cancel := r.InTime(ctx)
 	defer cancel()
 	return r.executor.Access.Check(ctx, r.Caller, r.Plan.Table)
 }
@@ -48,7 +52,7 @@ func (r *run) Reserve(ctx context.Context) (pinot.Meter, error) {
 		r.account.restart()
 		return r.account.charge, nil
 	}
-	ctx, cancel := context.WithDeadline(ctx, r.halfTime)
+	ctx, cancel := r.InTime(ctx)
 	defer cancel()
 	account, err := r.executor.forecasts.admit(ctx, r.executor.budget, r.Plan)
 	if err != nil {
@@ -66,7 +70,7 @@ func (r *run) Probe(ctx context.Context, probe plan.Probe) (*pinot.Result, error
 	if !probe.OfStorage {
 		client = client.As(r.Caller)
 	}
-	ctx, cancel := context.WithDeadline(ctx, r.halfTime)
+	ctx, cancel := r.InTime(ctx)
 	defer cancel()
 	return r.executor.probes.ask(ctx, client, r.Plan, probe.Query)
 }
@@ -87,7 +91,7 @@ func (r *run) Unchanged(ctx context.Context, inventory *freshness.Inventory) boo
 // AskStorage joins an equal query that is under way. That is safe for views alone, since
 // their parts never change.
 func (r *run) AskStorage(ctx context.Context, query pinot.Query) (*pinot.Result, error) {
-	ctx, cancel := context.WithDeadline(ctx, r.halfTime)
+	ctx, cancel := r.InTime(ctx)
 	defer cancel()
 	sentByThisRun := false
 	shared := r.executor.viewQueries.DoChan(query.Options.String()+" "+query.SQL, func() (any, error) {

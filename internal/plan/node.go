@@ -35,6 +35,8 @@ type Node interface {
 type Runtime interface {
 	// Contain runs a step, and turns a panic into an error.
 	Contain(step func() error) error
+	// InTime gives a context that ends while there is still time to forward the query.
+	InTime(ctx context.Context) (context.Context, context.CancelFunc)
 	// Reserve waits until there is memory for the plan's groups, and gives what to charge them to.
 	// A second call says that the plan has dropped all that it charged so far.
 	Reserve(ctx context.Context) (pinot.Meter, error)

@@ -134,8 +134,8 @@ func (p *Plan) Steps(measures map[Node]Measure) []Step {
 type Piece struct {
 	Range timerange.Range
 	View  pinot.TableName // empty for the base table
-	// Live says that segments which the view does not hold are read beside it.
-	Live bool
+	// WithNewer says that segments which the view does not hold are read beside it.
+	WithNewer bool
 	// Stale says that the view is known to be out of date, as its maxStaleness allows.
 	Stale bool
 }
@@ -145,7 +145,7 @@ func (p Piece) Source() string {
 	switch {
 	case p.View == "":
 		return "base table"
-	case p.Live:
+	case p.WithNewer:
 		return fmt.Sprintf("view %s + newer segments", p.View)
 	case p.Stale:
 		return fmt.Sprintf("view %s (stale)", p.View)

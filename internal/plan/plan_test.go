@@ -22,7 +22,7 @@ func TestStepsFollowTheTree(t *testing.T) {
 	}
 	root := f.finish(view, recall)
 	root.Guards = []ResultGuard{SomeRowMatches}
-	plan := &Plan{Root: root, Pieces: []Piece{{View: "v", Live: true}, {}}}
+	plan := &Plan{Root: root, Pieces: []Piece{{View: "v", WithNewer: true}, {}}}
 
 	steps := plan.Steps(map[Node]Measure{view: {Rows: 5}})
 	lines := strings.Split(strings.TrimSuffix(Print(steps), "\n"), "\n")

@@ -51,7 +51,7 @@ func (t *Top) Run(ctx context.Context, rt Runtime, types []pinot.DataType) (*Sta
 	return states, nil
 }
 
-// runSlices gives tooMany, the error of the whole Merge, if a view is not in memory.
+// runSlices gives tooMany, the error of the whole Merge, if a view is not in memory or the slices take too long.
 func (t *Top) runSlices(ctx context.Context, rt Runtime, types []pinot.DataType, tooMany error) (*States, error) {
 	var scans []*memory.Scan
 	others := &Merge{Program: t.Input.Program}
@@ -73,6 +73,8 @@ func (t *Top) runSlices(ctx context.Context, rt Runtime, types []pinot.DataType,
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := rt.InTime(ctx)
+	defer cancel()
 	lacking := states.Groups
 	best := t.Input.Program.NewGroups()
 	best.Meter = lacking.Meter
@@ -83,6 +85,9 @@ func (t *Top) runSlices(ctx context.Context, rt Runtime, types []pinot.DataType,
 		groups.Meter = room.reuse()
 		for _, scan := range scans {
 			rows, err := scan.SliceInto(ctx, slice, groups, t.MaxGroups)
+			if errors.Is(err, context.DeadlineExceeded) {
+				return nil, tooMany
+			}
 			if err != nil {
 				return nil, err
 			}

@@ -48,7 +48,7 @@ func ReadBrokerLog(text string) []Logged {
 			millis, _ := strconv.ParseInt(line[match[4]:match[5]], 10, 32) // too long a time is the longest
 			id, figures := line[match[2]:match[3]], line[:match[1]]
 			i, known := arrived[id]
-			delete(arrived, id)    // a restarted broker uses it again
+			delete(arrived, id) // a restarted broker uses it again
 			open = -1
 			if !known { // otherwise the first entry has the text, and never cuts it short
 				i, open, queries = len(queries), len(queries), append(queries, Logged{SQL: line[match[1]:]})

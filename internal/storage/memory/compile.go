@@ -184,7 +184,8 @@ func (c *compiler) comparison(e *sql.Operation) (*filter, bool) {
 	}
 	values := make([]pinot.Value, len(e.Args)-1)
 	for i, arg := range e.Args[1:] {
-		if values[i] = literalOf(arg, t); values[i].IsNull() {
+		values[i] = literalOf(arg, t)
+		if values[i].IsNull() {
 			return nil, false
 		}
 	}

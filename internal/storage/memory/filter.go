@@ -57,7 +57,8 @@ func anyOf(terms []*filter) *filter {
 // rowsOf lists the rows of a part that pass, in the space of rows.
 func (f *filter) rowsOf(part *Part, rows []int32) []int32 {
 	list, count := f.bestList(part)
-	if rows = slices.Grow(rows[:0], count); list == nil {
+	rows = slices.Grow(rows[:0], count)
+	if list == nil {
 		rows = span{0, int32(part.rows)}.appendRows(rows)
 	} else {
 		for _, code := range list.codes {

@@ -173,7 +173,9 @@ func (c *cursor) readySeen(part *Part) bool {
 	combinations := 1
 	for _, k := range c.keys {
 		size := len(part.columns[k.column].dictionary.all())
-		if c.radixes, combinations = append(c.radixes, int32(size)), combinations*size; combinations > slack*len(c.rows) {
+		c.radixes = append(c.radixes, int32(size))
+		combinations *= size
+		if combinations > slack*len(c.rows) {
 			return false
 		}
 	}

@@ -244,7 +244,8 @@ func (s *Store) survey() (missing []candidate, latest map[catalog.ID]*Part) {
 	kept := make(map[string]*held, len(s.parts))
 	missing, latest = all[:0], map[catalog.ID]*Part{}
 	for _, c := range all {
-		if c.asked = s.wanted[c.part.Name]; len(c.view.Indexes) > 0 {
+		c.asked = s.wanted[c.part.Name]
+		if len(c.view.Indexes) > 0 {
 			c.claim = indexed
 		} else if c.asked {
 			c.claim = wanted
