@@ -14,7 +14,7 @@ func TestSIGTERMDrainsRequests(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)
 	shop, x := c.newShop(t, "", 1), c.newInterceptor(t)
-	p := c.startProcess(t, "--controller="+x.controller, "--broker="+x.broker)
+	p := c.startProcess(t, "--controller="+x.controller, "--broker="+x.broker, "--memory=0") // or the plan might ask Pinot nothing
 	view := p.build(t, shopDaily, shop.name)
 	storage := p.storageOf(t, view)
 	release := x.hold("'held'", "GROUP BY")

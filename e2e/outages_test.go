@@ -196,7 +196,7 @@ func TestLaggingReplicaIsNotBuiltFrom(t *testing.T) {
 		if reads := x.requests(buildOnly); len(reads) > 0 {
 			t.Fatalf("a build read the table while a replica lagged: %s", reads[0])
 		}
-		return unless(len(x.requests(r.name+"/metadata")) > days, "no bucket was tried twice")
+		return unless(len(x.requests("/segments/"+r.name, "/metadata")) > days, "no bucket was tried twice")
 	})
 	catchUp()
 	d.awaitBuckets(t, view, days, 0)

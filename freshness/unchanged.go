@@ -38,3 +38,10 @@ func (m *Monitor) Unchanged(ctx context.Context, inventory *Inventory, scope Sco
 	scan := w.latestScan.Load()
 	return scan != nil && scan.inventory == inventory && w.stillHolds(ctx, scan, scope)
 }
+
+// ConfirmUnchanged is Unchanged for one who can wait for a scan, where no cheaper check can tell.
+func (m *Monitor) ConfirmUnchanged(ctx context.Context, inventory *Inventory, scope Scope) bool {
+	need := Need{Scope: scope, Since: m.Now()}
+	name := inventory.Table.Name
+	return m.Unchanged(ctx, inventory, scope) || m.Confirm(ctx, name, need) == nil && m.watch(name).current().Inventory == inventory
+}

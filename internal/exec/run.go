@@ -157,7 +157,7 @@ func (r *run) readFrom(ctx context.Context, broker *pinot.Client, queries int, r
 		return err
 	}
 	maybeSeveral := queries > 1 && unnamed.Load() && broker.BrokersGiven()
-	if maybeSeveral && !r.executor.Monitor.Unchanged(ctx, r.Plan.Inventory, freshness.SealedOnly) {
+	if maybeSeveral && !r.executor.Monitor.ConfirmUnchanged(ctx, r.Plan.Inventory, freshness.SealedOnly) {
 		return reason.DataChanged.Errorf("table %s is changing, and the replies may be from different brokers", r.Plan.Table)
 	}
 	return nil
