@@ -48,7 +48,7 @@ func TestAViewReadByNameHasEveryRow(t *testing.T) {
 		"SELECT kind, SUM(n) AS events, SUM(total) / SUM(n) AS per, MAX(top) FROM @ GROUP BY kind ORDER BY kind",
 		"SELECT h, kind, n, total FROM @ WHERE n > 20 OR total < 1000 ORDER BY h, kind LIMIT 100",
 		"SELECT h, n FROM @ WHERE kind = 'k1' AND h >= '2026-02-24 15:00:00' ORDER BY h DESC LIMIT 5",
-		"SELECT h, n FROM @ WHERE n > 99",
+		"SELECT h, n FROM @ WHERE n + 1 > 100",
 		"SELECT kind FROM @ ORDER BY h DESC, kind LIMIT 5",
 	}
 	for _, query := range throughPlanner {
@@ -56,6 +56,7 @@ func TestAViewReadByNameHasEveryRow(t *testing.T) {
 	}
 	same(t, true, "", "SELECT * FROM @ ORDER BY h, kind LIMIT 1000")
 	if c.release.AtLeast(1, 2) {
+		same(t, true, "", "SELECT h, n FROM @ WHERE n > 99") // 0.11 calls each column a STRING when it prunes every segment
 		for _, query := range throughPlanner {
 			same(t, true, multiStageOption, query)
 		}

@@ -103,7 +103,9 @@ func TestAViewThatLacksRowsOfOddTimesIsRefusedByName(t *testing.T) {
 	definition := "SELECT SUM(x) AS total FROM " + tb.name + " %s GROUP BY DATETRUNC('DAY', paid)"
 
 	view := d.build(t, "AS "+definition, "")
-	d.wantRefusal(t, answers.Query{SQL: "SELECT total FROM " + view}, view, "lacks 1 rows", "paid", "WHERE")
+	// A plan reads such rows from the table, but this count needs the stored rows.
+	d.wantDefinition(t, "", "SELECT total FROM "+view, fmt.Sprintf(definition, ""))
+	d.wantRefusal(t, answers.Query{SQL: "SELECT COUNT(*) FROM " + view}, view, "lacks 1 rows", "paid", "WHERE")
 	view = d.build(t, "AS "+definition, "WHERE paid > 0")
 	d.wantDefinition(t, "", "SELECT total FROM "+view, fmt.Sprintf(definition, "WHERE paid > 0"))
 }

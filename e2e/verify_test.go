@@ -66,11 +66,18 @@ func (d *decant) verdictOn(t *testing.T, query answers.Query, result string) (ve
 	return verdict
 }
 
-// corrupt uploads one of a view's parts again, with 1 added to a column of one row.
+// corrupt uploads each of a view's parts again, with 1 added to a column of one row. One would
+// not do, since it may be a part that only the view's edition has.
 func (d *decant) corrupt(t *testing.T, view, column string) {
 	t.Helper()
 	storage := &table{cluster: d.cluster, name: d.describe(t, view).Definition.StorageTableName}
-	part := d.ask(t, answers.Query{SQL: "SELECT $segmentName FROM " + storage.name + " ORDER BY $segmentName LIMIT 1"}).ResultTable.Rows[0][0].(string)
+	for _, part := range d.ask(t, answers.Query{SQL: "SELECT $segmentName, COUNT(*) FROM " + storage.name + " GROUP BY $segmentName"}).ResultTable.Rows {
+		d.corruptPart(t, storage, part[0].(string), column)
+	}
+}
+
+func (d *decant) corruptPart(t *testing.T, storage *table, part, column string) {
+	t.Helper()
 	stored := d.ask(t, answers.Query{SQL: fmt.Sprintf("SELECT * FROM %s WHERE $segmentName = '%s' ORDER BY decant_marker LIMIT 10000", storage.name, part)}).ResultTable
 	rows := make([]object, len(stored.Rows))
 	for i, cells := range stored.Rows {
