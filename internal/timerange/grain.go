@@ -143,7 +143,7 @@ func (g Grain) NestsIn(coarse Grain, within Range) bool {
 		return false
 	case g.Fixed() && coarse.Fixed():
 		return coarse.Width%g.Width == 0 && (coarse.Origin-g.Origin)%g.Width == 0
-	case g.Fixed() && coarse.Width > 0:
+	case (g.Fixed() || g.Width > 0 && g.Width < Day) && coarse.Width > 0:
 		return g.nestsInZoned(coarse, within)
 	case coarse.Months > 0 && g.Width > 0 && g.NestsIn(Grain{Width: Day, Origin: coarse.Origin, Zone: coarse.Zone}, within):
 		return true
@@ -171,17 +171,23 @@ func (g Grain) Restarts(within Range) iter.Seq[Instant] {
 	}
 }
 
-// nestsInZoned looks at each of the zone's offsets once, not at each step.
+// nestsInZoned looks at each of the zones' offsets once, not at each step.
 func (g Grain) nestsInZoned(coarse Grain, within Range) bool {
 	for t := within.Start; t < within.End; {
-		offset, period := coarse.Zone.period(t)
-		fixed := Grain{Width: coarse.Width, Origin: coarse.Origin - Span(offset)}
-		if !g.NestsIn(fixed, within) || period.End < within.End && g.Floor(period.End) != period.End {
+		fine, finePeriod := g.fixedAt(t)
+		fixed, period := coarse.fixedAt(t)
+		if !fine.NestsIn(fixed, within) || period.End < within.End && g.Floor(period.End) != period.End {
 			return false
 		}
-		t = period.End
+		t = min(period.End, finePeriod.End)
 	}
 	return true
+}
+
+// fixedAt gives the grain with no zone that has g's steps around t, and the range in which it does.
+func (g Grain) fixedAt(t Instant) (fixed Grain, holds Range) {
+	offset, holds := g.Zone.period(t)
+	return Grain{Width: g.Width, Origin: g.Origin - Span(offset)}, holds
 }
 
 func (g Grain) String() string {

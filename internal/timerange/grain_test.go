@@ -94,6 +94,11 @@ func TestNestsIn(t *testing.T) {
 		{daily, in(t, daily, "Europe/London"), year, false},
 		{in(t, daily, "Europe/Prague"), in(t, Weekly, "Europe/Vienna"), year, true},
 		{in(t, daily, "Europe/Prague"), daily, year, false},
+		{in(t, Grain{Width: Minute}, "Europe/Vienna"), Grain{Width: 15 * Minute}, year, true},
+		{in(t, hourly, "Asia/Kolkata"), daily, year, false},
+		{in(t, hourly, "Europe/Vienna"), in(t, daily, "America/New_York"), year, true},
+		{in(t, Grain{Width: 2 * Hour}, "Europe/London"), daily, winter, true},
+		{in(t, Grain{Width: 2 * Hour}, "Europe/London"), daily, year, false},
 		{Grain{}, Grain{Months: 12}, year, false},
 	} {
 		if got := test.fine.NestsIn(test.coarse, test.within); got != test.want {
