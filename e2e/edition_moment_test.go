@@ -52,7 +52,7 @@ func TestAnEditionOfAnUpsertTableIsOfOneMoment(t *testing.T) {
 	x.on(func(http.ResponseWriter, *http.Request) bool {
 		keys.move(t, events)
 		return true
-	}, events.name, "SUM(", "amount", buildOnly, "GROUP BY")
+	}, events.name, "SUM(", "amount", "GROUP BY")
 
 	// No key moves after the last read, so the moment of that read is the table as it is now.
 	expectTable := func(t *testing.T, view, total string) {
