@@ -40,7 +40,9 @@ func (c *probes) ask(ctx context.Context, client *pinot.Client, p *plan.Plan, qu
 	if err != nil {
 		return nil, fmt.Errorf("ask for the query's columns: %w", err)
 	}
-	if result.Table == nil || result.SegmentsQueried == 0 {
+	// The multi-stage engine's planner gives the types, and its servers report nothing while their versions differ.
+	typedByServers := query.Options[pinot.OptionMultiStage] != "true"
+	if result.Table == nil || typedByServers && result.SegmentsQueried == 0 {
 		return nil, reason.ResultUnsure.Errorf("no server gave the types of the query's columns")
 	}
 	c.replies.Add(probeKey(p, query), result)
