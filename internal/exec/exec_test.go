@@ -32,6 +32,8 @@ import (
 type fakePinot struct {
 	keys atomic.Int64
 	legs atomic.Int64 // that it was sent
+	// silent has the servers report no segments.
+	silent atomic.Bool
 }
 
 func (f *fakePinot) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -45,8 +47,12 @@ func (f *fakePinot) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			rows = append(rows, fmt.Sprintf(`["key%d",1,%[1]d.0]`, i))
 		}
 	}
-	_, _ = fmt.Fprintf(w, `{"resultTable":{"dataSchema":{%s},"rows":[%s]},"exceptions":[],"numServersQueried":1,"numServersResponded":1,"numSegmentsQueried":1}`,
-		schema, strings.Join(rows, ","))
+	segments := 1
+	if f.silent.Load() {
+		segments = 0
+	}
+	_, _ = fmt.Fprintf(w, `{"resultTable":{"dataSchema":{%s},"rows":[%s]},"exceptions":[],"numServersQueried":1,"numServersResponded":1,"numSegmentsQueried":%d}`,
+		schema, strings.Join(rows, ","), segments)
 }
 
 func newExecutor(t *testing.T, budget pinot.ByteSize, keys int64) (*Executor, *fakePinot) {
@@ -82,6 +88,17 @@ func topKey(t *testing.T) Request {
 		Root: root, Table: "t", MaxGroups: 100_000, Inventory: &freshness.Inventory{Table: table},
 		Settings: &pinot.Settings{Release: pinot.Release{Major: 1, Minor: 5}},
 	}}
+}
+
+func TestOnlySingleStageTypesNeedASegment(t *testing.T) {
+	e, fake := newExecutor(t, 16<<20, 1)
+	fake.silent.Store(true)
+	for multiStage, trusted := range map[string]bool{"true": true, "false": false} {
+		query := pinot.Query{Table: "t", SQL: "SELECT k FROM t", Options: pinot.Options{pinot.OptionMultiStage: multiStage}}
+		if _, err := e.probes.ask(t.Context(), e.Client, topKey(t).Plan, query); (err == nil) != trusted {
+			t.Errorf("with useMultistageEngine=%s: %v", multiStage, err)
+		}
+	}
 }
 
 func TestAPlanThatDoesNotFitBesideOthersIsNotStarted(t *testing.T) {
