@@ -155,12 +155,13 @@ func TestOneUnavailableSegmentStopsNoView(t *testing.T) {
 }
 
 // addServerThatIsDown registers a server of no tenant on a port where nothing listens, and gives its name.
+// Its queries are disabled, or the multi-stage engine would send it stages of other tests.
 func (c *cluster) addServerThatIsDown(t testing.TB) string {
 	t.Helper()
 	address := unusedAddress(t)
 	port, err := strconv.Atoi(address[strings.LastIndex(address, ":")+1:])
 	must(t, err)
-	c.call(t, http.MethodPost, "/instances", object{"host": "127.0.0.1", "port": port, "adminPort": port, "type": "SERVER"})
+	c.call(t, http.MethodPost, "/instances", object{"host": "127.0.0.1", "port": port, "adminPort": port, "type": "SERVER", "queriesDisabled": true})
 	name := fmt.Sprint("Server_127.0.0.1_", port)
 	t.Cleanup(func() { send(t, http.MethodDelete, c.controller+"/instances/"+name, c.header, nil) })
 	return name
