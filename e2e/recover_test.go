@@ -30,12 +30,12 @@ func (j *journal) sweepingOften(t testing.TB) func(*app.Config) {
 	}
 }
 
-// await waits until that many lines hold all the words.
-func (j *journal) await(t testing.TB, lines int, words ...string) {
+// await waits until a line holds all the words.
+func (j *journal) await(t testing.TB, words ...string) {
 	t.Helper()
 	eventually(t, func() error {
-		found := slices.DeleteFunc(strings.Split(j.String(), "\n"), func(line string) bool { return !holdsAll(line, words) })
-		return unless(len(found) >= lines, "%d lines of the log hold %q, want %d", len(found), words, lines)
+		found := slices.ContainsFunc(strings.Split(j.String(), "\n"), func(line string) bool { return holdsAll(line, words) })
+		return unless(found, "no line of the log holds %q", words)
 	})
 }
 
@@ -118,7 +118,7 @@ func TestAnOlderCopyOfTheCatalogHarmsNothingAndIsRecovered(t *testing.T) {
 	if changes := slices.Concat(x.requests("DELETE /"), x.requests("PUT /"), x.requests(partUpload)); len(changes) > 0 {
 		t.Fatalf("the older copy changed Pinot: %v", changes)
 	}
-	log.await(t, 1, "level=ERROR", "the catalog is behind", string(sharedTable), string(laterTable))
+	log.await(t, "level=ERROR", "the catalog is behind", string(sharedTable), string(laterTable))
 	older.awaitAdminHealth(t, http.StatusServiceUnavailable, "decant recover")
 	older.expect(t, "", shopTotals, shop.name)
 	if err := older.query(t, answers.Query{SQL: "DROP MATERIALIZED VIEW " + shared}).Err(); !strings.Contains(fmt.Sprint(err), "the catalog is behind") {
@@ -164,8 +164,8 @@ func TestAnOlderCopyThatLacksOnlyPartsIsBehind(t *testing.T) {
 
 	older.stop()
 	newer.exec(t, "DROP MATERIALIZED VIEW %s", view)
-	log.await(t, 1, "deleted a part", replaced)
-	log.await(t, 1, "deleted the table", string(table))
+	log.await(t, "deleted a part", replaced)
+	log.await(t, "deleted the table", string(table))
 }
 
 func TestALostCatalogSaysSoAndIsRecovered(t *testing.T) {
@@ -199,7 +199,7 @@ func TestALostCatalogSaysSoAndIsRecovered(t *testing.T) {
 
 	// Another Decant, which may be nothing to do with the first, works and only warns.
 	stranger := c.startDecant(t, log.sweepingOften(t))
-	log.await(t, 1, "level=WARN", "the catalog is new", filepath.Join(first.config.DataDir, "catalog.db"))
+	log.await(t, "level=WARN", "the catalog is new", filepath.Join(first.config.DataDir, "catalog.db"))
 	stranger.awaitAdminHealth(t, http.StatusOK, "OK")
 	wantPhrases(t, stranger.recover(t, 1, "--purge"), "--from", former)
 	stranger.stop()
@@ -207,7 +207,7 @@ func TestALostCatalogSaysSoAndIsRecovered(t *testing.T) {
 	second := c.startDecant(t, o.allow, here, log.sweepingOften(t))
 	second.created = []string{view}
 	second.awaitAdminHealth(t, http.StatusServiceUnavailable, "the catalog is lost")
-	log.await(t, 1, "level=ERROR", "the catalog is lost", filepath.Join(first.config.DataDir, "catalog.db"))
+	log.await(t, "level=ERROR", "the catalog is lost", filepath.Join(first.config.DataDir, "catalog.db"))
 	if err := second.query(t, answers.Query{SQL: "SHOW MATERIALIZED VIEWS"}).Err(); !strings.Contains(fmt.Sprint(err), "decant recover") {
 		t.Errorf("SHOW gives the error %v", err)
 	}

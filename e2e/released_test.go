@@ -127,5 +127,5 @@ func TestWhatTheFirstReleaseWroteOpensWithNoRebuild(t *testing.T) {
 	// The first release's parts are deleted once this one has replaced them.
 	old := c.partsOf(t, storage)[0]
 	d.exec(t, "REFRESH MATERIALIZED VIEW released_daily FROM '2026-02-23' TO '2026-02-24'")
-	log.await(t, 1, "deleted a part", old)
+	log.await(t, "deleted a part", old)
 }

@@ -15,8 +15,8 @@ import (
 )
 
 // editSQL changes the queries that hold all the words on their way to the broker.
-func (x *interceptor) editSQL(edit func(string) string, words ...string) (lift func()) {
-	return x.on(func(_ http.ResponseWriter, r *http.Request) bool {
+func (x *interceptor) editSQL(edit func(string) string, words ...string) {
+	x.on(func(_ http.ResponseWriter, r *http.Request) bool {
 		var fields map[string]string
 		_ = json.NewDecoder(r.Body).Decode(&fields) // Decant wrote them
 		fields["sql"] = edit(fields["sql"])

@@ -62,6 +62,9 @@ func (q *prepared) checkNullTests() error {
 			continue
 		}
 		checked[fmt.Sprint(own)] = true
+		if own != nil && q.mistakesNullsInFilter() {
+			return reason.NullHandling.Errorf("Pinot may count nulls that fail %v, or fail the query", own)
+		}
 		condition := sql.Apply(sql.And, q.program.Query.Filter, pushed, own)
 		if q.leaksNulls(condition) {
 			return reason.NullHandling.Errorf("Pinot may let nulls through %v in some segments", condition)
@@ -71,6 +74,12 @@ func (q *prepared) checkNullTests() error {
 		}
 	}
 	return nil
+}
+
+// mistakesNullsInFilter reports whether null handling may fail on an aggregate's own filter.
+func (q *prepared) mistakesNullsInFilter() bool {
+	bound := q.program.Query
+	return q.program.Mode.Nulls && q.has(quirk.MistakesNullsInFilter) && (len(bound.Keys) == 0 || bound.Filter != nil)
 }
 
 func (q *prepared) castsBoolean(e sql.Expr) bool {

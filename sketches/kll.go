@@ -118,8 +118,8 @@ func levelCapacity(k, depth int) int {
 	numerator := uint64(k)
 	denominator := uint64(1)
 	for ; depth > 0 && numerator > minLevelCapacity*denominator; depth-- {
-		numerator = numerator * 2
-		denominator = denominator * 3
+		numerator *= 2
+		denominator *= 3
 	}
 	return max(minLevelCapacity, int((2*numerator+denominator)/(2*denominator)))
 }

@@ -110,6 +110,10 @@ var (
 	// CaseBecomesFilter says that an aggregate of a CASE with one branch is run with a FILTER.
 	CaseBecomesFilter = Quirk{engine: multiStage, seen: "1.5.1: SUM(CASE WHEN c THEN x END) is NULL where no row passes"}
 
+	// MistakesNullsInFilter says that a FILTER is unsound under null handling, unless the query has a
+	// GROUP BY and no WHERE.
+	MistakesNullsInFilter = Quirk{seen: "1.5.1: a total counts a segment of nulls alone as passing <>; beside a WHERE with <>, the server throws"}
+
 	// RestatesChoiceInFilter says that a CASE or NULLIF in a FILTER becomes a test that takes nulls in another
 	// way.
 	RestatesChoiceInFilter = Quirk{engine: multiStage, seen: "1.5.1"}
