@@ -61,7 +61,7 @@ func (q *prepared) compile(ctx context.Context) (*prepared, error) {
 		return nil, err
 	}
 	for _, check := range []func() error{
-		q.checkSize, q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkSortedMerge, q.checkNegations, q.checkOldValues,
+		q.checkSize, q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkTimePruner, q.checkSortedMerge, q.checkNegations, q.checkOldValues,
 		q.checkHaving, q.checkFilters, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkTimestampIndex, q.checkStarTree, q.checkMetadata,
 	} {
 		if err := stopped(ctx); err != nil {

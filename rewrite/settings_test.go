@@ -6,6 +6,7 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"decant/internal/pinot"
+	"decant/internal/reason"
 )
 
 // TestPlansUnderSettings runs testdata/settings, which has one command more than TestPlans:
@@ -29,4 +30,20 @@ func TestPlansUnderSettings(t *testing.T) {
 		}
 		return ""
 	})
+}
+
+func TestATimePrunerRulesOutBoundsThatItRounds(t *testing.T) {
+	for format, refused := range map[string]bool{"1:MILLISECONDS:EPOCH": false, "1:NANOSECONDS:EPOCH": true} {
+		w := newWorld(10, 1)
+		table := w.inventory.Table
+		table.Configs[0].Routing.Pruners = []string{"time"}
+		table.Schema.DateTimes[0].Format = format
+		w.run(t, &datadriven.TestData{Cmd: "view", Input: "CREATE MATERIALIZED VIEW v AS SELECT ts, SUM(x) AS total FROM t GROUP BY ts"})
+		for where, bounded := range map[string]bool{"": false, " WHERE ts < 1772323200000000001": true} {
+			miss := w.decide(t, w.table(), "SELECT SUM(x) FROM t"+where).Miss
+			if got := miss != nil && miss.Code == reason.TableSettings; got != (refused && bounded) {
+				t.Errorf("%s%s: got %v", format, where, miss)
+			}
+		}
+	}
 }

@@ -110,6 +110,9 @@ type TableConfig struct {
 		Range        []string `json:"rangeIndexColumns,omitempty"`
 		NoDictionary []string `json:"noDictionaryColumns,omitempty"`
 	} `json:"tableIndexConfig"`
+	Routing struct {
+		Pruners []string `json:"segmentPrunerTypes,omitempty"`
+	} `json:"routing,omitzero"`
 	Metadata struct {
 		Custom map[string]string `json:"customConfigs,omitempty"`
 	} `json:"metadata"`

@@ -114,6 +114,9 @@ var (
 	// GROUP BY and no WHERE.
 	MistakesNullsInFilter = Quirk{seen: "1.5.1: a total counts a segment of nulls alone as passing <>; beside a WHERE with <>, the server throws"}
 
+	// PrunesInMilliseconds says that the time pruner leaves out the whole millisecond of a bound with < or >.
+	PrunesInMilliseconds = Quirk{seen: "1.5.1, on a time column in nanoseconds"}
+
 	// RestatesChoiceInFilter says that a CASE or NULLIF in a FILTER becomes a test that takes nulls in another
 	// way.
 	RestatesChoiceInFilter = Quirk{engine: multiStage, seen: "1.5.1"}
