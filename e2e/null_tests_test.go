@@ -14,7 +14,8 @@ const (
 	sumWhere    = "SELECT SUM(x), COUNT(*) FROM @ WHERE "
 	groupsWith  = "SELECT num, color, SUM(x) FROM @ GROUP BY num, color HAVING "
 
-	filteredByFlag = "SELECT flag, SUM(x) FILTER (WHERE num * 0 = 0) FROM @ GROUP BY flag"
+	countByDay    = "SELECT DATETRUNC('DAY', ts), SUM(x), COUNT(*) FILTER "
+	filteredByDay = countByDay + "(WHERE num * 0 = 0) FROM @ GROUP BY 1"
 )
 
 // nullTests has each condition that Pinot applies to nulls by rules of its own, and
@@ -23,9 +24,9 @@ var nullTests = []struct{ options, forwarded, served string }{
 	{nullsOption, sumWhere + "NOT flag", sumWhere + "flag = false"},
 	{nullsOption, sumWhere + "NOT (color = 'a')", sumWhere + "color <> 'a'"},
 	{nullsOption, sumWhere + "num NOT BETWEEN 1 AND 4", sumWhere + "num NOT IN (1, 4)"},
-	{nullsOption, "SELECT flag, SUM(x) FILTER (WHERE num - num = 0) FROM @ GROUP BY flag", filteredByFlag},
+	{nullsOption, countByDay + "(WHERE num - num = 0) FROM @ GROUP BY 1", filteredByDay},
 	{nullsOption, "SELECT SUM(x), COUNT(*) FILTER (WHERE num <> 4) FROM @", "SELECT SUM(x), COUNT(*) FROM @ WHERE num <> 4"},
-	{nullsOption, "SELECT flag, SUM(x) FILTER (WHERE num * 0 = 0) FROM @ WHERE color <> 'a' GROUP BY flag", filteredByFlag},
+	{nullsOption, countByDay + "(WHERE num * 0 = 0) FROM @ WHERE color <> 'a' GROUP BY 1", filteredByDay},
 	{nullsOption, "SELECT SUM(x), COUNT(CASE WHEN 1 = 1 THEN NULL ELSE 1 END) FROM @", "SELECT SUM(x), COUNT(1) FROM @"},
 	{bothOptions, sumWhere + "flag = false", sumWhere + "flag = true"},
 	{bothOptions, groupsWith + "num >= num", groupsWith + "num >= 2"},
