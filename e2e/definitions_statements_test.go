@@ -261,7 +261,7 @@ func (s *shop) testSlices(t *testing.T) {
 		s.equals(t, "#joined", multiStage+join)
 		s.run(t, "CREATE MATERIALIZED VIEW #starved REFRESH MANUAL PROPERTIES ('maxWorkingRows' = '2') AS "+join)
 		s.refuses(t, "REFRESH MATERIALIZED VIEW #starved", "maxWorkingRows")
-		s.refuses(t, "SELECT * FROM #starved", "not been built")
+		s.refuses(t, "SELECT * FROM #starved", "could not be built", "maxWorkingRows")
 	})
 }
 
