@@ -66,7 +66,7 @@ func (q *prepared) checkNullTests() error {
 			return reason.NullHandling.Errorf("Pinot may count nulls that fail %v, or fail the query", own)
 		}
 		condition := sql.Apply(sql.And, q.program.Query.Filter, pushed, own)
-		if q.leaksNulls(condition) {
+		if q.leaksNulls(condition) || q.starTreeLeaksNulls(condition) {
 			return reason.NullHandling.Errorf("Pinot may let nulls through %v in some segments", condition)
 		}
 		if err := q.checkFolded(sql.Terms(sql.And, condition)); err != nil {
@@ -74,6 +74,13 @@ func (q *prepared) checkNullTests() error {
 		}
 	}
 	return nil
+}
+
+// starTreeLeaksNulls reports whether a star-tree may answer a condition as if no row had a null.
+func (q *prepared) starTreeLeaksNulls(condition sql.Expr) bool {
+	mayHaveTree := q.table.Inventory.Table.HasStarTree() || q.editPending()
+	notTime := func(column string) bool { return column != q.timeColumn() }
+	return q.program.Mode.Nulls && q.has(quirk.StarTreeDropsTrueTests) && mayHaveTree && slices.ContainsFunc(rel.Columns(condition), notTime)
 }
 
 // mistakesNullsInFilter reports whether null handling may fail on an aggregate's own filter.

@@ -112,7 +112,11 @@ var (
 
 	// MistakesNullsInFilter says that a FILTER is unsound under null handling, unless the query has a
 	// GROUP BY and no WHERE.
-	MistakesNullsInFilter = Quirk{seen: "1.5.1: a total counts a segment of nulls alone as passing <>; beside a WHERE with <>, the server throws"}
+	MistakesNullsInFilter = Quirk{seen: "1.5.1: with a star-tree, a total counts nulls as passing <>; beside a WHERE with <>, the server throws"}
+
+	// StarTreeDropsTrueTests says that a star-tree is used though a tested column has nulls, if all of the
+	// segment's values pass the test.
+	StarTreeDropsTrueTests = Quirk{seen: "1.5.1: the rows of a segment whose FLOAT is always null pass < 0"}
 
 	// PrunesInMilliseconds says that the time pruner leaves out the whole millisecond of a bound with < or >.
 	PrunesInMilliseconds = Quirk{seen: "1.5.1, on a time column in nanoseconds"}
