@@ -39,8 +39,8 @@ func TestATimePrunerRulesOutBoundsThatItRounds(t *testing.T) {
 		table.Configs[0].Routing.Pruners = []string{"time"}
 		table.Schema.DateTimes[0].Format = format
 		w.run(t, &datadriven.TestData{Cmd: "view", Input: "CREATE MATERIALIZED VIEW v AS SELECT ts, SUM(x) AS total FROM t GROUP BY ts"})
-		for where, bounded := range map[string]bool{"": false, " WHERE ts < 1772323200000000001": true} {
-			miss := w.decide(t, w.table(), "SELECT SUM(x) FROM t"+where).Miss
+		for where, bounded := range map[string]bool{"": false, "WHERE ts < 1772323200000000001": true} {
+			miss := w.decide(t, w.table(), "SELECT SUM(x) FROM t "+where).Miss
 			if got := miss != nil && miss.Code == reason.TableSettings; got != (refused && bounded) {
 				t.Errorf("%s%s: got %v", format, where, miss)
 			}
