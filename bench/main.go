@@ -27,6 +27,7 @@ var cases = []benchCase{
 	{"closed", (*rig).closedRanges},
 	{"now", (*rig).untilNowOffline},
 	{"stream", (*rig).untilNowOnStream},
+	{"hybrid", (*rig).untilNowOnHybrid},
 	{"upsert", (*rig).upserts},
 	{"replicas", (*rig).upsertsWithReplicas},
 	{"year", (*rig).year},

@@ -38,6 +38,25 @@ type contest struct {
 	base, star string
 }
 
+// startDecant gives the contest a Decant with a rollup at each of some grains. The caller must stop it.
+func (c *contest) startDecant(ctx context.Context, keepsViews bool, grains ...string) error {
+	d, err := c.rig.startDecant(ctx, c.base)
+	if err != nil {
+		return err
+	}
+	d.keepsViews = keepsViews
+	var views []view
+	for _, grain := range grains {
+		views = append(views, rollup(c.base, grain))
+	}
+	if err := d.provide(ctx, views...); err != nil {
+		d.stop()
+		return err
+	}
+	c.decant = d
+	return nil
+}
+
 // timings are how long one side took over each query.
 type timings []time.Duration
 
@@ -120,6 +139,12 @@ func (k kind) paced(ctx context.Context, from, to int, call func(n int) error) e
 func (c contest) metered(ctx context.Context, k kind, call func(n int) error) (traffic, error) {
 	if err := k.paced(ctx, 0, k.warmUps(), call); err != nil {
 		return traffic{}, err
+	}
+	// Queries with no pace are over before Decant has loaded what they asked for.
+	if k.pace == 0 {
+		if err := c.decant.awaitQuiet(ctx); err != nil {
+			return traffic{}, err
+		}
 	}
 	read := c.decant.meter(ctx, c.base)
 	err := k.paced(ctx, k.warmUps(), k.warmUps()+k.count, call)

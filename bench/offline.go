@@ -14,17 +14,8 @@ func (r *rig) openMonth(ctx context.Context, next string) (contest, error) {
 	if err := r.loadMonth(ctx, c.base, c.star, r.monthRows()/r.days()); err != nil {
 		return c, err
 	}
-	var err error
-	c.decant, err = r.startDecant(ctx, c.base)
-	if err != nil {
-		return c, err
-	}
-	c.decant.keepsViews = r.keeps() || slices.Contains(r.only, next)
-	if err := c.decant.provide(ctx, rollup(c.base, "day"), rollup(c.base, "hour")); err != nil {
-		c.decant.stop()
-		return c, err
-	}
-	return c, nil
+	err := c.startDecant(ctx, r.keeps() || slices.Contains(r.only, next), "day", "hour")
+	return c, err
 }
 
 func (r *rig) monthRows() int { return r.scaled(12_000_000, 3000) }

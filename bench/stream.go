@@ -54,48 +54,63 @@ func write(ctx context.Context, topic *localkafka.Topic) error {
 	return nil
 }
 
-// untilNowOnStream loads its tables in every run, since their Kafka ends with the case.
 func (r *rig) untilNowOnStream(ctx context.Context) error {
 	c := contest{rig: r, base: "bench_stream", star: "bench_stream_star"}
-	rows := r.scaled(1_500_000, 3000)
+	return r.measureStream(ctx, c, "a stream", r.history(r.streamRows()), (*calls.Table).Create)
+}
+
+// untilNowOnHybrid has the month in offline segments, and its last three days in the stream too.
+func (r *rig) untilNowOnHybrid(ctx context.Context) error {
+	c := contest{rig: r, base: "bench_hybrid", star: "bench_hybrid_star"}
+	rowsEach := r.streamRows() / r.days()
+	if err := r.loadMonth(ctx, c.base, c.star, rowsEach); err != nil {
+		return err
+	}
+	history := r.history(r.streamRows())
+	return r.measureStream(ctx, c, "a hybrid table", history[len(history)-3*rowsEach:], (*calls.Table).AddStream)
+}
+
+func (r *rig) streamRows() int { return r.scaled(1_500_000, 3000) }
+
+// subscriber has a table consume the stream that its settings name.
+type subscriber func(*calls.Table, context.Context, calls.Settings) error
+
+// measureStream loads its tables in every run, since their Kafka ends with the case.
+func (r *rig) measureStream(ctx context.Context, c contest, what string, history []calls.Record, subscribe subscriber) error {
 	topic, err := localkafka.Start("calls", 1)
 	if err != nil {
 		return err
 	}
 	defer topic.Close()
-	loaded := step("Loading %s and %s", c.base, c.star)
+	loaded := step("Streaming into %s and %s", c.base, c.star)
 	for name, index := range map[string]calls.Settings{c.base: {}, c.star: starTree()} {
 		table := calls.NewTable(r.config, name)
 		defer table.Close()
 		defer deleteTable(table)
-		index["streamConfigs"] = topic.StreamConfigs(r.release, r.segmentRows(rows))
-		if err := table.Create(ctx, index); err != nil {
+		index["streamConfigs"] = topic.StreamConfigs(r.release, r.segmentRows(r.streamRows()))
+		if err := subscribe(table, ctx, index); err != nil {
 			return err
 		}
 	}
-	if err := produce(ctx, topic, r.history(rows)); err != nil {
+	if err := produce(ctx, topic, history); err != nil {
 		return err
 	}
-	if err := errors.Join(r.awaitRows(ctx, c.base, rows), r.awaitRows(ctx, c.star, rows)); err != nil {
+	if err := errors.Join(r.awaitRows(ctx, c.base+"_REALTIME", len(history)), r.awaitRows(ctx, c.star+"_REALTIME", len(history))); err != nil {
 		return err
 	}
 	loaded()
 	r.loaded[c.base] = true
-	c.decant, err = r.startDecant(ctx, c.base)
-	if err != nil {
+	if err := c.startDecant(ctx, false, "day", "hour"); err != nil {
 		return err
 	}
 	defer c.decant.stop()
-	if err := c.decant.provide(ctx, rollup(c.base, "day"), rollup(c.base, "hour")); err != nil {
-		return err
-	}
 
 	writing, stopWriting := context.WithCancel(ctx)
 	defer stopWriting()
 	live := liveContest{contest: c, since: time.Now()}
 	written := make(chan error, 1)
 	go func() { written <- write(writing, topic) }()
-	printQueryHeader("Four weeks until now, a stream of %d rows that is being written", rows)
+	printQueryHeader("Four weeks until now, %s of %d rows that is being written", what, r.streamRows())
 	exact := kind{name: "Distinct count", shape: tile, span: r.untilNow, count: 2 * r.samples, pace: dashboardPace, target: target{timesStar: 1.5, brokerQueries: oneQuery}}
 	stale := exact.allowing(time.Second, target{timesStar: 10, brokerQueries: 0.2})
 	totals := kind{name: "Count and sum of all", shape: total, span: r.untilNow, count: r.samples, pace: dashboardPace, target: noSlower}

@@ -55,14 +55,10 @@ func (r *rig) measureUpserts(ctx context.Context, replicas int) error {
 	}
 	loaded()
 	r.loaded[c.base] = true
-	c.decant, err = r.startDecant(ctx, c.base)
-	if err != nil {
+	if err := c.startDecant(ctx, false, "day"); err != nil {
 		return err
 	}
 	defer c.decant.stop()
-	if err := c.decant.provide(ctx, rollup(c.base, "day")); err != nil {
-		return err
-	}
 	printQueryHeader("Four weeks until now, %d upserted rows, replication %d", len(records), replicas)
 	underUpdates := func(ctx context.Context, k kind) (result, error) { return c.measureInTurns(ctx, k, u.update) }
 	return report(ctx, underUpdates, kind{

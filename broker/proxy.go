@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httputil"
+	"sync"
 
 	"decant/catalog"
 )
@@ -29,10 +30,22 @@ func Proxy(send func(*http.Request) (*http.Response, error), log *slog.Logger) h
 	})
 }
 
+// bufferPool spares each forwarded request a buffer of its own, which is most of what it would allocate.
+type bufferPool struct{ pool sync.Pool }
+
+type copyBuffer = [32 << 10]byte
+
+var copyBuffers = &bufferPool{sync.Pool{New: func() any { return new(copyBuffer) }}}
+
+func (b *bufferPool) Get() []byte { return b.pool.Get().(*copyBuffer)[:] }
+
+func (b *bufferPool) Put(buffer []byte) { b.pool.Put((*copyBuffer)(buffer)) }
+
 func reverseProxy(send func(*http.Request) (*http.Response, error), log *slog.Logger) http.Handler {
 	return &httputil.ReverseProxy{
 		Transport:      roundTripper(send),
 		ModifyResponse: dropSharing,
+		BufferPool:     copyBuffers,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
 			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {

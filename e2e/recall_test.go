@@ -93,6 +93,13 @@ func TestAStreamTakesOneQueryOrNone(t *testing.T) {
 	d.expect(t, rewritten, "%s", query)
 	d.settle(t, rewritten, "SET maxStalenessMs = 500; %s", query)
 
+	// It gains only the new rows each time, so none may be missed or read twice.
+	for id := range int64(4) {
+		s.feed(t, streamRows(2100+10*id, id+1, day0+7*hour)...)
+		d.settle(t, rewritten, "SET maxStalenessMs = 500; %s", query)
+		d.awaitTrips(t, broker, s.name, 0, "SET maxStalenessMs = 500; "+query)
+	}
+
 	// A tail whose hour has rows on both sides of a bound cannot answer.
 	s.feed(t, streamRow(2001, day0+2*hour+minute), streamRow(2004, day0+2*hour+9*minute))
 	d.settle(t, rewritten, "SET maxStalenessMs = 500; %s", query)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -144,17 +145,43 @@ func TestALookupTableThatIsStillFillingIsNotBuiltFrom(t *testing.T) {
 	d.wantSameRows(t, answers.Query{SQL: "SELECT kind, total FROM " + view + " ORDER BY kind"}, query+" ORDER BY kind")
 }
 
-func TestReplicaGroupsCountAsReplicasOfAnUpsertTable(t *testing.T) {
+func TestAnUpsertTableWithAReplicaBehindCountsEachKeyOnce(t *testing.T) {
 	t.Parallel()
 	c := twinPinot(t)
 	keyed := c.upserts()
+	// The table's config still says that it has one replica.
 	keyed["instanceAssignmentConfigMap"] = object{"CONSUMING": twoReplicaGroups("DefaultTenant_REALTIME")}
 	s := c.newStream(t, streamSpec{segmentRows: 100, keyed: keyed})
-	s.feed(t, streamRows(0, 101, day0)...)
+	s.feed(t, slices.Concat(streamRows(0, 50, day0), streamRows(50, 51, day0+day))...)
 	s.awaitSealed(t, 1)
 	d := c.startDecant(t)
-	d.build(t, "%s", s.hourlyDefinition())
-	d.settle(t, "upsert_replicas", "%s", s.totals())
+	d.build(t, "REFRESH MANUAL %s", s.hourlyDefinition())
+	if !c.release.AtLeast(1, 1) {
+		d.settle(t, "upsert_replicas", "%s", s.totals())
+		return
+	}
+	d.settle(t, rewritten, "%s", s.totals())
+
+	// The second server does not hear of the third segment, and so never sees the update.
+	catchUp := c.lag()
+	defer catchUp()
+	s.feed(t, streamRows(101, 99, day0+2*day)...)
+	s.awaitSealed(t, 2)
+	s.feed(t, revised(5, day0+day, nil))
+	for _, engine := range []string{"", "SET useMultistageEngine = true; "} {
+		query := answers.Query{SQL: engine + "SELECT COUNT(*) FROM " + s.name + " WHERE kind <> 'none'"}
+		hits := 0
+		eventually(t, func() error {
+			reply := d.query(t, query)
+			if strings.Contains(reply.Result(), rewritten) {
+				hits++
+				if got := firstCount(reply); got != 200 {
+					t.Errorf("%s gives %d, where both replicas have 200 keys", query.SQL, got)
+				}
+			}
+			return unless(hits >= 10, "%d hits; the last result is %s", hits, reply.Result())
+		})
+	}
 }
 
 // withAddedColumn gives the table a column that its segments were written without, and a view's definition that reads it.

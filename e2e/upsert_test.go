@@ -73,6 +73,27 @@ func TestUpsert(t *testing.T) {
 	})
 }
 
+func TestSteadyUpdatesOfOneDayLeaveTheOthersInUse(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	s := c.newStream(t, streamSpec{segmentRows: 90, keyed: c.upserts()})
+	s.feed(t, slices.Concat(streamRows(0, 60, day0), streamRows(100, 31, day0+day))...)
+	s.awaitSealed(t, 1)
+	d := c.startDecant(t)
+	view := s.hourlyView(t, d, "REFRESH MANUAL")
+	update := func(id int64) { s.feed(t, revised(id, day0+day, object{"amount": 5000})) }
+
+	update(100)
+	d.expect(t, "", "%s", s.totals())
+	d.awaitStaleDays(t, view, 1)
+	for id := int64(101); id < 105; id += 2 {
+		update(id)
+		d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
+		update(id + 1)
+		d.expect(t, rewritten, "%s", s.totals())
+	}
+}
+
 func TestUpsertOnOfflineTable(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)

@@ -13,6 +13,7 @@ import (
 	"decant/catalog"
 	"decant/internal/pinot"
 	"decant/internal/reason"
+	"decant/internal/timerange"
 )
 
 // MaxAge is how long a table counts as known after its last successful check. No
@@ -28,6 +29,8 @@ type Table struct {
 	Err      error
 	Checked  time.Time // the last time at which the Inventory is known to have held
 	Changed  time.Time // when a scan last found a difference
+	// Restless gives the time in which a view's buckets go on losing rows to upserts.
+	Restless map[catalog.ID]timerange.Set
 
 	sealedChecked time.Time // as Checked, for SealedOnly
 }

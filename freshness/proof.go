@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"decant/catalog"
 	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -44,13 +43,19 @@ func (s *Status) Proof(buckets []*Bucket) Proof {
 
 // Holds runs the proof.
 func (p Proof) Holds(ctx context.Context, client *pinot.Client) (bool, error) {
-	rows, err := client.Count(ctx, p.Table, p.Where)
+	holds, _, err := p.run(ctx, client)
+	return holds, err
+}
+
+// run also gives the rows that it counted.
+func (p Proof) run(ctx context.Context, client *pinot.Client) (holds bool, rows int64, err error) {
+	rows, err = client.Count(ctx, p.Table, p.Where)
 	table := p.status.Inventory.Table
 	if err != nil || rows != p.Rows || !table.Hybrid() {
-		return err == nil && rows == p.Rows, err
+		return err == nil && rows == p.Rows, rows, err
 	}
 	boundary, err := Boundary(ctx, table, client)
-	return err == nil && !p.crossedBy(boundary), err
+	return err == nil && !p.crossedBy(boundary), rows, err
 }
 
 func (p Proof) crossedBy(boundary timerange.Range) bool {
@@ -58,11 +63,11 @@ func (p Proof) crossedBy(boundary timerange.Range) bool {
 }
 
 // audit finds, by halving, the buckets whose proof fails.
-func (s *Status) audit(ctx context.Context, client *pinot.Client, buckets []*Bucket, failed map[catalog.ID]bool) error {
+func (s *Status) audit(ctx context.Context, client *pinot.Client, buckets []*Bucket, found losses) error {
 	if len(buckets) == 0 {
 		return nil
 	}
-	holds, err := s.Proof(buckets).Holds(ctx, client)
+	holds, rows, err := s.Proof(buckets).run(ctx, client)
 	unavailable := pinot.Unavailable(err)
 	if holds || err != nil && !unavailable {
 		return err
@@ -71,13 +76,13 @@ func (s *Status) audit(ctx context.Context, client *pinot.Client, buckets []*Buc
 		// A segment with no server has not changed, but an upsert may have superseded its rows.
 		unchanged := unavailable && buckets[0].Cause == "" && !s.Inventory.Table.Upsert()
 		if !unchanged {
-			failed[buckets[0].ID] = true
+			found[buckets[0].ID] = rows
 		}
 		return nil
 	}
 	half := len(buckets) / 2
-	if err := s.audit(ctx, client, buckets[:half], failed); err != nil {
+	if err := s.audit(ctx, client, buckets[:half], found); err != nil {
 		return err
 	}
-	return s.audit(ctx, client, buckets[half:], failed)
+	return s.audit(ctx, client, buckets[half:], found)
 }

@@ -27,8 +27,9 @@ type watch struct {
 	poked    chan struct{}           // for a scan in any case
 	doubted  atomic.Bool             // the next scan is to audit
 
-	scanning chan struct{} // a lock that can be waited for with a context
-	probed   time.Time
+	scanning     chan struct{} // a lock that can be waited for with a context
+	probed       time.Time
+	restlessness restlessness
 
 	mu         sync.Mutex
 	table      *Table
@@ -112,7 +113,7 @@ func (w *watch) current() *Table { return w.update(nil) }
 // audit runs the proof of every bucket whose fingerprint still holds.
 func (w *watch) audit(ctx context.Context) error {
 	began := w.monitor.Now()
-	failed := map[catalog.ID]bool{}
+	found := losses{}
 	for _, status := range w.current().Views {
 		var buckets []*Bucket
 		for i := range status.Compared {
@@ -121,10 +122,15 @@ func (w *watch) audit(ctx context.Context) error {
 				buckets = append(buckets, bucket)
 			}
 		}
-		if err := status.audit(ctx, w.monitor.Client, buckets, failed); err != nil {
+		if err := status.audit(ctx, w.monitor.Client, buckets, found); err != nil {
 			return err
 		}
 	}
+	failed := map[catalog.ID]bool{}
+	for id := range found {
+		failed[id] = true
+	}
+	restless := w.restlessness.note(w.current().Views, found, began)
 	var ahead comparisons
 	if !maps.Equal(failed, w.distrusted) {
 		ahead = w.compareAhead(w.current().Inventory, failed)
@@ -136,6 +142,7 @@ func (w *watch) audit(ctx context.Context) error {
 			}
 		}
 		w.distrusted = failed
+		t.Restless = restless
 		return ahead
 	})
 	w.mu.Lock()

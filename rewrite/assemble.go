@@ -102,6 +102,10 @@ func (a *assembly) lacking() *plan.TableScan {
 		}
 	}
 	main := a.chosen[0]
+	if inventory := main.Inventory; inventory.Table.Upsert() && inventory.Replicas() > 1 && a.query.keepsToOneReplica() {
+		// A broker takes another replica when a server comes or goes.
+		guards = append(guards, &plan.Unchanged{Inventory: inventory, Scope: freshness.SealedOnly})
+	}
 	if mode := a.query.program.Mode; mode.Nulls && len(a.gaps) > 0 {
 		timeless := sql.Apply(sql.IsNull, sql.Col(main.Time.Column.Name))
 		filters = append(filters, timeless)

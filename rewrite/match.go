@@ -6,6 +6,7 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/timerange"
 )
@@ -49,12 +50,18 @@ func (q *prepared) match(status *freshness.Status) (*candidate, error) {
 	switch {
 	case len(c.parts) == 0:
 		return nil, reason.NoValidBuckets.Errorf("view %s has no rows for a whole grain of the range in a valid bucket", c.Name)
-	case table.Upsert() && replicas > 1 && c.Policy.MaxStaleness == 0:
+	case table.Upsert() && replicas > 1 && !q.keepsToOneReplica() && c.Policy.MaxStaleness == 0:
 		return nil, reason.UpsertReplicas.Errorf("table %s has upserts and %d replicas", table.Name, replicas)
 	case c.density > 0.5 && !q.forced(c.Name): // 6
 		return nil, reason.NotWorthwhile.Errorf("view %s has %.0f%% as many rows as the table", c.Name, 100*c.density)
 	}
 	return c, nil
+}
+
+// keepsToOneReplica reports whether all queries of an upsert table can be sent to the same replica.
+// Otherwise a proof may come from one that is behind the replica which gave the rows.
+func (q *prepared) keepsToOneReplica() bool {
+	return q.has(quirk.RoutesToFixedReplica) || q.has(quirk.RoutesStagesToFixedReplica)
 }
 
 func (q *prepared) checkView(view *freshness.Status) error {
@@ -81,9 +88,14 @@ func (q *prepared) checkView(view *freshness.Status) error {
 // readable is the time of the buckets that the query touches and may read.
 func (q *prepared) readable(c *candidate) (readable timerange.Set) {
 	buckets := c.Overlapping(c.asked.Hull())
+	restless := q.table.Restless[c.ID]
 	for i := range buckets {
 		bucket := &buckets[i]
-		if bucket.Mergeable() && (bucket.State() == freshness.Valid || q.mayBeStale(c, bucket)) {
+		usable := !restless.Has(bucket.Range.Start)
+		if bucket.State() == freshness.Stale {
+			usable = q.mayBeStale(c, bucket)
+		}
+		if usable && bucket.Mergeable() {
 			readable = readable.Append(bucket.Range)
 		}
 	}

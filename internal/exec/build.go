@@ -56,8 +56,10 @@ func (*buildRun) PartMissing(catalog.ID)                       {}
 func (*buildRun) ProofFailed(pinot.TableName)                  {}
 func (*buildRun) Start(plan.Node) func(int)                    { return func(int) {} }
 
-func (*buildRun) Recall(*plan.Recall) (*memory.Scan, bool)             { return nil, false }
-func (*buildRun) Unchanged(context.Context, *freshness.Inventory) bool { return false }
+func (*buildRun) Recall(*plan.Recall) (*memory.Scan, bool) { return nil, false }
+func (*buildRun) Unchanged(context.Context, *freshness.Inventory, freshness.Scope) bool {
+	return false
+}
 
 // InTime sets no deadline, since a build has nothing to fall back on.
 func (*buildRun) InTime(ctx context.Context) (context.Context, context.CancelFunc) {

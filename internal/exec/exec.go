@@ -105,6 +105,19 @@ func (e *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 	return nil, err
 }
 
+// Warm reports whether memory holds all that a plan could take from it. It has the rest loaded, as a run would.
+func (e *Executor) Warm(p *plan.Plan) bool {
+	r := &run{executor: e, Request: Request{Plan: p}}
+	warm := true
+	for _, view := range p.Views() {
+		warm = r.InMemory(view) != nil && warm
+	}
+	if recall := p.Recall(); recall != nil && recall.Lacks(r.Recall(recall)) {
+		return false
+	}
+	return warm
+}
+
 // Open runs a Delegate for a caller, and gives Pinot's reply, which the caller must close.
 // The reply is streamed, so it takes nothing from the budget.
 func (e *Executor) Open(ctx context.Context, delegate *plan.Delegate, route plan.Route, caller pinot.Identity) (*plan.Reply, error) {

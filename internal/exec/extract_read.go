@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"decant/catalog"
@@ -29,13 +31,31 @@ var errChangedMeanwhile = errors.New("the table changed meanwhile")
 
 // readExtract has Pinot compute an extract. It will be served for long, so like a build it shows that
 // one broker had all of its segments before and after the read, and that the table did not change.
-func (e *Executor) readExtract(ctx context.Context, want wantedExtract) (*memory.Extract, error) {
+func (e *Executor) readExtract(ctx context.Context, want wantedExtract) (pieces []*memory.Extract, reached position, err error) {
 	ctx, cancel := context.WithTimeout(ctx, extractTimeout)
 	defer cancel()
 	node, err := extractPlan(want)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	groups, err := e.readGroups(ctx, want, node)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(groups.All) == 0 && want.earlier != nil {
+		return want.earlier, want.from, nil
+	}
+	piece, err := extractOf(want.view, node.Program, groups)
+	if err != nil {
+		return nil, nil, err
+	}
+	if want.Bucket == nil {
+		reached = want.from.after(node.Program, groups)
+	}
+	return append(slices.Clone(want.earlier), piece), reached, nil
+}
+
+func (e *Executor) readGroups(ctx context.Context, want wantedExtract, node *plan.Merge) (*merge.Groups, error) {
 	session, err := e.Client.OpenSession(ctx, want.view.Base)
 	if err != nil {
 		return nil, err
@@ -55,7 +75,38 @@ func (e *Executor) readExtract(ctx context.Context, want wantedExtract) (*memory
 	if !e.Monitor.Unchanged(ctx, want.inventory, freshness.Everything) {
 		return nil, errChangedMeanwhile
 	}
-	return extractOf(want.view, node.Program, groups)
+	return groups, nil
+}
+
+// unread is the filter for the rows of some consuming segments from the position on. Such a
+// segment only grows at its end, and its replicas take the stream's records in the same order.
+func (p position) unread(segments []string) sql.Expr {
+	var filters []sql.Expr
+	var untouched []string
+	for _, name := range segments {
+		if p[name] == 0 {
+			untouched = append(untouched, name)
+			continue
+		}
+		later := sql.Apply(sql.Ge, pinot.DocID, sql.Int(p[name]))
+		filters = append(filters, sql.Apply(sql.And, pinot.InSegments([]string{name}), later))
+	}
+	if len(untouched) > 0 || len(filters) == 0 {
+		filters = append(filters, pinot.InSegments(untouched))
+	}
+	return sql.Apply(sql.Or, filters...)
+}
+
+// after is the position once some groups of a tail have been read too.
+func (p position) after(program *merge.Program, groups *merge.Groups) position {
+	next := position{}
+	maps.Copy(next, p)
+	lastRow, _ := program.StateIndex(program.Measures[2].States[0])
+	for _, group := range groups.All {
+		segment := group.Keys[len(group.Keys)-1].Text()
+		next[segment] = max(next[segment], group.States[lastRow].Cells()[0].Int()+1)
+	}
+	return next
 }
 
 // checkServed runs the proof of an edge's bucket. Nothing can prove a consuming segment, which may be empty.
@@ -75,6 +126,7 @@ func (e *Executor) checkServed(ctx context.Context, session *pinot.Session, want
 }
 
 // extractPlan groups the base rows by the view's keys. Its first two outputs are each group's first and last time.
+// A tail has the segment as its last key, and the number of each group's last row as its third output.
 func extractPlan(want wantedExtract) (*plan.Merge, error) {
 	view := want.view
 	millis := view.Time.Column.Millis(view.Time.Column.Name)
@@ -89,6 +141,10 @@ func extractPlan(want wantedExtract) (*plan.Merge, error) {
 		block.Keys[view.Time.Key] = &sql.Cast{Value: millis, Type: "LONG"}
 	}
 	outputs := []sql.SelectItem{{Expr: sql.Fn("MIN", millis)}, {Expr: sql.Fn("MAX", millis)}}
+	if want.Bucket == nil {
+		block.Keys = append(block.Keys, pinot.SegmentName)
+		outputs = append(outputs, sql.SelectItem{Expr: sql.Fn("MAX", pinot.DocID)})
+	}
 	for _, item := range append(block.Outputs, sql.SelectItem{Expr: block.Having}) {
 		outputs = append(outputs, aggregatesIn(item.Expr)...)
 	}
@@ -97,7 +153,7 @@ func extractPlan(want wantedExtract) (*plan.Merge, error) {
 		return nil, err
 	}
 
-	where := pinot.InSegments(want.inventory.Consuming)
+	where := want.from.unread(want.inventory.Consuming)
 	if want.Bucket != nil {
 		where = sql.Apply(sql.And, view.TimeFilter(timerange.Set{want.Range}), pinot.InSegments(want.Bucket.Held))
 	}
@@ -137,7 +193,7 @@ func extractOf(view *catalog.View, program *merge.Program, groups *merge.Groups)
 	rows := make([]memory.ExtractRow, 0, len(groups.All))
 	for _, group := range groups.All {
 		row := memory.ExtractRow{
-			Keys:  group.Keys,
+			Keys:  group.Keys[:len(view.Keys)],
 			First: timerange.Instant(group.States[first].Cells()[0].Int()),
 			Last:  timerange.Instant(group.States[last].Cells()[0].Int()),
 		}

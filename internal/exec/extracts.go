@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 	"weak"
@@ -39,8 +40,12 @@ type extractKey struct {
 }
 
 type extractEntry struct {
-	extract *memory.Extract // nil until it has been loaded
-	// asOf is when the read of the extract began.
+	// pieces is empty until it has been loaded. An edge is one piece. A tail gains one with
+	// each read that finds new rows.
+	pieces []*memory.Extract
+	// reached is how far those pieces have got.
+	reached position
+	// asOf is when the last read began.
 	asOf time.Time
 	// queued says that a load is waiting or under way. After a failure, none begins before retry.
 	queued bool
@@ -53,10 +58,18 @@ type wantedExtract struct {
 	view      *catalog.View
 	inventory *freshness.Inventory
 	settings  *pinot.Settings
+	// earlier is the pieces of a tail that are kept, and from is where they end.
+	earlier []*memory.Extract
+	from    position
 }
+
+// position gives, for each consuming segment, the number of its first row that has not been read.
+type position map[string]int64
 
 const (
 	mostExtracts = 4096
+	// mostPieces keeps a scan of a tail quick. With that many, the tail is read whole again.
+	mostPieces = 64
 	// extractShare is the part of --memory that extracts may take, beside it.
 	extractShare = 8
 	// extractPause follows a load that failed, as one of too many groups does every time.
@@ -69,12 +82,17 @@ func newExtracts() *extracts {
 	return x
 }
 
-// drop forgets an entry's extract. The lock must be held.
+// drop forgets an entry's pieces. The lock must be held.
 func (x *extracts) drop(entry *extractEntry) {
-	if entry.extract != nil {
-		x.bytes -= entry.extract.Bytes()
-		entry.extract = nil
+	x.bytes -= entry.size()
+	entry.pieces = nil
+}
+
+func (e *extractEntry) size() (bytes int64) {
+	for _, piece := range e.pieces {
+		bytes += piece.Bytes()
 	}
+	return bytes
 }
 
 func (w wantedExtract) key() extractKey {
@@ -91,7 +109,7 @@ func (e *Executor) recall(node *plan.Recall, settings *pinot.Settings) (scan *me
 	}
 	now := e.Now()
 	want := func(extract plan.Extract) wantedExtract {
-		return wantedExtract{extract, node.View, node.Inventory, settings}
+		return wantedExtract{Extract: extract, view: node.View, inventory: node.Inventory, settings: settings}
 	}
 	prepare := func(found []*memory.Extract) *memory.Scan {
 		return e.Memory.PrepareExtracts(node.View, found, node.Cuts, node.Program, node.Source, node.Zone)
@@ -99,11 +117,9 @@ func (e *Executor) recall(node *plan.Recall, settings *pinot.Settings) (scan *me
 
 	var found []*memory.Extract
 	for _, edge := range node.Edges {
-		if extract := e.extracts.get(want(edge), time.Time{}, now); extract != nil {
-			found = append(found, extract)
-		}
+		found = append(found, e.extracts.get(want(edge), time.Time{}, now)...)
 	}
-	var tail *memory.Extract
+	var tail []*memory.Extract
 	if node.Tail != nil {
 		tail = e.extracts.get(want(*node.Tail), node.TailSince, now)
 	}
@@ -112,7 +128,7 @@ func (e *Executor) recall(node *plan.Recall, settings *pinot.Settings) (scan *me
 	}
 	// A tail was read while the table was as the inventory has it, so later changes do not matter.
 	if tail != nil {
-		if scan := prepare(append(found, tail)); scan != nil {
+		if scan := prepare(slices.Concat(found, tail)); scan != nil {
 			return scan, true
 		}
 	}
@@ -125,9 +141,9 @@ func (e *Executor) recall(node *plan.Recall, settings *pinot.Settings) (scan *me
 	return prepare(found), false
 }
 
-// get gives an extract that was read no earlier than since, or nil. It has one loaded when it is asked for
+// get gives the pieces of an extract that was read no earlier than since, or nil. It has one loaded when it is asked for
 // a second time, since many edges never are, and loaded again when half of its time has gone.
-func (x *extracts) get(want wantedExtract, since, now time.Time) *memory.Extract {
+func (x *extracts) get(want wantedExtract, since, now time.Time) []*memory.Extract {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	entry, seen := x.entries.Get(want.key())
@@ -136,7 +152,11 @@ func (x *extracts) get(want wantedExtract, since, now time.Time) *memory.Extract
 		return nil
 	}
 	ageing := !since.IsZero() && entry.asOf.Before(since.Add(now.Sub(since)/2))
-	if (entry.extract == nil || ageing) && !entry.queued && !now.Before(entry.retry) {
+	if (entry.pieces == nil || ageing) && !entry.queued && !now.Before(entry.retry) {
+		if len(entry.pieces) < mostPieces {
+			want.earlier = entry.pieces
+			want.from = entry.reached
+		}
 		select {
 		case x.wanted <- want:
 			entry.queued = true
@@ -146,7 +166,7 @@ func (x *extracts) get(want wantedExtract, since, now time.Time) *memory.Extract
 	if entry.asOf.Before(since) {
 		return nil
 	}
-	return entry.extract
+	return entry.pieces
 }
 
 // put takes the outcome of a load, and evicts the least recently used extracts that no longer fit.
@@ -159,9 +179,7 @@ func (x *extracts) put(key extractKey, loaded extractEntry, room int64) {
 	}
 	x.drop(entry)
 	*entry = loaded
-	if loaded.extract != nil {
-		x.bytes += loaded.extract.Bytes()
-	}
+	x.bytes += entry.size()
 	for x.bytes > room {
 		x.entries.RemoveOldest()
 	}
@@ -177,10 +195,10 @@ func (e *Executor) LoadExtracts(ctx context.Context) {
 			room := e.Memory.Budget / extractShare
 			loaded := extractEntry{asOf: e.Now()}
 			err := panics.Contain(e.Log, "loading an extract", func() (err error) {
-				loaded.extract, err = e.readExtract(ctx, want)
+				loaded.pieces, loaded.reached, err = e.readExtract(ctx, want)
 				return err
 			})
-			if err == nil && loaded.extract.Bytes() > room/4 {
+			if err == nil && loaded.size() > room/4 {
 				err = errors.New("it is too large")
 			}
 			if err != nil {

@@ -84,8 +84,8 @@ func (r *run) Recall(node *plan.Recall) (scan *memory.Scan, withTail bool) {
 	return r.executor.recall(node, r.Plan.Settings)
 }
 
-func (r *run) Unchanged(ctx context.Context, inventory *freshness.Inventory) bool {
-	return r.executor.Monitor.Unchanged(ctx, inventory, freshness.Everything)
+func (r *run) Unchanged(ctx context.Context, inventory *freshness.Inventory, scope freshness.Scope) bool {
+	return r.executor.Monitor.Unchanged(ctx, inventory, scope)
 }
 
 // AskStorage joins an equal query that is under way. That is safe for views alone, since

@@ -39,6 +39,7 @@ type Client struct {
 	probedZones *sync.Map
 	alone       *semaphore.Weighted
 	quotas      *quotas
+	upserts     *upsertTables
 }
 
 // Identity is the request headers that say who is asking.
@@ -52,6 +53,7 @@ func NewClient(config Config) *Client {
 		probedZones: &sync.Map{},
 		alone:       semaphore.NewWeighted(1),
 		quotas:      &quotas{},
+		upserts:     &upsertTables{},
 		brokers:     &brokers{fixed: config.Brokers},
 		transport: &http.Transport{
 			DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,

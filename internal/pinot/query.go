@@ -280,8 +280,8 @@ func (c *Client) Query(ctx context.Context, query Query) (*Result, error) {
 
 func (c *Client) queryOnce(ctx context.Context, query Query) (*Result, error) {
 	fields := map[string]json.RawMessage{"sql": Text(query.SQL).AppendJSON(nil, String)}
-	if len(query.Options) > 0 {
-		fields["queryOptions"] = Text(query.Options.String()).AppendJSON(nil, String)
+	if options := c.upserts.options(query); len(options) > 0 {
+		fields["queryOptions"] = Text(options.String()).AppendJSON(nil, String)
 	}
 	response, err := c.Ask(ctx, query.Table, "/query/sql", nil, fields)
 	if err != nil {

@@ -223,6 +223,7 @@ func (c *Client) readConfigs(ctx context.Context, name TableName) (*Table, error
 	if len(table.Configs) == 0 {
 		return nil, fmt.Errorf("%w: %s", ErrNoTable, name)
 	}
+	c.upserts.learn(table)
 	return table, nil
 }
 

@@ -30,7 +30,9 @@ type costShape uint64
 
 // timings are the latest times of a shape's queries, by how they were answered.
 type timings struct {
-	planned, forwarded []time.Duration
+	// Plans are quicker once memory holds what they read, so their times are kept apart.
+	cold, warm []time.Duration
+	forwarded  []time.Duration
 	// forwardedAt is when the latest of those was forwarded.
 	forwardedAt time.Time
 	// matched is the base rows that the latest plan stood for.
@@ -42,9 +44,14 @@ type timings struct {
 const (
 	// A choice rests on the medians of this many times, which one slow query does not move.
 	plannedTimes, forwardedTimes = 15, 5
+	// Three times are enough if their median is over slowPlan, since more would cost too much.
+	fewTimes, slowPlan = 3, 50 * time.Millisecond
+	// One time of the broker's is enough if it is this many times the plan's.
+	clearWin = 3
 	// forwardedLife is how long the broker's times are believed without new ones.
 	forwardedLife = 10 * time.Minute
-	// While a shape is forwarded, one query in replanEvery is planned, in case that has become quicker.
+	// While a shape is forwarded, a query is planned now and then, in case that has become quicker.
+	// That is one in replanEvery, or fewer where they would add more than a twentieth to the time.
 	replanEvery = 20
 	// No broker answers sooner than quickestTrip, nor reads a row in less than quickestRow.
 	quickestTrip, quickestRow = 2 * time.Millisecond, 5 * time.Nanosecond
@@ -60,39 +67,61 @@ func (c *costs) shapeOf(p *plan.Plan) costShape {
 	for _, piece := range p.Pieces {
 		length += piece.Range.Intersect(timeexpr.Storable).Length()
 	}
+	recall := p.Recall()
 	return costShape(maphash.Comparable(c.seed, struct {
 		columns, options string
 		mode             plan.Mode
 		length           int
-	}{p.Root.Names.SQL, p.BaseOptions.String(), p.Mode(), math.Ilogb(length) / 2}))
+		sharesTail       bool
+	}{p.Root.Names.SQL, p.BaseOptions.String(), p.Mode(), math.Ilogb(length) / 2, recall != nil && recall.Tail != nil}))
 }
 
-// forward gives the reason to forward a query of a shape, or nil.
-func (c *costs) forward(shape costShape, now time.Time) error {
+// forward gives the reason to forward a query of a shape, or nil. It calls warm, which says
+// whether memory holds what the query's plan reads, only if that decides.
+func (c *costs) forward(shape costShape, now time.Time, warm func() bool) error {
+	ifCold, ifWarm := c.verdicts(shape, now)
+	verdict := ifCold
+	if (ifCold == nil) != (ifWarm == nil) && warm() {
+		verdict = ifWarm
+	}
+	return verdict
+}
+
+func (c *costs) verdicts(shape costShape, now time.Time) (ifCold, ifWarm error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t, known := c.shapes.Get(shape)
-	if !known || len(t.planned) < plannedTimes {
-		return nil
-	}
-	planned := median(t.planned)
-	if planned <= quickestTrip+time.Duration(t.matched)*quickestRow {
-		return nil
+	if !known {
+		return nil, nil
 	}
 	if now.Sub(t.forwardedAt) > forwardedLife {
 		t.forwarded = nil
 	}
-	switch {
-	case t.skipped >= replanEvery:
+	return t.verdict(t.cold), t.verdict(t.warm)
+}
+
+// verdict gives the reason to forward a query whose plan is like those that took some times, or nil.
+func (t *timings) verdict(times []time.Duration) error {
+	if len(times) < fewTimes {
 		return nil
-	case len(t.forwarded) < forwardedTimes:
-		t.skipped++
-		return reason.NotWorthwhile.Errorf("such queries take %v from views, so a few are timed on the broker", planned)
-	case median(t.forwarded)*11/10 < planned:
-		t.skipped++
-		return reason.NotWorthwhile.Errorf("such queries take %v from views, and %v on the broker", planned, median(t.forwarded))
 	}
-	return nil
+	planned := median(times)
+	tooFew := len(times) < plannedTimes && planned < slowPlan
+	if tooFew || planned <= quickestTrip+time.Duration(t.matched)*quickestRow {
+		return nil
+	}
+	if len(t.forwarded) < forwardedTimes {
+		clearlySlower := len(t.forwarded) > 0 && slices.Min(t.forwarded) > clearWin*planned
+		if clearlySlower || t.skipped >= replanEvery {
+			return nil
+		}
+		return reason.NotWorthwhile.Errorf("such queries take %v from views, so a few are timed on the broker", planned)
+	}
+	onBroker := max(median(t.forwarded), 1)
+	if planned <= onBroker*11/10 || t.skipped >= replanEvery*max(1, int(planned/onBroker)-1) {
+		return nil
+	}
+	return reason.NotWorthwhile.Errorf("such queries take %v from views, and %v on the broker", planned, onBroker)
 }
 
 // note takes the time of a query of a shape. One that was planned comes with its rows.
@@ -107,9 +136,14 @@ func (c *costs) note(shape costShape, rows *plan.Rows, took time.Duration, now t
 	if rows == nil {
 		t.forwarded = latest(t.forwarded, took, forwardedTimes)
 		t.forwardedAt = now
+		t.skipped++
 		return
 	}
-	t.planned = latest(t.planned, took, plannedTimes)
+	if rows.Cold {
+		t.cold = latest(t.cold, took, plannedTimes)
+	} else {
+		t.warm = latest(t.warm, took, plannedTimes)
+	}
 	t.matched = rows.Matched
 	t.skipped = 0
 }

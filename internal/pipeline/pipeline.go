@@ -157,7 +157,8 @@ func (p *Pipeline) rewrite(ctx context.Context, q *Query, request rewrite.Reques
 	}
 	if p.LearnCosts && len(answer.Named) == 0 && !request.Options.ForcesView() {
 		answer.shape = p.costs.shapeOf(decision.Plan)
-		if err := p.costs.forward(answer.shape, request.Now); err != nil {
+		warm := func() bool { return p.Executor.Warm(decision.Plan) }
+		if err := p.costs.forward(answer.shape, request.Now, warm); err != nil {
 			return err
 		}
 	}

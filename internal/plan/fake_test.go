@@ -72,7 +72,7 @@ func (f *fakeRuntime) Recall(*Recall) (*memory.Scan, bool)          { return f.e
 func (f *fakeRuntime) PartMissing(catalog.ID)                       { f.note("part missing") }
 func (f *fakeRuntime) ProofFailed(table pinot.TableName)            { f.note("proof failed on " + string(table)) }
 
-func (f *fakeRuntime) Unchanged(context.Context, *freshness.Inventory) bool {
+func (f *fakeRuntime) Unchanged(context.Context, *freshness.Inventory, freshness.Scope) bool {
 	f.note("check")
 	return !f.changed
 }

@@ -44,8 +44,8 @@ type Rows struct {
 	Verbatim [][]json.RawMessage
 
 	Stats pinot.Stats
-	// FromMemory and Recalled are as in States.
-	FromMemory, Recalled bool
+	// FromMemory, Recalled and Cold are as in States.
+	FromMemory, Recalled, Cold bool
 	// Matched is the rows of the base table that the result stands for.
 	Matched int64
 }
@@ -97,6 +97,7 @@ func (f *Finish) Run(ctx context.Context, rt Runtime) (*Rows, error) {
 	}
 
 	rows := &Rows{Schema: names.Table.Schema, Stats: states.Stats, FromMemory: states.FromMemory, Recalled: states.Recalled}
+	rows.Cold = states.Cold.Load()
 	rows.Matched = baseRows(groups) + states.dropped
 	if groups.Empty() {
 		rows.Verbatim = names.Table.Cells

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
@@ -35,6 +36,8 @@ type States struct {
 	FromMemory bool
 	// Recalled says that memory also gave what the views lack of sealed segments.
 	Recalled bool
+	// Cold says that Pinot was asked for something that memory might have held.
+	Cold atomic.Bool
 
 	// dropped counts the base rows of the groups that a Top has left out.
 	dropped int64

@@ -48,7 +48,7 @@ type Runtime interface {
 	// It says whether the scan covers the Tail too.
 	Recall(node *Recall) (scan *memory.Scan, withTail bool)
 	// Unchanged reports whether a table is, after all that has been read, still as an inventory has it.
-	Unchanged(ctx context.Context, inventory *freshness.Inventory) bool
+	Unchanged(ctx context.Context, inventory *freshness.Inventory, scope freshness.Scope) bool
 	// AskStorage sends a query for states to a view's storage table.
 	AskStorage(ctx context.Context, query pinot.Query) (*pinot.Result, error)
 	// OnOneBroker calls read with a broker that answers all of some number of queries on a table.

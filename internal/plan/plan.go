@@ -74,6 +74,13 @@ func (p *Plan) Base() *TableScan {
 	return nil
 }
 
+// Recall is the node that may take from memory what the views lack, or nil.
+func (p *Plan) Recall() *Recall {
+	sources := p.Root.Input.Sources
+	recall, _ := sources[len(sources)-1].(*Recall)
+	return recall
+}
+
 // Narrowed is a plan that reads only those of the base table's rows which pass a filter.
 func (p *Plan) Narrowed(filter sql.Expr) *Plan {
 	if p.Base() == nil {

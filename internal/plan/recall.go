@@ -10,6 +10,7 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/reason"
+	"decant/internal/storage/memory"
 	"decant/internal/timerange"
 )
 
@@ -78,11 +79,19 @@ func (r *Recall) Inputs() []Node {
 	return []Node{r.Rest, r.Otherwise()}
 }
 
+// Lacks reports whether what Runtime.Recall gave is less than all of the node's extracts.
+func (r *Recall) Lacks(scan *memory.Scan, withTail bool) bool {
+	return scan == nil || r.Tail != nil && !withTail
+}
+
 // AddTo adds the extracts only after the guard of the Rest scan has passed. If that guard
 // fails, nothing has been merged yet, so falling back to Otherwise counts no row twice.
 func (r *Recall) AddTo(ctx context.Context, rt Runtime, states *States) error {
 	end := rt.Start(r)
 	scan, withTail := rt.Recall(r)
+	if r.Lacks(scan, withTail) {
+		states.Cold.Store(true)
+	}
 	if scan == nil {
 		return r.Otherwise().AddTo(ctx, rt, states)
 	}
@@ -100,18 +109,23 @@ func (r *Recall) AddTo(ctx context.Context, rt Runtime, states *States) error {
 	return err
 }
 
-// Unchanged guards a scan that names the segments of an inventory. It asks ZooKeeper, not the broker,
-// so its cost does not grow with the table.
+// Unchanged guards a scan that relies on an inventory, such as one that names its segments. It asks
+// ZooKeeper, not the broker, so its cost does not grow with the table.
 type Unchanged struct {
 	leaf
 	Inventory *freshness.Inventory
+	Scope     freshness.Scope
 }
 
 var errTableChanged = reason.DataChanged.Errorf("the table changed while it was read")
 
 // Describe gives the condition.
 func (u *Unchanged) Describe() []Step {
-	return []Step{guard(string(u.Inventory.Table.Name), "Pinot has recorded no change to its segments or settings")}
+	table := string(u.Inventory.Table.Name)
+	if u.Scope == freshness.SealedOnly {
+		return []Step{guard(table, "Pinot has recorded no change to its servers, sealed segments or settings")}
+	}
+	return []Step{guard(table, "Pinot has recorded no change to its segments or settings")}
 }
 
 // Queries is none.
@@ -119,7 +133,7 @@ func (*Unchanged) Queries() int { return 0 }
 
 // Check asks the Runtime.
 func (u *Unchanged) Check(ctx context.Context, rt Runtime, _ *pinot.Client) error {
-	if !rt.Unchanged(ctx, u.Inventory) {
+	if !rt.Unchanged(ctx, u.Inventory, u.Scope) {
 		return errTableChanged
 	}
 	return nil

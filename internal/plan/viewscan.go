@@ -68,6 +68,7 @@ func (v *ViewScan) AddTo(ctx context.Context, rt Runtime, states *States) error 
 		return err
 	}
 
+	states.Cold.Store(true)
 	var rows atomic.Int64
 	var reads []func(context.Context) error
 	for _, leg := range v.Legs() {

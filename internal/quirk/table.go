@@ -253,3 +253,12 @@ var (
 	// format.
 	HasKafka3Plugin = Quirk{since: Release{1, 3}, seen: "1.5.1 is run with those, and 0.11.0 with kafka20"}
 )
+
+// Routing.
+var (
+	// RoutesToFixedReplica says that the option useFixedReplica sends every query of a table to the same replica.
+	RoutesToFixedReplica = Quirk{engine: singleStage, since: Release{1, 1}, seen: "1.5.1, with one replica of an upsert table held back"}
+
+	// RoutesStagesToFixedReplica is the same for the multi-stage engine.
+	RoutesStagesToFixedReplica = Quirk{engine: multiStage, since: Release{1, 5}, seen: "1.5.1, in the same way"}
+)

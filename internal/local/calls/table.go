@@ -62,6 +62,11 @@ func (t *Table) CreateUpserts(ctx context.Context, index Settings, replicas int)
 	return t.create(ctx, schema, config)
 }
 
+// AddStream makes a hybrid table of one that Create made. index must have streamConfigs.
+func (t *Table) AddStream(ctx context.Context, index Settings) error {
+	return t.send(ctx, http.MethodPost, "/tables", t.config(index, 1))
+}
+
 func (t *Table) create(ctx context.Context, schema pinot.Schema, config Settings) error {
 	if err := t.Delete(ctx); err != nil {
 		return err
