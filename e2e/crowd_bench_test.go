@@ -19,7 +19,7 @@ import (
 
 // BenchmarkCrowd has many clients ask at once for a top ten with an HLL over 90,000 groups,
 // first of a Decant with default flags and then of the broker alone. It reports how many
-// queries fail, and the most memory that Decant has had resident.
+// queries fail, and the most memory that Decant has had resident. It fails if that is over 1.5 GiB.
 func BenchmarkCrowd(b *testing.B) {
 	const keys, rounds = 90_000, 2
 	c := realPinot(b)
@@ -69,7 +69,11 @@ func BenchmarkCrowd(b *testing.B) {
 				b.ReportMetric(hits, "hits")
 				b.ReportMetric(failed, "failed")
 				b.ReportMetric(failedAlone, "failed-on-broker")
-				b.ReportMetric(p.peakMiB(b), "peak-MiB")
+				peak := p.peakMiB(b)
+				b.ReportMetric(peak, "peak-MiB")
+				if peak > 1536 {
+					b.Errorf("Decant had %.0f MiB resident", peak)
+				}
 			}
 		})
 	}
