@@ -30,6 +30,8 @@ type Bucket struct {
 	NullIn string `json:"nullIn,omitempty"`
 	// Lost says that the storage table no longer serves one of the parts.
 	Lost bool `json:"lost,omitempty"`
+	// Retained says that Pinot's retention has dropped rows that the bucket was built from.
+	Retained bool `json:"retained,omitempty"`
 	// Stamp, in one of an edition's Extras, changes whenever its rows may have.
 	Stamp Hash `json:"stamp,omitempty"`
 }
@@ -83,6 +85,9 @@ type Fingerprint struct {
 	// range of time, but for the Misdated, which count for every bucket of the view.
 	DatesChecked bool   `json:"datesChecked,omitempty"`
 	Misdated     Hashes `json:"misdated,omitempty"`
+	// FirstEnd is when the first of the Segments ends, which is the first that Pinot's retention
+	// drops. It is recorded only for a view that has a retention of its own.
+	FirstEnd timerange.Instant `json:"firstEnd,omitempty"`
 }
 
 // Hash stands for something longer, such as a segment's name and CRC.

@@ -28,12 +28,12 @@ func (l *Lease) Publish(ctx context.Context, buckets ...*Bucket) error {
 	for _, bucket := range buckets {
 		byStart[bucket.Range.Start] = bucket
 	}
-	return l.setBuckets(ctx, byStart)
+	return l.replaceBuckets(ctx, byStart)
 }
 
 // Withdraw leaves a bucket's range unbuilt.
 func (l *Lease) Withdraw(ctx context.Context, r timerange.Range) error {
-	return l.setBuckets(ctx, map[timerange.Instant]*Bucket{r.Start: nil})
+	return l.replaceBuckets(ctx, map[timerange.Instant]*Bucket{r.Start: nil})
 }
 
 // setBuckets puts buckets at their starts, where a nil one is none.

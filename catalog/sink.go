@@ -149,5 +149,5 @@ func (c *Catalog) ForgetSink(ctx context.Context, id ID) error {
 // ReadsEdition reports whether the sink copies a view's editions. If not, it reads the view
 // beside its base table, which needs keys that tell the rows apart and a target that takes single rows.
 func (s Sink) ReadsEdition(view *View) bool {
-	return s.Topic == "" || !view.ShowsGroups() || view.Projection
+	return s.Topic == "" || !view.ShowsGroups() || view.Projection || view.Policy.Retention > 0
 }

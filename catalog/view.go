@@ -99,6 +99,8 @@ type View struct {
 	Storage Storage `json:"storage"`
 	Indexes []Index `json:"indexes,omitempty"`
 	Sinks   []Sink  `json:"sinks,omitempty"`
+	// Horizon is the start of the oldest bucket that the property retention keeps, or zero.
+	Horizon timerange.Instant `json:"horizon,omitempty"`
 	// Replaces is the view that keeps the name until this one has been built.
 	Replaces ID `json:"replaces,omitempty"`
 	// Quarantined is when the view was found wrong, or built from a wrong one. It is zero for a sound one.
@@ -110,6 +112,7 @@ type Policy struct {
 	Buffer             time.Duration `json:"buffer,omitempty"`
 	StalenessThreshold time.Duration `json:"stalenessThreshold,omitempty"`
 	MaxStaleness       time.Duration `json:"maxStaleness,omitempty"`
+	Retention          time.Duration `json:"retention,omitempty"`
 	RewriteDisabled    bool          `json:"rewriteDisabled,omitempty"`
 	Paused             bool          `json:"paused,omitempty"`
 	MaxBuilds          int           `json:"maxBuilds,omitempty"`

@@ -16,6 +16,8 @@ type State string
 const (
 	Valid State = "VALID"
 	Stale State = "STALE"
+	// Retained is a bucket that outlives its rows in the base table. Only reads by name see it.
+	Retained State = "RETAINED"
 )
 
 // Cause says why a bucket is stale.
@@ -32,6 +34,7 @@ const (
 	PartLost        Cause = "a part is missing from the view's table"
 	InputChanged    Cause = "a table or view that the view reads changed"
 	NullFound       Cause = "a column has a null, against ASSERT NOT NULL"
+	RowsExpired     Cause = "the base table's retention has dropped its rows"
 	Unchecked       Cause = "the base table has not been checked recently"
 )
 
@@ -49,10 +52,13 @@ type Bucket struct {
 	placement catalog.Hash // of the Held
 }
 
-// State is VALID or STALE.
+// State says whether the bucket may be read.
 func (b *Bucket) State() State {
-	if b.Cause == "" {
+	switch b.Cause {
+	case "":
 		return Valid
+	case RowsExpired:
+		return Retained
 	}
 	return Stale
 }
@@ -142,6 +148,8 @@ func (s *Status) cause(bucket *Bucket) Cause {
 	switch {
 	case bucket.Lost:
 		return PartLost
+	case bucket.Retained:
+		return RowsExpired
 	case built.Settings != s.settings:
 		return SettingsChanged
 	case built.Inputs != s.inputsHash(), !s.HasStates() && len(bucket.Added) > 0: // whose rows cannot be merged
@@ -189,6 +197,9 @@ func (s *Status) Fingerprint(r timerange.Range, sources []Segment, reloadable bo
 		if s.misdated[sources[i].Hash] {
 			fingerprint.Misdated = append(fingerprint.Misdated, sources[i].Hash)
 		}
+	}
+	if s.Policy.Retention > 0 {
+		fingerprint.FirstEnd = firstEnd(sources)
 	}
 	slices.Sort(fingerprint.Segments)
 	slices.Sort(fingerprint.Misdated)

@@ -76,8 +76,10 @@ func (w *worker) storeExtras(ctx context.Context, p *pass) ([]*catalog.Bucket, e
 	if err != nil {
 		return nil, err
 	}
+	live = slices.DeleteFunc(live, func(b *build.LiveBucket) bool { return !view.Builds(b.Range) })
 	if movesKeys(status) {
-		return w.storeOneMoment(ctx, p, status, live)
+		extras, err := w.storeOneMoment(ctx, p, status, live)
+		return slices.DeleteFunc(extras, func(b *catalog.Bucket) bool { return !view.Builds(b.Range) }), err
 	}
 	return w.storeEach(ctx, p, view, live)
 }

@@ -50,6 +50,7 @@ func listJobs(status *freshness.Status, occupancy build.Occupancy) (jobs []job, 
 			}
 		}
 	}
+	jobs = withinRetention(jobs, status)
 	slices.SortFunc(jobs, newestFirst)
 	return jobs, complete
 }
@@ -68,13 +69,15 @@ func streamsInto(status *freshness.Status, i int, occupancy build.Occupancy) boo
 	}
 }
 
-// forced turns the built buckets that overlap force into rebuilds.
+// forced turns the built buckets that overlap force into rebuilds, but for those that are history.
 func forced(jobs []job, status *freshness.Status, force timerange.Range) []job {
 	var all []job
 	again := map[timerange.Range]bool{}
 	for _, bucket := range status.Overlapping(force) {
-		all = append(all, job{Range: bucket.Range, rebuild: true})
-		again[bucket.Range] = true
+		if !status.IsHistory(bucket.Bucket) {
+			all = append(all, job{Range: bucket.Range, rebuild: true})
+			again[bucket.Range] = true
+		}
 	}
 	for _, j := range jobs {
 		if !again[j.Range] {

@@ -120,6 +120,9 @@ func (w *worker) prepare(ctx context.Context, p *pass) error {
 			status, err = w.statusIn(w.config.Monitor.Audit(ctx, view.Base))
 		}
 	}
+	if err == nil {
+		status, err = w.applyRetention(ctx, p.lease, status)
+	}
 	if err != nil {
 		return err
 	}
@@ -153,7 +156,10 @@ func (w *worker) statusIn(table *freshness.Table, err error) (*freshness.Status,
 func (w *worker) runJobs(ctx context.Context, p *pass, jobs []job) error {
 	w.progress.begin(len(jobs))
 	defer w.progress.begin(0)
-	builds := intoRuns(jobs, func(j job) (weight, bool) { return w.weightInRun(p, j) })
+	builds := intoRuns(jobs, func(j job) (weight, bool) {
+		weight, fits := w.weightInRun(p, j)
+		return weight, fits && p.status.Builds(j.Range)
+	})
 	failedRuns := make([][]job, len(builds))
 	err := w.inSlots(ctx, p, len(builds), func(i int) {
 		if len(builds[i]) == 1 {
@@ -226,9 +232,9 @@ func (w *worker) attempt(ctx context.Context, p *pass, j job) {
 	w.progress.record(j.Range, err, w.config.Now())
 }
 
-// buildBucket builds and publishes a job's bucket, or withdraws it if it can have no rows.
+// buildBucket builds and publishes a job's bucket, or withdraws it if it can have no rows or is too old.
 func (w *worker) buildBucket(ctx context.Context, p *pass, j job) error {
-	if w.occupancy.Vacant(p.status, j.Range) {
+	if w.occupancy.Vacant(p.status, j.Range) || !p.status.Builds(j.Range) {
 		return p.lease.Withdraw(ctx, j.Range)
 	}
 	if p.inputsErr != nil {

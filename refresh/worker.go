@@ -41,8 +41,9 @@ type worker struct {
 	nextTry    time.Time         // after the lease was found taken
 	nextLook   time.Time         // the earliest time to take in more rows of a stream
 	live       *build.Live
-	caughtUp   *catalog.Entry // as the last pass that gave a Whole edition left it
-	caughtUpBy uint64         // the number of that pass
+	judged     *freshness.Inventory // the last that the view's history was looked for in
+	caughtUp   *catalog.Entry       // as the last pass that gave a Whole edition left it
+	caughtUpBy uint64               // the number of that pass
 
 	listed   *freshness.Status // that jobs are for
 	jobs     []job
@@ -105,6 +106,8 @@ func (w *worker) due(view *catalog.Entry) func(context.Context) {
 	switch {
 	case why != none:
 		return func(ctx context.Context) { w.report(ctx, w.unattended(ctx, why)) }
+	case w.retentionDue(status):
+		return func(ctx context.Context) { w.keepRetention(ctx, view.Base) }
 	case w.lookDue(status, now):
 		return func(ctx context.Context) { w.lookAtStreams(ctx, status) }
 	case w.sweepDue(now):

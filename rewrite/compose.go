@@ -68,7 +68,7 @@ func DecideByName(ctx context.Context, request Request, view *catalog.View, look
 // checkComposable refuses a view whose rows are more than its expressions over the base table.
 func checkComposable(view *catalog.View) error {
 	hasDefault := slices.ContainsFunc(view.Columns, func(column catalog.Column) bool { return column.Default.Expr != nil })
-	if !view.ShowsGroups() || hasDefault || len(view.NotNull) > 0 {
+	if !view.ShowsGroups() || hasDefault || len(view.NotNull) > 0 || view.Policy.Retention > 0 {
 		return reason.ByNameOnly.Errorf("the rows of view %s can be had only from its storage", view.Name)
 	}
 	return nil

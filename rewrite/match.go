@@ -95,7 +95,7 @@ func (q *prepared) readable(c *candidate) (readable timerange.Set) {
 		if bucket.State() == freshness.Stale {
 			usable = q.mayBeStale(c, bucket)
 		}
-		if usable && bucket.Mergeable() {
+		if usable && bucket.Mergeable() && !bucket.Retained {
 			readable = readable.Append(bucket.Range)
 		}
 	}

@@ -32,6 +32,9 @@ func (x *Executor) compile(ctx context.Context, s *sql.CreateView, name pinot.Ta
 	if err := x.Rights.CheckExposure(ctx, define.InputNames(inputs)); err != nil {
 		return nil, err
 	}
+	if err := x.checkBucketOutlasted(ctx, compiled.View); err != nil {
+		return nil, err
+	}
 	return compiled, probes.CheckBucketCount(ctx, cluster, compiled.View)
 }
 

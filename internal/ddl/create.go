@@ -64,6 +64,9 @@ func (x *Executor) create(ctx context.Context, request statement.Request, s *sql
 		store = x.replace
 		err = x.inherit(ctx, request, view, old)
 	}
+	if err == nil && old != nil && !s.DiscardHistory {
+		err = checkNoneLost(old, x.Refresher.History(ctx, old), "after the view's name")
+	}
 	if err == nil && !request.DryRun {
 		err = store(ctx, view, before.Upstream(view))
 	}

@@ -52,6 +52,13 @@ func (x *Executor) dropWithReaders(ctx context.Context, request statement.Reques
 	if err := checkDrop(ctx, x.Rights.Of(request.Caller), view, readers, s.Cascade); err != nil {
 		return nil, err
 	}
+	for _, doomed := range append(readers, view) {
+		if !s.DiscardHistory {
+			if err := checkNoneLost(doomed, x.Refresher.History(ctx, doomed), "at the end"); err != nil {
+				return nil, err
+			}
+		}
+	}
 	var dropped []pinot.TableName
 	for _, doomed := range append(readers, view) {
 		if !request.DryRun {

@@ -95,7 +95,7 @@ func (x *Executor) dispatch(ctx context.Context, request statement.Request, pars
 	case *sql.DropIndex:
 		return x.dropIndex(ctx, request, s)
 	case *sql.AlterView:
-		return x.alter(ctx, request, s.Name, func(view *catalog.View) error { return define.AlterProperties(view, s.Properties) })
+		return x.alterProperties(ctx, request, s)
 	case *sql.PauseView:
 		return x.pause(ctx, request, s)
 	case *sql.RefreshView:

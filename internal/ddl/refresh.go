@@ -32,6 +32,11 @@ func (x *Executor) refresh(ctx context.Context, request statement.Request, s *sq
 		if err := x.refreshUpstream(ctx, request, view.View, force); err != nil {
 			return err
 		}
+		if s.DiscardHistory {
+			if err := x.Refresher.DiscardHistory(ctx, view.ID, force); err != nil {
+				return err
+			}
+		}
 		return x.refreshOne(ctx, view.View, force)
 	})
 	if err != nil {

@@ -23,6 +23,9 @@ const (
 	tenantProperty     = "serverTenant"
 )
 
+// RetentionProperty gives a view's buckets a lifetime of their own.
+const RetentionProperty = "retention"
+
 type property struct {
 	// set checks a value and puts it into the view. It is nil for a property that
 	// is kept for compatibility and has no effect.
@@ -44,6 +47,7 @@ var properties = map[string]property{
 
 	"bufferTimePeriod": {func(v *catalog.View, value string) error { return period(&v.Policy.Buffer, value) }, true},
 	"maxStaleness":     {func(v *catalog.View, value string) error { return period(&v.Policy.MaxStaleness, value) }, true},
+	RetentionProperty:  {func(v *catalog.View, value string) error { return period(&v.Policy.Retention, value) }, true},
 	"rewriteEnabled":   {func(v *catalog.View, value string) error { return flag(&v.Policy.RewriteDisabled, value, false) }, true},
 	"maxTasksPerBatch": {func(v *catalog.View, value string) error { return whole(&v.Policy.MaxBuilds, value, 1, 1000) }, true},
 	"maxWorkingRows":   {func(v *catalog.View, value string) error { return whole(&v.Policy.MaxWorkingRows, value, 1, 1<<31-1) }, true},
@@ -140,8 +144,13 @@ func setProperties(view *catalog.View, given []sql.Property, altering bool) (war
 	if view.Policy.Buffer > 0 && altering && view.Time == nil {
 		return nil, errBufferWithoutTime
 	}
+	if view.Policy.Retention > 0 && altering && view.Time == nil {
+		return nil, errRetentionWithoutTime
+	}
 	return warnings, nil
 }
+
+var errRetentionWithoutTime = invalid("retention needs a view that is divided by time; leave it out, or group by a time such as DATETRUNC('DAY', column)")
 
 var errBufferWithoutTime = invalid("bufferTimePeriod needs a time key; leave it out, or group by a time such as DATETRUNC('DAY', column)")
 

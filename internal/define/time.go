@@ -136,6 +136,7 @@ func (c *compiler) findBucket() error {
 		return err
 	}
 	c.view.Bucket = bucket
+	c.view.Horizon = c.view.HorizonAt(c.target.Now.Time())
 	if !c.view.HasStates() {
 		c.view.Time.Grain = bucket // Stored rows record only their bucket's time.
 	}
@@ -149,6 +150,8 @@ func (c *compiler) checkOneBucket() error {
 	switch {
 	case c.view.Division != "" && (sized || buffered):
 		return invalid("the view is one bucket, because %s; leave out %s and bufferTimePeriod", c.view.Division, bucketProperty)
+	case c.view.Policy.Retention > 0:
+		return errRetentionWithoutTime
 	case buffered:
 		return errBufferWithoutTime
 	case sized:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"time"
 
 	"decant/internal/timerange"
 )
@@ -12,6 +13,25 @@ import (
 // Retention is how long after a segment's last row Pinot deletes the segment, for each
 // half of a table that has such a limit.
 type Retention map[TableType]timerange.Span
+
+// clockSkew is how far the controller's clock may be ahead of Decant's.
+const clockSkew = 10 * time.Minute
+
+// MayHaveDropped reports whether a segment whose last row is of some time is old enough to be deleted.
+// The half is empty if it is not known. Before a hybrid table's boundary only the OFFLINE half
+// counts, since it has taken the place of any REALTIME rows.
+func (r Retention) MayHaveDropped(half TableType, lastRow, boundary timerange.Instant, now time.Time) bool {
+	if lastRow < boundary {
+		half = Offline
+	}
+	for limited, period := range r {
+		horizon := timerange.At(now.Add(clockSkew)) - timerange.Instant(period)
+		if (half == "" || half == limited) && lastRow < horizon {
+			return true
+		}
+	}
+	return false
+}
 
 // Retention reads a table's limits as they are now. A missing table has none.
 func (c *Client) Retention(ctx context.Context, name TableName) (Retention, error) {

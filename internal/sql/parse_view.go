@@ -65,7 +65,17 @@ func (p *parser) dropView() *DropView {
 	if !p.accept("RESTRICT") {
 		drop.Cascade = p.accept("CASCADE")
 	}
+	drop.DiscardHistory = p.discardHistory()
 	return drop
+}
+
+// discardHistory reads the words with which a statement may lose buckets that cannot be built again.
+func (p *parser) discardHistory() bool {
+	found := p.accept("DISCARD")
+	if found {
+		p.expect("HISTORY")
+	}
+	return found
 }
 
 func (p *parser) viewName() TableName { return p.tableName("the name of a view") }
@@ -93,6 +103,7 @@ func (p *parser) createView() *CreateView {
 		p.fail(at, "OR REPLACE cannot be combined with IF NOT EXISTS")
 	}
 	view.Name = p.viewName()
+	view.DiscardHistory = view.OrReplace && p.discardHistory()
 	if p.accept("(") {
 		view.Columns = commaList(p, func() ColumnDef {
 			if view.Plain {
@@ -212,7 +223,7 @@ func (p *parser) alterView() Statement {
 		p.expected("SET PROPERTIES, PAUSE or RESUME")
 	}
 	p.expect("SET", "PROPERTIES")
-	return &AlterView{Name: name, Properties: p.properties()}
+	return &AlterView{Name: name, Properties: p.properties(), DiscardHistory: p.discardHistory()}
 }
 
 func (p *parser) refreshView() Statement {
@@ -222,6 +233,7 @@ func (p *parser) refreshView() Statement {
 		refresh.From = p.timeText()
 		p.expect("TO")
 		refresh.To = p.timeText()
+		refresh.DiscardHistory = p.discardHistory()
 	}
 	return refresh
 }

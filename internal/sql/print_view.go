@@ -10,7 +10,7 @@ func (v *CreateView) String() string { return render((*printer).createView, v) }
 func ViewKind(plain bool) string { return when(!plain, "MATERIALIZED ") + "VIEW" }
 
 func (v *DropView) String() string {
-	return "DROP " + ViewKind(v.Plain) + when(v.IfExists, " IF EXISTS") + " " + v.Name.String() + when(v.Cascade, " CASCADE")
+	return "DROP " + ViewKind(v.Plain) + when(v.IfExists, " IF EXISTS") + " " + v.Name.String() + when(v.Cascade, " CASCADE") + when(v.DiscardHistory, discardHistory)
 }
 
 func (s *ShowViews) String() string {
@@ -24,8 +24,10 @@ func (s *ShowCreateView) String() string {
 }
 
 func (v *AlterView) String() string {
-	return "ALTER MATERIALIZED VIEW " + v.Name.String() + " SET " + render((*printer).properties, v.Properties)
+	return "ALTER MATERIALIZED VIEW " + v.Name.String() + " SET " + render((*printer).properties, v.Properties) + when(v.DiscardHistory, discardHistory)
 }
+
+const discardHistory = " DISCARD HISTORY"
 
 func (v *PauseView) String() string {
 	if v.Resume {
@@ -37,7 +39,7 @@ func (v *PauseView) String() string {
 func (v *RefreshView) String() string {
 	text := "REFRESH MATERIALIZED VIEW " + v.Name.String()
 	if v.From != "" || v.To != "" {
-		text += " FROM " + Str(v.From).String() + " TO " + Str(v.To).String()
+		text += " FROM " + Str(v.From).String() + " TO " + Str(v.To).String() + when(v.DiscardHistory, discardHistory)
 	}
 	return text
 }
@@ -75,6 +77,7 @@ func (r Refresh) String() string {
 func (p *printer) createView(v *CreateView) {
 	p.write("CREATE ", when(v.OrReplace, "OR REPLACE "), ViewKind(v.Plain), " ", when(v.IfNotExists, "IF NOT EXISTS "))
 	p.tableName(v.Name)
+	p.write(when(v.DiscardHistory, discardHistory))
 	if len(v.Columns) > 0 {
 		p.write(" (\n  ")
 		separated(p, ",\n  ", v.Columns, p.columnDef)

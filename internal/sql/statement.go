@@ -61,6 +61,8 @@ type CreateView struct {
 	Query       *Select
 	NotBasic    bool   // says that the Query is not basic
 	QueryText   string // the query as typed, without trailing semicolons and space
+
+	DiscardHistory bool
 }
 
 // ColumnRole is the kind of field that a column is in a Pinot schema.
@@ -107,6 +109,8 @@ type DropView struct {
 	IfExists bool
 	Name     TableName
 	Cascade  bool
+
+	DiscardHistory bool
 }
 
 // ShowViews is SHOW [MATERIALIZED] VIEWS.
@@ -125,6 +129,8 @@ type ShowCreateView struct {
 type AlterView struct {
 	Name       TableName
 	Properties []Property
+
+	DiscardHistory bool
 }
 
 // PauseView is ALTER MATERIALIZED VIEW ... PAUSE or, with Resume set, RESUME.
@@ -137,6 +143,8 @@ type PauseView struct {
 type RefreshView struct {
 	Name     TableName
 	From, To string
+
+	DiscardHistory bool
 }
 
 // SuggestViews is SUGGEST MATERIALIZED VIEWS.

@@ -7,7 +7,8 @@ import { badge, card, facts, icon, when } from './widgets.js';
 const mostBars = 120;
 
 const isStale = bucket => bucket.state === 'STALE';
-const hasAdded = bucket => !isStale(bucket) && bucket.addedSegmentCount > 0;
+const isRetained = bucket => bucket.state === 'RETAINED';
+const hasAdded = bucket => bucket.state === 'VALID' && bucket.addedSegmentCount > 0;
 const timeless = bucket => bucket.bucketEndMs === bucket.bucketStartMs;
 
 function rangeOf(buckets) {
@@ -17,7 +18,7 @@ function rangeOf(buckets) {
 function describe(run) {
   const stale = run.filter(isStale).length;
   if (run.length > 1) return `${rangeOf(run)}: ${whole(run.length)} buckets, ${stale ? whole(stale) : 'none'} stale`;
-  return `${rangeOf(run)}: ${stale ? 'stale' : 'valid'}, ${plural(run[0].rows, 'row')}`;
+  return `${rangeOf(run)}: ${run[0].state.toLowerCase()}, ${plural(run[0].rows, 'row')}`;
 }
 
 export class Timeline {
@@ -35,7 +36,7 @@ export class Timeline {
     this.chosen = [buckets.findIndex(b => b.bucketStartMs === this.chosenStart), buckets.findIndex(isStale), buckets.length - 1].find(i => i >= 0);
     return card('Buckets',
       [
-        h('div.legend', h('span', h('i.key.valid'), `${whole(buckets.length - stale)} valid`),
+        h('div.legend', h('span', h('i.key.valid'), `${whole(buckets.length - stale)} ${buckets.some(isRetained) ? 'valid or retained' : 'valid'}`),
           buckets.some(hasAdded) && h('span', h('i.key.added'), 'With newer segments'), h('span', h('i.key.stale'), `${whole(stale)} stale`)),
         stale > 1 && h('button', { onclick: () => this.chooseNextStale() }, 'Next stale', icon('forward')),
       ],
@@ -90,8 +91,8 @@ export class Timeline {
     ];
     return h('div.bucket',
       h('div.line', h('strong', rangeOf([bucket])),
-        isStale(bucket) ? badge('warn', 'warn', 'Stale') : badge('good', 'check', 'Valid'),
-        h('span.muted', isStale(bucket) ? sentence(bucket.staleBecause) : added),
+        isStale(bucket) ? badge('warn', 'warn', 'Stale') : badge('good', 'check', isRetained(bucket) ? 'Retained' : 'Valid'),
+        h('span.muted', bucket.staleBecause ? sentence(bucket.staleBecause) : added),
         !timeless(bucket) && h('button.quiet', { onclick: () => this.rebuild(bucket) }, icon('refresh'), 'Rebuild')),
       facts([
         ['Rows', whole(bucket.rows)], ...(bucket.segmentCount > 0 ? sources : []), ['Last refresh', when(bucket.lastRefreshTime)],

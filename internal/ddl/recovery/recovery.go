@@ -17,7 +17,9 @@ import (
 
 	"decant/catalog"
 	"decant/internal/ddl"
+	"decant/internal/define"
 	"decant/internal/pinot"
+	"decant/internal/sql"
 	"decant/internal/storage"
 	"decant/refresh"
 )
@@ -26,6 +28,8 @@ import (
 type Options struct {
 	From  catalog.ID `placeholder:"ID" help:"The catalog whose storage tables to restore or purge. By default, the one that this catalog lost or is behind."`
 	Purge bool       `help:"Delete those tables, and the parts that no bucket names, in place of restoring their views."`
+
+	DiscardHistory bool `help:"Go on though a view has the property retention, and so may hold buckets that cannot be built again."`
 }
 
 // Recovery is one run of decant recover.
@@ -52,12 +56,15 @@ func (r *Recovery) Run(ctx context.Context) error {
 		return err
 	}
 	behind := r.Catalog.Standing() == catalog.Behind
+	tables := ownedBy(findings.Others, source)
+	if err := r.checkHistory(tables, findings, behind); err != nil {
+		return err
+	}
 	if behind {
 		if err := r.takeOver(ctx, findings.Own); err != nil {
 			return err
 		}
 	}
-	tables := ownedBy(findings.Others, source)
 	switch {
 	case r.Purge:
 		err = r.purge(ctx, tables, findings.Leftovers)
@@ -71,6 +78,39 @@ func (r *Recovery) Run(ctx context.Context) error {
 		r.say("Pinot also holds these catalogs' views, which --from selects:\n%s", listCatalogs(findings.Others))
 	}
 	return err
+}
+
+// checkHistory refuses to go on unasked if one of the tables that would be built anew, or
+// deleted from, is of a view that may outlive its base table's rows.
+func (r *Recovery) checkHistory(others []storage.Table, findings *storage.Findings, behind bool) error {
+	tables := slices.Clone(others)
+	for _, table := range findings.Own {
+		if behind || r.Purge && len(findings.Leftovers[table.Name]) > 0 {
+			tables = append(tables, table)
+		}
+	}
+	var names []string
+	for _, table := range tables {
+		if hasRetention(table.Label) {
+			names = append(names, string(table.Name))
+		}
+	}
+	if len(names) == 0 || r.DiscardHistory {
+		return nil
+	}
+	return fmt.Errorf("these tables are of views with the property retention, and may hold buckets that cannot be built again: %s; "+
+		"a restored view lacks those, and purging deletes them; copy what you need from the tables, and then add --discard-history", strings.Join(names, ", "))
+}
+
+func hasRetention(label catalog.Label) bool {
+	statements, err := parseLabel(label)
+	if err != nil {
+		return false
+	}
+	return slices.ContainsFunc(statements[0].(*sql.CreateView).Properties, func(property sql.Property) bool {
+		period, _ := sql.ParsePeriod(property.Value) // '0' is no period, and means none
+		return property.Key == define.RetentionProperty && period > 0
+	})
 }
 
 func ownedBy(tables []storage.Table, owner catalog.ID) []storage.Table {

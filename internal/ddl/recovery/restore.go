@@ -124,6 +124,7 @@ func (r *Recovery) isNeeded(create *sql.CreateView, replace bool) bool {
 		return false
 	}
 	create.OrReplace = existing != nil && replace
+	create.DiscardHistory = create.OrReplace && r.DiscardHistory
 	return true
 }
 
