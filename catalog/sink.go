@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"decant/catalog/kv"
+	"decant/internal/pinot"
 	"decant/internal/timerange"
 )
 
@@ -31,6 +32,8 @@ type Sink struct {
 	Brokers []string `json:"brokers,omitempty"`
 	Topic   string   `json:"topic,omitempty"`
 	Path    string   `json:"path,omitempty"`
+	// Key names the columns that key a topic's records, if the user chose them.
+	Key []string `json:"key,omitempty"`
 }
 
 // collides reports whether two sinks share a topic, or one's folder holds the other's.
@@ -46,9 +49,9 @@ func (s Sink) collides(other Sink) bool {
 // Sinks yields every sink with its view.
 func (s *Snapshot) Sinks() iter.Seq2[Sink, *Entry] {
 	return func(yield func(Sink, *Entry) bool) {
-		for _, view := range s.Views {
+		for _, view := range slices.Concat(s.Views, s.Tables) {
 			for _, sink := range view.Sinks {
-				if s.Named(view.Name) == view && !yield(sink, view) {
+				if view.Replaces == "" && !yield(sink, view) {
 					return
 				}
 			}
@@ -101,8 +104,28 @@ func (c *Catalog) AddSink(ctx context.Context, view ID, sink Sink) error {
 	})
 }
 
-// DropSink takes a sink from a view.
+// TableEntry stands for a table where a sink needs a view. It has no name among the views, and stores nothing.
+func TableEntry(table pinot.TableName) *Entry {
+	return &Entry{View: &View{Name: table, Base: table, WholeInputs: []pinot.TableName{table}, Plain: true, StandsForTable: true}}
+}
+
+// AddTableSink gives a table a sink, in a record of its own.
+func (c *Catalog) AddTableSink(ctx context.Context, table pinot.TableName, sink Sink) error {
+	entry := TableEntry(table)
+	entry.ID = NewID()
+	entry.Created = sink.Created
+	entry.Sinks = []Sink{sink}
+	return c.change(ctx, entry.ID, func(s *Snapshot) (*Entry, []kv.Write, error) {
+		return entry, []kv.Write{put(viewKey(entry.ID), entry.View)}, s.Admits(sink)
+	})
+}
+
+// DropSink takes a sink from a view or a table.
 func (c *Catalog) DropSink(ctx context.Context, view, id ID) error {
+	entry := c.Snapshot().View(view)
+	if entry != nil && entry.StandsForTable {
+		return c.Drop(ctx, view)
+	}
 	return c.Alter(ctx, view, func(v *View) error {
 		v.Sinks = slices.DeleteFunc(slices.Clone(v.Sinks), func(sink Sink) bool { return sink.ID == id })
 		return nil

@@ -71,6 +71,8 @@ func withBucket(buckets []*Bucket, start timerange.Instant, bucket *Bucket) []*B
 type Snapshot struct {
 	Views []*Entry // the materialized ones, in name order, with the replacements being built
 	Plain []*Entry // in name order
+	// Tables has an entry for each sink that reads a table.
+	Tables []*Entry
 
 	revision kv.Version
 	byID     map[ID]*Entry
@@ -82,6 +84,10 @@ type Snapshot struct {
 func newSnapshot(revision kv.Version, byID map[ID]*Entry) *Snapshot {
 	s := &Snapshot{revision: revision, byID: byID, byName: map[pinot.TableName]*Entry{}, byBase: map[pinot.TableName][]*Entry{}}
 	for _, entry := range slices.SortedFunc(maps.Values(byID), func(a, b *Entry) int { return cmp.Compare(a.Name, b.Name) }) {
+		if entry.StandsForTable {
+			s.Tables = append(s.Tables, entry)
+			continue
+		}
 		if entry.Replaces == "" {
 			s.byName[entry.Name.Fold()] = entry
 		}

@@ -30,6 +30,13 @@ func (s *Snapshot) CheckSuccessor(old *Entry, next *View) error {
 			return fmt.Errorf("%w, so %s must keep the %s column %s; keep it, or drop them first", ErrRead, old.Name, was.Type, was.Name)
 		}
 	}
+	for _, sink := range old.Sinks {
+		for _, name := range sink.Key {
+			if next.Column(name) == nil {
+				return fmt.Errorf("%w: sink %s has column %s in its KEY; keep the column, or drop the sink first", ErrRead, sink.Name, name)
+			}
+		}
+	}
 	blind := slices.ContainsFunc(readers, func(reader *Entry) bool { return !reader.Plain && !reader.NullHandling })
 	if blind && s.givesNulls(next) && !s.givesNulls(old.View) {
 		return fmt.Errorf("%w without null handling, and the new %s may hold nulls; drop them first, "+

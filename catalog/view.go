@@ -95,6 +95,8 @@ type View struct {
 	// Plain marks a named query that is not stored. It has a Query, Inputs, and
 	// the names of its Columns if they were listed.
 	Plain bool `json:"plain,omitempty"`
+	// StandsForTable marks a TableEntry.
+	StandsForTable bool `json:"standsForTable,omitempty"`
 
 	Storage Storage `json:"storage"`
 	Indexes []Index `json:"indexes,omitempty"`

@@ -81,7 +81,10 @@ func TestSinkStatements(t *testing.T) {
 		for statement, phrase := range map[string]string{
 			o.toTopic("TOPIC", view):                                        "already exists",
 			o.toTopic("s", "nowhere"):                                       "does not exist",
-			o.toTopic("s", shop.name):                                       "is a table",
+			o.toTopic("s", shop.name+"_OFFLINE"):                            "a whole table",
+			o.toTopic("s", empty):                                           "cannot be proven",
+			o.toTopic("s", "decant_mv_v_0123456789ab"):                      "storage",
+			into("KAFKA (BROKERS '%s', TOPIC 't') KEY (town)", o.broker):    "no such column",
 			o.toTopic("s", overEmpty):                                       "cannot be proven",
 			ontoEmpty:                                                       "cannot be proven",
 			another.toTopic("s", view):                                      "--sink-broker",
@@ -166,7 +169,7 @@ func checkSinkRights(t *testing.T, c *cluster) {
 	d.exec(t, "%s", o.toTopic("topic", view))
 	o.awaitTopic(t, "topic", c.asker(t, strings.TrimPrefix(shopDaily, "AS "), guardedTable)) // in epoch milliseconds, whatever the zone
 	for user, sees := range map[string]int{"limited": 1, "denied": 0} {
-		for _, statement := range []string{o.toTopic("theirs", view), o.toFolder("theirs", view), "DROP SINK topic"} {
+		for _, statement := range []string{o.toTopic("theirs", view), o.toFolder("theirs", view), o.toFolder("theirs", guardedTable), "DROP SINK topic"} {
 			if reply := d.query(t, answers.Query{SQL: statement, Header: loginAs(user)}); reply.Status != http.StatusForbidden {
 				t.Errorf("%s, by %s: HTTP %d: %s", statement, user, reply.Status, reply.Body)
 			}

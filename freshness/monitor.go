@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -133,7 +134,7 @@ func (m *Monitor) Run(ctx context.Context) {
 
 func watched(snapshot *catalog.Snapshot) []pinot.TableName {
 	var names []pinot.TableName
-	for _, view := range snapshot.Views {
+	for _, view := range slices.Concat(snapshot.Views, snapshot.Tables) {
 		tables, _ := snapshot.Sources(view.Inputs()...)
 		names = append(append(names, view.Base), tables...)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"decant/catalog"
+	"decant/freshness"
 	"decant/internal/metrics"
 	"decant/internal/pinot"
 	"decant/internal/verify"
@@ -40,6 +41,11 @@ func (a *App) serveMetrics(p *parts) http.Handler {
 			if view.Replaces == "" { // or it would share its name with another
 				views = append(views, a.measure(view, p))
 			}
+		}
+		for _, table := range a.catalog.Snapshot().Tables {
+			measured := metrics.View{Status: &freshness.Status{Entry: table}}
+			measured.FailingSinks, measured.SinkLag = p.sinks.Health(table.View)
+			views = append(views, measured)
 		}
 		return views
 	}})

@@ -20,22 +20,22 @@ type SinkFlags struct {
 func (f SinkFlags) targets() (*sink.Targets, error) {
 	targets := &sink.Targets{}
 	for _, broker := range f.SinkBroker {
-		if err := targets.AllowBroker(broker); err != nil {
+		if err := targets.Brokers.Allow(broker); err != nil {
 			return nil, fmt.Errorf("--sink-broker: %w", err)
 		}
 	}
 	for _, folder := range f.SinkFolder {
-		if err := targets.AllowFolder(folder); err != nil {
+		if err := targets.Folders.Add(folder); err != nil {
 			return nil, fmt.Errorf("--sink-folder: %w", err)
 		}
 	}
 	if f.SinkTLS {
-		targets.UseTLS(&tls.Config{MinVersion: tls.VersionTLS12})
+		targets.Brokers.UseTLS(&tls.Config{MinVersion: tls.VersionTLS12})
 	}
 	if f.SinkCredentials != "" {
 		content, err := os.ReadFile(f.SinkCredentials)
 		if err == nil {
-			err = targets.UseSASL(string(content))
+			err = targets.Brokers.UseSASL(string(content))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("--sink-credentials: %w", err)

@@ -78,8 +78,10 @@ func (m *Metrics) collectViews(views []View, visible []*catalog.Entry) func(chan
 	for _, view := range visible {
 		named[view.ID] = true
 	}
+	// A table's sinks count in the totals, and the table is no view.
+	count := len(slices.DeleteFunc(slices.Clone(views), func(view View) bool { return view.StandsForTable }))
 	return func(out chan<- prometheus.Metric) {
-		out <- prometheus.MustNewConstMetric(viewCount, prometheus.GaugeValue, float64(len(views)))
+		out <- prometheus.MustNewConstMetric(viewCount, prometheus.GaugeValue, float64(count))
 		for _, g := range gauges {
 			var all float64
 			for _, view := range views {

@@ -207,6 +207,25 @@ func decodeValue(cell []byte, t DataType, zone Zone) (Value, error) {
 	return Value{}, fmt.Errorf("cannot read %s as %s", cell, t)
 }
 
+// DecodeCell reads one cell of a reply in which a timestamp is epoch milliseconds.
+func DecodeCell(cell []byte, t DataType) (Value, error) {
+	if t == Timestamp {
+		t = Long
+	}
+	return decodeValue(cell, t, Zone{})
+}
+
+// DecodeList is DecodeCell for the array of a multi-value column.
+func DecodeList(array []byte, t DataType) ([]Value, error) {
+	var cells []json.RawMessage
+	err := json.Unmarshal(array, &cells)
+	values := make([]Value, len(cells))
+	for i := 0; i < len(cells) && err == nil; i++ {
+		values[i], err = DecodeCell(cells[i], t)
+	}
+	return values, err
+}
+
 func cellText(cell []byte) (string, error) {
 	if cell[0] != '"' {
 		return string(cell), nil

@@ -11,6 +11,8 @@ import (
 	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/reason"
+	"decant/internal/sink/feed"
+	"decant/internal/sink/table"
 	"decant/internal/timerange"
 )
 
@@ -80,23 +82,29 @@ func (r *runner) follow(ctx context.Context) error {
 	if view == nil {
 		return nil
 	}
-	to, err := r.config.Targets.open(r.sink, view.Name, r.config.Now)
+	report, _ := r.current()
+	w, err := r.config.Targets.open(r.sink, view.Name, r.source(view), r.config.Now, report.Synced)
 	if err != nil {
 		return err
 	}
-	defer to.close()
-	report, _ := r.current()
-	from := &source{client: r.config.Client, catalog: r.config.Catalog, refresher: r.config.Refresher, sink: r.sink}
-	f := newFollower(from.list, to, r.config.Now, report.Synced)
+	defer w.Close()
 	for {
-		err := f.round(ctx)
+		err := w.Round(ctx)
 		if ctx.Err() == nil {
-			r.note(f, err)
+			r.note(w, err)
 		}
-		if clock.Sleep(ctx, f.pause(r.config.Interval)) != nil {
+		if clock.Sleep(ctx, w.Pause(r.config.Interval)) != nil {
 			return ctx.Err()
 		}
 	}
+}
+
+func (r *runner) source(view *catalog.Entry) feed.Source {
+	config := r.config
+	if view.StandsForTable {
+		return table.New(table.Config{Client: config.Client, Monitor: config.Refresher.Monitor, Now: config.Now}, view.Name, r.sink.Key).List
+	}
+	return (&viewSource{client: config.Client, catalog: config.Catalog, refresher: config.Refresher, sink: r.sink}).list
 }
 
 func (r *runner) hold(holding bool, synced timerange.Instant) {
@@ -118,13 +126,12 @@ func passing(err error) bool {
 	return errors.Is(err, pinot.ErrUnsettled) || reason.Of(err, reason.QueryFailed).Code == reason.FreshnessUnknown || errors.Is(err, catalog.ErrNotFound)
 }
 
-// note records the outcome of a round, or with no follower that of an attempt to start.
-func (r *runner) note(f *follower, err error) {
+// note records the outcome of a round, or with no writer that of an attempt to start.
+func (r *runner) note(w writer, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if f != nil {
-		r.report.Synced = f.synced
-		r.report.CaughtUp = f.caughtUp
+	if w != nil {
+		r.report.Synced, r.report.CaughtUp = w.Progress()
 	}
 	if err == nil || passing(err) && r.config.Now().Sub(r.report.Synced.Time()) < patience {
 		r.report.Error = ""

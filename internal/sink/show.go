@@ -68,9 +68,14 @@ type named struct {
 	view pinot.TableName
 }
 
-// visible lists, in name order, the sinks of the views that the caller may see.
+// visible lists, in name order, the sinks of the views and tables that the caller may see.
 func (m *Manager) visible(ctx context.Context, caller pinot.Identity) ([]named, error) {
 	views, err := m.Rights.Of(caller).Views(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tables, err := m.Rights.Of(caller).Visible(ctx, m.Catalog.Snapshot().Tables)
+	views = append(views, tables...)
 	var sinks []named
 	for sink, view := range m.Catalog.Snapshot().Sinks() {
 		if slices.ContainsFunc(views, func(seen *catalog.Entry) bool { return seen.ID == view.ID }) {
@@ -120,6 +125,9 @@ func Statement(sink catalog.Sink, view pinot.TableName) string {
 	create := &sql.CreateSink{
 		Name: sql.Name(sink.Name), View: sql.TableName{Name: sql.Name(view.Bare())},
 		Brokers: strings.Join(sink.Brokers, ","), Topic: sink.Topic, Path: sink.Path,
+	}
+	for _, column := range sink.Key {
+		create.Key = append(create.Key, sql.Name(column))
 	}
 	database := view.Database()
 	if database != "" {

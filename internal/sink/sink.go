@@ -1,7 +1,7 @@
-// Package sink keeps Kafka topics and folders of Parquet files equal to views.
+// Package sink keeps Kafka topics and folders of Parquet files equal to views and tables.
 //
 // A sink has no checkpoint to lose or to outrun. What it has written is read back
-// from the target itself, and each round compares that with the view, bucket by
+// from the target itself, and each round compares that with its source, bucket by
 // bucket:
 //
 //  1. The target gives a mark for each bucket that it holds.

@@ -14,47 +14,24 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/reason"
+	"decant/internal/sink/feed"
 	"decant/internal/sql"
-	"decant/internal/timerange"
 	"decant/refresh"
 )
 
-// listing is a view at one moment.
-type listing struct {
-	buckets []*bucket // newest first
-	// partial says that the view lacks buckets which it is going to have, and problem
-	// why, if that is a fault.
-	partial bool
-	problem error
-	origin  origin
-}
-
-// bucket is the rows of one range of a view, still to be read.
-type bucket struct {
-	*layout
-	start, end timerange.Instant
-	// stamp changes whenever the rows may have.
-	stamp string
-	// streaming says that the rows depend on how far a replica has consumed.
-	streaming bool
-	read      func(ctx context.Context, emit func([]pinot.Value) error) error
-	// segments is segmentsOf the bucket. Only a folder asks.
-	segments func() (served []pinot.Segment, all bool)
-}
-
-// source reads the view of a sink, which may be replaced by another of its name.
-type source struct {
+// viewSource reads the view of a sink, which may be replaced by another of its name.
+type viewSource struct {
 	client    *pinot.Client
 	catalog   *catalog.Catalog
 	refresher *refresh.Refresher
 	sink      catalog.Sink
 
 	view   catalog.ID // that the fields below are for
-	layout *layout
+	layout *feed.Layout
 	live   *build.Live
 }
 
-func (s *source) list(ctx context.Context) (*listing, error) {
+func (s *viewSource) list(ctx context.Context) (*feed.Listing, error) {
 	if err := s.refresher.Storage.Auditor.CheckCatalog(ctx); err != nil {
 		return nil, err
 	}
@@ -64,8 +41,12 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 		return nil, catalog.ErrNotFound
 	}
 	if view.ID != s.view {
+		layout, err := feed.OfView(view.AsShown()).KeyedBy(s.sink.Key)
+		if err != nil {
+			return nil, err
+		}
 		s.view = view.ID
-		s.layout = layoutOf(view.AsShown())
+		s.layout = layout
 		s.live = s.refresher.Live(view.ID)
 	}
 	if err := view.Broken(); err != nil {
@@ -78,20 +59,20 @@ func (s *source) list(ctx context.Context) (*listing, error) {
 		return nil, err
 	}
 	status := s.refresher.Monitor.Status(view)
-	if s.sink.Path != "" && status.Problem != nil && reason.Of(status.Problem, reason.QueryFailed).Code == reason.FreshnessUnknown {
+	if s.sink.Topic == "" && status.Problem != nil && reason.Of(status.Problem, reason.QueryFailed).Code == reason.FreshnessUnknown {
 		return nil, status.Problem // without the table's segments, a correction would look like retention
 	}
 	return s.listEdition(ctx, view, status), nil
 }
 
-func (s *source) listLive(ctx context.Context, view *catalog.Entry) (*listing, error) {
+func (s *viewSource) listLive(ctx context.Context, view *catalog.Entry) (*feed.Listing, error) {
 	buckets, err := s.live.Buckets(ctx, s.refresher.Monitor.Status(view))
-	list := &listing{}
-	columns := s.layout.stored()
+	list := &feed.Listing{Layout: s.layout}
+	columns := s.layout.Stored()
 	for _, live := range buckets {
-		list.buckets = append(list.buckets, &bucket{
-			layout: s.layout, start: live.Range.Start, end: live.Range.End, stamp: live.Stamp, streaming: live.Streaming,
-			read: func(ctx context.Context, emit func([]pinot.Value) error) error {
+		list.Buckets = append(list.Buckets, &feed.Bucket{
+			Layout: s.layout, Label: feed.LabelAt(live.Range.Start), Range: live.Range, Stamp: live.Stamp, Streaming: live.Streaming,
+			Read: func(ctx context.Context, emit func([]pinot.Value) error) error {
 				err := live.Read(ctx, columns, emit)
 				if errors.Is(err, merge.ErrPartMissing) {
 					s.refresher.Suspect(view.ID)
@@ -104,22 +85,22 @@ func (s *source) listLive(ctx context.Context, view *catalog.Entry) (*listing, e
 }
 
 // listEdition gives the view's edition.
-func (s *source) listEdition(ctx context.Context, view *catalog.Entry, status *freshness.Status) *listing {
+func (s *viewSource) listEdition(ctx context.Context, view *catalog.Entry, status *freshness.Status) *feed.Listing {
 	layout := s.layout
 	edition := view.Edition()
-	list := &listing{partial: edition == nil, problem: s.failure(view)}
-	list.origin = origin{
-		grain: view.Bucket, boundary: status.Inventory.Boundary.Start,
-		retention: sync.OnceValues(func() (pinot.Retention, error) { return s.client.Retention(ctx, view.Base) }),
+	list := &feed.Listing{Layout: layout, Partial: edition == nil, Problem: s.failure(view)}
+	list.Origin = feed.Origin{
+		Grain: view.Bucket, Horizon: view.Horizon, Boundary: status.Inventory.Boundary.Start,
+		Retention: sync.OnceValues(func() (pinot.Retention, error) { return s.client.Retention(ctx, view.Base) }),
 	}
 	if edition == nil {
 		return list
 	}
 	for _, built := range slices.Backward(edition.Buckets) {
-		list.buckets = append(list.buckets, &bucket{
-			layout: layout, start: built.Range.Start, end: built.Range.End, stamp: string(view.ID) + " " + strings.Join(catalog.PartNames(built), " "),
-			segments: func() ([]pinot.Segment, bool) { return segmentsOf(status, built) },
-			read: func(ctx context.Context, emit func([]pinot.Value) error) error {
+		list.Buckets = append(list.Buckets, &feed.Bucket{
+			Layout: layout, Label: feed.LabelAt(built.Range.Start), Range: built.Range, Stamp: string(view.ID) + " " + strings.Join(catalog.PartNames(built), " "),
+			Segments: func() ([]pinot.Segment, bool) { return segmentsOf(status, built) },
+			Read: func(ctx context.Context, emit func([]pinot.Value) error) error {
 				for _, part := range built.Parts {
 					if err := s.readPart(ctx, view.View, layout, part, emit); err != nil {
 						return err
@@ -129,12 +110,12 @@ func (s *source) listEdition(ctx context.Context, view *catalog.Entry, status *f
 			},
 		})
 	}
-	list.partial = list.problem != nil
+	list.Partial = list.Problem != nil
 	return list
 }
 
 // failure gives the reason, if there is one, that the view's next edition is held up.
-func (s *source) failure(view *catalog.Entry) error {
+func (s *viewSource) failure(view *catalog.Entry) error {
 	failures := s.refresher.Progress(view.ID).Failures
 	if view.LastPass == 0 && len(failures) > 0 {
 		return fmt.Errorf("view %s lacks rows that could not be built: %w", view.Name, failures[0])
@@ -143,16 +124,16 @@ func (s *source) failure(view *catalog.Entry) error {
 }
 
 // readPart reads a part in pages, by position, and fails unless it has seen every row.
-func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, part catalog.Part, emit func([]pinot.Value) error) error {
-	size := l.pageRows
+func (s *viewSource) readPart(ctx context.Context, view *catalog.View, l *feed.Layout, part catalog.Part, emit func([]pinot.Value) error) error {
+	size := l.PageRows
 	table := s.refresher.Monitor.Table(view.Base)
 	if table != nil && table.Settings != nil {
 		size = min(size, table.Settings.MaxLimit)
 	}
 	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &size}
-	for i, c := range l.columns {
-		e := view.StoredValue(c.stored, part)
-		if c.dataType == pinot.Timestamp { // whose text is ambiguous
+	for i, c := range l.Columns {
+		e := view.StoredValue(c.Stored, part)
+		if c.Type == pinot.Timestamp { // whose text is ambiguous
 			e = &sql.Cast{Value: e, Type: "LONG"}
 		}
 		page.Items = append(page.Items, merge.Aliased(e, i))
@@ -179,4 +160,15 @@ func (s *source) readPart(ctx context.Context, view *catalog.View, l *layout, pa
 		return fmt.Errorf("the broker returned %d of the %d rows in a part of view %s", seen, shown, view.Name)
 	}
 	return nil
+}
+
+// segmentsOf gives the segments that a bucket was built from and that are still served
+// unchanged, and whether that is all of them.
+func segmentsOf(status *freshness.Status, built *catalog.Bucket) (served []pinot.Segment, all bool) {
+	for _, segment := range status.Inventory.Sealed {
+		if built.Fingerprint.Segments.Has(segment.Hash) {
+			served = append(served, segment.Segment)
+		}
+	}
+	return served, len(served) == len(built.Fingerprint.Segments)
 }

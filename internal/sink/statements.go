@@ -9,9 +9,13 @@ import (
 	"strings"
 
 	"decant/catalog"
+	"decant/internal/access/rights"
 	"decant/internal/ddl/statement"
 	"decant/internal/pinot"
 	"decant/internal/refusal"
+	"decant/internal/sink/allow"
+	"decant/internal/sink/feed"
+	"decant/internal/sink/kafka"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -49,23 +53,25 @@ func (m *Manager) create(ctx context.Context, request statement.Request, s *sql.
 	if err != nil {
 		return nil, refusal.Invalid.Errorf("%v", err)
 	}
-	caller := m.Rights.Of(request.Caller)
-	view, err := caller.FindToChange(ctx, name, pinot.MayCreate)
+	view, layout, err := m.findSource(ctx, m.Rights.Of(request.Caller), name)
 	if err != nil {
 		return nil, err
 	}
-	if err := caller.MayPublishView(ctx, view); err != nil {
-		return nil, err
-	}
 	sink, err := m.define(s)
-	if errors.Is(err, errNotAllowed) {
+	if err == nil {
+		_, err = layout.KeyedBy(sink.Key)
+	}
+	if errors.Is(err, allow.ErrDenied) {
 		return nil, refusal.Forbidden.Errorf("%v", err)
 	} else if err != nil {
 		return nil, refusal.Invalid.Errorf("%v", err)
 	}
-	if request.DryRun {
+	switch {
+	case request.DryRun:
 		err = m.Catalog.Snapshot().Admits(sink)
-	} else {
+	case view.StandsForTable:
+		err = m.Catalog.AddTableSink(ctx, view.Name, sink)
+	default:
 		err = m.Catalog.AddSink(ctx, view.ID, sink)
 	}
 	switch {
@@ -85,6 +91,48 @@ func (m *Manager) create(ctx context.Context, request statement.Request, s *sql.
 	return result, nil
 }
 
+// findSource gives the view or the table that a new sink names, if the caller may publish it.
+func (m *Manager) findSource(ctx context.Context, caller rights.Caller, name pinot.TableName) (*catalog.Entry, *feed.Layout, error) {
+	view, layout, err := m.findTable(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if view == nil {
+		view, err = caller.Find(ctx, name)
+		if err != nil {
+			return nil, nil, err
+		}
+		layout = feed.OfView(view.AsShown())
+	}
+	if err := caller.MayPublishView(ctx, view); err != nil {
+		return nil, nil, err
+	}
+	return view, layout, caller.MayChange(ctx, pinot.MayCreate, view.Name)
+}
+
+// findTable gives nil unless the name is a table's, and no view's.
+func (m *Manager) findTable(ctx context.Context, name pinot.TableName) (*catalog.Entry, *feed.Layout, error) {
+	if m.Catalog.Snapshot().Object(name) != nil {
+		return nil, nil, nil
+	}
+	_, half := name.SplitType()
+	switch {
+	case catalog.NamesStorage(string(name)):
+		return nil, nil, refusal.Forbidden.Errorf("a sink cannot read a view's storage; name the view")
+	case half != "":
+		return nil, nil, refusal.Invalid.Errorf("a sink reads a whole table; leave out _%s", half)
+	}
+	found, err := m.Client.FindTable(ctx, name)
+	if err != nil || found == "" {
+		return nil, nil, err
+	}
+	table, err := m.Client.Table(ctx, found)
+	if err != nil {
+		return nil, nil, err
+	}
+	return catalog.TableEntry(found), feed.OfTable(table), nil
+}
+
 var sinkName = regexp.MustCompile(`^[\w-]{1,120}$`)
 
 func (m *Manager) define(s *sql.CreateSink) (catalog.Sink, error) {
@@ -92,12 +140,15 @@ func (m *Manager) define(s *sql.CreateSink) (catalog.Sink, error) {
 	if !sinkName.MatchString(sink.Name) {
 		return sink, fmt.Errorf("%q cannot name a sink; use letters, digits, _ and -", sink.Name)
 	}
+	for _, column := range s.Key {
+		sink.Key = append(sink.Key, column.Text)
+	}
 	if filepath.IsAbs(s.Path) {
 		sink.Path = filepath.Clean(s.Path)
 	}
 	if s.Path == "" {
 		for address := range strings.SplitSeq(s.Brokers, ",") {
-			broker, err := parseBroker(address)
+			broker, err := kafka.ParseBroker(address)
 			if err != nil {
 				return sink, err
 			}
@@ -116,7 +167,11 @@ func (m *Manager) drop(ctx context.Context, request statement.Request, s *sql.Dr
 	case view == nil:
 		return nil, refusal.NotFound.Errorf("sink %s does not exist", s.Name.Text)
 	}
-	if _, err := m.Rights.Of(request.Caller).FindToChange(ctx, view.Name, pinot.MayDelete); err != nil {
+	caller := m.Rights.Of(request.Caller)
+	if err := caller.MaySeeView(ctx, view); err != nil {
+		return nil, err
+	}
+	if err := caller.MayChange(ctx, pinot.MayDelete, view.Name); err != nil {
 		return nil, err
 	}
 	if request.DryRun {

@@ -13,6 +13,7 @@ type CreateSink struct {
 	Brokers     string // with commas between them
 	Topic       string
 	Path        string
+	Key         []Ident // of a topic
 }
 
 // DropSink is DROP SINK.
@@ -37,7 +38,11 @@ func (s *CreateSink) String() string {
 	if s.Path != "" {
 		return text + " INTO PARQUET (PATH " + Str(s.Path).String() + ")"
 	}
-	return text + " INTO KAFKA (BROKERS " + Str(s.Brokers).String() + ", TOPIC " + Str(s.Topic).String() + ") FORMAT JSON"
+	text += " INTO KAFKA (BROKERS " + Str(s.Brokers).String() + ", TOPIC " + Str(s.Topic).String() + ")"
+	if len(s.Key) > 0 {
+		text += " KEY (" + render(func(p *printer, key []Ident) { separated(p, ", ", key, p.ident) }, s.Key) + ")"
+	}
+	return text + " FORMAT JSON"
 }
 
 func (s *DropSink) String() string {
@@ -83,7 +88,7 @@ func (p *parser) createSink() Statement {
 		p.fail(p.tok, "a sink runs in Decant, not in a cluster; leave out IN CLUSTER")
 	}
 	p.expect("FROM")
-	sink.View = p.viewName()
+	sink.View = p.tableName("the name of a view or a table")
 	p.expect("INTO")
 	switch {
 	case p.accept("KAFKA"):
@@ -103,8 +108,13 @@ func (p *parser) intoKafka(sink *CreateSink) {
 	options := p.sinkOptions("BROKERS", "TOPIC")
 	sink.Brokers = options[0]
 	sink.Topic = options[1]
-	if p.at("KEY") {
-		p.fail(p.tok, "a sink is keyed by its view's keys; leave out KEY")
+	if p.accept("KEY") {
+		p.expect("(")
+		sink.Key = commaList(p, p.columnName)
+		p.expect(")")
+	}
+	if p.at("NOT") {
+		p.fail(p.tok, "a sink checks that its KEY is unique, and stops if it is not; leave out NOT ENFORCED")
 	}
 	if p.accept("FORMAT") && !p.accept("JSON") {
 		p.expected("JSON, the only format of a topic")

@@ -60,7 +60,7 @@ export function viewsPage(visit) {
 }
 
 function body(views, sinks) {
-  if (!views.length) {
+  if (!views.length && !sinks.length) {
     return blank('layers', 'No views yet',
       'Point a dashboard at Decant and the advisor will propose views from its queries. Or write the first yourself:',
       codeBlock(example),
@@ -74,7 +74,7 @@ function body(views, sinks) {
       ...sinks.filter(sink => sink.state === 'FAILING').map(sink => notice('bad', h('strong', `Sink ${sink.name}`), ': ', sentence(sink.error))),
     ].slice(0, 5)),
     h('section.card.views', table(columns, views.toSorted((a, b) => troubled(b) - troubled(a)))),
-    sinksCard(sinks),
+    sinksCard(sinks, views),
   ];
 }
 
@@ -117,9 +117,9 @@ const columns = [
 
 const sinkStates = { STARTING: ['busy', 'refresh', 'Starting'], RUNNING: ['good', 'check', 'Running'], FAILING: ['bad', 'warn', 'Failing'] };
 
-function sinksCard(sinks) {
+function sinksCard(sinks, views) {
   return sinks.length > 0 && card('Sinks', null, table([
-    { name: 'Sink', cell: sink => twoLines(h('strong', sink.name), ['from ', viewLink(sink.view)]) },
+    { name: 'Sink', cell: sink => twoLines(h('strong', sink.name), ['from ', views.some(view => view.name === sink.view) ? viewLink(sink.view) : sink.view]) },
     { name: 'State', cell: sink => badge(...sinkStates[sink.state] ?? ['plain', 'ring', sink.state]) },
     { name: 'Lag', number: true, cell: sink => duration(sink.lagMs) },
     { name: 'Target', cell: sink => h('code', sink.target) },

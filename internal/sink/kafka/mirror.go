@@ -1,4 +1,4 @@
-package sink
+package kafka
 
 import (
 	"bytes"
@@ -8,9 +8,9 @@ import (
 	"os"
 	"slices"
 
-	"go.etcd.io/bbolt"
+	"decant/internal/sink/feed"
 
-	"decant/internal/timerange"
+	"go.etcd.io/bbolt"
 )
 
 // mirror is what a topic holds once it is compacted: each key's bucket and a hash of
@@ -18,22 +18,14 @@ import (
 type mirror struct {
 	db *bbolt.DB
 	// marks are the sums of each bucket's hashes.
-	marks map[timerange.Instant]mark
+	marks map[feed.Label]feed.Mark
 }
 
 // entry is one record of a topic.
 type entry struct {
 	key    []byte
-	bucket timerange.Instant
-	hash   mark // zero for a tombstone
-}
-
-// doubtful is the hash of a record that must be written again, whatever it held.
-const doubtful mark = 1
-
-func hashOf(parts ...[]byte) mark {
-	sum := sha256.Sum256(bytes.Join(parts, []byte{0}))
-	return max(mark(binary.BigEndian.Uint64(sum[:])), doubtful+1)
+	bucket feed.Label
+	hash   feed.Mark // zero for a tombstone
 }
 
 // keyID stands for a key, which may be of any length.
@@ -52,9 +44,10 @@ var (
 
 const wordSize = 8
 
-func word[T timerange.Instant | mark](n T) []byte {
-	return binary.BigEndian.AppendUint64(nil, uint64(n))
-}
+func word(n feed.Mark) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
+
+// prefixOf stands for a bucket at the start of its rows' keys.
+func prefixOf(bucket feed.Label) []byte { return word(feed.MarkOf([]byte(bucket))) }
 
 func newMirror() (*mirror, error) {
 	file, err := os.CreateTemp("", "decant-sink-*")
@@ -67,7 +60,7 @@ func newMirror() (*mirror, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &mirror{db: db, marks: map[timerange.Instant]mark{}}
+	l := &mirror{db: db, marks: map[feed.Label]feed.Mark{}}
 	err = db.Update(func(tx *bbolt.Tx) error {
 		if _, err := tx.CreateBucket(rowsTable); err != nil {
 			return err
@@ -104,9 +97,9 @@ func (l *mirror) put(rows, places *bbolt.Bucket, e entry) error {
 	id := idOf(e.key)
 	place := places.Get(id[:])
 	if place != nil {
-		bucket := timerange.Instant(binary.BigEndian.Uint64(place))
-		old := slices.Concat(place, id[:])
-		l.marks[bucket] -= mark(binary.BigEndian.Uint64(rows.Get(old)))
+		bucket := feed.Label(place)
+		old := slices.Concat(prefixOf(bucket), id[:])
+		l.marks[bucket] -= feed.Mark(binary.BigEndian.Uint64(rows.Get(old)))
 		if l.marks[bucket] == 0 {
 			delete(l.marks, bucket)
 		}
@@ -118,30 +111,43 @@ func (l *mirror) put(rows, places *bbolt.Bucket, e entry) error {
 		return places.Delete(id[:])
 	}
 	l.marks[e.bucket] += e.hash
-	if err := places.Put(id[:], word(e.bucket)); err != nil {
+	if err := places.Put(id[:], []byte(e.bucket)); err != nil {
 		return err
 	}
-	return rows.Put(append(word(e.bucket), id[:]...), append(word(e.hash), e.key...))
+	return rows.Put(append(prefixOf(e.bucket), id[:]...), append(word(e.hash), e.key...))
 }
 
 // page is one bucket of a mirror.
 type page struct {
 	rows   *bbolt.Bucket
+	places *bbolt.Bucket
 	prefix []byte
 }
 
 // open lends f a bucket's page.
-func (l *mirror) open(bucket timerange.Instant, f func(page) error) error {
-	return l.db.View(func(tx *bbolt.Tx) error { return f(page{tx.Bucket(rowsTable), word(bucket)}) })
+func (l *mirror) open(bucket feed.Label, f func(page) error) error {
+	return l.db.View(func(tx *bbolt.Tx) error {
+		return f(page{tx.Bucket(rowsTable), tx.Bucket(placesTable), prefixOf(bucket)})
+	})
 }
 
 // hash is zero for a key that the bucket lacks.
-func (p page) hash(id keyID) mark {
+func (p page) hash(id keyID) feed.Mark {
 	row := p.rows.Get(slices.Concat(p.prefix, id[:]))
 	if row != nil {
-		return mark(binary.BigEndian.Uint64(row))
+		return feed.Mark(binary.BigEndian.Uint64(row))
 	}
 	return 0
+}
+
+// heldElsewhere reports whether another bucket has a sound record of a key.
+func (p page) heldElsewhere(id keyID) bool {
+	place := p.places.Get(id[:])
+	if place == nil {
+		return false
+	}
+	other := page{rows: p.rows, prefix: prefixOf(feed.Label(place))}
+	return !bytes.Equal(other.prefix, p.prefix) && other.hash(id) != feed.Doubtful
 }
 
 // keys yields the bucket's keys, each valid until the page is given back.

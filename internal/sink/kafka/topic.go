@@ -1,4 +1,5 @@
-package sink
+// Package kafka keeps a compacted topic equal to a view or a table.
+package kafka
 
 import (
 	"context"
@@ -11,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"decant/internal/pinot"
-	"decant/internal/timerange"
+	"decant/internal/sink/feed"
 )
 
 // The headers of every record.
@@ -34,26 +35,29 @@ type topic struct {
 	id         [16]byte
 	partitions []partition
 	version    int64 // the highest that has been read or used
+	// stamps are those of the buckets' last whole writes.
+	stamps map[feed.Label]string
 }
 
-func (t *Targets) openTopic(brokers []string, name string, view pinot.TableName, now func() time.Time) (*topic, error) {
+// Open gives a topic as the target for a view or a table.
+func (b *Brokers) Open(brokers []string, name string, view pinot.TableName, now func() time.Time) (feed.Target, error) {
 	options := []kgo.Opt{
-		kgo.SeedBrokers(brokers...), kgo.Dialer(t.dial), kgo.ClientID("decant"), kgo.DisableClientMetrics(),
+		kgo.SeedBrokers(brokers...), kgo.Dialer(b.dial), kgo.ClientID("decant"), kgo.DisableClientMetrics(),
 		kgo.RequestRetries(1), kgo.DefaultProduceTopic(name), kgo.ProducerLinger(0), kgo.MetadataMinAge(time.Second),
 		// An idempotent producer cannot give up a record, and a repeated one does no harm.
 		kgo.DisableIdempotentWrite(), kgo.RecordDeliveryTimeout(15 * time.Second),
 	}
-	if t.sasl != nil {
-		options = append(options, kgo.SASL(t.sasl))
+	if b.sasl != nil {
+		options = append(options, kgo.SASL(b.sasl))
 	}
 	client, err := kgo.NewClient(options...)
 	if err != nil {
 		return nil, err
 	}
-	return &topic{client: client, name: name, view: view, allowed: t.checkBroker, now: now}, nil
+	return &topic{client: client, name: name, view: view, allowed: b.checkBroker, now: now, stamps: map[feed.Label]string{}}, nil
 }
 
-func (t *topic) close() {
+func (t *topic) Close() {
 	t.client.Close()
 	t.dropMirror()
 }
@@ -65,20 +69,20 @@ func (t *topic) dropMirror() {
 	}
 }
 
-func (t *topic) holdings(ctx context.Context) (map[timerange.Instant]mark, error) {
+func (t *topic) Holdings(ctx context.Context) (map[feed.Label]feed.Mark, error) {
 	if err := t.catchUp(ctx); err != nil {
 		return nil, err
 	}
 	return maps.Clone(t.mirror.marks), nil
 }
 
-// final is empty, since a topic is a copy of the view and no archive. Compaction would
+// Final is empty, since a topic is a copy of the view and no archive. Compaction would
 // never free the keys of rows that got no tombstone.
-func (t *topic) final(*listing, time.Time) (timerange.Set, error) { return nil, nil }
+func (t *topic) Final(*feed.Listing, time.Time) ([]feed.Copy, error) { return nil, nil }
 
-// write publishes the rows that the topic lacks, and then tombstones for those that the
+// Write publishes the rows that the topic lacks, and then tombstones for those that the
 // bucket lacks. No tombstone is written unless all the rows have been read.
-func (t *topic) write(ctx context.Context, b *bucket) (written mark, err error) {
+func (t *topic) Write(ctx context.Context, b *feed.Bucket) (written feed.Mark, err error) {
 	if err := t.catchUp(ctx); err != nil { // another bucket may just have taken some of this one's keys
 		return 0, err
 	}
@@ -87,21 +91,26 @@ func (t *topic) write(ctx context.Context, b *bucket) (written mark, err error) 
 	out := &outbox{topic: t, headers: []kgo.RecordHeader{
 		{Key: versionHeader, Value: strconv.AppendInt(nil, t.version, 10)},
 		{Key: viewHeader, Value: []byte(t.view)},
-		{Key: bucketHeader, Value: []byte(bucketLabel(b.start))},
+		{Key: bucketHeader, Value: []byte(b.Label)},
 	}}
+	unchanged := t.stamps[b.Label] == b.Stamp
 	seen := map[keyID]int{} // how many rows have had each key
-	err = t.mirror.open(b.start, func(held page) error {
-		err := b.read(ctx, func(row []pinot.Value) error {
-			key := b.key(row, b.start, 1)
-			value := b.value(row)
+	err = t.mirror.open(b.Label, func(held page) error {
+		err := b.Read(ctx, func(row []pinot.Value) error {
+			key := b.Layout.Key(row, b.Label, 1)
+			value := b.Layout.Value(row)
 			id := idOf(key)
 			seen[id]++
+			// A key may move between buckets. But if a bucket that has not changed has lost one, both have it.
+			if b.Layout.Unique && (seen[id] > 1 || unchanged && held.heldElsewhere(id)) {
+				return fmt.Errorf("several rows have the key %.200s; give the sink a KEY that tells them apart", key)
+			}
 			if seen[id] > 1 {
-				key = b.key(row, b.start, seen[id])
+				key = b.Layout.Key(row, b.Label, seen[id])
 				id = idOf(key)
 				seen[id]++
 			}
-			hash := hashOf(key, value)
+			hash := feed.MarkOf(key, value)
 			written += hash
 			if held.hash(id) == hash {
 				return nil
@@ -120,11 +129,16 @@ func (t *topic) write(ctx context.Context, b *bucket) (written mark, err error) 
 	if err != nil {
 		return 0, err
 	}
-	return written, out.flush(ctx)
+	if err := out.flush(ctx); err != nil {
+		return 0, err
+	}
+	t.stamps[b.Label] = b.Stamp
+	return written, nil
 }
 
-func (t *topic) remove(ctx context.Context, start timerange.Instant) error {
-	_, err := t.write(ctx, &bucket{start: start, read: func(context.Context, func([]pinot.Value) error) error { return nil }})
+func (t *topic) Remove(ctx context.Context, label feed.Label) error {
+	_, err := t.Write(ctx, &feed.Bucket{Label: label, Read: func(context.Context, func([]pinot.Value) error) error { return nil }})
+	delete(t.stamps, label)
 	return err
 }
 

@@ -1,4 +1,4 @@
-package sink
+package kafka
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"decant/internal/pinot"
+	"decant/internal/sink/feed"
 )
 
 // partition is how far one partition has been read.
@@ -177,7 +178,7 @@ func (t *topic) takeIn(raw *kmsg.FetchResponseTopicPartition, at *partition) err
 		}
 		if version < highest {
 			// It was written late. A consumer that goes by versions ignores it, and one that goes by order does not.
-			e.hash = doubtful
+			e.hash = feed.Doubtful
 		}
 		entries[i] = e
 		highest = max(highest, version)
@@ -194,20 +195,20 @@ func (t *topic) takeIn(raw *kmsg.FetchResponseTopicPartition, at *partition) err
 	return nil
 }
 
-// decode refuses a record that is not this view's, since the sink would delete its key.
+// decode refuses a record that is not this sink's, since the sink would delete its key.
 func (t *topic) decode(record *kgo.Record) (e entry, version int64, err error) {
 	headers := map[string]string{}
 	for _, header := range record.Headers {
 		headers[header.Key] = string(header.Value)
 	}
 	version, err = strconv.ParseInt(headers[versionHeader], 10, 64)
-	bucket, ok := parseBucketLabel(headers[bucketHeader])
-	if err != nil || !ok || pinot.TableName(headers[viewHeader]).Fold() != t.view.Fold() {
-		return e, 0, fmt.Errorf("the record at offset %d of partition %d is not from view %s; give the sink a topic of its own", record.Offset, record.Partition, t.view)
+	bucket := feed.Label(headers[bucketHeader])
+	if err != nil || !bucket.Valid() || pinot.TableName(headers[viewHeader]).Fold() != t.view.Fold() {
+		return e, 0, fmt.Errorf("the record at offset %d of partition %d is not from %s; give the sink a topic of its own", record.Offset, record.Partition, t.view)
 	}
 	e = entry{key: record.Key, bucket: bucket}
 	if record.Value != nil {
-		e.hash = hashOf(record.Key, record.Value)
+		e.hash = feed.MarkOf(record.Key, record.Value)
 	}
 	return e, version, nil
 }

@@ -1,4 +1,4 @@
-package sink
+package parquet
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"decant/internal/pinot"
+	"decant/internal/sink/feed"
 )
 
 // The keys of a file's metadata.
@@ -19,30 +20,31 @@ const (
 )
 
 // writeParquet writes a bucket's declared columns as one file.
-func writeParquet(ctx context.Context, out io.Writer, b *bucket, view pinot.TableName) error {
-	columns := b.columns[:b.declared]
+func writeParquet(ctx context.Context, out io.Writer, b *feed.Bucket, view pinot.TableName) error {
+	columns := b.Layout.Columns[:b.Layout.Declared]
 	fields := parquet.Group{} // which is in name order too
 	for _, c := range columns {
-		fields[c.name] = parquet.Optional(parquetType(c.dataType))
+		node := parquetType(c.Type)
+		if c.List {
+			node = parquet.List(node)
+		}
+		fields[c.Name] = parquet.Optional(node)
 	}
-	from, _ := json.Marshal(b.provenance()) // it holds nothing that fails
+	from, _ := json.Marshal(b.Provenance()) // it holds nothing that fails
 	const groupRows = 250_000               // a row group is held in memory until it is full
 	writer := parquet.NewGenericWriter[any](out, parquet.NewSchema(view.Bare(), fields), parquet.Compression(&parquet.Snappy),
-		parquet.MaxRowsPerRowGroup(min(groupRows, 16*int64(b.pageRows))),
-		parquet.KeyValueMetadata(viewMetadata, string(view)), parquet.KeyValueMetadata(stampMetadata, b.stamp),
+		parquet.MaxRowsPerRowGroup(min(groupRows, 16*int64(b.Layout.PageRows))),
+		parquet.KeyValueMetadata(viewMetadata, string(view)), parquet.KeyValueMetadata(stampMetadata, b.Stamp),
 		parquet.KeyValueMetadata(provenanceMetadata, string(from)))
 	cells := make(parquet.Row, len(columns))
-	err := b.read(ctx, func(row []pinot.Value) error {
+	err := b.Read(ctx, func(row []pinot.Value) error {
+		cells = cells[:0]
 		for i, c := range columns {
-			cells[i] = parquet.NullValue().Level(0, 0, i)
-			if row[i].IsNull() {
-				continue
-			}
-			cell, err := parquetValue(row[i], c.dataType)
+			var err error
+			cells, err = appendCells(cells, i, c, row[i])
 			if err != nil {
 				return err
 			}
-			cells[i] = cell.Level(0, 1, i)
 		}
 		_, err := writer.WriteRows([]parquet.Row{cells})
 		return err
@@ -51,6 +53,30 @@ func writeParquet(ctx context.Context, out io.Writer, b *bucket, view pinot.Tabl
 		return err
 	}
 	return writer.Close()
+}
+
+// appendCells adds a column's value to a row. A cell's definition level counts the optional and
+// repeated nodes above it that are there, and its repetition level is 1 if it goes on with a list.
+func appendCells(row parquet.Row, position int, c feed.Column, v pinot.Value) (parquet.Row, error) {
+	if v.IsNull() {
+		return append(row, parquet.NullValue().Level(0, 0, position)), nil
+	}
+	if !c.List {
+		cell, err := parquetValue(v, c.Type)
+		return append(row, cell.Level(0, 1, position)), err
+	}
+	elements, err := c.Elements(v)
+	if len(elements) == 0 {
+		return append(row, parquet.NullValue().Level(0, 1, position)), err
+	}
+	for i, element := range elements {
+		cell, err := parquetValue(element, c.Type)
+		if err != nil {
+			return nil, err
+		}
+		row = append(row, cell.Level(min(i, 1), 2, position))
+	}
+	return row, nil
 }
 
 // parquetType makes a BIG_DECIMAL text, since a Parquet decimal has one scale for all rows.
@@ -94,7 +120,7 @@ func parquetValue(v pinot.Value, t pinot.DataType) (parquet.Value, error) {
 }
 
 // readMetadata gives what writeParquet recorded, or nothing for a damaged file.
-func readMetadata(in io.ReaderAt, size int64) (view pinot.TableName, stamp string, from provenance) {
+func readMetadata(in io.ReaderAt, size int64) (view pinot.TableName, stamp string, from feed.Provenance) {
 	file, err := parquet.OpenFile(in, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return "", "", from
