@@ -83,6 +83,9 @@ func (c *Catalog) Swap(ctx context.Context, id ID) error {
 		if old == nil {
 			return &entry, nil, nil // another instance was quicker
 		}
+		if !view.DiscardsHistory && slices.ContainsFunc(old.Buckets, old.IsHistory) {
+			return nil, nil, fmt.Errorf("view %s has gained history during the build, which would be lost; to lose it, add DISCARD HISTORY after the view's name", old.Name)
+		}
 		entry.View = &view
 		view.Replaces = ""
 		view.Sinks = old.Sinks

@@ -105,6 +105,8 @@ type View struct {
 	Horizon timerange.Instant `json:"horizon,omitempty"`
 	// Replaces is the view that keeps the name until this one has been built.
 	Replaces ID `json:"replaces,omitempty"`
+	// DiscardsHistory says that the user lets the history of that view be lost.
+	DiscardsHistory bool `json:"discardsHistory,omitempty"`
 	// Quarantined is when the view was found wrong, or built from a wrong one. It is zero for a sound one.
 	Quarantined timerange.Instant `json:"quarantined,omitempty"`
 }

@@ -230,3 +230,24 @@ func TestALostCatalogSaysSoAndIsRecovered(t *testing.T) {
 	}
 	eventually(t, func() error { return second.countsAll(t, stacked, shop.name) })
 }
+
+func TestRecoveryAsksBeforeItLosesHistory(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	shop := c.newShop(t, "", 1)
+	old := c.startDecant(t)
+	view := old.build(t, "PROPERTIES ('retention' = '30000d') "+shopDaily, shop.name)
+	storage := old.clearAway(t, view)
+	owner, _ := c.labelOf(t, storage)
+	old.created = nil
+	old.stop()
+
+	d := c.startDecant(t)
+	for _, flags := range [][]string{{"--from", owner}, {"--from", owner, "--purge"}} {
+		wantPhrases(t, d.recover(t, 1, flags...), string(storage), "cannot be built again", "--discard-history")
+	}
+	if !c.hasTable(t, storage) {
+		t.Fatal("the table was purged")
+	}
+	wantPhrases(t, d.recover(t, 0, "--from", owner, "--purge", "--discard-history"), "Deleted table")
+}

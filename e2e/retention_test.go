@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"decant/internal/pinot"
 	"decant/internal/verify/answers"
 )
 
@@ -88,6 +89,16 @@ func TestAViewHasALifetimeOfItsOwn(t *testing.T) {
 
 	d.exec(t, "ALTER MATERIALIZED VIEW %s SET PROPERTIES ('retention' = '37d') DISCARD HISTORY", long)
 	expect("a shorter retention", long, recentHistory)
+	storage := d.storageOf(t, long)
+	parts, err := c.client.SegmentNames(t.Context(), storage, pinot.Offline)
+	must(t, err)
+	for _, part := range parts {
+		must(t, c.client.DeleteSegment(t.Context(), storage, part))
+	}
+	eventually(t, func() error {
+		reply := d.query(t, answers.Query{SQL: "REFRESH MATERIALIZED VIEW " + long})
+		return unless(strings.Contains(string(reply.Body), "cannot be built again"), "with its history lost, a refresh gives %s", reply.Body)
+	})
 	d.exec(t, "REFRESH MATERIALIZED VIEW %s FROM '2000-01-01' TO '2070-01-01' DISCARD HISTORY", long)
 	expect("the history was discarded", long, since(100))
 	d.exec(t, "ALTER MATERIALIZED VIEW %s SET PROPERTIES ('retention' = '100d')", short)

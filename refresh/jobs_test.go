@@ -118,3 +118,31 @@ func TestViewWithNoTimeKeyIsOneJob(t *testing.T) {
 		t.Errorf("got jobs %v", jobs)
 	}
 }
+
+func TestRetentionDecidesWhatIsBuilt(t *testing.T) {
+	f := newFixture(days(0, 1), days(1, 2), days(2, 3), days(3, 4), days(4, 5))
+	f.entry.Policy.Retention = 9 * 24 * time.Hour
+	f.build(0, 1, 2, 3, 4)
+	for _, bucket := range f.entry.Buckets {
+		bucket.Parts = []catalog.Part{{Rows: 1}}
+	}
+	now := days(10, 11).Start.Time().Add(time.Hour)
+	f.entry.Horizon = f.entry.HorizonAt(now)
+	f.segments = f.segments[4:] // Days 0 to 2 are old enough to have expired, and day 3 was deleted.
+
+	for _, bucket := range f.status().Outlived(pinot.Retention{pinot.Offline: 7 * timerange.Day}, now) {
+		bucket.Retained = true
+	}
+	f.entry.Buckets[2].Lost = true
+	f.add(days(0, 2)) // late rows
+	status := f.status()
+	jobs, _ := listJobs(status, build.Occupancy{})
+	var got []string
+	for _, j := range forced(jobs, status, days(0, 5)) {
+		got = append(got, fmt.Sprint(int64((j.Range.Start-firstDay)/day), status.Builds(j.Range)))
+	}
+	// Day 0 is dropped, day 1 is left alone, and day 2 has a job that can only fail.
+	if want := "[4 true 3 true 2 false 0 false]"; fmt.Sprint(got) != want || status.Count(freshness.Retained) != 1 {
+		t.Errorf("the jobs are for the days %v, want %s; %d buckets are retained", got, want, status.Count(freshness.Retained))
+	}
+}

@@ -62,6 +62,7 @@ func (x *Executor) create(ctx context.Context, request statement.Request, s *sql
 	if old != nil {
 		verb = tense(request, "Replaced", "Would replace")
 		store = x.replace
+		view.DiscardsHistory = s.DiscardHistory
 		err = x.inherit(ctx, request, view, old)
 	}
 	if err == nil && old != nil && !s.DiscardHistory {
