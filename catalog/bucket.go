@@ -47,24 +47,6 @@ func countRows(parts []Part) int64 {
 	return rows
 }
 
-// Part is one segment of the storage table. Besides its Rows it has a marker row.
-type Part struct {
-	Name string `json:"name"`
-	Rows int64  `json:"rows"`
-	Contents
-}
-
-// PartNames lists the parts of buckets.
-func PartNames(buckets ...*Bucket) []string {
-	var names []string
-	for _, bucket := range buckets {
-		for _, part := range bucket.Parts {
-			names = append(names, part.Name)
-		}
-	}
-	return names
-}
-
 // Fingerprint is everything that a bucket's rows depend on.
 type Fingerprint struct {
 	Segments Hashes `json:"segments"`

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"decant/catalog/kv"
-	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -139,13 +138,10 @@ func (e *Entry) ConfirmedAt(at timerange.Instant) *Entry {
 
 // Parts lists the edition's parts. Like the methods below, it takes nil for an edition with no rows.
 func (e *Edition) Parts() []Part {
-	var parts []Part
-	if e != nil {
-		for _, bucket := range e.Buckets {
-			parts = append(parts, bucket.Parts...)
-		}
+	if e == nil {
+		return nil
 	}
-	return parts
+	return PartsOf(e.Buckets...)
 }
 
 // PartNames names the edition's parts.
@@ -167,7 +163,7 @@ func (e *Edition) Rows() int64 {
 
 // CurrentRows is the filter that keeps the edition's rows in the storage table.
 func (e *Edition) CurrentRows() sql.Expr {
-	return sql.Apply(sql.And, pinot.InSegments(e.PartNames()), CountedRows(e.Parts()...), Passing(e.Parts()...))
+	return sql.Apply(sql.And, InParts(e.Parts()...), CountedRows(e.Parts()...), Passing(e.Parts()...))
 }
 
 // KindsShown keeps the view's rows among those of the edition's parts, for a query that runs

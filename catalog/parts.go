@@ -10,6 +10,8 @@ import (
 	"decant/internal/timerange"
 )
 
+// The records here are of whole segments, so the parts that share a segment count as one, by its name.
+
 // partRecord is written before a part is uploaded, and stays until some time after it
 // is deleted. A part that has none was not uploaded by this catalog.
 type partRecord struct {
@@ -37,7 +39,7 @@ func (c *Catalog) RecordUpload(ctx context.Context, view ID, label string, now t
 // then fails, the records do no harm, since no part that a bucket or an edition names is deleted.
 func (c *Catalog) recordReplaced(ctx context.Context, id ID, old, next []*Bucket) error {
 	names := func(buckets []*Bucket) []string {
-		return PartNames(slices.DeleteFunc(slices.Clone(buckets), func(b *Bucket) bool { return b == nil })...)
+		return SegmentNames(slices.DeleteFunc(slices.Clone(buckets), func(b *Bucket) bool { return b == nil })...)
 	}
 	kept := names(next)
 	var writes []kv.Write

@@ -85,13 +85,12 @@ func CountedRows(parts ...Part) sql.Expr {
 	return PlainRow.compare(sql.Eq)
 }
 
-// StateRows keeps the rows of some parts that states are merged from, and the marker
-// rows. It is nil if that is all of them.
-func StateRows(parts ...Part) sql.Expr {
+// InStates keeps the rows of some parts that states are merged from, and the marker rows.
+func InStates(parts ...Part) sql.Expr {
 	if hasTwins(parts) {
-		return PlainRow.compare(sql.Ge)
+		return sql.Apply(sql.And, InParts(parts...), PlainRow.compare(sql.Ge))
 	}
-	return nil
+	return InParts(parts...)
 }
 
 // Parts is that of the view's Edition.
@@ -104,7 +103,7 @@ func (e *Entry) KindsShown(nullHandling bool) sql.Expr { return e.Edition().Kind
 func (b *Bucket) StoredRows() int64 {
 	var rows int64
 	for _, part := range b.Parts {
-		rows += part.Rows + part.Twins + 1
+		rows += part.StoredRows()
 	}
 	return rows
 }

@@ -38,14 +38,15 @@ func TestSmallBucketsAreBuiltTogether(t *testing.T) {
 	if got := reads(); got >= days {
 		t.Errorf("%d small days took %d reads of groups", days, got)
 	}
-	t.Logf("%d days took %d queries of the table, %d of the view and %d uploads",
-		days, len(x.requests("SELECT", tb.name, "$segmentName")), len(x.requests("SELECT", view)), len(x.requests(partUpload)))
+	if uploads := x.requests(partUpload); len(uploads) != 1 {
+		t.Errorf("%d small days took %d uploads", days, len(uploads))
+	}
 	d.expect(t, rewritten, "%s", tb.totals())
 	d.expect(t, rewritten, "%s", tb.totalsBefore(day0+3*day))
 	must(t, d.countsAll(t, view, tb.name))
 
 	t.Run("one that fails leaves the others to be built, and keeps its cause", func(t *testing.T) {
-		lift := x.answer(http.StatusInternalServerError, []byte("the disk is full"), partUpload, partLabel(6))
+		lift := x.answer(http.StatusInternalServerError, []byte("the disk is full"), partUpload, partLabel(days-1))
 		filtered := d.launchView(t, fmt.Sprintf(dailyTotals, tb.name, "WHERE kind <> 'k1'"))
 		if d.query(t, answers.Query{SQL: "REFRESH MATERIALIZED VIEW " + filtered}).Err() == nil {
 			t.Error("REFRESH did not fail")
@@ -61,6 +62,30 @@ func TestSmallBucketsAreBuiltTogether(t *testing.T) {
 		tb.upload(t, "early", streamRows(1000, 5, day0))
 		d.awaitStaleDays(t, view, 0, 1, 2, 3, 4)
 		d.settle(t, rewritten, "%s", tb.totals())
+	})
+
+	t.Run("the rows of replaced parts are not read, though their segment stays", func(t *testing.T) {
+		d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
+		tb.upload(t, "more", streamRows(2000, 40, day0+6*day))
+		d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
+		d.settle(t, rewritten, "%s", tb.totals())
+		d.expect(t, rewritten, "%s", tb.totalsBefore(day0+8*day))
+		must(t, d.countsAll(t, view, tb.name))
+		c.needs(t, 1, 0, "the multi-stage engine")
+		byName := d.query(t, answers.Query{SQL: "SELECT SUM(n) AS total FROM " + view, Options: "useMultistageEngine=true"})
+		must(t, byName.Err())
+		must(t, sameObjects(objectsOf(byName), d.ask(t, answers.Query{SQL: "SELECT COUNT(*) AS total FROM " + tb.name})))
+	})
+
+	t.Run("memory loads each part of a segment apart", func(t *testing.T) {
+		d.config.Memory = 64 << 20
+		d.restart(t)
+		d.settle(t, rewritten, "%s", tb.totals())
+		for _, query := range []string{tb.totals(), tb.totalsBefore(day0 + 8*day)} {
+			eventually(t, func() error {
+				return unless(fromMemory(d.expect(t, rewritten, "%s", query)), "%s is not read from memory", query)
+			})
+		}
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 // shownRows keeps a view's rows in its storage table, for a query that runs with or
 // without null handling.
 func shownRows(view *catalog.Entry, nullHandling bool) sql.Expr {
-	current := pinot.InSegments(view.Edition().PartNames())
+	current := catalog.InParts(view.Parts()...)
 	return sql.Apply(sql.And, current, view.KindsShown(nullHandling))
 }
 

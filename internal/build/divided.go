@@ -3,15 +3,9 @@ package build
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"decant/catalog"
-	"decant/internal/panics"
 	"decant/internal/timerange"
 )
-
-// uploadsAtOnce bounds the parts that one attempt has on their way to the controller.
-const uploadsAtOnce = 4
 
 // divided is the groups of one slice that spans several buckets, by the range of their bucket.
 type divided map[timerange.Range][]*values
@@ -51,34 +45,21 @@ func (a *attempt) forBucket(bucket *catalog.Bucket) *attempt {
 	return &narrowed
 }
 
-// storeDivided gives each of some buckets parts of its own, and waits once for all of them.
+// storeDivided gives some buckets their parts, which share segments, and waits once for all of them.
 func (a *attempt) storeDivided(ctx context.Context, reader *groupReader, groups divided, buckets []*catalog.Bucket) error {
-	uploads, uploading := errgroup.WithContext(ctx)
-	uploads.SetLimit(uploadsAtOnce)
+	writer := a.store.NewWriter(a.status.View, nil, reader.layout.columns, reader.release)
 	for _, bucket := range buckets {
-		uploads.Go(func() error {
-			one := a.forBucket(bucket)
-			return panics.Contain(a.log, "storing a bucket of "+string(a.status.Name), func() error {
-				return one.keepNull(one.storeGroups(uploading, reader, groups[bucket.Range]))
-			})
-		})
-	}
-	if err := uploads.Wait(); err != nil {
-		return err
-	}
-	all := &catalog.Bucket{}
-	for _, bucket := range buckets {
-		all.Parts = append(all.Parts, bucket.Parts...)
-	}
-	return a.forBucket(all).awaitParts(ctx)
-}
-
-func (a *attempt) storeGroups(ctx context.Context, reader *groupReader, groups []*values) error {
-	writer := a.store.NewWriter(a.status.View, a.bucket, reader.layout.columns, reader.release)
-	for _, v := range groups {
-		if err := reader.layout.write(ctx, writer, v); err != nil {
+		writer.Begin(bucket)
+		err := reader.layout.writeAll(ctx, writer, groups[bucket.Range])
+		if err != nil {
+			writer.Discard()
+		}
+		if err := a.forBucket(bucket).keepNull(err); err != nil {
 			return err
 		}
 	}
-	return writer.Flush(ctx)
+	if err := writer.Flush(ctx); err != nil {
+		return err
+	}
+	return a.forBucket(&catalog.Bucket{Parts: catalog.PartsOf(buckets...)}).awaitParts(ctx)
 }

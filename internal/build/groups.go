@@ -233,11 +233,6 @@ func (r *groupReader) fetch(ctx context.Context, program *merge.Program, b *batc
 	return groups, err
 }
 
-// oldStates keeps the rows of the old parts that hold their states.
-func (r *groupReader) oldStates() sql.Expr {
-	return sql.Apply(sql.And, pinot.InSegments(catalog.PartNames(r.old)), catalog.StateRows(r.old.Parts...))
-}
-
 // oldParts reads a slice from the parts that added segments are merged into.
 func (r *groupReader) oldParts(s slice, nullKeys []int) merge.Source {
 	view := r.status.View

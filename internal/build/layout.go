@@ -142,6 +142,15 @@ func (l *layout) write(ctx context.Context, writer *storage.Writer, v *values) e
 	return writer.Add(ctx, l.row(v), copies)
 }
 
+func (l *layout) writeAll(ctx context.Context, writer *storage.Writer, groups []*values) error {
+	for _, v := range groups {
+		if err := l.write(ctx, writer, v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // emitter gives emit some columns of each group that the view shows, as the storage table would return them.
 func (l *layout) emitter(columns []string, emit func([]pinot.Value) error) groupWriter {
 	positions := make([]int, len(columns))

@@ -13,7 +13,7 @@ import (
 )
 
 // A run is neighbouring small buckets of a view that stores states. They share every query and
-// wait of a build. Each still gets parts of its own, so no reader needs to know of runs.
+// wait of a build, and their parts share a segment. Each keeps its own fingerprint, and is rebuilt alone.
 
 // BuildRun is Build for a run, from all of each bucket's segments. It builds all the buckets or none.
 func (b *Builder) BuildRun(ctx context.Context, status *freshness.Status, ranges []timerange.Range) ([]*catalog.Bucket, error) {

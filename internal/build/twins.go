@@ -40,7 +40,7 @@ func (r *groupReader) anyRow(ctx context.Context, keys, nulls []int) (bool, erro
 	inBase, inParts := r.nullFilters(keys, nulls)
 	rows, err := r.source.count(ctx, sql.Apply(sql.And, r.source.filter(r.span), inBase), false)
 	if err == nil && rows == 0 && len(r.old.Parts) > 0 {
-		rows, err = r.source.broker.Count(ctx, r.status.Storage.Table, sql.Apply(sql.And, r.oldStates(), inParts))
+		rows, err = r.source.broker.Count(ctx, r.status.Storage.Table, sql.Apply(sql.And, catalog.InStates(r.old.Parts...), inParts))
 	}
 	return rows > 0, err
 }

@@ -127,11 +127,11 @@ func (d *Delegate) openOn(ctx context.Context, call Call, broker *pinot.Client) 
 func (d *Delegate) checkParts(ctx context.Context, call Call, broker *pinot.Client) error {
 	isMarker := sql.Apply(sql.Eq, sql.Col(catalog.MarkerColumn), sql.Int(int64(catalog.MarkerRow)))
 	for _, view := range d.Views {
-		parts := view.Edition().PartNames()
+		parts := view.Parts()
 		if len(parts) == 0 {
 			continue
 		}
-		found, err := broker.Count(ctx, view.Storage.Table, sql.Apply(sql.And, pinot.InSegments(parts), isMarker))
+		found, err := broker.Count(ctx, view.Storage.Table, sql.Apply(sql.And, catalog.InParts(parts...), isMarker))
 		if err == nil && found == int64(len(parts)) {
 			continue
 		}

@@ -36,14 +36,10 @@ type ViewScan struct {
 
 // Legs are the queries of the storage table. They are written only on demand, since memory needs none.
 func (v *ViewScan) Legs() []*merge.Leg {
-	names := make([]string, len(v.Parts))
-	for i, part := range v.Parts {
-		names[i] = part.Name
-	}
 	source := v.Source
 	source.Table = v.View.Storage.Table
 	source.Fence = v.View.StoredTimeFilter(timerange.Set{v.Span})
-	source.ReadParts(sql.Col(catalog.MarkerColumn), names, catalog.StateRows(v.Parts...))
+	source.ReadParts(sql.Col(catalog.MarkerColumn), len(v.Parts), catalog.InStates(v.Parts...))
 	legs := v.Program.Legs(source, v.MaxGroups)
 	for i := 0; v.Padded && i < len(legs); i++ {
 		legs[i].Pad()

@@ -140,9 +140,8 @@ func (s *viewSource) readPart(ctx context.Context, view *catalog.View, l *feed.L
 	}
 	options := pinot.Options{pinot.OptionNullHandling: fmt.Sprint(view.HoldsNulls())}
 	var seen int64
-	for first, position := int64(0), pinot.DocID; first <= part.Rows; first += int64(size) {
-		page.Where = sql.Apply(sql.And, pinot.InSegments([]string{part.Name}), catalog.CountedRows(part), catalog.Passing(part),
-			sql.Apply(sql.Ge, position, sql.Int(first)), sql.Apply(sql.Lt, position, sql.Int(first+int64(size))))
+	for first := int64(0); first <= part.Rows; first += int64(size) {
+		page.Where = sql.Apply(sql.And, catalog.InPartRows(part, first, int64(size)), catalog.CountedRows(part), catalog.Passing(part))
 		rows, err := s.client.Select(ctx, pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: options})
 		if err != nil {
 			return fmt.Errorf("read view %s: %w", view.Name, err)

@@ -46,7 +46,7 @@ func (s *Store) AwaitServed(ctx context.Context, view *catalog.View, bucket *cat
 func (s *Store) inquire(ctx context.Context, table pinot.TableName, bucket *catalog.Bucket, failure error) error {
 	present, err := s.client.SegmentNames(ctx, table, pinot.Offline)
 	gone := func(name string) bool { return !slices.Contains(present, name) }
-	if pinot.HasStatus(err, http.StatusNotFound) || err == nil && slices.ContainsFunc(catalog.PartNames(bucket), gone) {
+	if pinot.HasStatus(err, http.StatusNotFound) || err == nil && slices.ContainsFunc(catalog.SegmentNames(bucket), gone) {
 		return pinot.Unsettled("a new part was deleted before it was served")
 	}
 	if pinot.HasCode(failure, pinot.CodeNoRoute) {
@@ -57,7 +57,7 @@ func (s *Store) inquire(ctx context.Context, table pinot.TableName, bucket *cata
 
 // checkParts fails unless a broker returns the new parts whole, and none returns them short.
 func (s *Store) checkParts(ctx context.Context, table pinot.TableName, bucket *catalog.Bucket, multiStage bool) error {
-	parts := pinot.InSegments(catalog.PartNames(bucket))
+	parts := catalog.InParts(bucket.Parts...)
 	want := bucket.StoredRows()
 	whole := false
 	failure := errors.New("no broker is known")

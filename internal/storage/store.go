@@ -1,5 +1,5 @@
 // Package storage keeps views' rows in Pinot. Each view has a storage table, whose segments
-// are its parts. The package creates those tables, writes parts, deletes what the catalog no
+// hold its parts. The package creates those tables, writes parts, deletes what the catalog no
 // longer names, and audits the tables against the catalog.
 package storage
 
@@ -93,9 +93,9 @@ func (s *Store) disownIfDropped(ctx context.Context, view *catalog.View) {
 	}
 }
 
-// upload stores rows as a part of a view, and gives the part's name, which starts with label.
+// ingest has the controller make a segment of rows in JSON, and gives its name, which starts with label.
 // Unless parallel is set, no other upload to the table runs meanwhile.
-func (s *Store) upload(ctx context.Context, view *catalog.View, label string, rows io.Reader, parallel bool) (string, error) {
+func (s *Store) ingest(ctx context.Context, view *catalog.View, label string, rows io.Reader, parallel bool) (string, error) {
 	var uploads sync.Locker = s.uploadLock(view.ID)
 	if parallel {
 		uploads = s.uploadLock(view.ID).RLocker()
@@ -116,7 +116,7 @@ func (s *Store) Seed(ctx context.Context, view *catalog.View) error {
 		return nil
 	}
 	marker := strings.NewReader(`{"` + catalog.MarkerColumn + `":1}`)
-	_, err := s.upload(ctx, view, "seed_"+string(catalog.NewID()), marker, false)
+	_, err := s.ingest(ctx, view, "seed_"+string(catalog.NewID()), marker, false)
 	for err == nil && !s.hasSegment(ctx, view) {
 		err = clock.Sleep(ctx, 100*time.Millisecond)
 	}

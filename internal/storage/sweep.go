@@ -73,7 +73,7 @@ func (s *Sweeper) inspect(ctx context.Context) (d damage, err error) {
 		delete(sound, name)
 	}
 	for _, bucket := range view.AllBuckets() {
-		if !bucket.Lost && slices.ContainsFunc(bucket.Parts, func(part catalog.Part) bool { return !sound[part.Name] }) {
+		if !bucket.Lost && slices.ContainsFunc(bucket.Parts, func(part catalog.Part) bool { return !sound[part.Segment()] }) {
 			d.lost = append(d.lost, bucket)
 		}
 	}
@@ -81,9 +81,9 @@ func (s *Sweeper) inspect(ctx context.Context) (d damage, err error) {
 	return d, nil
 }
 
-// unnamed gives the parts that neither a view's buckets nor its edition names.
+// unnamed gives the segments in which neither a view's buckets nor its edition has a part.
 func unnamed(view *catalog.Entry, parts []string) []string {
-	named := setOf(catalog.PartNames(view.AllBuckets()...))
+	named := setOf(catalog.SegmentNames(view.AllBuckets()...))
 	return slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return named[part] })
 }
 

@@ -1,15 +1,11 @@
 package storage
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"decant/catalog"
@@ -17,12 +13,11 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/quirk"
-	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
-// maxPartBytes bounds an upload, since the controller builds each part itself.
-const maxPartBytes = 48 << 20
+// maxSegmentBytes bounds the memory that the rows of one segment take until they are uploaded.
+const maxSegmentBytes = 48 << 20
 
 // Column is a column of the storage table that a Writer fills.
 type Column struct {
@@ -45,66 +40,99 @@ type Row struct {
 	Hidden bool
 }
 
-// Writer uploads the rows of one bucket as parts, and adds those to the bucket.
+// Writer uploads the rows of buckets as parts, and adds those to the buckets. The parts
+// of several buckets share a segment if they fit.
 type Writer struct {
 	view    *catalog.View
-	bucket  *catalog.Bucket
 	release pinot.Release
 	fields  []field
-	upload  func(ctx context.Context, view *catalog.View, label string, rows io.Reader) (string, error)
+	// upload stores rows as a segment, and gives its name.
+	upload func(ctx context.Context, label string, rows []storedRow) (string, error)
 
-	// The rest is the part that is being filled.
-	rows     []encodedRow
-	bytes    int
+	open   draft
+	closed []draft // the earlier parts of the open part's segment
+	// bytes and counted are the size and the Rows of all those parts.
+	bytes, counted int
+}
+
+// draft is a part that has not been uploaded.
+type draft struct {
+	bucket   *catalog.Bucket
+	rows     []storedRow
 	contents catalog.Contents
 }
 
-// field is how a Column is encoded.
+// field is how a Column is stored.
 type field struct {
 	name       string
-	label      []byte // the name as JSON, with its colon
 	to         pinot.DataType
 	key        bool
 	keepsZeros bool           // see pinot.Field's TrailingZeros
 	state      aggregate.Kind // that the column holds, if any
-	length     int            // of the last value, for a state that needs one size
+	oneSize    bool           // the state's values can be merged only if they have one length
+	length     int            // of the last of those
 }
 
-type encodedRow struct {
-	kind  catalog.RowKind
-	order []pinot.Value
-	json  []byte // without its closing brace
+type storedRow struct {
+	kind   catalog.RowKind
+	order  []pinot.Value
+	values []pinot.Value // one for each field
+}
+
+// size is about the memory that the row takes.
+func (r storedRow) size() int {
+	const rowBytes, valueBytes = 56, 32
+	size := rowBytes + valueBytes*(len(r.order)+len(r.values))
+	for _, value := range r.values {
+		size += len(value.Text())
+	}
+	return size
 }
 
 // NewWriter starts to write a bucket, for a release of Pinot.
 func (s *Store) NewWriter(view *catalog.View, bucket *catalog.Bucket, columns []Column, release pinot.Release) *Writer {
-	w := &Writer{view: view, bucket: bucket, release: release}
-	w.upload = func(ctx context.Context, view *catalog.View, label string, rows io.Reader) (string, error) {
-		return s.upload(ctx, view, label, rows, release.Has(quirk.KeepsUploadsApart))
+	w := &Writer{view: view, release: release, open: draft{bucket: bucket}}
+	w.upload = func(ctx context.Context, label string, rows []storedRow) (string, error) {
+		return s.ingest(ctx, view, label, asJSON(w.fields, rows), release.Has(quirk.KeepsUploadsApart))
 	}
 	for _, column := range columns {
 		stored, _ := view.Storage.Schema.Field(column.Name)
-		label, _ := json.Marshal(column.Name) // a string always marshals
 		w.fields = append(w.fields, field{
-			name: column.Name, label: append(label, ':'), to: stored.Type,
-			key: column.Key, keepsZeros: stored.TrailingZeros, state: column.State,
+			name: column.Name, to: stored.Type, key: column.Key, keepsZeros: stored.TrailingZeros,
+			state: column.State, oneSize: column.State.Facts().OneSize,
 		})
 	}
 	return w
 }
 
-// Add writes some copies of a row, and uploads each part that becomes full.
+// Begin makes the rows that follow those of another bucket.
+func (w *Writer) Begin(bucket *catalog.Bucket) {
+	w.closePart()
+	w.open.bucket = bucket
+	for i := range w.fields {
+		w.fields[i].length = 0
+	}
+}
+
+// Discard drops those of the present bucket's rows that have not been uploaded.
+func (w *Writer) Discard() { w.open = draft{bucket: w.open.bucket} }
+
+// Add writes some copies of a row, and uploads each segment that becomes full.
 func (w *Writer) Add(ctx context.Context, row Row, copies int64) error {
-	encoded, contents, err := w.encode(row)
+	values, contents, err := w.encode(row)
 	if err != nil {
 		return err
 	}
+	stored := storedRow{row.Kind, row.Order, values}
 	for range copies {
-		w.rows = append(w.rows, encodedRow{row.Kind, row.Order, encoded})
-		w.bytes += len(encoded)
-		w.contents = w.contents.With(contents)
-		// Twins come before their joined row, and so stay in one part with it.
-		if row.Kind == catalog.TwinRow || !w.full() {
+		w.open.rows = append(w.open.rows, stored)
+		w.open.contents = w.open.contents.With(contents)
+		w.bytes += stored.size()
+		if row.Kind == catalog.TwinRow {
+			continue // twins come before their joined row, and so stay in one part with it
+		}
+		w.counted++
+		if w.bytes < maxSegmentBytes && w.counted != w.view.Policy.MaxPartRows {
 			continue
 		}
 		if err := w.Flush(ctx); err != nil {
@@ -114,18 +142,13 @@ func (w *Writer) Add(ctx context.Context, row Row, copies int64) error {
 	return nil
 }
 
-func (w *Writer) full() bool {
-	counted := len(w.rows) - int(w.contents.Twins)
-	return w.bytes >= maxPartBytes || counted == w.view.Policy.MaxPartRows
-}
-
 // NullError names a column that has a null against ASSERT NOT NULL.
 type NullError string
 
 func (column NullError) Error() string { return "column " + string(column) + " has a null" }
 
-// encode writes a row, and says what is unusual in it.
-func (w *Writer) encode(row Row) (out []byte, contents catalog.Contents, err error) {
+// encode gives the values to store for a row, and says what is unusual in it.
+func (w *Writer) encode(row Row) (values []pinot.Value, contents catalog.Contents, err error) {
 	contents.Unmergeable = row.Spoiled
 	contents.Hides = row.Hidden
 	if row.Kind == catalog.TwinRow {
@@ -133,7 +156,7 @@ func (w *Writer) encode(row Row) (out []byte, contents catalog.Contents, err err
 	} else if row.Hidden {
 		contents.Hidden = 1
 	}
-	out = append(make([]byte, 0, w.bytes/max(len(w.rows), 1)+16), '{')
+	values = make([]pinot.Value, len(w.fields))
 	for i := range w.fields {
 		f := &w.fields[i]
 		cell, err := row.Cells[i].Fit(f.to)
@@ -151,18 +174,14 @@ func (w *Writer) encode(row Row) (out []byte, contents catalog.Contents, err err
 			contents.StandIns = contents.StandIns.With(f.name)
 			contents.Unmergeable = contents.Unmergeable || f.key || f.state != ""
 		}
-		if f.state.Facts().OneSize {
+		if f.oneSize {
 			length := len(cell.Value.Text())
 			contents.Unmergeable = contents.Unmergeable || f.length != 0 && f.length != length
 			f.length = length
 		}
-		if f.to == pinot.Timestamp && !cell.Value.IsNull() {
-			// Pinot takes a small number, such as a missing timestamp's 0, for an INT and refuses it.
-			cell.Value = pinot.Text(strconv.FormatInt(cell.Value.Int(), 10))
-		}
-		out = append(cell.Value.AppendJSON(append(out, f.label...), f.to), ',')
+		values[i] = cell.Value
 	}
-	return out, contents, nil
+	return values, contents, nil
 }
 
 // needsStandIn reports whether Pinot's ingestion would alter a value without a word.
@@ -189,61 +208,72 @@ func (f *field) checkStorable(cell merge.Cell, release pinot.Release) error {
 	return catalog.CheckNotStandIn(cell.Value)
 }
 
-// Flush uploads the rows so far as one part. They are sorted by the keys other
-// than time, so that Pinot finds the first key's values without a scan. Twins come last.
+// closePart sorts the open part, and ends it with its marker row. That is a copy of a real
+// row, so that whatever a query computes from it is as valid as from the data.
+func (w *Writer) closePart() {
+	rows := w.open.rows
+	if len(rows) == 0 {
+		return
+	}
+	slices.SortFunc(rows, w.compare)
+	marker := rows[len(rows)-1]
+	marker.kind = catalog.MarkerRow
+	w.open.rows = append(w.open.rows, marker)
+	w.closed = append(w.closed, w.open)
+	w.Discard()
+}
+
+// compare orders rows by the keys other than time, so that Pinot finds the first key's
+// values without a scan. Twins come last.
+func (w *Writer) compare(a, b storedRow) int {
+	if (a.kind == catalog.TwinRow) != (b.kind == catalog.TwinRow) {
+		return cmp.Compare(a.kind, b.kind)
+	}
+	for i := range w.view.Keys {
+		x := a.order[i]
+		y := b.order[i]
+		if x == y || w.view.Time != nil && i == w.view.Time.Key {
+			continue
+		}
+		if x.IsNull() || y.IsNull() {
+			return cmp.Compare(x.Kind(), y.Kind())
+		}
+		return x.Compare(y)
+	}
+	return 0
+}
+
+// Flush uploads the rows so far as one segment.
 func (w *Writer) Flush(ctx context.Context) error {
-	if len(w.rows) == 0 {
+	w.closePart()
+	drafts := w.closed
+	w.closed = nil
+	w.bytes = 0
+	w.counted = 0
+	if len(drafts) == 0 {
 		return nil
 	}
-	view := w.view
-	slices.SortFunc(w.rows, func(a, b encodedRow) int {
-		if (a.kind == catalog.TwinRow) != (b.kind == catalog.TwinRow) {
-			return cmp.Compare(a.kind, b.kind)
-		}
-		for i := range view.Keys {
-			x := a.order[i]
-			y := b.order[i]
-			if x != y && (view.Time == nil || i != view.Time.Key) {
-				if x.IsNull() || y.IsNull() {
-					return cmp.Compare(x.Kind(), y.Kind())
-				}
-				return x.Compare(y)
-			}
-		}
-		return 0
-	})
-	label := fmt.Sprintf("%s_%s_%d", bucketLabel(w.bucket.Range), w.bucket.ID, len(w.bucket.Parts))
-	part := catalog.Part{Rows: int64(len(w.rows)) - w.contents.Twins, Contents: w.contents}
-	part.Joined = view.MayHaveTwins()
-	body := w.body()
-	w.rows = nil
-	w.bytes = 0
-	w.contents = catalog.Contents{}
-	name, err := w.upload(ctx, view, label, body)
+	rows := drafts[0].rows
+	for _, d := range drafts[1:] {
+		rows = append(rows, d.rows...)
+	}
+	first := drafts[0].bucket
+	segment, err := w.upload(ctx, fmt.Sprintf("%s_%s_%d", bucketLabel(first.Range), first.ID, len(first.Parts)), rows)
 	if err != nil {
 		return fmt.Errorf("upload a part: %w", err)
 	}
-	part.Name = name
-	w.bucket.Parts = append(w.bucket.Parts, part)
+	place := catalog.Place{Segment: segment, Of: int64(len(rows))}
+	for i, d := range drafts {
+		part := catalog.Part{Name: segment, Rows: int64(len(d.rows)) - d.contents.Twins - 1, Contents: d.contents}
+		part.Joined = w.view.MayHaveTwins()
+		if len(drafts) > 1 {
+			part.Name = fmt.Sprintf("%s#%d", segment, i)
+			part.Shared = place
+		}
+		d.bucket.Parts = append(d.bucket.Parts, part)
+		place.First += part.StoredRows()
+	}
 	return nil
-}
-
-// body ends in the marker row. That is a copy of a real row, so that whatever a
-// query computes from it is as valid as from the data.
-func (w *Writer) body() io.Reader {
-	endings := map[catalog.RowKind]string{}
-	for _, kind := range []catalog.RowKind{catalog.JoinedRow, catalog.PlainRow, catalog.MarkerRow, catalog.TwinRow} {
-		endings[kind] = fmt.Sprintf("%v:%d}\n", sql.Col(catalog.MarkerColumn), kind)
-	}
-	last := w.rows[len(w.rows)-1].json
-	body := bytes.NewBuffer(make([]byte, 0, w.bytes+len(last)+(len(w.rows)+1)*len(endings[catalog.JoinedRow])))
-	for _, row := range w.rows {
-		body.Write(row.json)
-		body.WriteString(endings[row.kind])
-	}
-	body.Write(last)
-	body.WriteString(endings[catalog.MarkerRow])
-	return body
 }
 
 func bucketLabel(r timerange.Range) string {

@@ -30,7 +30,7 @@ type Source struct {
 	// Reads has one entry for each of the Program's states.
 	Reads []Read
 	// Marker, if set, is a column that is 1 in one extra row of each of Parts
-	// segments. Those rows pass any filter but Fence, and prove that no segment was
+	// parts. Those rows pass any filter but Fence, and prove that no segment was
 	// skipped, which Pinot does without a word.
 	Marker, Fence sql.Expr
 	Parts         int
@@ -54,11 +54,11 @@ func (p *Program) FromRows(table pinot.TableName, where sql.Expr, inline bool) S
 	return source
 }
 
-// ReadParts fences a source to some segments, which each have a marker row, and to those of their rows that pass a filter.
-func (s *Source) ReadParts(marker sql.Expr, names []string, rows sql.Expr) {
+// ReadParts fences a source to some rows, which include the marker rows of a number of parts.
+func (s *Source) ReadParts(marker sql.Expr, parts int, rows sql.Expr) {
 	s.Marker = marker
-	s.Parts = len(names)
-	s.Fence = sql.Apply(sql.And, s.Fence, pinot.InSegments(names), rows)
+	s.Parts = parts
+	s.Fence = sql.Apply(sql.And, s.Fence, rows)
 }
 
 // Leg is one query for states, with what is needed to read its reply.

@@ -119,7 +119,7 @@ func (e evaluation) groups(ctx context.Context, ask Asker, where sql.Expr, keys,
 	}
 	source := program.FromRows(e.view.Storage.Table, where, false)
 	source.Derived = derived
-	source.ReadParts(sql.Col(catalog.MarkerColumn), partNames(e.parts), catalog.StateRows(e.parts...))
+	source.ReadParts(sql.Col(catalog.MarkerColumn), len(e.parts), catalog.InStates(e.parts...))
 	leg := program.Legs(source, e.storage.MaxGroups)[0]
 
 	options := maps.Clone(e.storage.Options)
@@ -133,12 +133,4 @@ func (e evaluation) groups(ctx context.Context, ask Asker, where sql.Expr, keys,
 	}
 	groups := program.NewGroups()
 	return groups, groups.Add(leg, reply, e.zone)
-}
-
-func partNames(parts []catalog.Part) []string {
-	names := make([]string, len(parts))
-	for i, part := range parts {
-		names[i] = part.Name
-	}
-	return names
 }

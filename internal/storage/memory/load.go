@@ -90,9 +90,8 @@ func LoadFrom(client *pinot.Client) Loader {
 }
 
 func pageQuery(view *catalog.View, part catalog.Part, fields []field, first int64, size int) pinot.Query {
-	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &size, Where: sql.Apply(sql.And,
-		pinot.InSegments([]string{part.Name}), catalog.CountedRows(part),
-		sql.Apply(sql.Ge, pinot.DocID, sql.Int(first)), sql.Apply(sql.Lt, pinot.DocID, sql.Int(first+int64(size))))}
+	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &size}
+	page.Where = sql.Apply(sql.And, catalog.InPartRows(part, first, int64(size)), catalog.CountedRows(part))
 	for i, f := range fields {
 		var e sql.Expr = sql.Col(f.name)
 		if f.t == pinot.Timestamp {
