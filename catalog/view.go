@@ -147,6 +147,8 @@ type State struct {
 	Filter  Expr           `json:"filter,omitzero"`
 	Size    int            `json:"size,omitempty"`
 	Columns []string       `json:"columns"`
+	// Spare says that no column of the view needs the state. It serves queries with null handling.
+	Spare bool `json:"spare,omitempty"`
 }
 
 // State is what the columns hold.
@@ -216,7 +218,13 @@ func NamesStorage(text string) bool {
 
 // Mode is how the view's aggregates are computed.
 func (v *View) Mode() aggregate.Mode {
-	return aggregate.Mode{Nulls: v.NullHandling, HLLSize: v.HLLSize, Defining: true}
+	mode := aggregate.Mode{Nulls: v.NullHandling, HLLSize: v.HLLSize, Defining: true}
+	for _, state := range v.States {
+		if state.Spare {
+			mode.Spare = append(mode.Spare, state.State())
+		}
+	}
+	return mode
 }
 
 // KeyExprs lists what the Keys stand for.

@@ -122,10 +122,10 @@ func TestExplainAnalyzeRunsThePlanAndItsGuards(t *testing.T) {
 		t.Errorf("got %v, want one row", step)
 	}
 
-	// Pinot's types for no groups of a computed key depend on what it prunes.
-	none := fmt.Sprintf("SELECT DATETRUNC('DAY', ts) AS d, SUM(amount) FROM %s WHERE city = 'Nowhere' GROUP BY d", shop.name)
+	// Pinot's types for no groups depend on how an output is named, which shows only once HAVING has run.
+	none := fmt.Sprintf("SELECT city, SUM(amount) AS amount FROM %s GROUP BY city HAVING COUNT(*) < 0", shop.name)
 	d.expect(t, "result_unsure", "%s", none)
-	if planned := fmt.Sprint(d.exec(t, "EXPLAIN REWRITE %s", none).ResultTable.Rows); !strings.Contains(planned, "[guard result some row matches]") {
+	if planned := fmt.Sprint(d.exec(t, "EXPLAIN REWRITE %s", none).ResultTable.Rows); !strings.Contains(planned, "[guard result it has no value") {
 		t.Errorf("the plan does not show its guard: %s", planned)
 	}
 	if first := d.exec(t, "EXPLAIN ANALYZE REWRITE %s", none).ResultTable.Rows[0]; first[0] != "FORWARD" || first[1] != "result_unsure" {

@@ -114,6 +114,9 @@ func newWorld(t testing.TB, c *cluster, seed uint64, index int) *world {
 	d := dice{rand.New(rand.NewPCG(seed, uint64(index)))}
 	turn := int(seed-1)*quickWorlds + index
 	w := &world{table: &table{cluster: c}, random: d, turn: turn, encoding: timeEncodings[turn%len(timeEncodings)]}
+	if turn%14 == 9 { // every other turn of the column in seconds
+		w.encoding = isoText
+	}
 	w.nulls = turn%2 == 0
 	w.nullableColumns = turn%4 == 2 && w.modern()
 	era := eras[turn%len(eras)]
@@ -137,7 +140,7 @@ func (w *world) load(t testing.TB) {
 	}
 	w.table = w.newTable(t, tableSpec{
 		dimensions: columns, metrics: "x INT, y LONG, z DOUBLE, ratio DOUBLE, latency DOUBLE, cost BIG_DECIMAL, price BIG_DECIMAL",
-		time: "ts " + w.encoding.dataType + " " + w.encoding.format,
+		time: "ts " + w.encoding.dataType + " " + w.encoding.schemaFormat(),
 		edit: func(schema, config object) {
 			config["tableIndexConfig"] = object{"nullHandlingEnabled": w.nulls}
 			if w.nullableColumns {
@@ -200,6 +203,7 @@ func (w *world) rows(segment, clumps int) []object {
 		for _, dim := range dimensions {
 			keys[dim.name] = anyOf(d, dim.values...)
 		}
+		keys["doc"] = w.document()
 		w.blank(keys, "")
 		if onEdge {
 			at = timeGrain{unit: anyOf(d, "hour", "hour", "day"), n: 1, zone: anyOf(d, "", anyOf(d, w.zones...))}.floor(at)
@@ -232,7 +236,7 @@ func (w *world) measurements(instant int64) object {
 		"visitor": fmt.Sprint("v", d.IntN(1500)), "device": d.IntN(300), "tags": []string{"a", "b", "c"}[d.IntN(3):],
 	}
 	w.blank(row, "latency")
-	row["ts"] = w.encoding.value(instant)
+	row["ts"] = w.encoding.cell(instant)
 	if fine := w.encoding.perDay / day; fine > 1 {
 		row["ts"] = w.encoding.value(instant) + anyOf(d, 0, 0, 1, fine-1)
 	}

@@ -18,6 +18,9 @@ func (g *generator) key() dimension {
 
 // groupKey spells something to group by, other than time.
 func (g *generator) groupKey() string {
+	if key := g.rareGroupKey(); key != "" {
+		return key
+	}
 	if g.view.computed != "" && g.chance(15) {
 		g.note("stored key expression")
 		return g.view.computed
@@ -64,7 +67,7 @@ func (g *generator) condition(depth int) string {
 		return anyOf(g.dice, "", "", "NOT ") + "(" + g.condition(depth-1) + anyOf(g.dice, " OR ", " OR ", " AND ") + g.condition(depth-1) + ")"
 	case roll == 2 && depth > 0 && g.view.timed():
 		g.note("time or key")
-		return fmt.Sprintf("(%s OR ts >= %d)", g.comparison(), g.encoding.value(g.instant(0.5)))
+		return fmt.Sprintf("(%s OR ts >= %s)", g.comparison(), g.encoding.literal(g.instant(0.5)))
 	case roll == 3 || roll == 4:
 		return key.name + anyOf(g.dice, " IN (", " NOT IN (") + literal() + ", " + literal() + ")"
 	case roll == 5:
@@ -79,6 +82,9 @@ func (g *generator) condition(depth int) string {
 
 // aggregate spells a call that the view can answer, no less precise than asked.
 func (g *generator) aggregate(loosest precision) (string, precision) {
+	if call := g.rareAggregate(); call != "" {
+		return call, exactNumber
+	}
 	measures := g.view.measures
 	if g.strays() {
 		measures = append(slices.Clone(storedMeasures), unansweredMeasures)
@@ -156,6 +162,9 @@ func (g *generator) computed() string {
 
 // measure spells an aggregate, or an expression over some.
 func (g *generator) measure(loosest precision) (string, precision) {
+	if g.rare() && g.chance(50) {
+		return g.brokerFunction(loosest)
+	}
 	if g.chance(22) {
 		return g.computed(), exactNumber
 	}

@@ -38,6 +38,8 @@ type generator struct {
 	view                *randomView
 	multiStage, grouped bool
 	bare                bool // outputs have no aliases, and no clause names them by position
+	// onStoredFilter says that WHERE has the view's storedFilter, and otherMode that null handling is not the view's.
+	onStoredFilter, otherMode bool
 }
 
 func (g *generator) note(feature string) {
@@ -67,6 +69,7 @@ func (g *generator) strays() bool {
 func (w *world) randomQuery(d dice) randomQuery {
 	g := &generator{world: w, dice: d, view: anyOf(d, w.views...), multiStage: d.chance(30) && w.modern()}
 	g.noteView()
+	g.chooseRareForms()
 	selection := g.view.projection && g.chance(60)
 	head, tail := g.shape(selection)
 	with, source := g.source()
@@ -110,7 +113,7 @@ func (g *generator) options() string {
 	if g.multiStage {
 		options = append(options, "useMultistageEngine=true")
 	}
-	if g.view.nulls != g.strays() {
+	if g.view.nulls != (g.otherMode || g.strays()) {
 		options = append(options, "enableNullHandling=true")
 		if g.chance(80) {
 			options = append(options, "serverReturnFinalResult=false")
@@ -128,7 +131,7 @@ func (g *generator) output(sql string, key bool, p precision) {
 		return
 	}
 	o := randomOutput{sql: sql, key: key, precision: p, position: len(g.outputs) + 1}
-	if g.chance(50) && !g.bare {
+	if (g.chance(50) || strings.Contains(sql, "ago(")) && !g.bare { // the time would show in its name
 		o.alias = fmt.Sprintf(anyOf(g.dice, "a%d", "a%d", `"Col %d"`), o.position)
 	}
 	// An alias that hides a column which the query may use as well.
@@ -206,7 +209,7 @@ const multiValue = "multi-value column"
 
 // source gives FROM and WHERE, and any WITH that they need.
 func (g *generator) source() (with, source string) {
-	var terms []string
+	terms := g.rareTerms()
 	if filter := g.view.filter; filter != nil && g.chance(15) {
 		g.stray, terms = true, append(terms, anyOf(g.dice, filter.nearly...))
 	} else if filter != nil {
@@ -229,7 +232,7 @@ func (g *generator) source() (with, source string) {
 		return "", table + where(terms)
 	}
 	split := g.IntN(len(terms) + 1)
-	columns := "ts, x, y, z, ok, ratio, latency, cost, visitor, device"
+	columns := "ts, x, y, z, ok, ratio, latency, cost, visitor, device, doc"
 	for _, dim := range dimensions {
 		columns += ", " + dim.name
 	}

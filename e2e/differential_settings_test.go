@@ -33,7 +33,7 @@ func someOf(d dice, percent int, options ...string) []string {
 
 // drawSettings gives the table its first settings.
 func (w *world) drawSettings(d dice) {
-	s := &tableSettings{nulls: w.nulls, timeFormat: w.encoding.format, timestampIndex: map[string][]string{}}
+	s := &tableSettings{nulls: w.nulls, timeFormat: w.encoding.schemaFormat(), timestampIndex: map[string][]string{}}
 	w.settings = s
 	if d.chance(30) {
 		s.timeFormat = w.encoding.respelt()
@@ -80,6 +80,8 @@ func (e timeEncoding) respelt() string {
 	switch {
 	case e.dataType == "TIMESTAMP":
 		return "TIMESTAMP"
+	case e.isText():
+		return "SIMPLE_DATE_FORMAT|" + strings.ReplaceAll(isoPattern, "''", "'")
 	case e.unit == "":
 		return "SIMPLE_DATE_FORMAT|yyyyMMdd"
 	}
@@ -119,7 +121,7 @@ func (w *world) drawIndexes(d dice) {
 		"bloomFilterColumns":         someOf(d, 35, "color", "num", "label", "big", "flt", "dbl", "bin", "visitor"),
 		"onHeapDictionaryColumns":    withDictionary(someOf(d, 20, "color", "num", "label", "dbl")),
 		"varLengthDictionaryColumns": withDictionary(someOf(d, 30, "color", "label")),
-		"jsonIndexColumns":           someOf(d, 30, "doc"),
+		"jsonIndexColumns":           []string{"doc"},
 		"loadMode":                   anyOf(d, "MMAP", "HEAP"),
 		// Without this, a reload keeps the star-trees that a segment has.
 		"enableDynamicStarTreeCreation": true,

@@ -195,6 +195,9 @@ func (g *generator) instant(share float64) int64 {
 // bound spells a constant to compare the time column with.
 func (g *generator) bound(share float64) string {
 	at := g.instant(share)
+	if rare := g.rareBound(at); rare != "" {
+		return rare
+	}
 	value, text := g.encoding.value(at), time.UnixMilli(at).UTC().Format("2006-01-02 15:04:05.000")
 	if g.encoding.perDay > day {
 		value += anyOf[int64](g.dice, 0, 0, -1, 1)
@@ -206,7 +209,7 @@ func (g *generator) bound(share float64) string {
 			spelling{"cast bound", anyOf(g.dice, "CAST('"+text+"' AS TIMESTAMP)", fmt.Sprintf("CAST(%d AS TIMESTAMP)", at))})
 	}
 	if convert := g.encoding.fromMillis; convert != "" {
-		age := (time.Now().UnixMilli() - (at - at%hour + quietFrom + minute)) / 1000
+		age := age(at)
 		moving := anyOf(g.dice, fmt.Sprintf("ago('PT%dS')", age), fmt.Sprintf("ago('P%dDT%dS')", age/86400, age%86400), fmt.Sprintf("now() - %d", age*1000))
 		computed := anyOf(g.dice, "fromDateTime('"+text+"', 'yyyy-MM-dd HH:mm:ss.SSS')", fmt.Sprintf("%d - 3600 * 1000", at+hour), fmt.Sprintf("DATETRUNC('day', %d)", at))
 		all = append(all, spelling{"now or ago", strings.ReplaceAll(convert, "@", moving)}, spelling{"computed bound", strings.ReplaceAll(convert, "@", computed)})
@@ -218,6 +221,9 @@ func (g *generator) bound(share float64) string {
 func (g *generator) timeFilter() string {
 	from := func(share float64) string { return "ts " + anyOf(g.dice, ">=", ">=", ">") + " " + g.bound(share) }
 	until := func(share float64) string { return "ts " + anyOf(g.dice, "<", "<", "<=") + " " + g.bound(share) }
+	if g.rare() {
+		return g.monotoneFilter()
+	}
 	switch g.IntN(12) {
 	case 0:
 		return from(0.2)

@@ -75,6 +75,9 @@ type randomView struct {
 	filter     *viewFilter
 	projection bool
 	nulls      bool
+
+	rareKey      *rareKey
+	storedFilter string
 }
 
 func (v *randomView) timed() bool { return v.grain.n > 0 }
@@ -124,6 +127,7 @@ func (w *world) randomView(grain timeGrain, percentOfMeasures int) *randomView {
 			v.measures = append(v.measures, m)
 		}
 	}
+	v.drawRareForms(w.random)
 	return v
 }
 
@@ -157,7 +161,9 @@ func (v *randomView) definition(w *world) string {
 	if v.computed != "" {
 		keys = append(keys, v.computed)
 	}
+	keys = append(keys, v.rareKeys()...)
 	values, tail := []string{"SUM(x)", "COUNT(*)"}, " GROUP BY "+strings.Join(keys, ", ")
+	values = append(values, v.rareMeasures()...)
 	for _, m := range v.measures {
 		values = append(values, m.stored...)
 	}

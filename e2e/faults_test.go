@@ -122,8 +122,8 @@ var queryFaults = map[string]func(trial){
 	"without null handling a count of a column counts its nulls": func(r trial) {
 		r.gives(rewritten, "SELECT k, COUNT(*), COUNT(x) FROM $t GROUP BY k")
 	},
-	"a view without null handling does not answer with it": func(r trial) {
-		r.gives("null_handling", "SET enableNullHandling=true; SELECT COUNT(x), SUM(x) FROM $t WHERE k = 'a'")
+	"a view without null handling skips nulls for a query with it": func(r trial) {
+		r.gives(r.ifOld("null_handling", rewritten), "SET enableNullHandling=true; SELECT COUNT(x), SUM(x) FROM $t WHERE k = 'a'")
 	},
 	"a sketch of another precision is not merged": func(r trial) {
 		r.gives(rewritten, "SELECT DISTINCTCOUNTHLL(u, 8) FROM $t WHERE ts > %d", april1)
@@ -234,10 +234,11 @@ var definitionFaults = map[string]func(trial){
 	"with null handling nulls stay null": func(r trial) {
 		r.needs(r.t, 1, 2, "sound null handling")
 		const nulls = "SET enableNullHandling=true; SET serverReturnFinalResult=false; "
-		r.view(nullsToo + "SELECT DATETRUNC('DAY', ts) AS d, k, COUNT(x) AS known, MIN(x) AS low FROM $t GROUP BY d, k")
+		heeding := r.view(nullsToo + "SELECT DATETRUNC('DAY', ts) AS d, k, COUNT(x) AS known, MIN(x) AS low FROM $t GROUP BY d, k")
 		r.gives(rewritten, nulls+"SELECT k, COUNT(*), COUNT(x), MIN(x) FROM $t WHERE ts > %d GROUP BY k", april1+5)
 		r.gives(rewritten, nulls+"SELECT COUNT(*), COUNT(x) FROM $t WHERE k IS NULL")
-		r.gives("null_handling", "SELECT k, COUNT(x) FROM $t GROUP BY k")
+		r.gives(rewritten, "SELECT k, COUNT(x) FROM $t GROUP BY k")
+		r.gives("null_handling", "SET materializedView='%s'; SELECT k, MIN(x) FROM $t GROUP BY k", heeding)
 		r.view("PROPERTIES ('nullHandlingEnabled' = 'true') AS SELECT COUNT(x) AS known FROM $t WHERE x > 0")
 		r.gives(rewritten, nulls+"SELECT COUNT(x) FROM $t WHERE x > 0")
 	},

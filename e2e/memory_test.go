@@ -47,7 +47,7 @@ func TestMemoryAnswersWhatItCanEvaluate(t *testing.T) {
 		{"SELECT MAX(x) FILTER (WHERE x > 700), SUM(x) FILTER (WHERE n <> 0) FROM %s WHERE n BETWEEN 0 AND 1", true},
 		{"SELECT SUM(x), MIN(x) FROM %s WHERE k = 'absent'", true},
 		{"SELECT CAST(DATETRUNC('day', ts) AS TIMESTAMP) AS d, SUM(x) FROM %s WHERE ts > '2026-02-23 07:30:00' GROUP BY d ORDER BY d", true},
-		{"SELECT SUM(x) FROM %s WHERE k IS NULL OR n = 1", false},
+		{"SELECT SUM(x) FROM %s WHERE k IS NULL OR n = 1", c.release.AtLeast(1, 2)},
 		{"SELECT SUM(x) FROM %s WHERE LENGTH(k) + n > 2", false},
 	} {
 		if reply := d.expect(t, rewritten, test.query, events.name); fromMemory(reply) != test.memory {

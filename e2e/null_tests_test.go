@@ -25,7 +25,7 @@ var nullTests = []struct{ options, forwarded, served string }{
 	{nullsOption, sumWhere + "NOT (color = 'a')", sumWhere + "color <> 'a'"},
 	{nullsOption, sumWhere + "num NOT BETWEEN 1 AND 4", sumWhere + "num NOT IN (1, 4)"},
 	{nullsOption, countByDay + "(WHERE num - num = 0) FROM @ GROUP BY 1", filteredByDay},
-	{nullsOption, "SELECT SUM(x), COUNT(*) FILTER (WHERE num <> 4) FROM @", "SELECT SUM(x), COUNT(*) FROM @ WHERE num <> 4"},
+	{nullsOption, "SELECT SUM(x), COUNT(*) FILTER (WHERE num <> 4) FROM @ WHERE color <> 'a'", "SELECT SUM(x), COUNT(*) FILTER (WHERE num <> 4) FROM @"},
 	{nullsOption, countByDay + "(WHERE num * 0 = 0) FROM @ WHERE color <> 'a' GROUP BY 1", filteredByDay},
 	{nullsOption, "SELECT SUM(x), COUNT(CASE WHEN 1 = 1 THEN NULL ELSE 1 END) FROM @", "SELECT SUM(x), COUNT(1) FROM @"},
 	{bothOptions, sumWhere + "flag = false", sumWhere + "flag = true"},

@@ -27,7 +27,7 @@ func CheckCore(ctx context.Context, core *sql.Select, view *catalog.View, table 
 		table:   &freshness.Table{Inventory: &freshness.Inventory{Table: table}, Settings: settings},
 		times:   map[timeexpr.Column]*timing{},
 	}
-	if _, err := q.compile(ctx); err != nil {
+	if err := q.compile(ctx); err != nil {
 		return err
 	}
 	t := &translator{prepared: q, view: view}

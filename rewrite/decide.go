@@ -12,6 +12,7 @@ import (
 	"decant/internal/plan"
 	"decant/internal/reason"
 	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -22,6 +23,8 @@ type Request struct {
 	Database string // the header
 	Options  Options
 	Now      time.Time
+	// Constants are the values of what an earlier Decision left Unfolded.
+	Constants timeexpr.Constants
 
 	// byName is set if Select was composed from a query that names a view.
 	byName *composition
@@ -69,9 +72,11 @@ func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *
 	if err := stopped(ctx); err != nil {
 		return Refuse(err)
 	}
-	q, err := prepare(ctx, request, name, table)
-	if err != nil {
-		return Refuse(err)
+	q := &prepared{Request: request, name: name, table: table, times: map[timeexpr.Column]*timing{}}
+	if err := q.prepare(ctx); err != nil {
+		refusal := Refuse(err)
+		refusal.Unfolded = q.unfoldedInFilters(err)
+		return refusal
 	}
 	decision := &Decision{}
 	var candidates []*candidate
@@ -94,13 +99,17 @@ func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *
 	if err := stopped(ctx); err != nil {
 		return Refuse(err)
 	}
-	chosen := choose(candidates)
-	decision.settle(chosen)
-	if len(chosen) > 0 {
-		decision.Plan = q.assemble(chosen)
-	} else if decision.Miss == nil {
+	if len(decision.Verdicts) == 0 {
 		return Refuse(reason.NoView.Errorf("table %s has no view yet", base))
 	}
+	chosen := choose(withoutNullChecks(candidates))
+	if len(chosen) == 0 {
+		decision.Miss = q.closest(ctx, decision.Verdicts)
+		decision.Unfolded = q.unfolded(decision.Verdicts)
+		return decision
+	}
+	decision.passOver(chosen)
+	decision.Plan = q.assemble(chosen)
 	return decision
 }
 
@@ -153,22 +162,12 @@ func (q *prepared) assemble(chosen []*candidate) *plan.Plan {
 	}
 }
 
-// settle gives the views that matched and were passed over their reason. If none
-// was chosen, the query's reason is that of the view which got furthest.
-func (d *Decision) settle(chosen []*candidate) {
-	progress := func(miss *reason.Miss) int {
-		if miss == nil || miss.Code == reason.NotChosen {
-			return -1
-		}
-		return slices.IndexFunc(reason.All, func(entry reason.Entry) bool { return entry.Code == miss.Code })
-	}
+// passOver gives the views that matched and were not chosen their reason.
+func (d *Decision) passOver(chosen []*candidate) {
 	for i, verdict := range d.Verdicts {
 		used := slices.ContainsFunc(chosen, func(c *candidate) bool { return c.Name == verdict.View })
 		if verdict.Miss == nil && !used {
 			d.Verdicts[i].Miss = &reason.Miss{Code: reason.NotChosen, Detail: "view " + string(chosen[0].Name) + " is cheaper"}
-		}
-		if len(chosen) == 0 && (d.Miss == nil || progress(verdict.Miss) > progress(d.Miss)) {
-			d.Miss = verdict.Miss
 		}
 	}
 }

@@ -13,6 +13,8 @@ type Decision struct {
 	Plan     *plan.Plan
 	Miss     *reason.Miss
 	Verdicts []Verdict
+	// Unfolded may be set beside a Miss.
+	Unfolded *Unfolded
 }
 
 // Verdict is what became of one view. Miss is nil if the plan uses it.

@@ -3,10 +3,11 @@
 //
 // A view can answer for a range of time when:
 //
-//  1. It has the query's null handling, and is allowed and recent enough.
+//  1. It is allowed and recent enough, and its null handling is the query's or makes no difference.
 //  2. It keeps every row that the query needs: the query's filter implies its own.
 //  3. Everything else that the query filters or groups on can be computed from its
-//     keys. An expression of time counts if it is constant over each grain.
+//     keys. An expression of time counts if it is constant over each grain, and a
+//     condition if the aggregates are stored with it as their FILTER.
 //  4. It stores every state that the aggregates need, or its keys give it.
 //  5. The range is whole grains of valid buckets, and no comparison with the time
 //     changes its answer inside one of those grains.

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"slices"
+	"strings"
 
 	"decant/internal/pinot"
 	"decant/internal/quirk"
@@ -105,20 +106,36 @@ func mayGiveLiteral(e sql.Expr) bool {
 // checkFilters refuses the filters that Pinot answers otherwise on the base table
 // than on a column of the same values.
 func (q *prepared) checkFilters() error {
-	filters := []sql.Expr{q.program.Query.Filter}
+	filters := []sql.Expr{q.program.Query.Filter, q.pushedDown()}
 	for _, state := range q.program.States {
 		filters = append(filters, state.Filter)
 	}
-	for _, filter := range filters {
-		if err := timeexpr.CheckFilter(filter, q.schema(), q.dialect); err != nil {
+	for i, filter := range filters {
+		// Only WHERE reaches the base table as it was written, so only there can a disputed range be left to Pinot.
+		if err := timeexpr.CheckFilter(filter, q.schema(), q.dialect, i > 0); err != nil {
 			return reason.TimeFilterInexact.Errorf("%v", err)
 		}
 		call := sql.Find(filter, q.matchesByIndex)
 		if call != nil {
 			return reason.TableSettings.Errorf("an FST index, which an edited table may keep until it is reloaded, gives %v another syntax of patterns", call)
 		}
+		call = sql.Find(filter, q.searchesByPlace)
+		if call != nil {
+			return reason.TableSettings.Errorf("an H3 index, which an edited table may keep until it is reloaded, may give %v other rows", call)
+		}
 	}
 	return nil
+}
+
+func (q *prepared) searchesByPlace(e sql.Expr) bool {
+	call, ok := e.(*sql.Call)
+	if !ok || !slices.Contains([]string{"stdistance", "stwithin", "stcontains"}, call.Func()) {
+		return false
+	}
+	isH3 := func(setting pinot.TableSetting) bool {
+		return strings.HasPrefix(setting.Path, "fieldConfigList.indexes.h3")
+	}
+	return q.editPending() || slices.ContainsFunc(q.table.Inventory.Table.Settings, isH3)
 }
 
 func (q *prepared) matchesByIndex(e sql.Expr) bool {

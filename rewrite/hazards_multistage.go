@@ -17,6 +17,10 @@ func (q *prepared) checkEngine() error {
 	if q.has(quirk.RunsOnlySimpleJoins) {
 		return reason.UnsupportedQuery.Errorf("the multi-stage engine of Pinot %v is too limited", q.table.Settings.Release)
 	}
+	quotient := sql.Find(q.pushedDown(), func(e sql.Expr) bool { return operatorOf(e) == sql.Div && !rel.Constant(e) })
+	if quotient != nil {
+		return reason.UnsupportedQuery.Errorf("the multi-stage engine may test the rows, where %v keeps its fraction; move the test to WHERE", quotient)
+	}
 	for _, state := range q.program.States {
 		if q.has(quirk.SumsInArgumentType) && state.Kind.Facts().AddsUp && q.computesWith(state.Arg, pinot.Float, pinot.BigDecimal) {
 			return reason.UnsupportedFunction.Errorf("the multi-stage engine does not add up %v in doubles", state.Arg)

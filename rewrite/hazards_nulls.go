@@ -32,11 +32,7 @@ func (q *prepared) checkNulls() error {
 }
 
 // keepsNulls reports whether segments may record nulls. Until a reload, they go on doing so when told to stop.
-func (q *prepared) keepsNulls() bool {
-	table := q.table.Inventory.Table
-	return table.Schema.ColumnBasedNulls || q.editPending() ||
-		slices.ContainsFunc(table.Configs, func(c pinot.TableConfig) bool { return c.Index.NullHandling })
-}
+func (q *prepared) keepsNulls() bool { return q.nullability().anyColumn() }
 
 // checkNullTests refuses the conditions under which Pinot may mistake nulls. For each aggregate it
 // takes WHERE, the aggregate's own filter, and whatever the planner moves there, together.
@@ -63,7 +59,7 @@ func (q *prepared) checkNullTests() error {
 		}
 		checked[fmt.Sprint(own)] = true
 		if own != nil && q.mistakesNullsInFilter() {
-			return reason.NullHandling.Errorf("Pinot may count nulls that fail %v, or fail the query", own)
+			return reason.NullHandling.Errorf("Pinot may count nulls that fail %v beside a WHERE, or fail the query; move the WHERE into each FILTER", own)
 		}
 		condition := sql.Apply(sql.And, q.program.Query.Filter, pushed, own)
 		if q.leaksNulls(condition) || q.starTreeLeaksNulls(condition) {
@@ -85,8 +81,7 @@ func (q *prepared) starTreeLeaksNulls(condition sql.Expr) bool {
 
 // mistakesNullsInFilter reports whether null handling may fail on an aggregate's own filter.
 func (q *prepared) mistakesNullsInFilter() bool {
-	bound := q.program.Query
-	return q.program.Mode.Nulls && q.has(quirk.MistakesNullsInFilter) && (len(bound.Keys) == 0 || bound.Filter != nil)
+	return q.program.Mode.Nulls && q.has(quirk.MistakesNullsInFilter) && q.program.Query.Filter != nil
 }
 
 func (q *prepared) castsBoolean(e sql.Expr) bool {

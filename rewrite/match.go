@@ -50,6 +50,8 @@ func (q *prepared) match(status *freshness.Status) (*candidate, error) {
 	switch {
 	case len(c.parts) == 0:
 		return nil, reason.NoValidBuckets.Errorf("view %s has no rows for a whole grain of the range in a valid bucket", c.Name)
+	case q.lacksNullTimes(c):
+		return nil, errOtherMode(c.View)
 	case table.Upsert() && replicas > 1 && !q.keepsToOneReplica() && c.Policy.MaxStaleness == 0:
 		return nil, reason.UpsertReplicas.Errorf("table %s has upserts and %d replicas", table.Name, replicas)
 	case c.density > 0.5 && !q.forced(c.Name): // 6
@@ -75,8 +77,8 @@ func (q *prepared) checkView(view *freshness.Status) error {
 		return view.Problem
 	case view.Quarantined != 0:
 		return reason.Quarantined.Errorf("view %s differed from its base table at %v", view.Name, view.Quarantined)
-	case view.NullHandling != q.program.Mode.Nulls:
-		return reason.NullHandling.Errorf("view %s has null handling set to %t", view.Name, view.NullHandling)
+	case view.NullHandling != q.program.Mode.Nulls && q.byName != nil:
+		return errOtherMode(view.View)
 	case view.Policy.StalenessThreshold > 0 && q.byName == nil && len(view.Buckets) > 0 && age > view.Policy.StalenessThreshold:
 		return reason.ViewTooOld.Errorf("the watermark of view %s is %v old", view.Name, age.Round(time.Second))
 	case q.program.Query.Selection && !view.Projection:

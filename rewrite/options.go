@@ -138,7 +138,8 @@ func (o Options) maxStaleness() (allowed time.Duration, given bool) {
 	return time.Duration(millis) * time.Millisecond, err == nil
 }
 
-func (o Options) nullHandling(byDefault bool) bool {
+// NullHandling reports whether the query runs with null handling, given the broker's default.
+func (o Options) NullHandling(byDefault bool) bool {
 	return o.is(pinot.OptionNullHandling, "true") || byDefault && !o.is(pinot.OptionNullHandling, "false")
 }
 

@@ -29,49 +29,48 @@ type prepared struct {
 	times   map[timeexpr.Column]*timing
 }
 
-func prepare(ctx context.Context, request Request, name pinot.TableName, table *freshness.Table) (*prepared, error) {
-	q := &prepared{Request: request, name: name, table: table, times: map[timeexpr.Column]*timing{}}
+func (q *prepared) prepare(ctx context.Context) error {
 	if err := q.checkTable(); err != nil {
-		return nil, err
+		return err
 	}
 	return q.compile(ctx)
 }
 
 // compile binds the request to its table, and refuses what Pinot answers oddly.
-func (q *prepared) compile(ctx context.Context) (*prepared, error) {
+func (q *prepared) compile(ctx context.Context) error {
 	request, table := q.Request, q.table
 	settings := table.Settings
 	profile := quirk.ProfileOf(settings.Release, request.Options.MultiStage())
 	now := timerange.At(request.Now)
-	q.dialect = timeexpr.Dialect{Profile: profile, Zone: settings.Zone}
+	q.dialect = timeexpr.Dialect{Profile: profile, Zone: settings.Zone, Constants: request.Constants}
 	bound, err := rel.Bind(request.Select, table.Inventory.Table, rel.Dialect{Profile: profile, IgnoresCase: settings.IgnoresCase, Now: &now})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := cmp.Or(stopped(ctx), q.settleLimit(bound)); err != nil {
-		return nil, err
+		return err
 	}
-	mode := aggregate.Mode{Profile: profile, Nulls: request.Options.nullHandling(settings.NullHandling), HLLSize: settings.HLLSize}
+	mode := aggregate.Mode{Profile: profile, Nulls: request.Options.NullHandling(settings.NullHandling), HLLSize: settings.HLLSize}
 	mode.CountsNulls = profile.Has(quirk.CountsUndeclaredNulls) && !q.schema().ColumnBasedNulls
 	if profile.Has(quirk.IgnoresBrokerHLLSize) {
 		mode.HLLSize = 8
 	}
 	q.program, err = merge.Compile(bound, mode)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, check := range []func() error{
 		q.checkSize, q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkTimePruner, q.checkSortedMerge, q.checkNegations, q.checkOldValues,
-		q.checkHaving, q.checkFilters, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkTimestampIndex, q.checkStarTree, q.checkMetadata,
+		q.checkHaving, q.checkFilters, q.checkJSON, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkTimestampIndex, q.checkStarTree, q.checkMetadata,
 	} {
 		if err := stopped(ctx); err != nil {
-			return nil, err
+			return err
 		}
 		if err := check(); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return q, nil
+	return nil
 }
 
 func (q *prepared) schema() *pinot.Schema { return &q.table.Inventory.Table.Schema }

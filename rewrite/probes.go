@@ -10,17 +10,20 @@ import (
 	"decant/internal/plan/merge"
 	"decant/internal/quirk"
 	"decant/internal/rel"
+	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
+	"decant/internal/timerange"
 )
 
 // typedWhenEmpty reports whether the query has its usual types when no row matches.
 func (q *prepared) typedWhenEmpty() bool {
 	bound := q.program.Query
-	fails := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind.Facts().FailsOnNoRows })
 	allStrings := !bound.Selection && len(q.program.Measures) == 0 && q.has(quirk.TypesEmptyDistinctAsText)
 	// The boundary may leave half of a hybrid table no segment, and that half calls every key a STRING.
 	halfSkipped := len(bound.Keys) > 0 && q.table.Inventory.Table.Hybrid()
-	return !bound.Retyped && !fails && !allStrings && !halfSkipped
+	// A total of no rows is null or infinite, on which a function may fail.
+	mayFail := len(bound.Keys) == 0 && q.program.Delegates
+	return !mayFail && !bound.Retyped && !q.failsOnNoRows() && !allStrings && !halfSkipped
 }
 
 // foldsFilter reports whether an old broker may find the filter false by itself, and
@@ -61,7 +64,11 @@ func (q *prepared) finish(merged *plan.Merge) *plan.Finish {
 	}
 
 	filter := q.probeFilter()
-	finish.Names = probe(rel.Refiltered(q.forNames(q.Select), filter))
+	showsClock := rel.ShowsClock(q.Select)
+	finish.Names = probe(rel.Refiltered(q.forNames(q.asNamed()), filter))
+	finish.Dry = q.dryQuery
+	finish.DryWhenEmpty = q.runsDry() && (!q.answersWhenEmpty() || showsClock)
+	finish.LoneServer = q.loneServer()
 	if q.needsAcceptance() {
 		finish.Accepted = probe(rel.Refiltered(q.Select, pinot.FirstRows))
 	}
@@ -72,12 +79,66 @@ func (q *prepared) finish(merged *plan.Merge) *plan.Finish {
 		for i, e := range rest {
 			types.Items = append(types.Items, merge.Aliased(e, i))
 		}
+		if showsClock {
+			types = atAnyTime(types)
+		}
 		finish.Types = probe(types)
 	}
 	if q.byName != nil {
 		finish.Names = q.byName.names(q, options)
 	}
 	return finish
+}
+
+// pinned is the query with the plan's time in the place of now().
+func (q *prepared) pinned() *sql.Select {
+	return rel.AtInstant(q.Select, timerange.At(q.Now), q.dialect.Profile)
+}
+
+// asNamed is the query as it was written, whose probe is asked only once, unless the time shows in a column's name.
+func (q *prepared) asNamed() *sql.Select {
+	namesClock := func(item sql.SelectItem) bool {
+		return item.Alias.Text == "" && sql.Find(item.Expr, timeexpr.ReadsClock) != nil
+	}
+	if q.has(quirk.NamesFoldedConstants) && slices.ContainsFunc(q.Select.Items, namesClock) {
+		return q.pinned()
+	}
+	return q.Select
+}
+
+// atAnyTime puts one instant in the place of all others in a probe of types, which is then asked only once.
+func atAnyTime(probe *sql.Select) *sql.Select {
+	const instant = "1700000000000"
+	steady := func(e sql.Expr) sql.Expr {
+		return sql.Replace(e, func(e sql.Expr) sql.Expr {
+			literal, ok := e.(*sql.Literal)
+			if ok && literal.Kind == sql.NumberLiteral && len(literal.Text) == len(instant) && wholeConstant(literal) {
+				return &sql.Literal{Kind: sql.NumberLiteral, Text: instant}
+			}
+			return nil
+		})
+	}
+	out := &sql.Select{From: probe.From, Where: probe.Where}
+	for _, item := range probe.Items {
+		out.Items = append(out.Items, sql.SelectItem{Expr: steady(item.Expr), Alias: item.Alias})
+	}
+	for _, key := range probe.GroupBy {
+		out.GroupBy = append(out.GroupBy, steady(key))
+	}
+	return out
+}
+
+// dryQuery is the query with its own filter and no rows.
+func (q *prepared) dryQuery() pinot.Query {
+	dry := rel.Refiltered(q.pinned(), sql.Apply(sql.And, q.program.Query.Filter, pinot.NoRows))
+	return pinot.Query{Table: q.name, SQL: dry.String(), Options: q.Options.forBase()}
+}
+
+// runsDry reports whether the dryQuery stands for the user's, and can be run.
+func (q *prepared) runsDry() bool { return q.byName == nil && !q.failsOnNoRows() }
+
+func (q *prepared) failsOnNoRows() bool {
+	return slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind.Facts().FailsOnNoRows })
 }
 
 // probeFilter keeps no row, or a few where the query has other types without any.
@@ -100,7 +161,7 @@ func (q *prepared) forNames(s *sql.Select) *sql.Select {
 }
 
 func (q *prepared) resultGuards() (guards []plan.ResultGuard) {
-	if !q.answersWhenEmpty() {
+	if !q.runsDry() && !q.answersWhenEmpty() {
 		guards = append(guards, plan.SomeRowMatches)
 	}
 	if q.has(quirk.DropsEmptyBytesGroups) && len(q.program.Query.Keys) > 0 {
@@ -115,7 +176,7 @@ func (q *prepared) resultGuards() (guards []plan.ResultGuard) {
 // answersWhenEmpty reports whether the reply to the probe of names is the answer for no rows.
 func (q *prepared) answersWhenEmpty() bool {
 	if q.byName != nil {
-		return q.byName.typedWhenEmpty(q)
+		return q.byName.typedWhenEmpty(q) && !rel.ShowsClock(q.byName.written)
 	}
 	return q.typedWhenEmpty() && !q.emptyUnsound()
 }
@@ -135,15 +196,25 @@ func (q *prepared) emptyUnsound() bool {
 
 // nullsUnsound reports whether the broker may take this query's nulls for values.
 func (q *prepared) nullsUnsound() bool {
+	folds := q.program.Mode.Nulls && q.has(quirk.FoldsTests) && q.mayFoldAfterGrouping()
+	return folds || q.mayLoseNulls() && q.byName != nil
+}
+
+// mayLoseNulls reports whether the broker loses the query's nulls if one server answers it.
+func (q *prepared) mayLoseNulls() bool {
 	program := q.program
-	switch {
-	case !program.Mode.Nulls:
-		return false
-	case q.has(quirk.FoldsTests) && q.mayFoldAfterGrouping():
-		return true
-	}
 	groups := len(program.Query.Keys) > 0 && len(program.Measures) > 0
-	return q.has(quirk.LoneServerLosesNulls) && groups && !q.Options.is(pinot.OptionServerFinal, "false")
+	return program.Mode.Nulls && groups && q.has(quirk.LoneServerLosesNulls) && !q.Options.is(pinot.OptionServerFinal, "false")
+}
+
+func (q *prepared) loneServer() plan.LostNulls {
+	switch {
+	case !q.mayLoseNulls() || q.byName != nil:
+		return plan.NullsKept
+	case q.has(quirk.FinishesLostNullsAsZeros) && len(q.program.Derived) == 0: // Pinot has computed those from true nulls
+		return plan.NullsAsZeros
+	}
+	return plan.NullsInDoubt
 }
 
 // needsAcceptance reports whether the query has a part that the single-stage engine looks at

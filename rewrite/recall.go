@@ -91,6 +91,9 @@ func (a *assembly) mayRecall(view *candidate) bool {
 	if view.Time == nil || view.Time.Key < 0 || q.table.Inventory.Table.Upsert() || q.program.Mode.Nulls || q.program.Query.Selection {
 		return false
 	}
+	if view.NullHandling {
+		return false // its extracts would leave out the rows whose time is null
+	}
 	// An added segment cannot be read by its name: a broker may still serve the ones that it replaced.
 	hasAdded := func(bucket *freshness.Bucket) bool { return len(bucket.Added) > 0 }
 	for _, c := range a.chosen {

@@ -15,6 +15,7 @@ import (
 	"decant/freshness"
 	"decant/internal/define"
 	"decant/internal/pinot"
+	"decant/internal/rel"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 	"decant/rewrite"
@@ -30,6 +31,7 @@ import (
 //	wait for=D      let time pass with no check
 //	plan            print the plan of the query in the input
 //	outcome         print only the first line of that, for each line of the input
+//	reason          print the reason to forward with its detail, and any constants for the broker to fold
 //	needs           print what must be known of the table, for each line of the input
 //
 // In queries, @N is midnight on day N in epoch milliseconds.
@@ -138,15 +140,22 @@ func (w *world) addView(t testing.TB, statement string, rowsPerDay int) {
 	for step := range view.Bucket.Steps(status.Occupied.Hull()) {
 		sources := status.Sources(step)
 		entry.Buckets = append(entry.Buckets, &catalog.Bucket{
-			Range: step, Built: timerange.At(w.now), Fingerprint: status.Fingerprint(step, sources, false), SourceRows: 1000 * int64(len(sources)),
+			MatchedRows: 1000 * int64(len(sources)),
+			Range:       step, Built: timerange.At(w.now), Fingerprint: status.Fingerprint(step, sources, false), SourceRows: 1000 * int64(len(sources)),
 			Parts: []catalog.Part{{Name: "p" + sources[0].Name[1:], Rows: int64(rowsPerDay * len(sources))}},
 		})
 	}
 	w.views = append(w.views, entry)
 }
 
-// typeOf stands in for the probe: the keys of these views are times or text.
+// typeOf stands in for the probe: the keys of these views are conditions, JSON, times or text.
 func typeOf(key sql.Expr) pinot.DataType {
+	if rel.Predicate(key) {
+		return pinot.Boolean
+	}
+	if named := rel.ExtractedType(key); named != "" {
+		return named
+	}
 	if strings.Contains(key.String(), `"ts"`) {
 		return pinot.Long
 	}
@@ -203,6 +212,16 @@ func (w *world) run(t *testing.T, d *datadriven.TestData) string {
 		for line := range strings.SplitSeq(input, "\n") {
 			step := w.decide(t, w.table(), line).Explain(nil)[0]
 			fmt.Fprintf(&out, "%s\n    %s %s\n", line, step.Kind, step.Subject)
+		}
+		return toDays.Replace(out.String())
+	case "reason":
+		var out strings.Builder
+		for line := range strings.SplitSeq(input, "\n") {
+			decision := w.decide(t, w.table(), line)
+			fmt.Fprintf(&out, "%s\n    %s: %s\n", line, decision.Miss.Code, decision.Miss.Detail)
+			if decision.Unfolded != nil {
+				fmt.Fprintf(&out, "    unless %s\n", decision.Unfolded.Query().SQL)
+			}
 		}
 		return toDays.Replace(out.String())
 	case "byname":

@@ -20,7 +20,7 @@ func (t *translator) read(state aggregate.State) (merge.Read, bool) {
 	}
 	var where, stored []sql.Expr
 	for _, term := range sql.Terms(sql.And, state.Filter) {
-		if translated, err := t.value(term); err == nil {
+		if translated, err := t.condition(term); err == nil {
 			where = append(where, translated)
 		} else {
 			stored = append(stored, term)
@@ -39,10 +39,17 @@ func (t *translator) stored(state aggregate.State) *catalog.State {
 	if !t.sameInBothEngines(state.Filter, false) || !t.sameInBothEngines(state.Arg, state.Kind.Facts().IgnoresType) {
 		return nil
 	}
-	return t.view.Stored(state)
+	stored := t.view.Stored(state)
+	if stored != nil && t.otherMode && !t.holdsInOtherMode(state) {
+		return nil
+	}
+	return stored
 }
 
 func (t *translator) readAsStored(state aggregate.State) (merge.Read, bool) {
+	if read, ok := t.readSkippingNulls(state); ok {
+		return read, true
+	}
 	stored := t.stored(state)
 	rows := t.stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter})
 	if stored == nil || rows == nil {
@@ -56,6 +63,7 @@ func (t *translator) readFromKeys(state aggregate.State) (merge.Read, bool) {
 	read := merge.Read{Rows: rows.Rollup()[0]}
 	arg, err := t.value(state.Arg)
 	switch {
+	case state.Kind.Facts().IgnoresType && roundsJSON(state.Arg) && t.key(state.Arg) != nil:
 	case err == nil && (state.Kind.Facts().IgnoresRepeats || t.view.Projection):
 		read.Cells = state.Read(arg)
 	case err == nil && state.Kind == aggregate.Count && !t.losesNulls(state.Arg):
@@ -78,6 +86,9 @@ func (t *translator) rowTotal(e sql.Expr) sql.Expr {
 	}
 	if t.computesWith(e, pinot.Float, pinot.BigDecimal) {
 		return nil // Pinot would round each row's value to the narrower type
+	}
+	if sql.Find(e, roundsJSON) != nil {
+		return nil // arithmetic reads the number as the document has it
 	}
 	if value, err := t.value(e); err == nil {
 		return sql.Apply(sql.Mul, value, &sql.Cast{Value: sql.Col(t.view.States[0].Columns[0]), Type: "DOUBLE"})

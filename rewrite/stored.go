@@ -21,7 +21,7 @@ func shownRows(view *catalog.Entry, nullHandling bool) sql.Expr {
 // ReadsNulls reports whether a query on some stored views runs with null handling:
 // as it asks or, if it does not say, as the views were built.
 func (o Options) ReadsNulls(views []*catalog.Entry) bool {
-	return o.nullHandling(slices.ContainsFunc(views, func(view *catalog.Entry) bool { return view.HoldsNulls() }))
+	return o.NullHandling(slices.ContainsFunc(views, func(view *catalog.Entry) bool { return view.HoldsNulls() }))
 }
 
 // SetsNullHandling reports whether the query says if it wants null handling.

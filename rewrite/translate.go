@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"slices"
 
 	"decant/catalog"
@@ -19,6 +20,11 @@ type translator struct {
 	*prepared
 	view   *catalog.View
 	within timerange.Range // the time over which a translation must hold
+
+	// otherMode says that the view and the query differ in null handling.
+	otherMode bool
+	// nulls are the columns that must count no null for the translation to hold.
+	nulls []string
 }
 
 func (q *prepared) translator(c *candidate) *translator {
@@ -27,25 +33,48 @@ func (q *prepared) translator(c *candidate) *translator {
 		within = c.asked.Hull().Intersect(timeexpr.Storable)
 		within.Start = max(within.Start, within.End-400*timerange.Instant(timerange.Day))
 	}
-	return &translator{prepared: q, view: c.View, within: within}
+	return &translator{prepared: q, view: c.View, within: within, otherMode: c.NullHandling != q.program.Mode.Nulls}
 }
 
-func (t *translator) source() (source merge.Source, err error) {
+// source blames the view's null handling only if nothing else is missing.
+func (t *translator) source() (merge.Source, error) {
+	source, err := t.translate()
+	if !t.otherMode {
+		return source, err
+	}
+	if err == nil && t.sameRowsInBothModes() {
+		source.Nulls = t.nulls
+		return source, nil
+	}
+	t.otherMode = false
+	_, err = t.translate()
+	return source, cmp.Or(err, errOtherMode(t.view))
+}
+
+func (t *translator) translate() (source merge.Source, err error) {
 	if err := t.checkFinishedStorage(); err != nil {
 		return source, err
 	}
 	bound := t.program.Query
-	source.Where, err = t.filter()
+	var left []sql.Expr
+	source.Where, left, err = t.filter()
 	if err != nil {
 		return source, err
 	}
+	if len(left) > 0 {
+		someRows := t.countsRowsWhere(left)
+		if someRows == nil {
+			_, err = t.condition(left[0])
+			return source, err
+		}
+		source.Where = sql.Apply(sql.And, source.Where, someRows)
+	}
 	source.Keys = make([]sql.Expr, len(bound.Keys))
 	for i, key := range bound.Keys {
-		source.Keys[i], err = t.value(key)
+		source.Keys[i], err = t.groupKey(key)
 		if err != nil {
 			return source, err
 		}
-		source.Keys[i] = t.keyAsIndexed(key, source.Keys[i])
 	}
 	for _, derived := range t.program.Derived {
 		source.Derived = append(source.Derived, sql.Replace(derived, func(e sql.Expr) sql.Expr {
@@ -57,7 +86,12 @@ func (t *translator) source() (source merge.Source, err error) {
 		}))
 	}
 	for _, state := range t.program.States {
-		read, ok := t.read(state)
+		narrowed := state
+		narrowed.Filter = sql.Apply(sql.And, append([]sql.Expr{state.Filter}, left...)...)
+		read, ok := t.read(narrowed)
+		if !ok && len(left) > 0 {
+			return source, reason.AggregateMissing.Errorf("%v with FILTER (WHERE %v)", t.missing(state), sql.Apply(sql.And, left...))
+		}
 		if !ok {
 			return source, t.missing(state)
 		}
@@ -66,23 +100,54 @@ func (t *translator) source() (source merge.Source, err error) {
 	return source, nil
 }
 
-// filter keeps what the view's own filter has not already applied.
-func (t *translator) filter() (sql.Expr, error) {
+// filter restates what the view's own filter has not already applied. It leaves the terms that are not about keys.
+func (t *translator) filter() (where sql.Expr, left []sql.Expr, err error) {
 	wanted := t.program.Query.Filter
 	applied := t.view.Filter.Expr
 	if applied != nil && (!t.sameInBothEngines(applied, false) || t.leaksNulls(applied) || !t.implies(wanted, applied)) {
-		return nil, reason.FilterNotImplied.Errorf("view %s holds only the rows where %v", t.view.Name, applied)
+		return nil, nil, reason.FilterNotImplied.Errorf("view %s holds only the rows where %v", t.view.Name, applied)
 	}
 	var kept []sql.Expr
 	for _, term := range sql.Terms(sql.And, wanted) {
-		translated, err := t.value(term)
-		if err != nil && (applied == nil || !t.implies(applied, term)) {
-			return nil, err
-		} else if err == nil {
+		translated, err := t.condition(term)
+		if err == nil {
 			kept = append(kept, translated)
+		} else if applied == nil || !t.implies(applied, term) {
+			left = append(left, term)
 		}
 	}
-	return sql.Apply(sql.And, kept...), nil
+	return sql.Apply(sql.And, kept...), left, nil
+}
+
+// groupKey restates one of the query's keys.
+func (t *translator) groupKey(key sql.Expr) (sql.Expr, error) {
+	if t.quotientOfTime(key) {
+		return onStoredTime(key), nil
+	}
+	translated, err := t.value(key)
+	return t.keyAsIndexed(key, translated), err
+}
+
+// quotientOfTime reports whether a key is the same throughout each grain once the engine has dropped its fraction.
+func (t *translator) quotientOfTime(key sql.Expr) bool {
+	if t.view.Time == nil || !t.has(quirk.DividesIntegers) {
+		return false
+	}
+	clock, ok := t.view.Time.Column.Clock(key, t.dialect)
+	if ok {
+		clock, ok = clock.AsKey()
+	}
+	return ok && clock.ConstantOver(t.view.Time.Grain, t.within)
+}
+
+// onStoredTime has an expression of the time read the first instant of each grain.
+func onStoredTime(e sql.Expr) sql.Expr {
+	return sql.Replace(e, func(e sql.Expr) sql.Expr {
+		if _, column := e.(*sql.Column); column {
+			return sql.Col(catalog.TimeColumn)
+		}
+		return nil
+	})
 }
 
 // value restates an expression that is the same for all the base rows behind one
@@ -104,16 +169,14 @@ func (t *translator) node(e sql.Expr) (sql.Expr, error) {
 		return e, nil
 	}
 	if t.constantOverGrains(e) {
-		return sql.Replace(e, func(e sql.Expr) sql.Expr {
-			if _, column := e.(*sql.Column); column {
-				return sql.Col(catalog.TimeColumn)
-			}
-			return nil
-		}), nil
+		return onStoredTime(e), nil
 	}
 	key := t.key(e)
 	if key != nil {
 		return storedKey(key), nil
+	}
+	if err := t.checkJSONOperands(e); err != nil {
+		return e, err
 	}
 	// A build compares the index with the function for the time column alone. They differ for missing values.
 	if t.indexed(e) && (t.view.Time == nil || !slices.Contains(rel.Columns(e), t.view.Time.Column.Name)) {
@@ -145,7 +208,9 @@ func testsNull(e sql.Expr) bool {
 func (t *translator) losesNulls(operand sql.Expr) bool {
 	return sql.Find(operand, func(e sql.Expr) bool {
 		_, column := e.(*sql.Column)
-		return t.constantOverGrains(e) || !column && !t.view.NullHandling && t.key(e) != nil
+		// The multi-stage planner takes what is read from JSON for never null.
+		dropsNulls := !t.view.NullHandling || rel.ExtractedType(e) != "" && t.has(quirk.TypesExpressionsItself)
+		return t.constantOverGrains(e) || !column && dropsNulls && t.key(e) != nil
 	}) != nil
 }
 
@@ -186,7 +251,7 @@ func (t *translator) key(e sql.Expr) *catalog.Key {
 		if canonical == "" {
 			canonical = sql.Canonical(e)
 		}
-		if sql.Canonical(key.Expr.Expr) == canonical && t.sameInBothEngines(e, false) {
+		if sql.Canonical(key.Expr.Expr) == canonical && t.sameInBothEngines(e, false) && t.sameInBothModes(e) {
 			return key
 		}
 	}
@@ -211,7 +276,8 @@ func (t *translator) sameInBothEngines(e sql.Expr, aggregated bool) bool {
 		case *sql.Case:
 			return e.Else == nil
 		case *sql.Call:
-			return !slices.Contains([]string{"lower", "upper", "length", "trim"}, e.Func())
+			countsNulls := aggregated && t.program.Mode.Nulls // see losesNulls
+			return !slices.Contains([]string{"lower", "upper", "length", "trim"}, e.Func()) && (!readsJSONAlike(e) || countsNulls)
 		case *sql.Operation:
 			exact := e.Op == sql.Index || aggregated && (e.Op == sql.Add || e.Op == sql.Sub || e.Op == sql.Mul)
 			return !exact && (!rel.Predicate(e) || t.program.Mode.Nulls && testsNull(e))

@@ -171,7 +171,8 @@ const fewestGrains = 6
 
 // fit finds the null handling and the coarsest grain with which a draft answers a query.
 func (p *profile) fit(request rewrite.Request, span timerange.Span, draft func(nulls bool) design) (design, bool) {
-	for _, nulls := range []bool{p.settings.NullHandling, !p.settings.NullHandling} {
+	own := request.Options.NullHandling(p.settings.NullHandling) // a view in this mode serves the query whatever nulls it meets
+	for _, nulls := range []bool{own, !own} {
 		d := draft(nulls)
 		miss := reason.GrainTooCoarse
 		for i := 0; i < len(grains) && miss == reason.GrainTooCoarse; i++ {

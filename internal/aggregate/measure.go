@@ -21,6 +21,8 @@ type Mode struct {
 	CountsNulls bool
 	HLLSize     int  // log2m where the call gives none
 	Defining    bool // the call is in a view's definition
+	// Spare are states that a view keeps although none of its calls needs them.
+	Spare []State
 }
 
 // Measure is one call of an aggregation function.

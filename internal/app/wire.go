@@ -14,6 +14,7 @@ import (
 	"decant/internal/ddl"
 	"decant/internal/exec"
 	"decant/internal/metrics"
+	"decant/internal/pinot"
 	"decant/internal/pipeline"
 	"decant/internal/sink"
 	"decant/internal/storage/memory"
@@ -81,7 +82,7 @@ func (a *App) wireCore(settings *settings) *parts {
 	a.closers = append(a.closers, p.access.Close)
 	p.rights = &rights.Guard{Client: a.client, Catalog: a.catalog, Access: p.access}
 	hot := memory.NewStore(memory.Config{
-		Budget: int64(config.Memory), Load: memory.LoadFrom(a.client), Ask: a.client.Query, Now: now, Log: log,
+		Budget: int64(config.Memory), Load: memory.LoadFrom(a.client, a.settingsOf), Ask: a.client.Query, Now: now, Log: log,
 		Views: func() []*catalog.Entry { return a.catalog.Snapshot().Views },
 	})
 	executor := exec.New(exec.Config{
@@ -105,4 +106,12 @@ func (a *App) wireCore(settings *settings) *parts {
 	})
 	p.loops = []func(context.Context){a.discoverBrokers, a.client.WatchBrokers, a.followCatalog, a.monitor.Run, p.refresher.Run, hot.Run, executor.LoadExtracts}
 	return p
+}
+
+// settingsOf gives the brokers' settings for a table, or nil until they are known.
+func (a *App) settingsOf(name pinot.TableName) *pinot.Settings {
+	if table := a.monitor.Table(name); table != nil {
+		return table.Settings
+	}
+	return nil
 }

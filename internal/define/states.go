@@ -13,6 +13,7 @@ import (
 	"decant/internal/refusal"
 	"decant/internal/rel"
 	"decant/internal/sql"
+	"decant/rewrite"
 )
 
 // unmergeable says why a definition is not one aggregation whose states can be merged.
@@ -75,8 +76,20 @@ func (c *compiler) compileCore(ctx context.Context, query *sql.Select, checkName
 	if err := c.findTime(); err != nil {
 		return err
 	}
+	c.addSpareStates()
 	c.typeColumns()
 	return nil
+}
+
+// addSpareStates lets a view that is built without null handling serve queries with it too.
+func (c *compiler) addSpareStates() {
+	for _, state := range rewrite.SpareStates(c.view, c.base, c.target.Settings.Release) {
+		if c.view.Stored(state) == nil {
+			c.view.States = append(c.view.States, catalog.State{
+				Kind: state.Kind, Arg: catalog.Expr{Expr: state.Arg}, Filter: catalog.Expr{Expr: state.Filter}, Spare: true,
+			})
+		}
+	}
 }
 
 // bind resolves a query's names, and notes what it reads of the table.

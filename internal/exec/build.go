@@ -46,6 +46,10 @@ func (b *buildRun) Probe(ctx context.Context, probe plan.Probe) (*pinot.Result, 
 	return b.AskStorage(ctx, probe.Query)
 }
 
+func (b *buildRun) Ask(ctx context.Context, query pinot.Query) (*pinot.Result, error) {
+	return b.AskStorage(ctx, query)
+}
+
 func (b *buildRun) OnOneBroker(ctx context.Context, _ pinot.TableName, _ int, read func(context.Context, plan.Broker) error) error {
 	return read(ctx, plan.Broker{AsCaller: b.AskStorage, AsDecant: b.session.Broker()})
 }

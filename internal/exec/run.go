@@ -75,6 +75,12 @@ func (r *run) Probe(ctx context.Context, probe plan.Probe) (*pinot.Result, error
 	return r.executor.probes.ask(ctx, client, r.Plan, probe.Query)
 }
 
+func (r *run) Ask(ctx context.Context, query pinot.Query) (*pinot.Result, error) {
+	ctx, cancel := r.InTime(ctx)
+	defer cancel()
+	return r.executor.Client.As(r.Caller).Query(ctx, query)
+}
+
 func (r *run) InMemory(scan *plan.ViewScan) *memory.Scan {
 	storage := memory.Storage{Options: scan.Options, MaxGroups: scan.MaxGroups}
 	return r.executor.Memory.Prepare(scan.View, scan.Parts, scan.Program, scan.Source, scan.Zone, storage)

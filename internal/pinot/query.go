@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -78,6 +79,12 @@ var SegmentName = &sql.Column{Name: sql.Ident{Text: "$segmentName"}}
 // EmptyQuery reads nothing, and succeeds when the table may be read.
 func EmptyQuery(table TableName) Query {
 	return Query{Table: table, SQL: fmt.Sprintf("SELECT COUNT(*) FROM %v WHERE %v", table.SQL(), NoRows), Probe: true}
+}
+
+// ConstantQuery has one of a table's brokers compute a SELECT with no FROM.
+func ConstantQuery(table TableName, constants *sql.Select, multiStage bool) Query {
+	options := Options{OptionMultiStage: strconv.FormatBool(multiStage), OptionNullHandling: "false"}
+	return Query{Table: table, SQL: constants.String(), Options: options, Constant: true}
 }
 
 // DataSchema is the names and types of a result's columns.

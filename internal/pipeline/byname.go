@@ -77,7 +77,9 @@ func (p *Pipeline) planByName(ctx context.Context, q *Query, read *byname.Read, 
 		return errEditionIsCurrent
 	}
 
-	decision := p.confirmed(ctx, request, func() *rewrite.Decision { return rewrite.DecideByName(ctx, request, view.View, p.Monitor.Table) })
+	decision := p.confirmed(ctx, request, func(request rewrite.Request) *rewrite.Decision {
+		return rewrite.DecideByName(ctx, request, view.View, p.Monitor.Table)
+	})
 	if decision.Plan == nil {
 		return decision.Miss
 	}

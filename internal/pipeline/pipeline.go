@@ -42,12 +42,13 @@ type Config struct {
 type Pipeline struct {
 	Config
 	overflows overflows
+	constants constants
 	costs     *costs
 }
 
 // New makes a Pipeline.
 func New(config Config) *Pipeline {
-	return &Pipeline{Config: config, overflows: newOverflows(), costs: newCosts()}
+	return &Pipeline{Config: config, overflows: newOverflows(), constants: newConstants(), costs: newCosts()}
 }
 
 // Answer is what became of a query. One of Result, Stored, Failure and Miss is set.
@@ -184,11 +185,15 @@ func (p *Pipeline) screen(ctx context.Context, caller pinot.Identity, request re
 
 // Decide plans a query of a base table, and gives a plan only for a table that is confirmed unchanged.
 func (p *Pipeline) Decide(ctx context.Context, request rewrite.Request) *rewrite.Decision {
-	return p.confirmed(ctx, request, func() *rewrite.Decision { return rewrite.Decide(ctx, request, p.Monitor.Table) })
+	return p.confirmed(ctx, request, func(request rewrite.Request) *rewrite.Decision { return rewrite.Decide(ctx, request, p.Monitor.Table) })
 }
 
-func (p *Pipeline) confirmed(ctx context.Context, request rewrite.Request, decide func() *rewrite.Decision) *rewrite.Decision {
-	decision := decide()
+func (p *Pipeline) confirmed(ctx context.Context, request rewrite.Request, decide func(rewrite.Request) *rewrite.Decision) *rewrite.Decision {
+	decision := decide(request)
+	if decision.Unfolded != nil {
+		request.Constants = p.constants.fold(ctx, p.Executor.Client, decision.Unfolded, request.Options.Timeout())
+		decision = decide(request)
+	}
 	first := decision.Plan
 	if first == nil {
 		return decision // so a query that no view serves never waits
@@ -207,7 +212,7 @@ func (p *Pipeline) confirmed(ctx context.Context, request rewrite.Request, decid
 	}
 
 	// The check may have found a change, so the plan is made again.
-	decision = decide()
+	decision = decide(request)
 	if decision.Plan != nil && !decision.Plan.Confirmed() {
 		return rewrite.Refuse(reason.FreshnessUnknown.Errorf("table %s is changing", first.Table))
 	}

@@ -84,6 +84,11 @@ func (f *fakeRuntime) Probe(_ context.Context, probe Probe) (*pinot.Result, erro
 	return nil, reason.UnsupportedQuery.Errorf("Pinot refuses %s", probe.SQL)
 }
 
+func (f *fakeRuntime) Ask(ctx context.Context, query pinot.Query) (*pinot.Result, error) {
+	f.note("asked " + query.SQL)
+	return f.Probe(ctx, Probe{Query: query})
+}
+
 func (f *fakeRuntime) AskStorage(_ context.Context, query pinot.Query) (*pinot.Result, error) {
 	f.note(string(query.Table))
 	if reply, ok := f.replies[query.Table]; ok {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"decant/internal/pinot"
@@ -25,9 +26,27 @@ type Finish struct {
 	// Accepted, if it has any SQL, must succeed for the query to be one that Pinot can run.
 	Accepted Probe
 
+	// Dry, if set, gives the user's query with its own filter and no rows. The broker routes and prunes it as
+	// it would the user's, so it is asked when the answer depends on that: in the two cases below.
+	Dry func() pinot.Query
+	// DryWhenEmpty says that the reply to Dry, and not that to Names, is the answer when no row matches.
+	DryWhenEmpty bool
+	// LoneServer says what becomes of nulls if one server would answer the user's query.
+	LoneServer LostNulls
+
 	// Guards refuse the results for which Pinot's own answer is in doubt.
 	Guards []ResultGuard
 }
+
+// LostNulls says what a broker makes of the nulls in the groups of a lone server.
+type LostNulls int
+
+// The fates of those nulls.
+const (
+	NullsKept LostNulls = iota
+	NullsAsZeros
+	NullsInDoubt
+)
 
 // Probe is a query of few rows or none, which shows how Pinot names and types some columns.
 type Probe struct {
@@ -56,6 +75,12 @@ func (f *Finish) Describe() []Step {
 	steps := []Step{{Kind: "finish", Detail: list(block.Shown()[:len(block.Outputs)])}}
 	if f.Accepted.SQL != "" {
 		steps = append(steps, guard("query", "Pinot runs it on a few rows"))
+	}
+	if f.DryWhenEmpty {
+		steps = append(steps, guard("result", "if no row matches, the broker gives the answer, with no scan"))
+	}
+	if f.LoneServer != NullsKept {
+		steps = append(steps, guard("result", "if it has nulls, the broker says whether one server would answer, which loses them"))
 	}
 	for _, g := range f.Guards {
 		steps = append(steps, guard("result", g.Condition))
@@ -100,16 +125,69 @@ func (f *Finish) Run(ctx context.Context, rt Runtime) (*Rows, error) {
 	rows.Cold = states.Cold.Load()
 	rows.Matched = baseRows(groups) + states.dropped
 	if groups.Empty() {
-		rows.Verbatim = names.Table.Cells
+		empty, err := f.emptyAnswer(ctx, rt, names)
+		if err != nil {
+			return nil, err
+		}
+		rows.Schema = empty.Table.Schema
+		rows.Verbatim = empty.Table.Cells
 		end(len(rows.Verbatim))
 		return rows, nil
 	}
-	rows.Cells, err = groups.Finish(types)
+	if err := f.settleNulls(ctx, rt, groups); err != nil {
+		return nil, err
+	}
+	rows.Cells, err = f.finishGroups(ctx, rt, groups, types)
 	if err != nil && !errors.Is(err, pinot.ErrGroupsLost) {
 		return nil, reason.Of(err, reason.ResultUnsure)
 	}
 	end(len(rows.Cells))
 	return rows, err
+}
+
+// emptyAnswer is the broker's reply when no row matches.
+func (f *Finish) emptyAnswer(ctx context.Context, rt Runtime, names *pinot.Result) (*pinot.Result, error) {
+	if !f.DryWhenEmpty {
+		return names, nil
+	}
+	reply, err := rt.Ask(ctx, f.Dry())
+	if err == nil && reply.Table == nil {
+		return nil, reason.ResultUnsure.Errorf("no row matches, and the broker then gives no columns")
+	}
+	return reply, err
+}
+
+// settleNulls has the groups' nulls finished as the broker would finish them.
+func (f *Finish) settleNulls(ctx context.Context, rt Runtime, groups *merge.Groups) error {
+	if f.LoneServer == NullsKept || !groups.HasNull() {
+		return nil
+	}
+	reply, err := rt.Ask(ctx, f.Dry())
+	switch {
+	case err != nil || reply.ServersQueried > 1:
+		return err
+	case f.LoneServer == NullsInDoubt:
+		return NothingIsNull.miss
+	}
+	groups.NullsAsZeros = true
+	return nil
+}
+
+// finishGroups has the broker compute the functions that Decant does not. It asks once for each level at which they nest.
+func (f *Finish) finishGroups(ctx context.Context, rt Runtime, groups *merge.Groups, types []pinot.DataType) ([][]merge.Cell, error) {
+	for {
+		cells, err := groups.Finish(types)
+		if !errors.Is(err, merge.ErrUnanswered) {
+			return cells, err
+		}
+		reply, err := rt.Ask(ctx, pinot.ConstantQuery(f.Names.Table, groups.Question(), false))
+		if err != nil {
+			return nil, fmt.Errorf("have the broker compute the query's functions: %w", err)
+		}
+		if err := groups.Answer(reply); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // probe gives the reply to Names, and the types of all of the Program's Typed.

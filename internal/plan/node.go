@@ -42,6 +42,8 @@ type Runtime interface {
 	Reserve(ctx context.Context) (pinot.Meter, error)
 	// Probe asks for the names and types of a query's columns. Its reply may be a remembered one.
 	Probe(ctx context.Context, probe Probe) (*pinot.Result, error)
+	// Ask sends a query that scans no rows, with the caller's rights. Its reply is a fresh one.
+	Ask(ctx context.Context, query pinot.Query) (*pinot.Result, error)
 	// InMemory gives a scan of a view's parts, or nil unless memory holds them and can run it.
 	InMemory(scan *ViewScan) *memory.Scan
 	// Recall gives a scan of a node's extracts, or nil if it lacks one or the table has changed.

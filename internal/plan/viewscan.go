@@ -52,6 +52,9 @@ func (v *ViewScan) Describe() []Step {
 	name := string(v.View.Name)
 	steps := []Step{{Kind: "scan view", Subject: name, Detail: english.Plural(len(v.Parts), "part", "")}}
 	steps = append(steps, describeLegs(v.Legs())...)
+	if len(v.Source.Nulls) > 0 {
+		steps = append(steps, guard(name, "the rows read have no null that the view took for a value"))
+	}
 	return append(steps, guard(name, fmt.Sprintf("every part is read, and they give at most %d groups", v.MaxGroups)))
 }
 

@@ -50,8 +50,32 @@ var (
 
 // Numbers and times.
 var (
-	// DividesIntegers says that / of two whole numbers drops the fraction.
-	DividesIntegers = Quirk{engine: multiStage, seen: "1.5.1: SUM(n) / COUNT(*) is a LONG"}
+	// DividesIntegers says that / of two whole numbers is typed as one. Servers still compute it in doubles, so
+	// the fraction is dropped only from a whole key or output.
+	DividesIntegers = Quirk{engine: multiStage, seen: "1.5.1: SUM(n) / COUNT(*) is a LONG, yet ts / 86400000 = 20455 holds only at midnight"}
+
+	// DropsIdleOperations says that the planner takes out a cast or arithmetic that changes nothing.
+	DropsIdleOperations = Quirk{engine: multiStage, seen: "1.5.1: CAST(DATETRUNC(...) AS BIGINT) is filtered on as the DATETRUNC is"}
+
+	// ReadsISOTimestamps says that a timestamp's text may have a T, no seconds, and an offset.
+	ReadsISOTimestamps = Quirk{since: Release{1, 4}, seen: "1.5.1 reads '2026-01-02T08:00Z'; 0.11.0 refuses it"}
+
+	// ReadsIntervals says that an INTERVAL of days, hours, minutes or seconds is that many milliseconds.
+	ReadsIntervals = Quirk{engine: multiStage, seen: "1.5.1; the single-stage engine takes INTERVAL '7' DAY for the number 7"}
+
+	// TypesNowAsTimestamp says that now() is a TIMESTAMP of whole seconds, and not a LONG.
+	TypesNowAsTimestamp = Quirk{engine: multiStage, seen: "1.5.1"}
+
+	// NamesFoldedConstants says that the name of an output with no alias holds the values of its constants.
+	NamesFoldedConstants = Quirk{engine: singleStage, seen: "0.11.0 and 1.5.1 put the value of ago() in the name"}
+
+	// MisplacesTruncatedBounds says that a filter on a DATETRUNC in UTC is turned into a range as if each week,
+	// month, quarter and year were as long as the first of 1970.
+	MisplacesTruncatedBounds = Quirk{since: Release{1, 0}, seen: "1.5.1: a week has four days, and February 31; 0.11.0 is right"}
+
+	// AggregatesJSONByShape says that a total reads JSON_EXTRACT_SCALAR in the type that it names, while a
+	// group reads the number as the document has it.
+	AggregatesJSONByShape = Quirk{since: Release{1, 0}, seen: "1.5.1: four of 2.5 as INT sum to 8, and to 10 with a GROUP BY"}
 
 	// OverflowsSmallIntegers says that arithmetic on small whole literals is done in 32 bits.
 	OverflowsSmallIntegers = Quirk{engine: multiStage, seen: "1.5.1: 86400000 * 30 is negative"}
@@ -110,9 +134,8 @@ var (
 	// CaseBecomesFilter says that an aggregate of a CASE with one branch is run with a FILTER.
 	CaseBecomesFilter = Quirk{engine: multiStage, seen: "1.5.1: SUM(CASE WHEN c THEN x END) is NULL where no row passes"}
 
-	// MistakesNullsInFilter says that a FILTER is unsound under null handling, unless the query has a
-	// GROUP BY and no WHERE.
-	MistakesNullsInFilter = Quirk{seen: "1.5.1: with a star-tree, a total counts nulls as passing <>; beside a WHERE with <>, the server throws"}
+	// MistakesNullsInFilter says that a FILTER is unsound under null handling if the query has a WHERE too.
+	MistakesNullsInFilter = Quirk{seen: "1.5.1: beside a WHERE with <>, the server throws; with no WHERE and no star-tree it is right"}
 
 	// StarTreeDropsTrueTests says that a star-tree is used though a tested column has nulls, if all of the
 	// segment's values pass the test.
@@ -151,6 +174,10 @@ var (
 	// LoneServerLosesNulls says that groups which one server answers have zeros for nulls, unless
 	// serverReturnFinalResult is false.
 	LoneServerLosesNulls = Quirk{engine: singleStage, seen: "1.5.1: null keys came as '' or 0, and null sums as 0.0"}
+
+	// FinishesLostNullsAsZeros says that such groups are sorted by their nulls, and that HAVING and the select
+	// list then see a zero, false or an empty text.
+	FinishesLostNullsAsZeros = Quirk{engine: singleStage, since: Release{1, 5}, before: Release{1, 6}, seen: "1.5.1; other releases have not been run"}
 
 	// CountsUndeclaredNulls says that COUNT(x) and AVG(x) count nulls unless the schema declares nullable
 	// columns.

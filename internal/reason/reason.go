@@ -40,7 +40,7 @@ var (
 	MetadataQuery       = define("metadata_query", "Pinot answers the query from metadata or dictionaries.", "")
 	TimeFilterInexact   = define("time_filter_inexact", "The query filters on a rounded time that Pinot itself may answer inexactly.", "Filter on the time column.")
 	ByNameOnly          = define("by_name_only", "The view stores rows that cannot be merged, as for a join or an exact distinct count.", "Read the view by name.")
-	NullHandling        = define("null_handling", "The query and the view differ in null handling, or Pinot's own is unsound here.", "Set the property nullHandlingEnabled on a view to match.")
+	NullHandling        = define("null_handling", "The view took nulls in another way than the query does, or Pinot's own null handling is unsound here.", "If a view is to blame, create one whose property nullHandlingEnabled matches the query.")
 	BaseChanged         = define("base_changed", "The base table is gone, or a column that the view reads has another type.", "Create the view again.")
 	Quarantined         = define("quarantined", "Verification found that the view gave a wrong answer.", "Report it with Decant's log, and refresh the view.")
 	ViewTooOld          = define("view_too_old", "The view's watermark is older than its stalenessThresholdMs.", "Refresh the view, or raise the threshold.")

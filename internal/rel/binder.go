@@ -7,7 +7,6 @@ import (
 	"decant/internal/aggregate"
 	"decant/internal/quirk"
 	"decant/internal/reason"
-	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
 )
 
@@ -45,6 +44,7 @@ func (s *scope) bind(sel *sql.Select) (*Block, error) {
 		item.Expr = b.term(item.Expr, true)
 		q.OrderBy = append(q.OrderBy, item)
 	}
+	b.fail(q.checkPlaces())
 	if b.err != nil {
 		return nil, b.err
 	}
@@ -63,9 +63,6 @@ func (s *scope) hidesColumn(output sql.SelectItem) bool {
 }
 
 func (b *binder) where(filter sql.Expr) sql.Expr {
-	if b.dialect.Now != nil {
-		filter = timeexpr.PinNow(filter, *b.dialect.Now)
-	}
 	return b.withoutAggregate("WHERE", b.resolve(filter, nil))
 }
 

@@ -36,12 +36,15 @@ type Block struct {
 type Dialect struct {
 	Profile     quirk.Profile
 	IgnoresCase bool
-	// Now is the value of now() in WHERE. A definition has none, and may not call it.
+	// Now is the value of now(). A definition has none, and may not call it.
 	Now *timerange.Instant
 }
 
 // Bind resolves a SELECT over table. Its errors are reasons.
 func Bind(s *sql.Select, table *pinot.Table, dialect Dialect) (*Block, error) {
+	if dialect.Now != nil {
+		s = AtInstant(s, *dialect.Now, dialect.Profile)
+	}
 	levels, ok := Levels(s)
 	if !ok || len(levels) > 1 && !dialect.Profile.Has(quirk.RunsSubqueries) {
 		return nil, reason.UnsupportedQuery.Errorf("only the multi-stage engine runs subqueries and WITH")

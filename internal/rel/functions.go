@@ -1,42 +1,20 @@
 package rel
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"decant/internal/aggregate"
+	"decant/internal/pinot"
 	"decant/internal/reason"
 	"decant/internal/sql"
 )
 
-// pure lists the scalar functions whose result depends on their arguments alone.
-// Any other may read the clock, another table or an index, or be an aggregate.
-var pure = func() map[string]bool {
-	names := map[string]bool{}
-	for name := range strings.FieldsSeq(`
-		plus add minus sub times mult divide div mod intdiv intdivorzero moduloorzero positivemodulo negate
-		abs ceil ceiling floor exp ln log log2 log10 sqrt sign power pow round rounddecimal truncate least greatest
-		sin cos tan cot asin acos atan atan2 sinh cosh tanh degrees radians isnan isfinite isinfinite widthbucket
-		bitand bitor bitxor coalesce nullif
-
-		lower upper length charlength reverse trim ltrim rtrim substr substring substringindex leftsubstr rightsubstr
-		left right concat concatws strpos strrpos startswith endswith contains replace remove lpad rpad repeat
-		splitpart codepoint chr normalize strcmp initcap hammingdistance levenshteindistance
-		regexplike regexpextract regexpreplace encodeurl decodeurl urldomain urlprotocol urlpath urlport
-		toutf8 fromutf8 toascii tobase64 frombase64 bytestohex hextobytes md5 sha sha256 sha512 crc32 murmurhash2
-		issubnetof jsonextractscalar jsonpathstring jsonpathlong jsonpathdouble
-
-		datetrunc datetimeconvert timeconvert todatetime fromdatetime totimestamp fromtimestamp toiso8601 fromiso8601
-		datebin year yearofweek yow quarter month monthofyear week weekofyear day dayofyear doy dayofmonth
-		dayofweek dow hour minute second millisecond`) {
-		names[name] = true
-	}
-	for _, unit := range []string{"seconds", "minutes", "hours", "days"} {
-		for _, name := range []string{"toepoch%", "toepoch%rounded", "toepoch%bucket", "fromepoch%", "fromepoch%bucket"} {
-			names[strings.Replace(name, "%", unit, 1)] = true
-		}
-	}
-	return names
-}()
+// deterministic reports whether a function's result depends on its arguments alone.
+func deterministic(name string) bool {
+	return valueFunctions[name] || arrayReducers[name] || arrayFunctions[name]
+}
 
 func checkCall(call *sql.Call) error {
 	name := call.Func()
@@ -48,13 +26,97 @@ func checkCall(call *sql.Call) error {
 				return reason.UnsupportedQuery.Errorf("the aggregate %v is inside another", inner)
 			}
 		}
-	case name == "now" || name == "ago":
-		return reason.UnsupportedFunction.Errorf("%v changes with the clock; use it only in a query's WHERE", call)
-	case !pure[name] || call.Distinct || call.Filter != nil:
+	case refusedFunctions[name] != "":
+		return reason.UnsupportedFunction.Errorf("%s %s", call.Name, refusedFunctions[name])
+	case !deterministic(name) && !MatchesJSON(call):
 		return reason.UnsupportedFunction.Errorf(
-			"%s is neither an aggregate that can be merged nor a function known to be deterministic; check its spelling", call.Name)
+			"%s is neither an aggregate that can be merged nor a function of Pinot 1.5; check its spelling", call.Name)
+	case call.Distinct || call.Filter != nil:
+		return reason.UnsupportedFunction.Errorf("%s is no aggregate, so it takes neither DISTINCT nor FILTER", call.Name)
 	}
 	return nil
+}
+
+// MatchesJSON reports whether e is a JSON_MATCH, which only a table with a JSON index can test.
+func MatchesJSON(e sql.Expr) bool {
+	call, ok := e.(*sql.Call)
+	return ok && call.Func() == "jsonmatch"
+}
+
+// ReadsTime reports whether e is a function that takes a TIMESTAMP for its epoch milliseconds.
+func ReadsTime(e sql.Expr) bool {
+	_, extract := e.(*sql.Extract)
+	call, ok := e.(*sql.Call)
+	return extract || ok && timeFunctions[call.Func()]
+}
+
+// ExtractedType is the type that a JSON_EXTRACT_SCALAR names, or nothing if e is not one.
+func ExtractedType(e sql.Expr) pinot.DataType {
+	call, ok := e.(*sql.Call)
+	if !ok || call.Func() != "jsonextractscalar" || len(call.Args) < 3 {
+		return ""
+	}
+	if name, ok := call.Args[2].(*sql.Literal); ok {
+		return pinot.DataType(strings.ToUpper(name.Text))
+	}
+	return ""
+}
+
+// GivesArray reports whether e is a call that gives an array or a map.
+func GivesArray(e sql.Expr) bool {
+	call, ok := e.(*sql.Call)
+	return ok && (arrayFunctions[call.Func()] || strings.HasSuffix(string(ExtractedType(e)), "_ARRAY"))
+}
+
+// checkPlaces refuses the calls that are served only in some places of a block, and stand in another.
+func (q *Block) checkPlaces() error {
+	err := checkCondition(q.Filter)
+	for _, e := range slices.Concat(q.Keys, q.Shown(), []sql.Expr{q.Having}) {
+		err = cmp.Or(err, checkValue(e))
+	}
+	return err
+}
+
+func checkCondition(e sql.Expr) (err error) {
+	operation, _ := e.(*sql.Operation)
+	switch {
+	case MatchesJSON(e):
+		return nil
+	case operation == nil || operation.Op != sql.And && operation.Op != sql.Or && operation.Op != sql.Not:
+		return checkValue(e)
+	}
+	for _, term := range operation.Args {
+		err = cmp.Or(err, checkCondition(term))
+	}
+	return err
+}
+
+func checkValue(e sql.Expr) error {
+	switch {
+	case MatchesJSON(e):
+		return reason.UnsupportedFunction.Errorf("Pinot runs JSON_MATCH only in WHERE and FILTER; write an aggregate with FILTER (WHERE %v)", e)
+	case GivesArray(e):
+		return reason.MultiValue.Errorf("%v gives several values for each row; take one of them, or their number, with a function such as arrayLength", e)
+	}
+	return checkOperands(e)
+}
+
+func checkOperands(e sql.Expr) (err error) {
+	operands := sql.Children(e)
+	takesArrays := false
+	if call, ok := e.(*sql.Call); ok {
+		operands = call.Args
+		takesArrays = arrayReducers[call.Func()] || arrayFunctions[call.Func()]
+		err = checkCondition(call.Filter)
+	}
+	for _, operand := range operands {
+		if takesArrays && GivesArray(operand) {
+			err = cmp.Or(err, checkOperands(operand))
+		} else {
+			err = cmp.Or(err, checkValue(operand))
+		}
+	}
+	return err
 }
 
 // Predicate reports whether e is a condition, as opposed to a value.

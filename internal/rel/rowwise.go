@@ -7,6 +7,6 @@ import "decant/internal/sql"
 func RowWise(e sql.Expr) bool {
 	return e != nil && sql.Find(e, func(e sql.Expr) bool {
 		call, ok := e.(*sql.Call)
-		return ok && !pure[call.Func()] && call.Func() != "lookup"
+		return ok && !deterministic(call.Func()) && call.Func() != "lookup"
 	}) == nil
 }

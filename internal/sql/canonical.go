@@ -39,6 +39,8 @@ func respell(e Expr) Expr {
 	switch e := MapChildren(e, respell).(type) {
 	case *Column:
 		return Col(e.Name.Text)
+	case *Keyword:
+		return &Keyword{Text: strings.ToUpper(e.Text)}
 	case *Cast:
 		return &Cast{Value: e.Value, Type: e.Target()}
 	case *Call:

@@ -39,7 +39,8 @@ const (
 	NullLiteral                         // no text
 	TimestampLiteral                    // TIMESTAMP 'text'
 	BytesLiteral                        // X'text'
-	VerbatimLiteral                     // not basic: the SQL of any other constant, such as DATE 'text'
+	DateLiteral                         // DATE 'text'
+	VerbatimLiteral                     // not basic: the SQL of any other constant, such as TIME 'text'
 )
 
 // Literal is a constant.

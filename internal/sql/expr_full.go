@@ -1,6 +1,12 @@
 package sql
 
-// The nodes in this file are not basic.
+import (
+	"strconv"
+	"strings"
+)
+
+// The nodes in this file are not basic, except for a simple Interval and the Keyword that
+// is the unit of TIMESTAMPADD or TIMESTAMPDIFF.
 
 // Subquery is a query that stands for a value, or for the list of an IN or a List.
 type Subquery struct {
@@ -32,6 +38,19 @@ type Interval struct {
 	Negative bool
 	Value    Expr
 	Unit     string // such as "DAY" or "DAY(2) TO SECOND"
+}
+
+var intervalUnits = wordSet(`YEAR MONTH DAY HOUR MINUTE SECOND`)
+
+// Simple reads an interval that is a whole number, in quotes, of one unit.
+func (i *Interval) Simple() (count int64, unit string, ok bool) {
+	literal, constant := i.Value.(*Literal)
+	if !constant || literal.Kind != StringLiteral || i.Negative || strings.Contains(i.Unit, " TO ") {
+		return 0, "", false
+	}
+	unit, _, _ = strings.Cut(i.Unit, "(")
+	n, err := strconv.ParseUint(literal.Text, 10, 31)
+	return int64(n), unit, err == nil && intervalUnits[unit]
 }
 
 // Analytic is a call with clauses that order its rows or give it a window.

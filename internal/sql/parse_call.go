@@ -12,14 +12,17 @@ type callShape struct {
 	least, most int
 	usage       string
 	textOptions bool // every argument but the second is a string
+	bareUnit    bool // the first argument is a unit of time with no quotes
 }
 
 var builtIns = map[string]callShape{
-	"CEIL":      {least: 1, most: 1, usage: "one value"},
-	"CEILING":   {least: 1, most: 1, usage: "one value"},
-	"FLOOR":     {least: 1, most: 1, usage: "one value"},
-	"TRIM":      {least: 1, most: 1, usage: "one value"},
-	"SUBSTRING": {least: 2, most: 3, usage: "two or three values"},
+	"CEIL":          {least: 1, most: 1, usage: "one value"},
+	"CEILING":       {least: 1, most: 1, usage: "one value"},
+	"FLOOR":         {least: 1, most: 1, usage: "one value"},
+	"TRIM":          {least: 1, most: 1, usage: "one value"},
+	"SUBSTRING":     {least: 2, most: 3, usage: "two or three values"},
+	"TIMESTAMPADD":  {least: 3, most: 3, bareUnit: true, usage: "a unit with no quotes, a number and a time"},
+	"TIMESTAMPDIFF": {least: 3, most: 3, bareUnit: true, usage: "a unit with no quotes and two times"},
 	"DATE_TRUNC": {
 		least: 2, most: 5, textOptions: true,
 		usage: "a unit in single quotes, a time and up to three more strings, as in DATE_TRUNC('DAY', ts)",
@@ -31,6 +34,10 @@ func (s callShape) fits(call *Call) bool {
 		_, star := arg.(*Star)
 		literal, constant := arg.(*Literal)
 		if star || s.textOptions && i != 1 && (!constant || literal.Kind != StringLiteral) {
+			return false
+		}
+		unit, bare := arg.(*Keyword)
+		if s.bareUnit && i == 0 && (!bare || !timeUnits[strings.ToUpper(unit.Text)]) {
 			return false
 		}
 	}
@@ -82,7 +89,9 @@ func (p *parser) argument(function token, position int) Expr {
 	if unitAt, takesUnit := unitArguments[function.key]; takesUnit && position == unitAt && p.tok.kind == wordToken {
 		next := p.peek().key
 		if next == "," || next == ")" {
-			p.doubt(function, "%s takes its unit in single quotes, as in DATE_TRUNC('DAY', ts)", function.key)
+			if !builtIns[function.key].bareUnit {
+				p.doubt(function, "%s takes its unit in single quotes, as in DATE_TRUNC('DAY', ts)", function.key)
+			}
 			return &Keyword{Text: p.advance().text}
 		}
 	}

@@ -42,6 +42,8 @@ func (p *parser) typedLiteral() *Literal {
 		p.expect("TIME", "ZONE")
 	}
 	switch {
+	case prefix == "DATE" && isTimestamp(p.tok.text+" 00:00:00"):
+		return p.quotedLiteral(DateLiteral)
 	case prefix != "TIMESTAMP":
 		p.advanced(at, "a "+prefix+" literal")
 	case isTimestamp(p.tok.text):
@@ -74,7 +76,7 @@ func isTimestamp(text string) bool {
 }
 
 func (p *parser) interval() Expr {
-	p.advanced(p.advance(), "INTERVAL")
+	at := p.advance()
 	interval := &Interval{Negative: !p.accept("+") && p.accept("-")}
 	switch {
 	case p.at("("):
@@ -89,6 +91,9 @@ func (p *parser) interval() Expr {
 	interval.Unit = p.intervalUnit()
 	if p.accept("TO") {
 		interval.Unit += " TO " + p.intervalUnit()
+	}
+	if _, _, simple := interval.Simple(); !simple {
+		p.advanced(at, "this form of INTERVAL")
 	}
 	return interval
 }

@@ -127,6 +127,9 @@ func (p *printer) literal(l *Literal) {
 	case TimestampLiteral:
 		p.write("TIMESTAMP ")
 		p.quoted("'", l.Text)
+	case DateLiteral:
+		p.write("DATE ")
+		p.quoted("'", l.Text)
 	case BytesLiteral:
 		p.write("X")
 		p.quoted("'", l.Text)

@@ -17,6 +17,7 @@ import (
 	"decant/internal/plan/merge"
 	"decant/internal/rel"
 	"decant/internal/sql"
+	"decant/internal/timerange"
 	"decant/rewrite"
 )
 
@@ -66,7 +67,8 @@ func (v *Verifier) catchUp(ctx context.Context, plan *plan.Plan) error {
 func unambiguous(sample broker.Sample) *sql.Select {
 	plan := sample.Plan
 	program := sample.Plan.Program()
-	s := rel.Refiltered(sample.Request.Select, program.Query.Filter)
+	pinned := rel.AtInstant(sample.Request.Select, timerange.At(sample.Request.Now), program.Mode.Profile)
+	s := rel.Refiltered(pinned, program.Query.Filter)
 	limit := min(plan.MaxGroups, plan.Settings.MaxLimit)
 	s.Limit = &limit
 	s.Offset = 0

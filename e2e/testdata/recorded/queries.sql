@@ -120,8 +120,7 @@ SELECT COUNT(price), SUM(price) FROM recorded_sales WHERE channel <> 'web'
 -- options: enableNullHandling=true;serverReturnFinalResult=false
 SELECT COUNT(price), SUM(price), MIN(price) FROM recorded_sales WHERE shop = 'absent' AND ts >= 1771804800000 AND ts < 1772064000000
 
--- nulls that the broker may lose
--- expect: null_handling
--- multi-stage: view=recorded_nulls
+-- nulls that a lone server loses
+-- expect: view=recorded_nulls
 -- options: enableNullHandling=true
 SELECT shop, SUM(price) FROM recorded_sales GROUP BY shop ORDER BY shop

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,25 +21,30 @@ type Cell struct {
 // Outputs computes one group's select list, given the types of the Program's Typed.
 // Without them, arithmetic is in doubles, as in the single-stage engine.
 func (g *Groups) Outputs(group *Group, types []pinot.DataType) ([]Cell, error) {
-	at := &frame{group: group, keyTypes: g.KeyTypes, types: types}
-	cells := make([]Cell, len(g.program.outputs))
-	for i, output := range g.program.outputs {
-		value, err := output(at)
-		if err == nil {
-			value, err = value.fit(at.typeOf(i))
+	values, err := evaluateAll(g.program.outputs, g.frame(group, types))
+	if err != nil {
+		return nil, err
+	}
+	cells := make([]Cell, len(values))
+	for i, value := range values {
+		want := untyped
+		if types != nil {
+			want = types[i]
 		}
+		cells[i], err = Cell(value).Fit(want)
 		if err != nil {
 			return nil, err
 		}
-		cells[i] = Cell(value)
 	}
 	return cells, nil
 }
 
-// Passes applies HAVING to one group, with arithmetic in doubles as in the single-stage engine.
-func (g *Groups) Passes(group *Group) (bool, error) {
-	return g.program.passes(&frame{group: group, keyTypes: g.KeyTypes})
+func (g *Groups) frame(group *Group, types []pinot.DataType) *frame {
+	return &frame{group: group, keyTypes: g.KeyTypes, types: types, questions: &g.questions, nullsAsZeros: g.NullsAsZeros}
 }
+
+// Passes applies HAVING to one group, with arithmetic in doubles as in the single-stage engine.
+func (g *Groups) Passes(group *Group) (bool, error) { return g.program.passes(g.frame(group, nil)) }
 
 func (p *Program) passes(at *frame) (bool, error) {
 	if p.having == nil {
@@ -48,7 +54,7 @@ func (p *Program) passes(at *frame) (bool, error) {
 	return verdict.Value == pinot.Bool(true), err
 }
 
-// Finish gives the query's rows, given the types of the Program's Typed.
+// Finish gives the query's rows, given the types of the Program's Typed. The error may be ErrUnanswered.
 func (g *Groups) Finish(types []pinot.DataType) ([][]Cell, error) {
 	if err := g.program.checkHaving(types); err != nil {
 		return nil, err
@@ -71,16 +77,18 @@ func (g *Groups) Finish(types []pinot.DataType) ([][]Cell, error) {
 		return nil, errors.New("with no rows, Pinot may give an output the type of the column that it is named like")
 	}
 	rows := make([][]Cell, len(kept))
+	var waiting error
 	for i := range kept {
 		rows[i], err = g.Outputs(kept[i].group, types)
-		if err != nil {
+		if failed(err) {
 			return nil, err
 		}
+		waiting = cmp.Or(waiting, err)
 		if err := g.Charge(rowSize(rows[i])); err != nil {
 			return nil, err
 		}
 	}
-	return rows, nil
+	return rows, waiting
 }
 
 // checkHaving fails where the single-stage engine does once it has a group to test:
@@ -106,23 +114,26 @@ type ranked struct {
 // keep applies HAVING and computes what ORDER BY needs.
 func (g *Groups) keep(types []pinot.DataType) ([]ranked, error) {
 	kept := make([]ranked, 0, len(g.All))
-	at := &frame{keyTypes: g.KeyTypes, types: types}
+	tested := g.frame(nil, types)
+	sorted := g.frame(nil, types)
+	sorted.nullsAsZeros = false // the server sorts, and it has the nulls
 	var spare []operand
-	for _, at.group = range g.All {
-		passes, err := g.program.passes(at)
-		if err != nil {
+	var waiting error
+	for _, group := range g.All {
+		tested.group = group
+		sorted.group = group
+		passes, err := g.program.passes(tested)
+		if passes && err == nil {
+			by := take(&spare, len(g.program.order), len(kept))
+			err = evaluateInto(by, g.program.order, sorted)
+			kept = append(kept, ranked{group, by})
+		}
+		if failed(err) {
 			return nil, err
 		}
-		if !passes {
-			continue
-		}
-		by := take(&spare, len(g.program.order), len(kept))
-		if err := evaluateInto(by, g.program.order, at); err != nil {
-			return nil, err
-		}
-		kept = append(kept, ranked{at.group, by})
+		waiting = cmp.Or(waiting, err)
 	}
-	return kept, nil
+	return kept, waiting
 }
 
 // first gives the n items that a stable sort would put first, in place. It sorts

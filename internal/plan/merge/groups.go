@@ -8,6 +8,7 @@ import (
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/quirk"
+	"decant/internal/reason"
 	"decant/internal/sql"
 )
 
@@ -29,6 +30,10 @@ type Groups struct {
 	KeyTypes []pinot.DataType // nil until a reply has had a row
 	// Meter, if set, is charged for the groups and for the rows that they finish as.
 	Meter pinot.Meter
+	// NullsAsZeros has the groups finished as under quirk.FinishesLostNullsAsZeros.
+	NullsAsZeros bool
+
+	questions questions
 
 	groupSize pinot.ByteSize
 	credit    pinot.ByteSize   // charged, and not used yet
@@ -102,6 +107,9 @@ func (g *Groups) MayBeBlank() bool {
 // ErrPartMissing says that a reply lacks the marker of one of a view's parts.
 var ErrPartMissing = errors.New("the broker did not read every part of the view")
 
+// ErrMetNulls says that one of a Source's counts of Nulls is not zero.
+var ErrMetNulls = reason.NullHandling.Errorf("some rows have nulls that the view, which was built without null handling, took for values")
+
 // Add merges the reply to a leg, if it is complete.
 func (g *Groups) Add(leg *Leg, result *pinot.Result, zone pinot.Zone) error {
 	q := g.program.Query
@@ -161,6 +169,9 @@ func pick[T any](row []T, positions []int) []T {
 }
 
 func (g *Groups) addRow(leg *Leg, row []pinot.Value, types []pinot.DataType) error {
+	if slices.ContainsFunc(leg.nulls, func(count int) bool { return row[count].Float() > 0 }) {
+		return ErrMetNulls
+	}
 	keyTypes := pick(types, leg.keys)
 	if g.KeyTypes == nil {
 		g.KeyTypes = keyTypes

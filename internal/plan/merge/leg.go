@@ -29,6 +29,8 @@ type Source struct {
 	Keys, Derived []sql.Expr
 	// Reads has one entry for each of the Program's states.
 	Reads []Read
+	// Nulls are columns that count base rows with nulls. The Reads are right only if those are zero.
+	Nulls []string
 	// Marker, if set, is a column that is 1 in one extra row of each of Parts
 	// parts. Those rows pass any filter but Fence, and prove that no segment was
 	// skipped, which Pinot does without a word.
@@ -71,6 +73,7 @@ type Leg struct {
 	marker  int
 	keys    []int // the positions of the keys, followed by those of the derived ones
 	reads   []legRead
+	nulls   []int
 }
 
 type legRead struct {
@@ -101,6 +104,9 @@ func (p *Program) Legs(source Source, limit int) []*Leg {
 		}
 		leg := byRows[id]
 		leg.reads = append(leg.reads, legRead{state: i, cells: leg.add(read.Cells...), rows: leg.add(read.Rows)[0], rollup: read.Rollup})
+	}
+	for _, column := range source.Nulls { // the first leg counts the rows, and so reads all of them
+		legs[0].nulls = append(legs[0].nulls, legs[0].add(sql.Fn("SUM", sql.Col(column)))...)
 	}
 	return legs
 }

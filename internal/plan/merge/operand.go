@@ -1,6 +1,8 @@
 package merge
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -21,6 +23,8 @@ type frame struct {
 	group           *Group
 	keyTypes, types []pinot.DataType
 	states          []aggregate.Accumulator // room for one measure's
+	questions       *questions
+	nullsAsZeros    bool // see Groups
 }
 
 func (f *frame) typeOf(index int) pinot.DataType {
@@ -37,15 +41,44 @@ func evaluateAll(evaluators []evaluator, at *frame) ([]operand, error) {
 	return values, evaluateInto(values, evaluators, at)
 }
 
-func evaluateInto(values []operand, evaluators []evaluator, at *frame) (err error) {
-	for i := 0; i < len(evaluators) && err == nil; i++ {
-		values[i], err = evaluators[i](at)
+// evaluateInto goes on past a value that waits for the broker, so that one question has all the calls.
+func evaluateInto(values []operand, evaluators []evaluator, at *frame) (waiting error) {
+	for i, evaluate := range evaluators {
+		var err error
+		values[i], err = evaluate(at)
+		if failed(err) {
+			return err
+		}
+		waiting = cmp.Or(waiting, err)
 	}
-	return err
+	return waiting
 }
 
+// failed reports whether an error is more than a wait for the broker.
+func failed(err error) bool { return err != nil && !errors.Is(err, ErrUnanswered) }
+
 func keyAt(i int) evaluator {
-	return func(at *frame) (operand, error) { return operand{at.group.Keys[i], at.keyTypes[i]}, nil }
+	return func(at *frame) (operand, error) { return at.read(at.group.Keys[i], at.keyTypes[i]), nil }
+}
+
+// read gives a key or an aggregate as the broker gets it from the servers.
+func (f *frame) read(v pinot.Value, t pinot.DataType) operand {
+	if !f.nullsAsZeros || !v.IsNull() {
+		return operand{v, t}
+	}
+	switch t {
+	case pinot.Int, pinot.Long:
+		return operand{pinot.Whole(0), t}
+	case pinot.Float, pinot.Double:
+		return operand{pinot.Real(0), t}
+	case pinot.Boolean:
+		return operand{pinot.Bool(false), t}
+	case pinot.Timestamp:
+		return operand{pinot.Time(0), t}
+	case pinot.BigDecimal:
+		return operand{pinot.Decimal("0"), t}
+	}
+	return operand{pinot.Text(""), t}
 }
 
 func constant(literal *sql.Literal) (evaluator, error) {

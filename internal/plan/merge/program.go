@@ -28,6 +28,8 @@ type Program struct {
 	States []aggregate.State
 	// Typed are the expressions whose types Finish needs: the outputs, then the rest.
 	Typed []sql.Expr
+	// Delegates says that the broker computes some function of the groups.
+	Delegates bool
 
 	keys               *rel.Index
 	typedAt, derivedAt positions
@@ -54,6 +56,9 @@ func Compile(q *rel.Block, mode aggregate.Mode) (*Program, error) {
 	p.order = shown[len(q.Outputs):]
 	if q.Having != nil {
 		p.having, err = p.compile(q.Having)
+	}
+	for _, state := range mode.Spare {
+		p.addState(state)
 	}
 	return p, err
 }
@@ -159,6 +164,6 @@ func (p *Program) measure(call *sql.Call) (evaluator, error) {
 			at.states = append(at.states, at.group.States[index])
 		}
 		value, err := m.Finish(at.states)
-		return operand{value, m.Type()}, err
+		return at.read(value, m.Type()), err
 	}, nil
 }

@@ -92,21 +92,24 @@ func (p *Program) compute(e sql.Expr) (evaluator, error) {
 	if c, ok := e.(*sql.Case); ok {
 		return p.choice(c)
 	}
-	args, err := p.compileAll(sql.Children(e))
-	if err != nil {
-		return nil, err
-	}
-	apply := p.operation(e, len(args))
+	operands := sql.Children(e)
+	apply := p.operation(e, len(operands))
 	if apply == nil {
-		return nil, reason.UnsupportedFunction.Errorf("%v is not supported after aggregation", e)
+		return p.delegate(e)
 	}
+	args, err := p.compileAll(operands)
+	cast, _ := e.(*sql.Cast)
+	toText := cast != nil && pinot.DataType(cast.Target()) == pinot.String && !p.Mode.Defining
 	return func(at *frame) (operand, error) {
 		values, err := evaluateAll(args, at)
 		if err != nil {
 			return operand{}, err
 		}
+		if toText && values[0].Type == pinot.Double && !values[0].Value.IsNull() {
+			return at.call(e, values) // the digits that Java prints depend on its version
+		}
 		return apply(values)
-	}, nil
+	}, err
 }
 
 type operation func(args []operand) (operand, error)

@@ -11,6 +11,8 @@ import (
 type Dialect struct {
 	Profile quirk.Profile
 	Zone    pinot.Zone
+	// Constants are the broker's values for some expressions that this package cannot fold.
+	Constants Constants
 }
 
 // Clock describes an expression that depends on nothing but the time column.
@@ -52,6 +54,15 @@ func (c Clock) ConstantOver(grain timerange.Grain, within timerange.Range) bool 
 		}
 	}
 	return !c.belowMillisecond() && grain.NestsIn(c.Grain, within)
+}
+
+// AsKey is the clock of an expression that is a whole group key. The multi-stage engine drops the
+// fraction of a quotient of whole numbers only there.
+func (c Clock) AsKey() (Clock, bool) {
+	if c.fraction && !c.real {
+		return c.as(c.unit)
+	}
+	return c, true
 }
 
 func (c Clock) moved() bool { return c.shift != 0 || c.wall != timerange.Zone{} }
@@ -125,7 +136,13 @@ func round(from pinot.Unit, grain timerange.Grain, to pinot.Unit) conversion {
 		if c.unit != from {
 			return Clock{}, false
 		}
-		c, ok := c.floor(grain)
+		ok := true
+		if c.fraction { // these functions read a whole number
+			c, ok = c.as(c.unit)
+		}
+		if ok {
+			c, ok = c.floor(grain)
+		}
 		if !ok {
 			return Clock{}, false
 		}

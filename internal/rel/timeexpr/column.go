@@ -48,7 +48,7 @@ func ColumnOf(field pinot.Field) (Column, error) {
 	dated := sortable && format.zone == timerange.Zone{} && (field.Type.Integral() || field.Type == pinot.String)
 	if !ok || !epoch && !dated {
 		return Column{}, fmt.Errorf("column %s (%s, format %q) is not a TIMESTAMP, an INT or LONG epoch, "+
-			"or a UTC date that runs from the year down, such as yyyyMMdd", field.Name, field.Type, field.Format)
+			"or a UTC date that runs from the year down, such as yyyyMMdd or yyyy-MM-dd'T'HH:mm:ss'Z'", field.Name, field.Type, field.Format)
 	}
 	return column, nil
 }

@@ -1,7 +1,9 @@
 package timeexpr
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,14 +40,44 @@ func wholeNumber(e sql.Expr) (int64, bool) {
 
 var plainNumber = regexp.MustCompile(`^-?\d+$`)
 
-// fold estimates a constant: a number, a timestamp, arithmetic, or a function
-// that rounds time.
+// Constants are the values of expressions that read no column, by the expressions' text.
+type Constants map[string]*sql.Literal
+
+// resolve gives the literal that is known for an expression, or else the expression.
+func (c Constants) resolve(e sql.Expr) sql.Expr {
+	if len(c) > 0 && c[e.String()] != nil {
+		return c[e.String()]
+	}
+	return e
+}
+
+// fold estimates a constant. The broker's value serves for one that Decant cannot compute.
 func fold(e sql.Expr, dialect Dialect) (estimate, bool) {
+	n, ok := compute(e, dialect)
+	if ok {
+		return n, true
+	}
+	if literal, known := dialect.Constants.resolve(e).(*sql.Literal); known {
+		return foldLiteral(literal, dialect)
+	}
+	return estimate{}, false
+}
+
+// compute folds a number, a timestamp, arithmetic, or a function that rounds or moves time.
+func compute(e sql.Expr, dialect Dialect) (estimate, bool) {
 	switch e := e.(type) {
 	case *sql.Literal:
 		return foldLiteral(e, dialect)
+	case *sql.Interval:
+		count, name, simple := e.Simple()
+		millis := count * int64(truncations[strings.ToLower(name)].Width)
+		return estimate{millis, millis}, simple && millis > 0 && dialect.Profile.Has(quirk.ReadsIntervals)
 	case *sql.Operation:
-		return foldArithmetic(e.Op, e.Args, dialect)
+		n, ok := foldArithmetic(e.Op, e.Args, dialect)
+		if slices.ContainsFunc(e.Args, isInterval) {
+			return n.asTimestamp(dialect), ok
+		}
+		return n, ok
 	case *sql.Cast:
 		n, ok := fold(e.Value, dialect)
 		if e.Type == "TIMESTAMP" {
@@ -55,6 +87,9 @@ func fold(e sql.Expr, dialect Dialect) (estimate, bool) {
 	case *sql.Call:
 		if op, ok := e.Operator(); ok {
 			return foldArithmetic(op, e.Args, dialect)
+		}
+		if unit, ok := unitOf(e, "dateadd", "timestampadd"); ok {
+			return foldAddition(unit, e.Args[1], e.Args[2], dialect)
 		}
 		if texts, ok := literalTexts(e.Args); ok && e.Func() == "fromdatetime" && len(texts) >= 2 {
 			n, ok := foldDate(texts[0], Pattern(texts[1]), texts[2:])
@@ -70,6 +105,41 @@ func fold(e sql.Expr, dialect Dialect) (estimate, bool) {
 	return estimate{}, false
 }
 
+func isInterval(e sql.Expr) bool {
+	_, ok := e.(*sql.Interval)
+	return ok
+}
+
+// foldAddition moves a time by some steps of a unit.
+func foldAddition(unit timerange.Grain, steps, from sql.Expr, dialect Dialect) (estimate, bool) {
+	count, whole := wholeNumber(steps)
+	n, ok := fold(from, dialect)
+	n = n.asTimestamp(dialect)
+	low := timerange.Instant(n.low)
+	high := timerange.Instant(n.high)
+	if !whole || !ok || count != int64(int32(count)) || low < Storable.Start || high > Storable.End {
+		return estimate{}, false
+	}
+	shift := count * int64(unit.Width)
+	if unit.Months > 0 {
+		// A day that the later month lacks becomes its last, so times on two days may change places.
+		if day := truncations["day"]; day.Floor(low) != day.Floor(high) || count != int64(int16(count)) {
+			return estimate{}, false
+		}
+		shift = int64(addMonths(low, int(count)*unit.Months) - low)
+	}
+	return estimate{n.low + shift, n.high + shift}.asTimestamp(dialect), true
+}
+
+func addMonths(t timerange.Instant, months int) timerange.Instant {
+	from := t.Time()
+	moved := from.AddDate(0, months, 0)
+	if moved.Day() != from.Day() { // Go runs on into the next month
+		moved = moved.AddDate(0, 0, -moved.Day())
+	}
+	return timerange.At(moved)
+}
+
 func foldLiteral(literal *sql.Literal, dialect Dialect) (estimate, bool) {
 	whole, err := strconv.ParseInt(literal.Text, 10, 64)
 	if err == nil && literal.Kind != sql.BytesLiteral {
@@ -83,9 +153,24 @@ func foldLiteral(literal *sql.Literal, dialect Dialect) (estimate, bool) {
 		}
 		return n, err == nil && f > -exactInDouble && f < exactInDouble
 	}
-	local, err := dialect.Zone.Parse(literal.Text)
+	return foldText(literal.Text, dialect)
+}
+
+// isoTimestamp has the date, the separator, the minute, the second and the offset.
+var isoTimestamp = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)([T ])(\d\d:\d\d)(:\d\d(?:\.\d{1,9})?)?(Z|[+-](?:0\d|1[0-4]):[0-5]\d)?$`)
+
+func foldText(text string, dialect Dialect) (estimate, bool) {
+	match := isoTimestamp.FindStringSubmatch(text)
+	if match != nil && dialect.Profile.Has(quirk.ReadsISOTimestamps) {
+		text = match[1] + " " + match[3] + cmp.Or(match[4], ":00")
+		if offset := match[5]; offset != "" {
+			t, err := time.Parse(time.DateTime+"Z07:00", text+offset)
+			return estimate{t.UnixMilli(), t.UnixMilli()}.asTimestamp(dialect), err == nil
+		}
+	}
+	local, err := dialect.Zone.Parse(text)
 	n := estimate{int64(local), int64(local)}
-	utc, _ := pinot.ParseWallClock(literal.Text)
+	utc, _ := pinot.ParseWallClock(text)
 	if dialect.Profile.Has(quirk.ReadsTimestampTextInUTC) {
 		// Its planner reads text in UTC, but leaves some of it to the broker's functions.
 		n = estimate{min(n.low, int64(utc)), max(n.high, int64(utc))}.asTimestamp(dialect)
@@ -141,46 +226,9 @@ func foldConversion(n estimate, apply conversion) (estimate, bool) {
 		clock, ok := apply(Clock{Grain: timerange.Grain{Width: unit.Span()}, unit: unit})
 		low := unit.Instant(n.low)
 		high := unit.Instant(n.high)
-		if ok && clock.unit != 0 && low >= 0 && high < Storable.End {
+		if ok && clock.unit != 0 && !clock.moved() && low >= 0 && high < Storable.End {
 			return estimate{clock.unit.Epoch(clock.Grain.Floor(low)), clock.unit.Epoch(clock.Grain.Floor(high))}, true
 		}
 	}
 	return estimate{}, false
-}
-
-var isoDuration = regexp.MustCompile(`(?i)^P(?:(\d{1,5})D)?(?:T(?:(\d{1,6})H)?(?:(\d{1,8})M)?(?:(\d{1,9})S)?)?$`)
-
-// PinNow replaces now() and ago() by their values at now, so that every query of a
-// plan sees the same clock. It leaves a call that it cannot read.
-func PinNow(e sql.Expr, now timerange.Instant) sql.Expr {
-	return sql.Replace(e, func(e sql.Expr) sql.Expr {
-		call, ok := e.(*sql.Call)
-		if !ok {
-			return nil
-		}
-		texts, _ := literalTexts(call.Args)
-		switch {
-		case call.Func() == "now" && len(call.Args) == 0:
-			return sql.Int(int64(now))
-		case call.Func() == "ago" && len(texts) == 1:
-			if span, ok := parseDuration(texts[0]); ok {
-				return sql.Int(int64(now) - int64(span))
-			}
-		}
-		return nil
-	})
-}
-
-func parseDuration(text string) (span timerange.Span, ok bool) {
-	match := isoDuration.FindStringSubmatch(text)
-	if match == nil || strings.HasSuffix(strings.ToUpper(text), "T") {
-		return 0, false
-	}
-	for i, unit := range []timerange.Span{timerange.Day, timerange.Hour, timerange.Minute, timerange.Second} {
-		if n, err := strconv.Atoi(match[i+1]); err == nil {
-			span += timerange.Span(n) * unit
-			ok = true
-		}
-	}
-	return span, ok
 }

@@ -2,6 +2,7 @@ package timeexpr
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -60,6 +61,9 @@ func conversionOf(e sql.Expr, dialect Dialect) (sql.Expr, conversion) {
 		if op, ok := e.Operator(); ok {
 			return arithmetic(op, e.Args, Dialect{}) // as functions, both engines use doubles
 		}
+		if unit, ok := unitOf(e, "dateadd", "timestampadd"); ok {
+			return e.Args[2], later(unit, e.Args[1])
+		}
 		args := e.Args
 		if e.Func() == "datetrunc" && len(args) > 1 {
 			args = append([]sql.Expr{args[1], args[0]}, args[2:]...)
@@ -85,6 +89,58 @@ func literalTexts(args []sql.Expr) ([]string, bool) {
 		}
 	}
 	return texts, true
+}
+
+// unitOf reads the unit of a call of one of some functions, which take a unit and two values.
+func unitOf(call *sql.Call, functions ...string) (unit timerange.Grain, ok bool) {
+	if len(call.Args) != 3 || !slices.Contains(functions, call.Func()) {
+		return unit, false
+	}
+	switch name := call.Args[0].(type) {
+	case *sql.Keyword:
+		unit, ok = truncations[strings.ToLower(name.Text)]
+	case *sql.Literal:
+		unit, ok = truncations[strings.ToLower(name.Text)]
+	}
+	return unit, ok
+}
+
+// later adds some steps of one length to epoch milliseconds.
+func later(unit timerange.Grain, steps sql.Expr) conversion {
+	n, whole := wholeNumber(steps)
+	return func(c Clock) (Clock, bool) {
+		if !whole || unit.Width == 0 || n != int64(int32(n)) || c.unit != pinot.Millis || c.fraction {
+			return Clock{}, false
+		}
+		// The type differs by engine, so these claim the least.
+		c.real = true
+		c.timestamp = true
+		return c.compute(sql.Add, n*int64(unit.Width))
+	}
+}
+
+// leading keeps the first characters of a date's text.
+func leading(characters string) conversion {
+	n, _ := strconv.Atoi(characters)
+	return func(c Clock) (Clock, bool) {
+		prefix, ok := c.pattern.prefix(n)
+		if !ok {
+			return Clock{}, false
+		}
+		grain, _ := prefix.grain()
+		c, ok = c.floor(grain)
+		c.pattern = prefix
+		c.raw = false
+		return c, ok
+	}
+}
+
+// parsedISO reads back text that names its zone.
+func parsedISO(c Clock) (Clock, bool) {
+	if !c.pattern.instant() {
+		return Clock{}, false
+	}
+	return parsed(c.pattern)(c)
 }
 
 // function is the conversion of a call, given its arguments other than the time.
@@ -113,6 +169,12 @@ func function(name string, args []string) conversion {
 		}
 	case name == "fromdatetime" && len(args) == 1:
 		return parsed(Pattern(args[0]))
+	case name == "fromiso8601" && len(args) == 0:
+		return parsedISO
+	case name == "substr" && len(args) == 2 && args[0] == "0":
+		return leading(args[1])
+	case (name == "left" || name == "leftsubstr") && len(args) == 1:
+		return leading(args[0])
 	case name == "totimestamp" || name == "fromtimestamp":
 		return retype(name == "totimestamp")
 	case epochFunction.MatchString(name):
@@ -264,7 +326,11 @@ func cast(to string, dialect Dialect) conversion {
 	return func(c Clock) (Clock, bool) {
 		offset, fixed := dialect.Zone.Offset()
 		switch {
-		case to == "TIMESTAMP" && strings.HasPrefix(string(c.pattern), "yyyy-MM-dd HH:mm:ss") && fixed:
+		case to == "TIMESTAMP" && c.pattern.instant() && dialect.Profile.Has(quirk.ReadsISOTimestamps):
+			return conversion(parsedISO).then(retype(true))(c)
+		case (to == "BIGINT" || to == "LONG") && c.fraction && !c.real:
+			return c, true // the planner drops the cast, since it takes the quotient for a whole number
+		case to == "TIMESTAMP" && (c.pattern == "yyyy-MM-dd HH:mm:ss" || c.pattern == "yyyy-MM-dd HH:mm:ss.SSS") && fixed:
 			c.shift -= offset // the server reads the text in its own zone
 			return parsed(c.pattern).then(retype(true))(c)
 		case to == "TIMESTAMP" || to == "LONG" || to == "BIGINT":
@@ -300,14 +366,14 @@ func arithmetic(op sql.Operator, args []sql.Expr, dialect Dialect) (sql.Expr, co
 			return Clock{}, false
 		}
 		integerDivision := dialect.Profile.Has(quirk.DividesIntegers) && !c.real
-		c, ok := c.compute(op, n, integerDivision)
+		c, ok := c.compute(op, n)
 		c.real = !integerDivision
 		c.timestamp = false
 		return c, ok
 	}
 }
 
-func (c Clock) compute(op sql.Operator, n int64, integerDivision bool) (Clock, bool) {
+func (c Clock) compute(op sql.Operator, n int64) (Clock, bool) {
 	var ok bool
 	switch op {
 	case sql.Mod:
@@ -319,12 +385,9 @@ func (c Clock) compute(op sql.Operator, n int64, integerDivision bool) (Clock, b
 		}
 	case sql.Div:
 		c.unit, ok = scale(c.unit, n)
-		if ok && integerDivision {
-			return c.as(c.unit)
-		}
 		c.fraction = true
 	case sql.Sub:
-		return c.compute(sql.Add, -n, integerDivision)
+		return c.compute(sql.Add, -n)
 	case sql.Add:
 		const year = 366 * timerange.Instant(timerange.Day)
 		shift := c.unit.Instant(n)

@@ -46,7 +46,7 @@ func (p Pattern) grain() (grain timerange.Grain, ok bool) {
 }
 
 var (
-	sortablePattern = regexp.MustCompile(`^yyyy([-/]?MM([-/]?dd(([ -]|'T')?HH(:?mm(:?ss(\.SSS)?)?)?)?)?)?$`)
+	sortablePattern = regexp.MustCompile(`^yyyy([-/]?MM([-/]?dd(([ -]|'T')?HH(:?mm(:?ss(\.SSS)?('Z')?)?)?)?)?)?$`)
 	toGoLayout      = strings.NewReplacer("yyyy", "2006", "MM", "01", "dd", "02", "HH", "15", "mm", "04", "ss", "05", "SSS", "000", "'", "")
 )
 
@@ -61,4 +61,21 @@ func (p Pattern) parse(text string) (timerange.Instant, bool) {
 	layout, ok := p.layout()
 	t, err := time.Parse(layout, text)
 	return timerange.At(t), ok && err == nil && t.Format(layout) == text
+}
+
+// instant reports whether the pattern prints an instant of ISO 8601, which names its zone.
+func (p Pattern) instant() bool {
+	return p == "yyyy-MM-dd'T'HH:mm:ss'Z'" || p == "yyyy-MM-dd'T'HH:mm:ss.SSS'Z'"
+}
+
+// prefix is the sortable pattern that prints the first characters of what p prints.
+func (p Pattern) prefix(characters int) (Pattern, bool) {
+	_, sortable := p.layout()
+	for end := len(p); sortable && end > 0; end-- {
+		layout, ok := p[:end].layout()
+		if ok && len(layout) == characters {
+			return p[:end], true
+		}
+	}
+	return "", false
 }

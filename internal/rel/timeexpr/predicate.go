@@ -1,10 +1,8 @@
 package timeexpr
 
 import (
-	"fmt"
 	"slices"
 
-	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -15,24 +13,29 @@ type Predicate struct {
 	// Cuts are where the condition changes its answer: an empty range for a known
 	// instant, else a range that holds it. Between cuts, the answer is constant.
 	Cuts []timerange.Range
+	// Disputed says that within some cut Pinot's answer depends on where the comparison stands, and
+	// may not be the plain one. Only Compare sets it.
+	Disputed bool
 }
 
 var unknown = Predicate{Maybe: timerange.Set{timerange.Always}}
 
 func (p Predicate) not() Predicate {
-	return Predicate{p.Maybe.Complement(), p.Surely.Complement(), p.Cuts}
+	return Predicate{Surely: p.Maybe.Complement(), Maybe: p.Surely.Complement(), Cuts: p.Cuts}
 }
 
 func anyOf(terms ...Predicate) Predicate {
 	var all Predicate
 	for _, p := range terms {
-		all = Predicate{append(all.Surely, p.Surely...), append(all.Maybe, p.Maybe...), append(all.Cuts, p.Cuts...)}
+		all.Surely = append(all.Surely, p.Surely...)
+		all.Maybe = append(all.Maybe, p.Maybe...)
+		all.Cuts = append(all.Cuts, p.Cuts...)
 	}
-	return Predicate{timerange.NewSet(all.Surely...), timerange.NewSet(all.Maybe...), all.Cuts}
+	return Predicate{Surely: timerange.NewSet(all.Surely...), Maybe: timerange.NewSet(all.Maybe...), Cuts: all.Cuts}
 }
 
 func both(a, b Predicate) Predicate {
-	return Predicate{a.Surely.Intersect(b.Surely), a.Maybe.Intersect(b.Maybe), slices.Concat(a.Cuts, b.Cuts)}
+	return Predicate{Surely: a.Surely.Intersect(b.Surely), Maybe: a.Maybe.Intersect(b.Maybe), Cuts: slices.Concat(a.Cuts, b.Cuts)}
 }
 
 // Bounds is a set of times outside which a filter keeps no row.
@@ -71,42 +74,32 @@ func (c Column) bounds(filter sql.Expr, dialect Dialect) Predicate {
 	return unknown
 }
 
-// Compare analyses a comparison of a time with constants, and gives nil for any
-// other operation. It is an error if Pinot may answer it inexactly: it turns
-// filters on rounded times into ranges of the column, and gets those right only
-// for aligned steps of one length in UTC, up to a day.
+// Compare analyses a comparison of constants with an expression that only rises, or only falls, with
+// the time. It gives nil for any other operation. It is an error if Pinot turns the comparison into a
+// range that Decant cannot bracket.
 func (c Column) Compare(comparison *sql.Operation, dialect Dialect) (*Predicate, error) {
 	op := comparison.Op
 	args := comparison.Args
 	if !op.Compares() {
 		return nil, nil
 	}
-	clock, ok := c.Clock(args[0], dialect)
-	mirror, binary := op.Mirror()
-	if !ok && binary {
+	if mirror, binary := op.Mirror(); binary && sql.Find(args[0], c.is) == nil {
 		op = mirror
 		args = []sql.Expr{args[1], args[0]}
-		clock, ok = c.Clock(args[0], dialect)
 	}
-	rounds := roundedByOptimizer(args[0])
-	if !ok || clock.unit == 0 && !clock.raw {
-		if !ok && rounds && sql.Find(args[0], c.is) != nil {
-			return nil, inexact(comparison)
-		}
+	if sql.Find(args[0], c.is) == nil {
 		return nil, nil
 	}
-	p, ok := c.compare(op, clock, args, dialect)
-	switch {
-	case !ok && (!clock.raw || roundedByOptimizer(args[0])):
+	p, ok := compare(op, c.locator(args[0], dialect), args[1:])
+	if ok {
+		return &p, nil
+	}
+	// A date's text, or a part of it, is compared as it is.
+	clock, known := c.Clock(args[0], dialect)
+	if rounderOf(args[0], dialect) != nil && (!known || clock.unit != 0) {
 		return nil, inexact(comparison)
-	case !ok:
-		return nil, nil
 	}
-	return &p, nil
-}
-
-func inexact(comparison sql.Expr) error {
-	return fmt.Errorf("Pinot's own answer to %v may be off; compare the time column itself", comparison) //nolint:staticcheck // a name
+	return nil, nil
 }
 
 func (c Column) is(e sql.Expr) bool {
@@ -114,61 +107,48 @@ func (c Column) is(e sql.Expr) bool {
 	return ok && column.Name.Text == c.Name
 }
 
-func roundedByOptimizer(e sql.Expr) bool {
-	call, ok := e.(*sql.Call)
-	return ok && slices.Contains([]string{"datetrunc", "datetimeconvert", "timeconvert"}, call.Func())
-}
-
-func readsMillis(dateTrunc *sql.Call) bool {
-	texts, _ := literalTexts(dateTrunc.Args[2:])
-	if len(texts) == 0 {
-		return true
-	}
-	unit, _ := pinot.ParseUnit(texts[0])
-	return unit == pinot.Millis
-}
-
-// comparable reports whether Pinot's answer to a comparison with e is the plain one.
-func (c Clock) comparable(e sql.Expr) bool {
-	if call, ok := e.(*sql.Call); ok && call.Func() == "datetrunc" && (c.unit != pinot.Millis || !readsMillis(call)) {
-		return false // the optimizer takes the constant for milliseconds, and rounds in them
-	}
-	steady := c.raw || c.Grain.Fixed() && c.Grain.Origin == 0 && c.Grain.Width <= timerange.Day
-	return steady && !c.moved() && !c.fraction
-}
-
-func (c Column) compare(op sql.Operator, clock Clock, args []sql.Expr, dialect Dialect) (Predicate, bool) {
-	if !clock.comparable(args[0]) {
+// compare is not ok if there is no locator, or if that cannot place a constant.
+func compare(op sql.Operator, locate locator, constants []sql.Expr) (Predicate, bool) {
+	if locate == nil {
 		return Predicate{}, false
 	}
-	below := make([]Predicate, len(args)-1) // time < constant
-	upTo := make([]Predicate, len(args)-1)  // time <= constant
-	for i, arg := range args[1:] {
-		start, end, ok := clock.locate(arg, c.Type, dialect)
-		if !ok || !clock.raw && (!start.Empty() || start == end) {
+	places := make([]place, len(constants))
+	for i, constant := range constants {
+		var ok bool
+		places[i], ok = locate(constant)
+		if !ok {
 			return Predicate{}, false
 		}
-		below[i] = before(start)
-		upTo[i] = before(end)
 	}
 	var p Predicate
+	var disputed bool
 	switch op {
 	case sql.Lt, sql.Ge:
-		p = below[0]
+		p = places[0].below
+		disputed = p.Disputed
 	case sql.Le, sql.Gt:
-		p = upTo[0]
+		p = places[0].upTo
+		disputed = p.Disputed
 	case sql.Between, sql.NotBetween:
-		p = both(below[0].not(), upTo[1])
+		p = both(places[0].below.not(), places[1].upTo)
+		disputed = places[0].below.Disputed || places[1].upTo.Disputed
 	default:
-		equal := make([]Predicate, len(below))
-		for i := range equal {
-			equal[i] = both(below[i].not(), upTo[i])
+		equal := make([]Predicate, len(places))
+		for i, at := range places {
+			equal[i] = both(at.below.not(), at.upTo)
+			disputed = disputed || at.below.Disputed || at.upTo.Disputed
 		}
 		p = anyOf(equal...)
 	}
 	if slices.Contains([]sql.Operator{sql.Ge, sql.Gt, sql.NotBetween, sql.Ne, sql.NotIn}, op) {
 		p = p.not()
 	}
+	if places[0].onlyStorable {
+		storable := timerange.Set{Storable}
+		p.Surely = p.Surely.Intersect(storable)
+		p.Maybe = p.Maybe.Union(storable.Complement())
+	}
+	p.Disputed = disputed
 	return p, true
 }
 
@@ -188,41 +168,4 @@ func before(cut timerange.Range) Predicate {
 		Maybe:  timerange.NewSet(timerange.Range{Start: timerange.Min, End: cut.End}),
 		Cuts:   []timerange.Range{cut},
 	}
-}
-
-// locate finds the cuts where the clock reaches a constant and where it passes it.
-// They are the same for a constant that the clock never shows.
-func (c Clock) locate(constant sql.Expr, columnType pinot.DataType, dialect Dialect) (reaches, passes timerange.Range, ok bool) {
-	var low, high timerange.Instant
-	if c.pattern != "" {
-		if cast, isCast := constant.(*sql.Cast); isCast && columnType.Integral() && pinot.DataType(cast.Target()) == pinot.Long {
-			constant = cast.Value
-		}
-		literal, isLiteral := constant.(*sql.Literal)
-		if !isLiteral || columnType == pinot.String && literal.Kind != sql.StringLiteral {
-			return reaches, passes, false
-		}
-		low, ok = c.pattern.parse(literal.Text)
-		high = low
-	} else {
-		var n estimate
-		n, ok = fold(constant, dialect)
-		literal, isLiteral := constant.(*sql.Literal)
-		if c.timestamp && (!isLiteral || literal.Kind != sql.NumberLiteral) {
-			n = n.asTimestamp(dialect)
-		}
-		low = c.unit.Instant(n.low)
-		high = c.unit.Instant(n.high)
-		if c.belowMillisecond() {
-			reaches = timerange.Range{Start: low, End: high + 1}
-			passes = reaches
-			if n.low == n.high && c.unit.Epoch(low) == n.low {
-				reaches.End = low
-			}
-			return reaches, passes, ok
-		}
-	}
-	reaches = timerange.Range{Start: c.Grain.Ceil(low), End: c.Grain.Ceil(high)}
-	passes = timerange.Range{Start: c.Grain.Ceil(low + 1), End: c.Grain.Ceil(high + 1)}
-	return reaches, passes, ok
 }

@@ -60,8 +60,12 @@ func describeClock(column Column, e sql.Expr, dialect Dialect) string {
 
 func describeBounds(column Column, e sql.Expr, dialect Dialect) string {
 	if operation, ok := e.(*sql.Operation); ok {
-		if _, err := column.Compare(operation, dialect); err != nil {
+		p, err := column.Compare(operation, dialect)
+		if err != nil {
 			return "inexact in Pinot"
+		}
+		if p != nil && p.Disputed {
+			return "{" + p.Surely.String() + "}, and in Pinot perhaps {" + p.Maybe.Minus(p.Surely).String() + "}"
 		}
 	}
 	return "{" + column.Bounds(e, dialect).String() + "}"

@@ -25,6 +25,10 @@ type compiler struct {
 	// lookUp gives Pinot's answer to a question, or nil. Without it only plain forms compile.
 	lookUp func(question) *lookup
 	uses   []use
+
+	mode       aggregate.Mode
+	defaults   []pinot.Value // of the fields
+	testsNulls bool
 }
 
 // Prepare gives a Scan for a source over some of a view's parts, or nil if memory lacks a part or
@@ -35,7 +39,8 @@ func (s *Store) Prepare(view *catalog.View, parts []catalog.Part, program *merge
 		return nil
 	}
 	scan.parts = s.get(view, parts)
-	if scan.parts == nil {
+	lacksNulls := func(part *held) bool { return !part.keepsNulls }
+	if scan.parts == nil || scan.needsNulls && slices.ContainsFunc(scan.parts, lacksNulls) {
 		return nil
 	}
 	open := scan.unanswered()
@@ -53,14 +58,13 @@ func (s *Store) compile(view *catalog.View, program *merge.Program, source merge
 	if s.Budget == 0 || !servable(view) || program.Query.Selection {
 		return nil
 	}
-	c := &compiler{fields: fieldsOf(view), dialect: timeexpr.Dialect{Profile: program.Mode.Profile, Zone: zone}}
+	c := &compiler{fields: fieldsOf(view), dialect: timeexpr.Dialect{Profile: program.Mode.Profile, Zone: zone}, mode: program.Mode}
+	c.defaults = defaultsOf(view, c.fields)
 	if view.Time != nil {
 		c.time = view.Time.Column
 		c.time.Name = catalog.TimeColumn
 	}
-	if !program.Mode.Nulls {
-		c.lookUp = func(q question) *lookup { return s.lookups.get(q.key(view.ID, program.Mode.Profile)) }
-	}
+	c.lookUp = func(q question) *lookup { return s.lookups.get(q.key(view.ID, program.Mode)) }
 	return c.compile(program, source)
 }
 
@@ -96,7 +100,12 @@ func (c *compiler) compile(program *merge.Program, source merge.Source) *Scan {
 	if slices.Contains(scan.keyTypes, "") || len(c.uses) > mostQuestions {
 		return nil
 	}
+	for _, name := range source.Nulls {
+		scan.nullCounts = append(scan.nullCounts, c.position(name))
+	}
 	scan.uses = c.uses
+	scan.skipsNulls = c.mode.Nulls
+	scan.needsNulls = c.mode.Nulls || c.testsNulls
 	return scan
 }
 
@@ -119,7 +128,10 @@ func (c *compiler) keyColumn(e sql.Expr) (int, pinot.DataType) {
 func (c *compiler) key(e sql.Expr) (key, pinot.DataType) {
 	if _, plain := e.(*sql.Column); plain {
 		column, t := c.keyColumn(e)
-		return key{column: column}, t
+		if t == "" {
+			return key{}, ""
+		}
+		return key{column: column, nullAs: c.nullAs(column)}, t
 	}
 	arithmetic := sql.Find(e, func(e sql.Expr) bool { _, ok := e.(*sql.Operation); return ok }) != nil // whose type depends on the engine
 	clock, ok := c.time.Clock(e, c.dialect)
@@ -137,8 +149,11 @@ func (c *compiler) read(state aggregate.State, from merge.Read) (r read, ok bool
 		r.columns = append(r.columns, c.position(name))
 	}
 	if !from.Rollup { // computed from keys, which only their distinct values are here
-		_, t := c.keyColumn(from.Cells[0])
-		ok = ok && state.Kind == aggregate.Values && t != ""
+		column, t := c.keyColumn(from.Cells[0])
+		if state.Kind != aggregate.Values || t == "" {
+			return r, false
+		}
+		r.nullAs = c.nullAs(column)
 	}
 	accumulator, _ := state.New() // which fails again when a group is made
 	_, r.total = accumulator.(aggregate.Total)
@@ -155,6 +170,8 @@ func (c *compiler) plainFilter(e sql.Expr) (f *filter, ok bool) {
 		return nil, false
 	case operation.Op.Compares():
 		return c.comparison(operation)
+	case operation.Op == sql.IsNull || operation.Op == sql.IsNotNull:
+		return c.nullTest(operation)
 	case operation.Op != sql.And && operation.Op != sql.Or && operation.Op != sql.Not:
 		return nil, false
 	}
@@ -177,7 +194,7 @@ func (c *compiler) plainFilter(e sql.Expr) (f *filter, ok bool) {
 func (c *compiler) comparison(e *sql.Operation) (*filter, bool) {
 	column, t := c.keyColumn(e.Args[0])
 	if t == "" {
-		return nil, false
+		return c.someRows(e)
 	}
 	if c.fields[column].name == catalog.TimeColumn {
 		return c.timeComparison(column, e)
@@ -199,8 +216,17 @@ func (c *compiler) comparison(e *sql.Operation) (*filter, bool) {
 	} else if t == pinot.String {
 		return nil, false // how strings are ordered depends on how they are stored
 	}
-	f.negated = negated
-	return f, true
+	return c.heedingNulls(f, negated), true
+}
+
+// someRows compiles the test that a stored count is above zero.
+func (c *compiler) someRows(e *sql.Operation) (*filter, bool) {
+	name, isColumn := e.Args[0].(*sql.Column)
+	if !isColumn || e.Op != sql.Gt || e.Args[1].String() != "0" {
+		return nil, false
+	}
+	column := c.position(name.Name.Text)
+	return &filter{column: column, positive: true}, column >= 0 && c.fields[column].t == pinot.Long
 }
 
 func ordered(op sql.Operator, values []pinot.Value) func(pinot.Value) bool {
@@ -242,7 +268,8 @@ func (c *compiler) timeComparison(column int, e *sql.Operation) (*filter, bool) 
 		literal, _ := arg.(*sql.Literal)
 		timestamp := c.time.Type == pinot.Timestamp
 		text := timestamp && literal != nil && literal.Kind == sql.StringLiteral && len(literal.Text) >= len(time.DateTime) && literal.Text[4] == '-'
-		if !text && literalOf(arg, c.time.Type).IsNull() && (!timestamp || literalOf(arg, pinot.Long).IsNull()) {
+		moved := movesInstant(arg) && (timestamp || c.time.Type == pinot.Long)
+		if !text && !moved && literalOf(arg, c.time.Type).IsNull() && (!timestamp || literalOf(arg, pinot.Long).IsNull()) {
 			return nil, false
 		}
 	}
@@ -252,6 +279,15 @@ func (c *compiler) timeComparison(column int, e *sql.Operation) (*filter, bool) 
 	}
 	// The plan reads no grain in which the answer changes or is in doubt.
 	return &filter{column: column, test: func(v pinot.Value) bool { return predicate.Surely.Has(c.instant(v)) }}, true
+}
+
+// movesInstant reports whether e adds steps to a number, as TIMESTAMPADD(DAY, -7, now()) does once it is bound.
+func movesInstant(e sql.Expr) bool {
+	call, ok := e.(*sql.Call)
+	if !ok || call.Func() != "timestampadd" && call.Func() != "dateadd" || len(call.Args) != 3 {
+		return false
+	}
+	return !literalOf(call.Args[1], pinot.Int).IsNull() && !literalOf(call.Args[2], pinot.Long).IsNull()
 }
 
 func (c *compiler) instant(v pinot.Value) timerange.Instant {

@@ -37,7 +37,7 @@ type evaluation struct {
 
 var errNotOfValue = errors.New("its result differs among rows that have the same value")
 
-func (e evaluation) key() lookupKey { return e.question.key(e.view.ID, e.mode.Profile) }
+func (e evaluation) key() lookupKey { return e.question.key(e.view.ID, e.mode) }
 
 // run gives a lookup, which keeps the results of an earlier one while they are few.
 func (e evaluation) run(ctx context.Context, ask Asker, earlier *lookup) (*lookup, error) {
@@ -50,6 +50,10 @@ func (e evaluation) run(ctx context.Context, ask Asker, earlier *lookup) (*looku
 	results, resultType, err := evaluate(ctx, ask)
 	if err != nil {
 		return nil, err
+	}
+	fallback := defaultsOf(e.view, fieldsOf(e.view))[e.question.column]
+	if result, met := results[fallback]; met && !e.mode.Nulls {
+		results[pinot.Value{}] = result
 	}
 	if earlier != nil && earlier.resultType == resultType && len(earlier.results) <= e.storage.MaxGroups {
 		both := maps.Clone(earlier.results)

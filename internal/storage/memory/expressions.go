@@ -55,6 +55,9 @@ func (c *compiler) askedFilter(e sql.Expr, column int) *filter {
 // Pinot gets the terms on one column together and with their NOT, since it merges and inverts
 // comparisons before it runs them. For that reason a NOT over several columns must be plain.
 func (c *compiler) filter(e sql.Expr) (f *filter, ok bool) {
+	if c.mode.Nulls && negates(e) {
+		return nil, false
+	}
 	if f, ok := c.plainFilter(e); ok {
 		return f, true
 	}

@@ -74,7 +74,7 @@ func (s *Store) CanExtract(view *catalog.View, program *merge.Program, source me
 func (s *Store) compileForExtracts(view *catalog.View, program *merge.Program, source merge.Source, zone pinot.Zone) *Scan {
 	scan := s.compile(view, program, source, zone)
 	unusable := func(u use) bool { return u.lookup == nil || fieldsOf(view)[u.column].name == catalog.TimeColumn }
-	if scan == nil || slices.ContainsFunc(scan.uses, unusable) {
+	if scan == nil || scan.needsNulls || slices.ContainsFunc(scan.uses, unusable) {
 		return nil
 	}
 	return scan

@@ -7,7 +7,7 @@ import (
 )
 
 // filter is a condition on a row's keys: a test of one column, or else all of some
-// terms. No key is null here, so negation turns that into any logic.
+// terms. A test of a null holds or does not, so negation turns that into any logic.
 type filter struct {
 	negated bool
 	terms   []*filter
@@ -15,6 +15,8 @@ type filter struct {
 	column int
 	test   func(pinot.Value) bool
 	equals []pinot.Value // if set, all the values that pass the test
+	// positive is set in the place of a test, for a column of counts that must be above zero.
+	positive bool
 
 	// These are reused from part to part.
 	codes         []int32     // of equals
@@ -124,6 +126,10 @@ func (f *filter) keep(part *Part, rows []int32) []int32 {
 
 // match is keep without the negation.
 func (f *filter) match(part *Part, rows []int32) []int32 {
+	if f.positive {
+		counts := part.columns[f.column].numbers
+		return retain(rows, func(row int32) bool { return counts[row] > 0 })
+	}
 	if f.test == nil {
 		for _, term := range f.terms {
 			rows = term.keep(part, rows)

@@ -5,21 +5,21 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"time"
 
 	"decant/catalog"
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
-// servable leaves out the views that no plan reads, and those whose nulls would need
-// rules of their own here.
-func servable(view *catalog.View) bool {
-	return view.HasStates() && !view.NullHandling && !view.Policy.RewriteDisabled
-}
+// servable leaves out the views that no plan reads.
+func servable(view *catalog.View) bool { return view.HasStates() && !view.Policy.RewriteDisabled }
 
 // field is a column to load.
 type field struct {
@@ -61,37 +61,55 @@ func leastSize(view *catalog.View, part catalog.Part) int64 {
 // view, or nil, to share dictionaries with.
 type Loader func(ctx context.Context, view *catalog.View, part catalog.Part, like *Part) (*Part, error)
 
-// LoadFrom gives a Loader that reads through a broker.
-func LoadFrom(client *pinot.Client) Loader {
+// LoadFrom gives a Loader that reads through a broker. settings gives those of a base table, or nil.
+func LoadFrom(client *pinot.Client, settings func(pinot.TableName) *pinot.Settings) Loader {
 	return func(ctx context.Context, view *catalog.View, part catalog.Part, like *Part) (*Part, error) {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
+		known := settings(view.Base)
+		if known == nil {
+			return nil, errors.New("the brokers' settings are not known yet")
+		}
 		builder := newBuilder(fieldsOf(view))
+		stored := part.Rows
+		if !known.Release.Has(quirk.UnsoundNullHandling) {
+			builder.defaults = defaultsOf(view, builder.fields)
+			stored += part.Twins
+		}
+		var read int64
 		page := min(max(4<<20*part.Rows/leastSize(view, part), 1), 50_000)
-		for first := int64(0); first <= part.Rows; {
-			rows, err := client.Select(ctx, pageQuery(view, part, builder.fields, first, int(page)))
+		for first := int64(0); first <= stored; {
+			rows, err := client.Select(ctx, builder.pageQuery(view, part, first, int(page)))
 			if errors.Is(err, pinot.ErrGroupsLost) && page > 1 { // the brokers limit the size of a reply
 				page /= 2
 				continue
 			}
 			if err == nil {
-				err = builder.add(rows)
+				read += int64(len(rows))
+				err = builder.add(builder.withoutJoined(rows))
 			}
 			if err != nil {
 				return nil, err
 			}
 			first += page
 		}
-		if int64(builder.rows) != part.Rows {
-			return nil, fmt.Errorf("the broker returned %d of the part's %d rows", builder.rows, part.Rows)
+		if read != stored {
+			return nil, fmt.Errorf("the broker returned %d of the part's %d rows", read, stored)
 		}
 		return builder.finish(like), nil
 	}
 }
 
-func pageQuery(view *catalog.View, part catalog.Part, fields []field, first int64, size int) pinot.Query {
+// pageQuery also selects each row's kind, if the builder is to have the twins.
+func (b *builder) pageQuery(view *catalog.View, part catalog.Part, first int64, size int) pinot.Query {
+	fields := b.fields
+	kinds := catalog.CountedRows(part)
+	if b.keepsNulls() && part.Twins > 0 {
+		fields = append(slices.Clone(fields), field{name: catalog.MarkerColumn})
+		kinds = sql.Apply(sql.Ne, sql.Col(catalog.MarkerColumn), sql.Int(int64(catalog.MarkerRow)))
+	}
 	page := &sql.Select{From: view.Storage.Table.Source(), Limit: &size}
-	page.Where = sql.Apply(sql.And, catalog.InPartRows(part, first, int64(size)), catalog.CountedRows(part))
+	page.Where = sql.Apply(sql.And, catalog.InPartRows(part, first, int64(size)), kinds)
 	for i, f := range fields {
 		var e sql.Expr = sql.Col(f.name)
 		if f.t == pinot.Timestamp {
@@ -99,7 +117,19 @@ func pageQuery(view *catalog.View, part catalog.Part, fields []field, first int6
 		}
 		page.Items = append(page.Items, merge.Aliased(e, i))
 	}
-	return pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: pinot.Options{pinot.OptionNullHandling: "false"}}
+	return pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: pinot.Options{pinot.OptionNullHandling: strconv.FormatBool(b.keepsNulls())}}
+}
+
+// withoutJoined drops the rows that twins make together, and the kinds of the others.
+func (b *builder) withoutJoined(rows [][]pinot.Value) [][]pinot.Value {
+	width := len(b.fields)
+	kept := rows[:0]
+	for _, row := range rows {
+		if len(row) == width || row[width].Int() != int64(catalog.JoinedRow) {
+			kept = append(kept, row[:width])
+		}
+	}
+	return kept
 }
 
 // builder collects a part's rows.
@@ -108,7 +138,11 @@ type builder struct {
 	rows    int
 	columns []column
 	codes   []map[pinot.Value]int32 // by column, in the order in which they were met
+	// defaults are those of the fields, if the rows are read with null handling.
+	defaults []pinot.Value
 }
+
+func (b *builder) keepsNulls() bool { return b.defaults != nil }
 
 func newBuilder(fields []field) *builder {
 	b := &builder{fields: fields, columns: make([]column, len(fields))}
@@ -131,6 +165,10 @@ func (b *builder) add(rows [][]pinot.Value) error {
 }
 
 func (b *builder) addValue(i int, v pinot.Value) (err error) {
+	if v.IsNull() && !b.fields[i].key && b.keepsNulls() {
+		b.columns[i].nullRows = append(b.columns[i].nullRows, int32(b.rows))
+		v = b.defaults[i]
+	}
 	switch f, c := b.fields[i], &b.columns[i]; {
 	case !f.key && f.t.Numeric():
 		c.numbers = append(c.numbers, v.Float())
@@ -141,7 +179,7 @@ func (b *builder) addValue(i int, v pinot.Value) (err error) {
 		c.blob, err = hex.AppendDecode(c.blob, []byte(v.Text()))
 		c.ends = append(c.ends, int32(len(c.blob)))
 	default:
-		if f.t == pinot.Timestamp {
+		if f.t == pinot.Timestamp && !v.IsNull() {
 			v = pinot.Time(timerange.Instant(v.Int()))
 		}
 		code, known := b.codes[i][v]
@@ -156,6 +194,7 @@ func (b *builder) addValue(i int, v pinot.Value) (err error) {
 
 func (b *builder) finish(like *Part) *Part {
 	part := &Part{id: partID(partsMade.Add(1)), rows: b.rows, columns: b.columns, missing: make([][]pinot.Value, len(b.columns))}
+	part.keepsNulls = b.keepsNulls()
 	for i := range part.columns {
 		values := make([]pinot.Value, len(b.codes[i]))
 		for v, code := range b.codes[i] {

@@ -110,7 +110,7 @@ func (s *Scan) unanswered() (open []question) {
 }
 
 // seesNulls reports whether e may tell a null from the default value that stands for it.
-// Memory holds the two as one value.
+// Without null handling, Pinot's answer has the two as one value.
 func seesNulls(e sql.Expr) bool {
 	return sql.Find(e, func(e sql.Expr) bool {
 		switch e := e.(type) {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"decant/catalog"
+	"decant/internal/aggregate"
 	"decant/internal/panics"
 	"decant/internal/quirk"
 )
@@ -56,8 +57,8 @@ func newLookups() *lookups {
 	return l
 }
 
-func (q question) key(view catalog.ID, engine quirk.Profile) lookupKey {
-	return lookupKey{view, engine, sha256.Sum256(fmt.Append(nil, q.clause, " ", q.expr, " ", q.keys))}
+func (q question) key(view catalog.ID, mode aggregate.Mode) lookupKey {
+	return lookupKey{view, mode.Profile, sha256.Sum256(fmt.Append(nil, mode.Nulls, " ", q.clause, " ", q.expr, " ", q.keys))}
 }
 
 // drop forgets an entry's lookup. The lock must be held.

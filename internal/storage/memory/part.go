@@ -15,6 +15,8 @@ type Part struct {
 	growth  int64           // the bytes that it adds to those
 	columns []column        // in the order of fieldsOf
 	missing [][]pinot.Value // from each column's dictionary, until the part is admitted
+	// keepsNulls says that the part was read with null handling.
+	keepsNulls bool
 }
 
 // partID names a Part without keeping it in memory.
@@ -53,6 +55,8 @@ type column struct {
 	index
 
 	numbers []float64
+	// nullRows are those in which a state is null. They hold its default.
+	nullRows []int32
 
 	// Sketches: row i is blob[ends[i]:ends[i+1]]. With no ends, all have one width.
 	blob  []byte
@@ -101,5 +105,5 @@ func (c *column) trim() (bytes int64) {
 		c.width, c.ends = c.ends[1], nil
 	}
 	c.codes, c.numbers, c.blob, c.ends = slices.Clone(c.codes), slices.Clone(c.numbers), slices.Clone(c.blob), slices.Clone(c.ends)
-	return columnBytes + int64(4*(len(c.codes)+len(c.postings)+len(c.ends))+8*(len(c.spans)+len(c.numbers))+len(c.blob))
+	return columnBytes + int64(4*(len(c.codes)+len(c.postings)+len(c.ends)+cap(c.nullRows))+8*(len(c.spans)+len(c.numbers))+len(c.blob))
 }

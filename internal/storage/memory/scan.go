@@ -24,6 +24,10 @@ type Scan struct {
 	reads    []read // one for each state
 	uses     []use
 	hashed   map[hashedKey][]merge.Hash
+
+	// needsNulls says that only parts which keep their nulls will do. skipsNulls says that a null state has no value.
+	needsNulls, skipsNulls bool
+	nullCounts             []int // the columns of merge.Source.Nulls
 }
 
 // key is a column, and what is computed from its values if anything is.
@@ -31,12 +35,13 @@ type key struct {
 	column  int
 	compute func(pinot.Value) pinot.Value
 	clock   *timeexpr.Clock // set for a function of time
+	nullAs  pinot.Value     // for a plain column
 }
 
 // of gives the key for a value of its column.
 func (k key) of(v pinot.Value) pinot.Value {
 	if k.compute == nil {
-		return v
+		return orElse(v, k.nullAs)
 	}
 	return k.compute(v)
 }
@@ -45,7 +50,8 @@ type read struct {
 	columns []int
 	rows    int // the column that counts the base rows behind them
 	where   *filter
-	total   bool // the state is an aggregate.Total
+	total   bool        // the state is an aggregate.Total
+	nullAs  pinot.Value // for the values of a key
 }
 
 // Into merges the rows that match into groups, and counts them.
@@ -117,7 +123,7 @@ func (c *cursor) scan(part *Part) error {
 	if len(c.rows) == 0 {
 		return nil
 	}
-	err := c.findGroups(part)
+	err := cmp.Or(c.checkNullCounts(part), c.findGroups(part))
 	for state := 0; state < len(c.reads) && err == nil; state++ {
 		if r, selected := &c.reads[state], c.narrow(part, c.reads[state].where); r.total && part.columns[r.columns[0]].numbers != nil {
 			c.addTotals(part, state, selected)
@@ -213,7 +219,8 @@ func (c *cursor) addTotals(part *Part, state int, selected selection) {
 	r := &c.reads[state]
 	totals := c.totals[state]
 	totals = append(totals, make([]total, len(c.groups.All)-len(totals))...)
-	behind, numbers := part.columns[r.rows].numbers, part.columns[r.columns[0]].numbers
+	behind := c.behind(part, r)
+	numbers := part.columns[r.columns[0]].numbers
 	for i, row := range selected.rows {
 		if behind[row] != 0 {
 			t := &totals[selected.groupOf[i]]
@@ -235,7 +242,8 @@ func (c *cursor) handOverTotals() {
 
 func (c *cursor) addStates(part *Part, state int, selected selection) (err error) {
 	r := &c.reads[state]
-	behind, first := part.columns[r.rows].numbers, &part.columns[r.columns[0]]
+	behind := c.behind(part, r)
+	first := &part.columns[r.columns[0]]
 	for i := 0; i < len(selected.rows) && err == nil; i++ {
 		switch row, into := selected.rows[i], c.groups.All[selected.groupOf[i]].States[state]; {
 		case behind[row] == 0:
@@ -245,7 +253,7 @@ func (c *cursor) addStates(part *Part, state int, selected selection) (err error
 		default:
 			c.cells = c.cells[:0]
 			for _, column := range r.columns {
-				c.cells = append(c.cells, part.columns[column].value(row))
+				c.cells = append(c.cells, orElse(part.columns[column].value(row), r.nullAs))
 			}
 			err = cmp.Or(c.groups.ChargeGrowth(state, 0), into.Add(c.cells))
 		}
