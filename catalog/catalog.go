@@ -197,8 +197,13 @@ func (c *Catalog) Drop(ctx context.Context, id ID) error {
 }
 
 func (c *Catalog) removeBuckets(ctx context.Context, id ID) error {
-	if err := c.removeAll(ctx, bucketsKey(id)); err != nil {
+	if _, err := c.store.Commit(ctx, remove(boardKey(id))); err != nil {
 		return err
+	}
+	for _, dir := range []string{claimsKey(id), bucketsKey(id)} {
+		if err := c.removeAll(ctx, dir); err != nil {
+			return err
+		}
 	}
 	_, err := c.store.Commit(ctx, remove(editionKey(id)), remove(headKey(id)))
 	return err

@@ -27,10 +27,12 @@ func partKey(view ID, part string) string { return partsKey(view) + "/" + part }
 // NamedBy reports whether a part was named by a catalog with this id.
 func NamedBy(part string, catalog ID) bool { return strings.HasSuffix(part, "_"+string(catalog)) }
 
-// RecordUpload must come before a part is uploaded. It gives the part's name, which is
-// the label and the catalog's id.
+// SegmentName is the name of a segment that this catalog uploads: a label and the catalog's id.
+func (c *Catalog) SegmentName(label string) string { return label + "_" + string(c.ID()) }
+
+// RecordUpload must come before a segment is uploaded. It gives the SegmentName.
 func (c *Catalog) RecordUpload(ctx context.Context, view ID, label string, now timerange.Instant) (string, error) {
-	part := label + "_" + string(c.ID())
+	part := c.SegmentName(label)
 	_, err := c.store.Commit(ctx, put(partKey(view, part), partRecord{Uploaded: now, Store: c.Home.Store}))
 	return part, err
 }

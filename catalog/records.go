@@ -52,7 +52,7 @@ type head struct {
 
 // stored is what the store holds beside views.
 type stored interface {
-	page | head | editionRecord | header | partRecord | droppedStorage | deletedViews
+	page | head | editionRecord | header | partRecord | droppedStorage | deletedViews | boardRecord | claimRecord
 }
 
 func put[T *View | stored](key string, content T) kv.Write {

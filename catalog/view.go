@@ -13,6 +13,8 @@
 //	dropped/<id>          a dropped view's storage table, until it has been deleted
 //	deleted               the ids of the latest views whose tables have been deleted
 //	leases/<id>           held while an instance works on the view
+//	boards/<id>           the builds that the holder of the lease shares with other instances
+//	claims/<id>/<build>   that an instance has taken on one of those, and then its buckets
 //	reports/<id>          a sink's lag and last error
 //
 // Nothing in Pinot is deleted for being absent from the catalog, which may be an older

@@ -229,10 +229,14 @@ func (m *Monitor) Check(ctx context.Context, base pinot.TableName, audit bool) (
 	return w.current(), err
 }
 
-// CheckAfter gives a table as a scan that began after a time found it.
+// CheckAfter gives a table as a check that began after a time found it. It scans only a table that may have changed.
 func (m *Monitor) CheckAfter(ctx context.Context, name pinot.TableName, after time.Time) (*Table, error) {
 	table := m.watch(name).current()
 	if table.Checked.After(after) {
+		return table, nil
+	}
+	exists := table.Inventory != nil && table.Inventory.Table != nil
+	if exists && m.Unchanged(ctx, table.Inventory, Everything) {
 		return table, nil
 	}
 	return m.Check(ctx, name, false)

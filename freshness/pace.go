@@ -70,7 +70,7 @@ func rest(inventory *Inventory) time.Duration {
 // safetyInterval is between scans of a table whose mark shows no change. It grows with the
 // table, so that what an idle Decant reads from the controller does not.
 func safetyInterval(inventory *Inventory) time.Duration {
-	const least, perSegment = 5 * time.Minute, 500 * time.Millisecond
+	const least, perSegment = 5 * time.Minute, time.Second
 	return max(least, time.Duration(len(inventory.Sealed))*perSegment)
 }
 

@@ -74,11 +74,8 @@ func (s *Status) Sources(r timerange.Range) []Segment {
 		return nil
 	}
 	var sources []Segment
-	for i := range s.Inventory.Sealed {
-		segment := &s.Inventory.Sealed[i]
-		if s.Reach(segment).Overlaps(r) {
-			sources = append(sources, *segment)
-		}
+	for _, position := range s.reaches().overlapping(r) {
+		sources = append(sources, s.Inventory.Sealed[position])
 	}
 	return sources
 }

@@ -1,8 +1,10 @@
 package freshness
 
 import (
+	"cmp"
 	"slices"
 	"sort"
+	"sync"
 
 	"decant/catalog"
 	"decant/internal/pinot"
@@ -77,6 +79,7 @@ type Status struct {
 	settings         catalog.Hash
 	followsTableTime bool
 	misdated         map[catalog.Hash]bool
+	reaches          func() reachIndex // made when it is first needed
 }
 
 // Compare finds the state of each of a view's buckets. Those in distrusted were
@@ -85,9 +88,10 @@ func Compare(entry *catalog.Entry, inv *Inventory, distrusted map[catalog.ID]boo
 	return compare(entry, inv, nil, distrusted)
 }
 
-// Recompare gives the cause, if there is one, that a bucket of the view has against a later inventory.
-func (s *Status) Recompare(bucket *catalog.Bucket, inv *Inventory) Cause {
-	return compare(&catalog.Entry{View: s.View, Buckets: []*catalog.Bucket{bucket}}, inv, s.Inputs, nil).Compared[0].Cause
+// Recompare compares some buckets of the view with an inventory, and gives them in time order.
+func (s *Status) Recompare(buckets []*catalog.Bucket, inv *Inventory) []Bucket {
+	inOrder := slices.SortedFunc(slices.Values(buckets), func(a, b *catalog.Bucket) int { return cmp.Compare(a.Range.Start, b.Range.Start) })
+	return compare(&catalog.Entry{View: s.View, Buckets: inOrder}, inv, s.Inputs, nil).Compared
 }
 
 func compare(entry *catalog.Entry, inv *Inventory, inputs *Inputs, distrusted map[catalog.ID]bool) *Status {
@@ -126,6 +130,7 @@ func unusable(entry *catalog.Entry, inv *Inventory, cause Cause, problem error) 
 	s := &Status{Entry: entry, Inventory: inv, Compared: make([]Bucket, len(entry.Buckets)), Problem: problem}
 	s.followsTableTime = recordsTime(inv.Table, entry.View)
 	s.misdated = misdatedIn(entry.Buckets)
+	s.reaches = sync.OnceValue(s.indexReaches)
 	for i, bucket := range entry.Buckets {
 		s.Compared[i] = Bucket{Bucket: bucket, Cause: cause}
 	}

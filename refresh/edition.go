@@ -94,7 +94,7 @@ func (w *worker) storeEach(ctx context.Context, p *pass, view *catalog.Entry, li
 		if extras[i] != nil {
 			return
 		}
-		failures[i] = w.bounded(ctx, p, func(ctx context.Context) (err error) {
+		failures[i] = w.bounded(ctx, p.status, func(ctx context.Context) (err error) {
 			extras[i], err = lacking[i].Store(ctx)
 			return err
 		})
@@ -136,7 +136,7 @@ func (w *worker) storeFinish(ctx context.Context, p *pass, extras []*catalog.Buc
 	var finished *catalog.Bucket
 	var failure error
 	err := w.inSlots(ctx, p, 1, func(int) {
-		failure = w.bounded(ctx, p, func(ctx context.Context) (err error) {
+		failure = w.bounded(ctx, p.status, func(ctx context.Context) (err error) {
 			finished, err = w.builder.Finish(ctx, p.status, view.Edition(), core)
 			return err
 		})

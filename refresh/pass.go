@@ -160,19 +160,39 @@ func (w *worker) runJobs(ctx context.Context, p *pass, jobs []job) error {
 		weight, fits := w.weightInRun(p, j)
 		return weight, fits && p.status.Builds(j.Range)
 	})
-	failedRuns := make([][]job, len(builds))
-	err := w.inSlots(ctx, p, len(builds), func(i int) {
-		if len(builds[i]) == 1 {
-			w.attempt(ctx, p, builds[i][0])
-		} else if !w.attemptRun(ctx, p, builds[i]) {
-			failedRuns[i] = builds[i]
-		}
-	})
+	spans := w.shareable(ctx, p, builds)
+	if len(spans) < leastShared {
+		return w.runBuilds(ctx, p, builds)
+	}
+	left, err := w.runShared(ctx, p, builds, spans)
 	if err != nil {
 		return err
 	}
-	alone := slices.Concat(failedRuns...)
-	return w.inSlots(ctx, p, len(alone), func(i int) { w.attempt(ctx, p, alone[i]) })
+	return w.runBuilds(ctx, p, left)
+}
+
+// runBuilds does single jobs and runs, and then one by one the jobs of the runs that failed.
+func (w *worker) runBuilds(ctx context.Context, p *pass, builds [][]job) error {
+	for len(builds) > 0 {
+		left := make([][][]job, len(builds))
+		if err := w.inSlots(ctx, p, len(builds), func(i int) { left[i] = w.runBuild(ctx, p, builds[i]) }); err != nil {
+			return err
+		}
+		builds = slices.Concat(left...)
+	}
+	return ctx.Err()
+}
+
+// runBuild does a single job or a run. If a run fails, it gives each of its jobs as a build.
+func (w *worker) runBuild(ctx context.Context, p *pass, build []job) (left [][]job) {
+	if len(build) == 1 {
+		w.attempt(ctx, p, build[0])
+		return nil
+	}
+	if w.attemptRun(ctx, p, build) {
+		return nil
+	}
+	return slices.Collect(slices.Chunk(build, 1))
 }
 
 // inSlots runs some number of builds in their order, as many at a time as the view and the instance allow.
@@ -197,10 +217,10 @@ func (w *worker) inSlots(ctx context.Context, p *pass, builds int, run func(i in
 }
 
 // bounded runs one build within --build-timeout, and contains a panic in it.
-func (w *worker) bounded(ctx context.Context, p *pass, build func(context.Context) error) error {
+func (w *worker) bounded(ctx context.Context, status *freshness.Status, build func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, w.config.BuildTimeout)
 	defer cancel()
-	err := panics.Contain(w.config.Log, "building "+string(p.status.Name), func() error { return build(limited) })
+	err := panics.Contain(w.config.Log, "building "+string(status.Name), func() error { return build(limited) })
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		return fmt.Errorf("the build took longer than --build-timeout, %v: %w", w.config.BuildTimeout, limited.Err())
 	}
@@ -213,7 +233,7 @@ func (w *worker) attempt(ctx context.Context, p *pass, j job) {
 		j.extend = nil // there is nothing sound to merge into
 	}
 	began := w.config.Now()
-	err := w.bounded(ctx, p, func(ctx context.Context) error { return w.buildBucket(ctx, p, j) })
+	err := w.bounded(ctx, p.status, func(ctx context.Context) error { return w.buildBucket(ctx, p, j) })
 	if ctx.Err() != nil {
 		return
 	}
@@ -234,7 +254,7 @@ func (w *worker) attempt(ctx context.Context, p *pass, j job) {
 
 // buildBucket builds and publishes a job's bucket, or withdraws it if it can have no rows or is too old.
 func (w *worker) buildBucket(ctx context.Context, p *pass, j job) error {
-	if w.occupancy.Vacant(p.status, j.Range) || !p.status.Builds(j.Range) {
+	if w.withdraws(p, j) {
 		return p.lease.Withdraw(ctx, j.Range)
 	}
 	if p.inputsErr != nil {
@@ -244,9 +264,20 @@ func (w *worker) buildBucket(ctx context.Context, p *pass, j job) error {
 	if err != nil {
 		return err
 	}
-	bucket.Pass = p.began
-	w.config.Log.Debug("built a bucket", "view", p.status.Name, "bucket", j.Range, "rows", bucket.Rows())
-	return p.lease.Publish(ctx, bucket)
+	return w.publish(ctx, p, []*catalog.Bucket{bucket})
+}
+
+// withdraws reports whether a job's bucket is to be taken away, and not built.
+func (w *worker) withdraws(p *pass, j job) bool {
+	return w.occupancy.Vacant(p.status, j.Range) || !p.status.Builds(j.Range)
+}
+
+func (w *worker) publish(ctx context.Context, p *pass, buckets []*catalog.Bucket) error {
+	for _, bucket := range buckets {
+		bucket.Pass = p.began
+		w.config.Log.Debug("built a bucket", "view", p.status.Name, "bucket", bucket.Range, "rows", bucket.Rows())
+	}
+	return p.lease.Publish(ctx, buckets...)
 }
 
 // recordGap tells the catalog of a failure, so that every instance can name the cause.

@@ -57,9 +57,11 @@ type Refresher struct {
 // New makes a Refresher, which follows schedules only while Run runs.
 func New(config Config) *Refresher {
 	return &Refresher{
-		Config:  config,
-		Storage: storage.New(storage.Config{Client: config.Client, Catalog: config.Catalog, Grace: config.Grace, Now: config.Now, Log: config.Log}),
-		slots:   semaphore.NewWeighted(int64(config.Concurrency)), detached: newDetached(), workers: map[catalog.ID]*worker{},
+		Config: config,
+		Storage: storage.New(storage.Config{
+			Client: config.Client, Catalog: config.Catalog, Cluster: config.Monitor.Cluster, Grace: config.Grace, Now: config.Now, Log: config.Log,
+		}),
+		slots: semaphore.NewWeighted(int64(config.Concurrency)), detached: newDetached(), workers: map[catalog.ID]*worker{},
 	}
 }
 

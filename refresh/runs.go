@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"decant/freshness"
+	"decant/internal/build"
 	"decant/internal/timerange"
 )
 
@@ -31,20 +32,9 @@ func (w weight) plus(other weight) weight {
 
 func (w weight) fitsRun() bool { return w.rows <= mostRunRows && w.segments <= mostRunSegments }
 
-// weigh takes each segment's rows to be spread evenly over its time. A segment that
-// may reach any time counts in full.
 func weigh(status *freshness.Status, r timerange.Range) weight {
 	sources := status.Sources(r)
-	total := weight{segments: len(sources)}
-	for i := range sources {
-		share := 1.0
-		reach := status.Reach(&sources[i])
-		if reach != timerange.Always {
-			share = min(1, r.Length()/reach.Length())
-		}
-		total.rows += share * float64(sources[i].Rows)
-	}
-	return total
+	return weight{rows: build.EstimateRows(status, sources, r), segments: len(sources)}
 }
 
 // intoRuns divides jobs, which come newest first, into runs and single jobs, in the same order.
@@ -97,20 +87,33 @@ func (w *worker) weightInRun(p *pass, j job) (weight, bool) {
 // the buckets are then built alone, so that each gets its own cause.
 func (w *worker) attemptRun(ctx context.Context, p *pass, run []job) bool {
 	began := w.config.Now()
-	err := w.bounded(ctx, p, func(ctx context.Context) error { return w.buildRun(ctx, p, run) })
+	err := w.bounded(ctx, p.status, func(ctx context.Context) error { return w.buildRun(ctx, p, run) })
 	if err != nil {
 		w.config.Log.Debug("cannot build some buckets together", "view", p.status.Name, "newest", run[0].Range, "buckets", len(run), "error", err)
 		return false
 	}
-	each := w.config.Now().Sub(began) / time.Duration(len(run))
-	for _, j := range run {
-		if w.config.Built != nil {
-			w.config.Built(each, nil)
-		}
+	w.reportBuilt(began, len(run))
+	w.noteBuilt(run)
+	return true
+}
+
+// reportBuilt tells the metrics of some buckets that were built together since a time.
+func (w *worker) reportBuilt(began time.Time, buckets int) {
+	if w.config.Built == nil {
+		return
+	}
+	took := w.config.Now().Sub(began)
+	for range buckets {
+		w.config.Built(took/time.Duration(buckets), nil)
+	}
+}
+
+// noteBuilt counts some jobs as done.
+func (w *worker) noteBuilt(jobs []job) {
+	for _, j := range jobs {
 		w.progress.advance()
 		w.progress.record(j.Range, nil, w.config.Now())
 	}
-	return true
 }
 
 func (w *worker) buildRun(ctx context.Context, p *pass, run []job) error {
@@ -118,13 +121,9 @@ func (w *worker) buildRun(ctx context.Context, p *pass, run []job) error {
 	for i, j := range run {
 		ranges[i] = j.Range
 	}
-	buckets, err := w.builder.BuildRun(ctx, p.status, ranges)
+	buckets, err := w.builder.BuildAll(ctx, p.status, ranges)
 	if err != nil {
 		return err
 	}
-	for _, bucket := range buckets {
-		bucket.Pass = p.began
-		w.config.Log.Debug("built a bucket", "view", p.status.Name, "bucket", bucket.Range, "rows", bucket.Rows())
-	}
-	return p.lease.Publish(ctx, buckets...)
+	return w.publish(ctx, p, buckets)
 }

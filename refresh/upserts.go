@@ -60,7 +60,7 @@ func (w *worker) storeFromOneRead(ctx context.Context, p *pass, status *freshnes
 	var extras []*catalog.Bucket
 	var failure error
 	err := w.inSlots(ctx, p, 1, func(int) {
-		failure = w.bounded(ctx, p, func(ctx context.Context) (err error) {
+		failure = w.bounded(ctx, p.status, func(ctx context.Context) (err error) {
 			extras, err = w.builder.StoreMoment(ctx, status, live)
 			return err
 		})

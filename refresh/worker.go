@@ -41,6 +41,7 @@ type worker struct {
 	nextTry    time.Time         // after the lease was found taken
 	nextLook   time.Time         // the earliest time to take in more rows of a stream
 	live       *build.Live
+	helping    *helping             // nil unless another instance has posted builds
 	judged     *freshness.Inventory // the last that the view's history was looked for in
 	caughtUp   *catalog.Entry       // as the last pass that gave a Whole edition left it
 	caughtUpBy uint64               // the number of that pass
@@ -105,7 +106,7 @@ func (w *worker) due(view *catalog.Entry) func(context.Context) {
 	why := w.occasion(status, table.Changed, now)
 	switch {
 	case why != none:
-		return func(ctx context.Context) { w.report(ctx, w.unattended(ctx, why)) }
+		return func(ctx context.Context) { w.passOrHelp(ctx, why) }
 	case w.retentionDue(status):
 		return func(ctx context.Context) { w.keepRetention(ctx, view.Base) }
 	case w.lookDue(status, now):

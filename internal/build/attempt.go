@@ -63,9 +63,9 @@ func (a *attempt) hasMultiStage(ctx context.Context) bool {
 	return err == nil && !cluster.Release.Has(quirk.RunsOnlySimpleJoins)
 }
 
-// checkUnchanged needs a scan that began after the last read. Otherwise rows of a
+// checkUnchanged needs a check that began after the last read. Otherwise rows of a
 // new upload could be published under the old CRC, and count as valid if that returns.
-func (a *attempt) checkUnchanged(ctx context.Context) error {
+func (a *attempt) checkUnchanged(ctx context.Context, buckets ...*catalog.Bucket) error {
 	table, err := a.monitor.CheckAfter(ctx, a.status.Base, a.source.lastRead)
 	if err != nil {
 		return pinot.Unsettled("cannot check it after the build: %v", err)
@@ -73,9 +73,10 @@ func (a *attempt) checkUnchanged(ctx context.Context) error {
 	if table.Inventory == a.status.Inventory {
 		return nil
 	}
-	cause := a.status.Recompare(a.bucket, table.Inventory)
-	if cause != "" && cause != freshness.NullFound {
-		return pinot.Unsettled("%s during the build", cause)
+	for _, bucket := range a.status.Recompare(buckets, table.Inventory) {
+		if bucket.Cause != "" && bucket.Cause != freshness.NullFound {
+			return pinot.Unsettled("%s during the build", bucket.Cause)
+		}
 	}
 	return checkStillListed(a.source.segments, table.Inventory)
 }
@@ -94,11 +95,15 @@ func (a *attempt) checkListed(ctx context.Context, sealed []freshness.Segment) e
 
 // checkStillListed fails unless a later inventory has the same uploads of some segments.
 func checkStillListed(segments []freshness.Segment, later *freshness.Inventory) error {
-	listed := loadedKeys(later)
+	missing := make(map[loadedKey]string, len(segments))
 	for _, segment := range segments {
-		if !listed[loadedKey{segment.Hash, segment.Refreshed}] {
-			return pinot.Unsettled("segment %s was uploaded again during the build", segment.Name)
-		}
+		missing[loadedKey{segment.Hash, segment.Refreshed}] = segment.Name
+	}
+	for i := range later.Sealed {
+		delete(missing, loadedKey{later.Sealed[i].Hash, later.Sealed[i].Refreshed})
+	}
+	for _, name := range missing {
+		return pinot.Unsettled("segment %s was uploaded again during the build", name)
 	}
 	return nil
 }

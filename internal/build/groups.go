@@ -2,7 +2,6 @@ package build
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 
@@ -42,6 +41,7 @@ type groupReader struct {
 	release  pinot.Release
 	zone     pinot.Zone
 	matched  int64 // the base table's rows in the groups so far
+	groups   int64 // that have been read so far
 	queries  int   // that have asked the base table for groups so far
 	// inline keeps the aggregates' filters as FILTER clauses, so that they need no queries of their own.
 	inline bool
@@ -135,34 +135,6 @@ func asEpoch(e sql.Expr, t pinot.DataType) sql.Expr {
 	return e
 }
 
-// readAll gives the writer every group, of which some number is expected.
-func (r *groupReader) readAll(ctx context.Context, expected int64, writer groupWriter) error {
-	return r.readSlice(ctx, wholeOf(r.span), expected, writer)
-}
-
-// readSlice splits a slice that has too many groups for one reply. It does not try
-// one for which that many are expected, since the failure costs a whole query.
-func (r *groupReader) readSlice(ctx context.Context, s slice, expected int64, writer groupWriter) error {
-	smaller := split(s, r.status.Time)
-	var batches []*batch
-	err := pinot.ErrGroupsLost
-	if expected <= int64(r.limit) || len(smaller) == 0 {
-		batches, err = r.fetchBatches(ctx, s)
-	}
-	if err == nil {
-		return r.writeBatches(ctx, batches, writer)
-	}
-	if !errors.Is(err, pinot.ErrGroupsLost) || len(smaller) == 0 {
-		return err
-	}
-	for _, part := range smaller {
-		if err := r.readSlice(ctx, part, expected/int64(len(smaller)), writer); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // batch is groups of one slice.
 type batch struct {
 	groups *merge.Groups
@@ -204,7 +176,7 @@ func (r *groupReader) fetchBatches(ctx context.Context, s slice) ([]*batch, erro
 
 // baseFilter keeps a batch's rows, among those of its time.
 func (r *groupReader) baseFilter(b *batch) sql.Expr {
-	return sql.Apply(sql.And, b.nullsInBase, r.status.Filter.Expr, hashFilter(b.slice, r.program.Query.Keys, r.status.NullHandling))
+	return sql.Apply(sql.And, b.nullsInBase, r.status.Filter.Expr, b.slice.filter(r.program.Query.Keys, r.status.NullHandling))
 }
 
 // fetch runs the plan for a batch: the old parts, if there are any, plus the segments that they lack.
@@ -241,7 +213,7 @@ func (r *groupReader) oldParts(s slice, nullKeys []int) merge.Source {
 		source.Keys = append(source.Keys, asEpoch(sql.Col(key.Column), key.Type))
 	}
 	_, nulls := r.nullFilters(r.nullable, nullKeys)
-	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, hashFilter(s, source.Keys, view.NullHandling))
+	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, s.filter(source.Keys, view.NullHandling))
 	for _, state := range r.program.States {
 		read := merge.Read{Rows: view.Stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter}).Rollup()[0]}
 		stored := view.Stored(state)

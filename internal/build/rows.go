@@ -126,7 +126,7 @@ func checkInputsUnchanged(ctx context.Context, a *attempt) error {
 	if a.status.Time == nil {
 		return nil
 	}
-	return a.checkUnchanged(ctx)
+	return a.checkUnchanged(ctx, a.bucket)
 }
 
 // checkView fails if the table that divides the view has rows that no bucket would hold.

@@ -15,8 +15,19 @@ import (
 // A run is neighbouring small buckets of a view that stores states. They share every query and
 // wait of a build, and their parts share a segment. Each keeps its own fingerprint, and is rebuilt alone.
 
-// BuildRun is Build for a run, from all of each bucket's segments. It builds all the buckets or none.
-func (b *Builder) BuildRun(ctx context.Context, status *freshness.Status, ranges []timerange.Range) ([]*catalog.Bucket, error) {
+// BuildAll is Build for a run or a single bucket, from all of each one's segments. It builds all the buckets or none.
+func (b *Builder) BuildAll(ctx context.Context, status *freshness.Status, ranges []timerange.Range) ([]*catalog.Bucket, error) {
+	if len(ranges) > 1 {
+		return b.buildRun(ctx, status, ranges)
+	}
+	bucket, err := b.Build(ctx, status, ranges[0], nil)
+	if err != nil {
+		return nil, err
+	}
+	return []*catalog.Bucket{bucket}, nil
+}
+
+func (b *Builder) buildRun(ctx context.Context, status *freshness.Status, ranges []timerange.Range) ([]*catalog.Bucket, error) {
 	span := ranges[0]
 	for _, r := range ranges {
 		span.Start = min(span.Start, r.Start)
@@ -79,12 +90,7 @@ func computeRun(ctx context.Context, a *attempt, buckets []*catalog.Bucket) erro
 	if err := checkBoundary(ctx, a.source.broker, a.status.Inventory); err != nil {
 		return err
 	}
-	for _, bucket := range buckets {
-		if err := a.forBucket(bucket).checkUnchanged(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return a.checkUnchanged(ctx, buckets...)
 }
 
 // countRun finds how many rows each bucket must account for.

@@ -8,10 +8,11 @@ import (
 	"decant/internal/timerange"
 )
 
-// slice is the groups of a range of time whose keys hash into [from, to). No group
-// is in two slices, so slices need no merging.
+// slice is the groups of a range of time that lie in a range of one key, and whose keys hash into
+// [from, to). No group is in two slices, so slices need no merging.
 type slice struct {
 	time     timerange.Range
+	values   keyRange
 	from, to int
 }
 
@@ -21,18 +22,28 @@ const (
 )
 
 // wholeOf is the one slice that has all the groups of a range.
-func wholeOf(r timerange.Range) slice { return slice{r, 0, allHashes} }
+func wholeOf(r timerange.Range) slice { return slice{time: r, to: allHashes} }
+
+// severalGrains reports whether the slice can be split by time.
+func (s slice) severalGrains(time *catalog.Time) bool {
+	return time != nil && time.Grain.Step(s.time.Start).End < s.time.End
+}
+
+// filter keeps the slice's groups among those of its time, given the keys as a table spells them.
+func (s slice) filter(keys []sql.Expr, nulls bool) sql.Expr {
+	return sql.Apply(sql.And, s.values.filter(keys), hashFilter(s, keys, nulls))
+}
 
 // split divides a slice by time while it has several grains, and then by hash.
 func split(s slice, time *catalog.Time) []slice {
-	if time == nil || time.Grain.Step(s.time.Start).End >= s.time.End {
+	if !s.severalGrains(time) {
 		return splitHashes(s)
 	}
 	var smaller []slice
 	share := (s.time.End - s.time.Start) / ways
 	for start := s.time.Start; start < s.time.End; {
 		end := min(max(time.Grain.Floor(start+share), time.Grain.Step(start).End), s.time.End)
-		smaller = append(smaller, slice{timerange.Range{Start: start, End: end}, s.from, s.to})
+		smaller = append(smaller, slice{timerange.Range{Start: start, End: end}, s.values, s.from, s.to})
 		start = end
 	}
 	return smaller
@@ -40,7 +51,7 @@ func split(s slice, time *catalog.Time) []slice {
 
 func splitHashes(s slice) (smaller []slice) {
 	for width, i := (s.to-s.from)/ways, 0; width > 0 && i < ways; i++ {
-		smaller = append(smaller, slice{s.time, s.from + i*width, s.from + (i+1)*width})
+		smaller = append(smaller, slice{s.time, s.values, s.from + i*width, s.from + (i+1)*width})
 	}
 	return smaller
 }

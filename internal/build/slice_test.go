@@ -1,9 +1,14 @@
 package build
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"decant/catalog"
+	"decant/internal/pinot"
+	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
@@ -26,7 +31,7 @@ func TestSlicesDivideABucketExactly(t *testing.T) {
 		if c.grain.Whole() {
 			time = nil
 		}
-		s := slice{c.bucket, 0, allHashes}
+		s := wholeOf(c.bucket)
 		for smaller := split(s, time); len(smaller) > 0; smaller = split(s, time) {
 			joined := smaller[0]
 			for _, next := range smaller[1:] {
@@ -47,5 +52,38 @@ func TestSlicesDivideABucketExactly(t *testing.T) {
 		if s.to-s.from != 1 || s.time != c.grain.Step(s.time.Start) {
 			t.Errorf("splitting ended at %v, not at one hash of one grain", s)
 		}
+	}
+}
+
+func TestSlicesFollowTheRowsInTime(t *testing.T) {
+	daily := timerange.Grain{Width: timerange.Day}
+	rows := spread{{days(100, 104), 400}, {days(200, 201), 1000}, {days(300, 302), 20}}
+	var got []timerange.Range
+	for rest := days(0, 1000); !rest.Empty(); rest.Start = got[len(got)-1].End {
+		got = append(got, rows.first(250, rest, daily))
+	}
+	want := []timerange.Range{days(0, 102), days(102, 200), days(200, 201), days(201, 1000)}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestRangesOfAKeyDivideASliceExactly(t *testing.T) {
+	sample := [][]pinot.Value{{pinot.Text("*")}, {pinot.Text("")}, {pinot.Text("o'b")}, {pinot.Text("é")}}
+	for i := range 32 {
+		sample = append(sample, []pinot.Value{pinot.Text(fmt.Sprintf("k%02d", i%16))})
+	}
+	s := wholeOf(days(0, 1))
+	s.values = keyRange{to: pinot.Text("z")}
+	var got []string
+	for _, piece := range splitAt(s, 0, boundsIn(sample, 0)) {
+		got = append(got, strings.ReplaceAll(piece.filter([]sql.Expr{sql.Col("k")}, false).String(), `"`, ""))
+	}
+	want := []string{"k < 'k04'", "k >= 'k04' AND k < 'k08'", "k >= 'k08' AND k < 'k12'", "k >= 'k12' AND k < 'z'"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if pieces := splitAt(s, 0, boundsIn(sample[:10], 0)); pieces != nil {
+		t.Errorf("six values gave %v", pieces)
 	}
 }

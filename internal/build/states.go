@@ -34,7 +34,7 @@ func (stateBuilder) compute(ctx context.Context, a *attempt) error {
 	if err := checkBoundary(ctx, a.source.broker, a.status.Inventory); err != nil {
 		return err
 	}
-	return a.checkUnchanged(ctx)
+	return a.checkUnchanged(ctx, a.bucket)
 }
 
 // countRows finds how many rows the build must account for.

@@ -68,7 +68,17 @@ func (c *Client) Segments(ctx context.Context, cluster Cluster, table TableName,
 	return segments, nil
 }
 
-type segmentRecord map[string]string
+// segmentRecord is what Decant reads of a segment's znode.
+type segmentRecord struct {
+	CRC       string `json:"segment.crc"`
+	Refreshed string `json:"segment.refresh.time"`
+	Rows      string `json:"segment.total.docs"`
+	Tier      string `json:"segment.tier"`
+	Status    string `json:"segment.realtime.status"`
+	Unit      string `json:"segment.time.unit"`
+	Start     string `json:"segment.start.time"`
+	End       string `json:"segment.end.time"`
+}
 
 func (c *Client) segmentRecords(ctx context.Context, cluster Cluster, table TableName, t TableType) (map[string]segmentRecord, error) {
 	records := map[string]segmentRecord{}
@@ -88,19 +98,18 @@ func (c *Client) segmentRecords(ctx context.Context, cluster Cluster, table Tabl
 }
 
 func readSegment(name string, t TableType, record segmentRecord) Segment {
-	number := func(key string) int64 {
-		n, _ := strconv.ParseInt(record["segment."+key], 10, 64) // missing reads as unknown
+	number := func(text string) int64 {
+		n, _ := strconv.ParseInt(text, 10, 64) // missing reads as unknown
 		return n
 	}
-	status := record["segment.realtime.status"]
 	segment := Segment{
-		Name: name, Type: t, CRC: record["segment.crc"], Refreshed: record["segment.refresh.time"],
-		Rows: number("total.docs"), Time: timerange.Always, Tier: record["segment.tier"],
-		Consuming: status == "IN_PROGRESS" || status == "COMMITTING",
+		Name: name, Type: t, CRC: record.CRC, Refreshed: record.Refreshed,
+		Rows: number(record.Rows), Time: timerange.Always, Tier: record.Tier,
+		Consuming: record.Status == "IN_PROGRESS" || record.Status == "COMMITTING",
 	}
-	unit, known := ParseUnit(record["segment.time.unit"])
-	start := number("start.time")
-	end := number("end.time")
+	unit, known := ParseUnit(record.Unit)
+	start := number(record.Start)
+	end := number(record.End)
 	if known && start > 0 && end > 0 {
 		segment.Time = timerange.Range{Start: unit.Instant(start), End: unit.Instant(end) + 1}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"net/url"
+	"path"
 	"slices"
 )
 
@@ -27,6 +28,19 @@ func (c *Client) Znode(ctx context.Context, path string) (Znode, error) {
 	var znode Znode
 	err := c.get(ctx, znodeRoute("stat", path), &znode)
 	return znode, err
+}
+
+// PlacementCounters move whenever a segment of one half of a table comes, goes, or changes its state on a server.
+type PlacementCounters struct{ ideal, external Znode }
+
+// PlacementCounters costs the same at any number of segments.
+func (c *Client) PlacementCounters(ctx context.Context, cluster Cluster, half TableName) (PlacementCounters, error) {
+	ideal, err := c.Znode(ctx, path.Join("/", cluster.Name, "IDEALSTATES", string(half)))
+	if err != nil {
+		return PlacementCounters{}, err
+	}
+	external, err := c.Znode(ctx, path.Join("/", cluster.Name, "EXTERNALVIEW", string(half)))
+	return PlacementCounters{ideal, external}, err
 }
 
 // LiveBrokers names the running brokers that serve one half of a table, in order.

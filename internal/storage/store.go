@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -17,13 +16,13 @@ import (
 	"decant/catalog"
 	"decant/internal/clock"
 	"decant/internal/pinot"
-	"decant/internal/timerange"
 )
 
 // Config is what a Store needs.
 type Config struct {
 	Client  *pinot.Client
 	Catalog *catalog.Catalog
+	Cluster func(context.Context) (pinot.Cluster, error)
 	// Grace is how long a replaced part stays, for the queries that still name it.
 	Grace time.Duration
 	Now   func() time.Time
@@ -36,6 +35,7 @@ type Store struct {
 
 	client  *pinot.Client
 	catalog *catalog.Catalog
+	cluster func(context.Context) (pinot.Cluster, error)
 	grace   time.Duration
 	now     func() time.Time
 	log     *slog.Logger
@@ -46,7 +46,7 @@ type Store struct {
 func New(config Config) *Store {
 	return &Store{
 		Auditor: newAuditor(config.Client, config.Catalog, config.Log),
-		client:  config.Client, catalog: config.Catalog, grace: config.Grace, now: config.Now, log: config.Log,
+		client:  config.Client, catalog: config.Catalog, cluster: config.Cluster, grace: config.Grace, now: config.Now, log: config.Log,
 	}
 }
 
@@ -91,22 +91,6 @@ func (s *Store) disownIfDropped(ctx context.Context, view *catalog.View) {
 	if s.catalog.Sync(ctx) == nil && s.catalog.Snapshot().View(view.ID) == nil {
 		_ = s.catalog.RecordDropped(ctx, view.ID, view.Storage.Table) // or else an audit does
 	}
-}
-
-// ingest has the controller make a segment of rows in JSON, and gives its name, which starts with label.
-// Unless parallel is set, no other upload to the table runs meanwhile.
-func (s *Store) ingest(ctx context.Context, view *catalog.View, label string, rows io.Reader, parallel bool) (string, error) {
-	var uploads sync.Locker = s.uploadLock(view.ID)
-	if parallel {
-		uploads = s.uploadLock(view.ID).RLocker()
-	}
-	uploads.Lock()
-	defer uploads.Unlock()
-	part, err := s.catalog.RecordUpload(ctx, view.ID, label, timerange.At(s.now()))
-	if err != nil {
-		return "", err
-	}
-	return part, s.client.Ingest(ctx, view.Storage.Table, part, rows)
 }
 
 // Seed gives an empty storage table a segment, without which the single-stage engine

@@ -22,6 +22,14 @@ type Sweeper struct {
 	vetted   map[string]bool // others' parts, which an audit has seen
 	deleted  map[string]bool // parts, at the last sweep
 	forgot   time.Time       // when the records of deleted parts were last removed
+
+	tidy tidyTable // as of the last look, if that found nothing amiss
+}
+
+// tidyTable is a view whose storage table served all its parts and no others, while that had some counters.
+type tidyTable struct {
+	view     *catalog.Entry
+	counters pinot.PlacementCounters
 }
 
 // NewSweeper makes a view's Sweeper.
@@ -32,10 +40,33 @@ func (s *Store) NewSweeper(view catalog.ID) *Sweeper {
 // Swept is when the storage table was last looked at.
 func (s *Sweeper) Swept() time.Time { return s.swept }
 
-// Needed reports whether Tend has anything to do. It needs no lease.
+// Needed reports whether Tend has anything to do. It needs no lease. It lists the table's segments
+// only if something has changed, so that an idle view costs the same however many it has.
 func (s *Sweeper) Needed(ctx context.Context) (bool, error) {
+	view := s.store.catalog.Snapshot().View(s.view)
+	if view == nil {
+		return false, catalog.ErrNotFound
+	}
+	counters, unknown := s.store.placementCounters(ctx, view.Storage.Table)
+	now := tidyTable{view, counters}
+	if unknown == nil && now == s.tidy {
+		s.swept = s.store.now()
+		return false, nil
+	}
 	d, err := s.inspect(ctx)
-	return err == nil && len(d.lost)+len(d.discarded)+len(d.broken) > 0, err
+	needed := err == nil && len(d.lost)+len(d.discarded)+len(d.broken) > 0
+	if err == nil && unknown == nil && !needed && d.allServed {
+		s.tidy = now
+	}
+	return needed, err
+}
+
+func (s *Store) placementCounters(ctx context.Context, table pinot.TableName) (pinot.PlacementCounters, error) {
+	cluster, err := s.cluster(ctx)
+	if err != nil {
+		return pinot.PlacementCounters{}, err
+	}
+	return s.client.PlacementCounters(ctx, cluster, table.With(pinot.Offline))
 }
 
 // damage is how a storage table differs from the catalog.
@@ -43,6 +74,7 @@ type damage struct {
 	lost      []*catalog.Bucket // not marked so yet
 	discarded []string          // parts that the catalog replaced, or uploaded and has not published
 	broken    []string          // the catalog's parts that no server has held for the grace period
+	allServed bool
 }
 
 func (s *Sweeper) inspect(ctx context.Context) (d damage, err error) {
@@ -66,7 +98,12 @@ func (s *Sweeper) inspect(ctx context.Context) (d damage, err error) {
 
 	others := setOf(slices.Concat(spare.Inherited, spare.Unrecorded))
 	own := slices.DeleteFunc(present, func(part string) bool { return others[part] })
-	s.unserved.renew(s.findUnserved(ctx, view, own), s.swept)
+	unserved, err := s.findUnserved(ctx, view, own)
+	d.allServed = err == nil && len(unserved) == 0
+	if len(unserved) > 0 && !s.baseServed(ctx, view) {
+		unserved = nil
+	}
+	s.unserved.renew(unserved, s.swept)
 	d.broken = s.unserved.until(s.swept.Add(-max(s.store.grace, time.Second)))
 	sound := setOf(own)
 	for _, name := range d.broken {
@@ -116,22 +153,22 @@ func (s *Sweeper) forgetDeletedParts(ctx context.Context, present []string) {
 	}
 }
 
-// findUnserved gives the parts that no server holds. It gives none while the base table
-// is not whole either, since then servers are down and will bring the parts back.
-func (s *Sweeper) findUnserved(ctx context.Context, view *catalog.Entry, present []string) []string {
+// findUnserved gives those of some segments that no server holds.
+func (s *Sweeper) findUnserved(ctx context.Context, view *catalog.Entry, present []string) ([]string, error) {
 	if len(present) == 0 {
-		return nil
+		return nil, nil
 	}
 	served, err := s.store.client.ServedSegments(ctx, view.Storage.Table)
-	unserved := slices.DeleteFunc(slices.Clone(present), func(name string) bool { return served[name] })
-	if err != nil || len(unserved) == 0 {
-		return nil
+	if err != nil {
+		return nil, err
 	}
+	return slices.DeleteFunc(slices.Clone(present), func(name string) bool { return served[name] }), nil
+}
+
+// baseServed reports whether the view's base table is whole. If not, servers are down and will bring the parts back.
+func (s *Sweeper) baseServed(ctx context.Context, view *catalog.Entry) bool {
 	result, err := s.store.client.Query(ctx, pinot.EmptyQuery(view.Base))
-	if err != nil || result.ServersQueried == 0 {
-		return nil
-	}
-	return unserved
+	return err == nil && result.ServersQueried > 0
 }
 
 // Tend restores a missing storage table, marks the buckets that lost a part,

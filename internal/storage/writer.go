@@ -93,7 +93,7 @@ func (r storedRow) size() int {
 func (s *Store) NewWriter(view *catalog.View, bucket *catalog.Bucket, columns []Column, release pinot.Release) *Writer {
 	w := &Writer{view: view, release: release, open: draft{bucket: bucket}}
 	w.upload = func(ctx context.Context, label string, rows []storedRow) (string, error) {
-		return s.ingest(ctx, view, label, asJSON(w.fields, rows), release.Has(quirk.KeepsUploadsApart))
+		return s.upload(ctx, upload{view, release, label, w.fields, rows})
 	}
 	for _, column := range columns {
 		stored, _ := view.Storage.Schema.Field(column.Name)
