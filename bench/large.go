@@ -78,14 +78,15 @@ func (r *rig) largeBucket(ctx context.Context) error {
 		}
 		builds = append(builds, built)
 	}
-	printHeader("Groups in one bucket", "Build", "Groups a second", "Decant's peak memory", "Target")
+	printHeader("Groups in one bucket", "Build", "Groups a second", "Decant's time on a core", "Decant's peak memory", "Target")
 	for i, built := range builds {
 		rate := float64(built.groups) / built.took.Seconds()
 		goal := "90,000 a second: " + verdict(rate >= 90_000)
 		if i > 0 {
 			goal += "; memory within 1.25× of the above: " + verdict(4*built.peakMiB <= 5*builds[0].peakMiB)
 		}
-		printCells(fmt.Sprint(built.groups), fmt.Sprintf("%.1f s", built.took.Seconds()), figure(rate), fmt.Sprint(built.peakMiB, " MiB"), goal)
+		printCells(fmt.Sprint(built.groups), fmt.Sprintf("%.1f s", built.took.Seconds()), figure(rate),
+			fmt.Sprintf("%.1f s", built.cpuTime.Seconds()), fmt.Sprint(built.peakMiB, " MiB"), goal)
 	}
 	return nil
 }
@@ -93,6 +94,7 @@ func (r *rig) largeBucket(ctx context.Context) error {
 type bucketBuild struct {
 	groups  int64
 	took    time.Duration
+	cpuTime time.Duration
 	peakMiB int
 }
 
@@ -107,6 +109,7 @@ func (r *rig) buildBucket(ctx context.Context, v view, over span) (bucketBuild, 
 	if err != nil {
 		return built, err
 	}
+	built.cpuTime = d.cpuTime()
 	built.peakMiB = d.peakMiB()
 	built.groups, err = r.askNumber(ctx, d.url, "SELECT COUNT(*) FROM %s", v.name)
 	if err != nil {

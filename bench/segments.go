@@ -19,31 +19,53 @@ func (r *rig) manySegments(ctx context.Context) error {
 	if err := r.loadCopies(ctx, table); err != nil {
 		return err
 	}
+	if err := r.askManySegments(ctx, table); err != nil {
+		return err
+	}
+	printHeader("Idle on the same table", "From the controller", "Broker queries", "Decant's cores", "Target")
+	if err := r.reportIdle(ctx, table.table, "Watching ZooKeeper", true); err != nil {
+		return err
+	}
+	return r.reportIdle(ctx, table.table, "Asking the controller", r.keeps(), "--discover-zk=false")
+}
+
+// askManySegments leaves its view for the Decants that follow.
+func (r *rig) askManySegments(ctx context.Context, table copies) error {
 	d, err := r.startDecant(ctx, table.table)
 	if err != nil {
 		return err
 	}
 	defer d.stop()
-	d.keepsViews = r.keeps()
+	d.keepsViews = true
 	if err := d.provide(ctx, rollup(table.table, "day")); err != nil {
 		return err
 	}
 	c := contest{rig: r, decant: d, base: table.table}
 	sinceTheStart := func(int) span { return span{table.span().from, time.Now()} }
 	printQueryHeader("Until now, %d segments of %d rows", table.segments, table.rowsEach)
-	err = report(ctx, c.measureAtRest,
+	return report(ctx, c.measureAtRest,
 		kind{name: "Distinct count, four weeks", shape: tile, span: r.untilNow, count: 2 * r.samples, pace: dashboardPace, target: noSlower},
 		kind{name: "The same, all 14 months", shape: tile, span: sinceTheStart, count: r.samples/3 + 1, pace: dashboardPace, target: noSlower},
 	)
+}
+
+// reportIdle measures a Decant that has its view, and gets no queries.
+func (r *rig) reportIdle(ctx context.Context, table, name string, keepsViews bool, flags ...string) error {
+	d, err := r.startDecant(ctx, table, append(flags, "--memory", "0")...)
 	if err != nil {
 		return err
 	}
-	return r.reportIdle(ctx, d, table.table)
-}
-
-func (r *rig) reportIdle(ctx context.Context, d *decant, table string) error {
+	defer d.stop()
+	d.keepsViews = keepsViews
+	if err := d.provide(ctx, rollup(table, "day")); err != nil {
+		return err
+	}
+	// The scans that follow a start are not what an idle minute costs.
+	if err := clock.Sleep(ctx, time.Duration(r.scaled(30, 3))*time.Second); err != nil {
+		return err
+	}
 	defer step("Idling")()
-	window := time.Duration(r.scaled(60, 3)) * time.Second
+	window := time.Duration(r.scaled(60, 10)) * time.Second
 	read := d.meter(ctx, table)
 	before := d.cpuTime()
 	if err := clock.Sleep(ctx, window); err != nil {
@@ -51,9 +73,7 @@ func (r *rig) reportIdle(ctx context.Context, d *decant, table string) error {
 	}
 	used := read()
 	kilobytes := float64(used.controllerBytes) / 1000 / window.Minutes()
-	printHeader("Idle on the same table", "Measured", "Target")
-	printCells("From the controller", fmt.Sprintf("%.0f KB a minute", kilobytes), "under 200 KB: "+verdict(kilobytes < 200))
-	printCells("Broker queries", figure(used.brokerQueries/window.Minutes())+" a minute", "")
-	printCells("Decant's cores", fmt.Sprintf("%.3f", ratio(d.cpuTime()-before, window)), "")
+	printCells(name, fmt.Sprintf("%.0f KB a minute", kilobytes), figure(used.brokerQueries/window.Minutes())+" a minute",
+		fmt.Sprintf("%.3f", ratio(d.cpuTime()-before, window)), "under 200 KB: "+verdict(kilobytes < 200))
 	return nil
 }

@@ -124,8 +124,8 @@ type Result struct {
 	Stats
 	// Table is nil when an old broker found no segment to ask.
 	Table *struct {
-		Schema DataSchema          `json:"dataSchema"`
-		Cells  [][]json.RawMessage `json:"rows"`
+		Schema DataSchema `json:"dataSchema"`
+		Cells  Cells      `json:"rows"`
 	} `json:"resultTable"`
 	RowFilters bool `json:"rlsFiltersApplied"`
 	// Tables lists what was read; old brokers leave it empty.
