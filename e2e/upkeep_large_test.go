@@ -8,6 +8,7 @@ import (
 	"math"
 	"net/http"
 	"regexp"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -151,6 +152,36 @@ func TestAGrainWithTooManyGroupsIsReadByRangesOfAKey(t *testing.T) {
 	// A user who may only have rows ingested still gets the view.
 	x.answer(http.StatusForbidden, nil, segmentUpload)
 	check(d.build(t, definition, tb.name))
+}
+
+func TestABucketOfManyRowsIsReadInTurnsOfTime(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	tb := c.newTable(t, tableSpec{dimensions: "u INT"})
+	var rows []object
+	for i := range int64(4000) {
+		rows = append(rows, object{"u": i, "ts": day0 + i*day/4000})
+	}
+	tb.upload(t, "all", rows)
+	x := c.newInterceptor(t)
+	d := c.startDecant(t, x.attach)
+	// The second read, which takes all the rest, turns out too large.
+	var reads atomic.Int64
+	x.on(func(w http.ResponseWriter, _ *http.Request) bool {
+		if reads.Add(1) != 2 {
+			return true
+		}
+		_, _ = io.WriteString(w, tooLargeReply)
+		return false
+	}, tb.name, buildOnly, groupsRead, "$segmentName IN")
+
+	// A reply holds fewer than 2,000 groups with sketches this large, and the day has more rows than that.
+	view := d.build(t, "REFRESH MANUAL AS SELECT DATETRUNC('hour', ts) AS h, COUNT(*) AS n, DISTINCTCOUNTHLL(u, 16) AS users FROM %s GROUP BY h", tb.name)
+	if got := reads.Load(); got != 4 {
+		t.Errorf("the bucket took %d reads, want a first one, one that fails, a smaller one and the rest", got)
+	}
+	must(t, d.countsAll(t, view, tb.name))
+	d.expect(t, rewritten, "SELECT DATETRUNC('hour', ts) AS h, DISTINCTCOUNTHLL(u, 16) FROM %s GROUP BY h ORDER BY h LIMIT 99", tb.name)
 }
 
 // keyBound matches a comparison of column k in the JSON of a query.

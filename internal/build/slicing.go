@@ -7,11 +7,12 @@ import (
 
 	"decant/freshness"
 	"decant/internal/pinot"
+	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
 // A reply with too many groups costs a whole query and gives nothing. So a large bucket is read in
-// slices whose size is foreseen: from the rows that the segments have, and the groups that rows have given so far.
+// slices whose size is foreseen: from a count of the rows by time, and the groups that rows have given so far.
 
 // sliceFill is the share of a reply that a slice is meant to fill. The rest allows for error.
 const sliceFill = 0.7
@@ -19,31 +20,60 @@ const sliceFill = 0.7
 // readAll gives the writer every group, of which some number is expected, or zero if that is unknown.
 func (r *groupReader) readAll(ctx context.Context, expected int64, writer groupWriter) error {
 	whole := wholeOf(r.span)
-	rows := spreadOf(r.status, r.source.segments, r.span)
-	likelyLarge := expected > int64(r.limit) || expected == 0 && rows.within(r.span) > float64(2*r.limit)
-	if likelyLarge && len(r.old.Parts) == 0 && whole.severalGrains(r.status.Time) && rows.within(r.span) > 0 {
-		return r.readInTurn(ctx, rows, float64(expected)/rows.within(r.span), writer)
+	likelyLarge := expected > int64(r.limit) || expected == 0 && EstimateRows(r.status, r.source.segments, r.span) > float64(2*r.limit)
+	if !likelyLarge || len(r.old.Parts) > 0 || !whole.severalGrains(r.status.Time) {
+		return r.readSlice(ctx, whole, expected, writer)
 	}
-	return r.readSlice(ctx, whole, expected, writer)
+	rows, err := r.countByTime(ctx)
+	if err != nil { // the read reports any fault that matters
+		return r.readSlice(ctx, whole, expected, writer)
+	}
+	return r.readInTurn(ctx, rows, float64(expected)/(rows.within(r.span)+1), writer)
 }
 
 // readInTurn reads the bucket's time from start to end. The yield is the groups for each row, or
 // zero if that is unknown; the first slice then has few enough rows for any yield.
 func (r *groupReader) readInTurn(ctx context.Context, rows spread, yield float64, writer groupWriter) error {
+	limit := float64(r.limit)
 	for rest := r.span; !rest.Empty(); {
-		wanted := float64(r.limit)
+		wanted := limit
 		if yield > 0 {
 			wanted *= sliceFill / yield
 		}
-		next := rows.first(wanted, rest, r.status.Time.Grain)
+		next := wholeOf(rows.first(wanted, rest, r.status.Time.Grain))
+		size := rows.within(next.time)
 		before := r.groups
-		if err := r.readSlice(ctx, wholeOf(next), int64(yield*rows.within(next)), writer); err != nil {
-			return err
+		var err error
+		if size > limit && next.severalGrains(r.status.Time) {
+			err = r.trySlice(ctx, next, writer)
+		} else {
+			err = r.readSlice(ctx, next, int64(yield*size), writer)
 		}
-		yield = float64(r.groups-before+1) / (rows.within(next) + 1)
-		rest.Start = next.End
+		switch {
+		case errors.Is(err, errTooLarge):
+			yield = ways * limit / size
+		case err != nil:
+			return err
+		default:
+			yield = float64(r.groups-before+1) / (size + 1)
+			rest.Start = next.time.End
+		}
 	}
 	return nil
+}
+
+// errTooLarge says that a slice has too many groups for one reply, and that none of them was written.
+var errTooLarge = errors.New("the slice has too many groups")
+
+func (r *groupReader) trySlice(ctx context.Context, s slice, writer groupWriter) error {
+	batches, err := r.fetchBatches(ctx, s)
+	if errors.Is(err, pinot.ErrGroupsLost) {
+		return errTooLarge
+	}
+	if err != nil {
+		return err
+	}
+	return r.writeBatches(ctx, batches, writer)
 }
 
 // readSlice splits a slice that has too many groups for one reply. It does not try
@@ -73,7 +103,7 @@ func (r *groupReader) readSlice(ctx context.Context, s slice, expected int64, wr
 	return nil
 }
 
-// spread is where in time the rows of some segments are likely to lie.
+// spread is where in time a bucket's rows lie.
 type spread []spreadRows
 
 // spreadRows is rows that are taken to lie evenly over some time.
@@ -82,30 +112,44 @@ type spreadRows struct {
 	rows float64
 }
 
-// spreadOf takes a segment that may reach any time to lie in a span.
-func spreadOf(status *freshness.Status, segments []freshness.Segment, span timerange.Range) spread {
+// countByTime counts the rows that pass the view's filter, in steps of at least a grain.
+func (r *groupReader) countByTime(ctx context.Context) (spread, error) {
+	const mostSteps = 10_000
+	time := r.status.Time
+	steps := min(mostSteps, r.limit)
+	width := max(r.span.Length()/float64(max(steps-2, 1)), time.Grain.Step(r.span.Start).Length())
+	millis := time.Column.Millis(time.Column.Name)
+	count := &sql.Select{
+		Items: []sql.SelectItem{{Expr: sql.Fn("MIN", millis)}, {Expr: sql.Fn("MAX", millis)}, {Expr: sql.Fn("COUNT", &sql.Star{})}},
+		From:  r.status.Base.Source(), Where: sql.Apply(sql.And, r.source.filter(r.span), r.status.Filter.Expr), Limit: &steps,
+		GroupBy: []sql.Expr{sql.Fn("FLOOR", sql.Apply(sql.Div, millis, sql.Int(int64(width))))},
+	}
+	rows, err := r.source.broker.Select(ctx, pinot.Query{Table: r.status.Base, SQL: count.String(), Options: r.program.Options(r.source.options)})
+	found := make(spread, len(rows))
+	for i, row := range rows {
+		found[i].time = timerange.Range{Start: timerange.Instant(row[0].Int()), End: timerange.Instant(row[1].Int()) + 1}
+		found[i].rows = row[2].Float()
+	}
+	return found, err
+}
+
+// EstimateRows is about how many rows some segments have in a range. A segment that may reach any time counts in full.
+func EstimateRows(status *freshness.Status, segments []freshness.Segment, r timerange.Range) float64 {
 	var all spread
 	for i := range segments {
 		reach := status.Reach(&segments[i])
 		if reach == timerange.Always {
-			reach = span
+			reach = r
 		}
-		if !reach.Empty() {
-			all = append(all, spreadRows{reach, float64(segments[i].Rows)})
-		}
+		all = append(all, spreadRows{reach, float64(segments[i].Rows)})
 	}
-	return all
-}
-
-// EstimateRows is about how many rows some segments have in a range.
-func EstimateRows(status *freshness.Status, segments []freshness.Segment, r timerange.Range) float64 {
-	return spreadOf(status, segments, r).within(r)
+	return all.within(r)
 }
 
 func (s spread) within(r timerange.Range) float64 {
 	var rows float64
 	for _, some := range s {
-		rows += some.rows * some.time.Intersect(r).Length() / some.time.Length()
+		rows += some.rows * some.time.Intersect(r).Length() / max(some.time.Length(), 1)
 	}
 	return rows
 }
