@@ -177,8 +177,8 @@ func TestABucketOfManyRowsIsReadInTurnsOfTime(t *testing.T) {
 
 	// A reply holds fewer than 2,000 groups with sketches this large, and the day has more rows than that.
 	view := d.build(t, "REFRESH MANUAL AS SELECT DATETRUNC('hour', ts) AS h, COUNT(*) AS n, DISTINCTCOUNTHLL(u, 16) AS users FROM %s GROUP BY h", tb.name)
-	if got := reads.Load(); got != 4 {
-		t.Errorf("the bucket took %d reads, want a first one, one that fails, a smaller one and the rest", got)
+	if got := reads.Load(); got < 4 || got > 12 {
+		t.Errorf("the 24 hours took %d reads, want a first one, one that fails, and a few smaller ones", got)
 	}
 	must(t, d.countsAll(t, view, tb.name))
 	d.expect(t, rewritten, "SELECT DATETRUNC('hour', ts) AS h, DISTINCTCOUNTHLL(u, 16) FROM %s GROUP BY h ORDER BY h LIMIT 99", tb.name)

@@ -42,10 +42,14 @@ func (r *groupReader) finish(ctx context.Context, b *batch, group *merge.Group, 
 	if err != nil {
 		return nil, err
 	}
-	v := &values{keys: slices.Clone(group.Keys), order: group.Keys, rows: group.Rows(), outputs: outputs, hidden: !passes}
+	v := &values{keys: group.Keys, order: group.Keys, rows: group.Rows(), outputs: outputs, hidden: !passes}
+	v.states = make([][]pinot.Value, 0, len(group.States))
 	for _, state := range group.States {
 		v.states = append(v.states, state.Cells())
 		v.spoiled = v.spoiled || aggregate.Spoiled(state) != nil
+	}
+	if len(nulls) > 0 {
+		v.keys = slices.Clone(v.keys)
 	}
 	for _, key := range nulls {
 		if err := r.checkDefault(view.Keys[key], v.keys[key]); err != nil {
@@ -143,6 +147,8 @@ type askedGroup struct {
 // askOutputs runs the view's own query for a batch, on all of the bucket's segments, with or
 // without a HAVING. Its limit is above the number of groups, so Pinot trims none before that.
 func (r *groupReader) askOutputs(ctx context.Context, b *batch, having sql.Expr) (map[groupKey]askedGroup, error) {
+	r.asking.Lock()
+	defer r.asking.Unlock()
 	q := r.program.Query
 	segments := r.source.rows()
 	if len(r.old.Parts) > 0 {

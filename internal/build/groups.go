@@ -4,6 +4,9 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"decant/catalog"
 	"decant/freshness"
@@ -45,6 +48,10 @@ type groupReader struct {
 	queries  int   // that have asked the base table for groups so far
 	// inline keeps the aggregates' filters as FILTER clauses, so that they need no queries of their own.
 	inline bool
+
+	// writing writes one slice while the next is read. Either may query, and holds asking meanwhile.
+	writing errgroup.Group
+	asking  sync.Mutex
 }
 
 // groupWriter takes the groups that are read.
@@ -176,11 +183,14 @@ func (r *groupReader) fetchBatches(ctx context.Context, s slice) ([]*batch, erro
 
 // baseFilter keeps a batch's rows, among those of its time.
 func (r *groupReader) baseFilter(b *batch) sql.Expr {
-	return sql.Apply(sql.And, b.nullsInBase, r.status.Filter.Expr, b.slice.filter(r.program.Query.Keys, r.status.NullHandling))
+	rows := sql.Apply(sql.And, b.nullsInBase, r.status.Filter.Expr, b.slice.values.filter(r.program.Query.Keys))
+	return sql.Apply(sql.And, rows, hashFilter(b.slice, r.program.Query.Keys, r.status.NullHandling))
 }
 
 // fetch runs the plan for a batch: the old parts, if there are any, plus the segments that they lack.
 func (r *groupReader) fetch(ctx context.Context, program *merge.Program, b *batch) (*merge.Groups, error) {
+	r.asking.Lock()
+	defer r.asking.Unlock()
 	options := program.Options(r.source.options)
 	binary := slices.ContainsFunc(r.status.Keys, func(key catalog.Key) bool { return key.Type == pinot.Bytes })
 	padded := binary && r.release.Has(quirk.DropsEmptyBytesGroups)
@@ -213,7 +223,8 @@ func (r *groupReader) oldParts(s slice, nullKeys []int) merge.Source {
 		source.Keys = append(source.Keys, asEpoch(sql.Col(key.Column), key.Type))
 	}
 	_, nulls := r.nullFilters(r.nullable, nullKeys)
-	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, s.filter(source.Keys, view.NullHandling))
+	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, hashFilter(s, source.Keys, view.NullHandling))
+	source.Where = sql.Apply(sql.And, source.Where, s.values.filter(source.Keys))
 	for _, state := range r.program.States {
 		read := merge.Read{Rows: view.Stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter}).Rollup()[0]}
 		stored := view.Stored(state)

@@ -21,6 +21,7 @@ type keyRange struct {
 	from, to pinot.Value
 }
 
+// filter keeps the range's groups, given all the view's keys as a table spells them.
 func (k keyRange) filter(keys []sql.Expr) sql.Expr {
 	bound := func(op sql.Operator, value pinot.Value) sql.Expr {
 		switch value.Kind() {
@@ -92,6 +93,8 @@ func (r *groupReader) sample(ctx context.Context, s slice, keys []int) ([][]pino
 	for column, key := range keys {
 		query.Items = append(query.Items, merge.Aliased(r.program.Query.Keys[key], column))
 	}
+	r.asking.Lock()
+	defer r.asking.Unlock()
 	return r.source.broker.Select(ctx, pinot.Query{Table: r.status.Base, SQL: query.String(), Options: r.program.Options(r.source.options)})
 }
 

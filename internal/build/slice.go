@@ -29,11 +29,6 @@ func (s slice) severalGrains(time *catalog.Time) bool {
 	return time != nil && time.Grain.Step(s.time.Start).End < s.time.End
 }
 
-// filter keeps the slice's groups among those of its time, given the keys as a table spells them.
-func (s slice) filter(keys []sql.Expr, nulls bool) sql.Expr {
-	return sql.Apply(sql.And, s.values.filter(keys), hashFilter(s, keys, nulls))
-}
-
 // split divides a slice by time while it has several grains, and then by hash.
 func split(s slice, time *catalog.Time) []slice {
 	if !s.severalGrains(time) {

@@ -77,7 +77,7 @@ func TestRangesOfAKeyDivideASliceExactly(t *testing.T) {
 	s.values = keyRange{to: pinot.Text("z")}
 	var got []string
 	for _, piece := range splitAt(s, 0, boundsIn(sample, 0)) {
-		got = append(got, strings.ReplaceAll(piece.filter([]sql.Expr{sql.Col("k")}, false).String(), `"`, ""))
+		got = append(got, strings.ReplaceAll(piece.values.filter([]sql.Expr{sql.Col("k")}).String(), `"`, ""))
 	}
 	want := []string{"k < 'k04'", "k >= 'k04' AND k < 'k08'", "k >= 'k08' AND k < 'k12'", "k >= 'k12' AND k < 'z'"}
 	if !slices.Equal(got, want) {

@@ -1,11 +1,13 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sort"
 
 	"decant/freshness"
+	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -18,7 +20,28 @@ import (
 const sliceFill = 0.7
 
 // readAll gives the writer every group, of which some number is expected, or zero if that is unknown.
+// The writer is called from another goroutine, so that it takes one slice while Pinot computes the next.
 func (r *groupReader) readAll(ctx context.Context, expected int64, writer groupWriter) error {
+	defer func() { _ = r.writing.Wait() }() // also after a panic
+	err := r.readSlices(ctx, expected, writer)
+	return cmp.Or(r.writing.Wait(), err)
+}
+
+// writeBehind starts to write a slice's groups, once those of the one before have been written.
+func (r *groupReader) writeBehind(ctx context.Context, batches []*batch, writer groupWriter) error {
+	if err := r.writing.Wait(); err != nil {
+		return err
+	}
+	for _, b := range batches {
+		r.groups += int64(len(b.groups.All))
+	}
+	r.writing.Go(func() error {
+		return panics.Contain(r.log, "writing groups of "+string(r.status.Name), func() error { return r.writeBatches(ctx, batches, writer) })
+	})
+	return nil
+}
+
+func (r *groupReader) readSlices(ctx context.Context, expected int64, writer groupWriter) error {
 	whole := wholeOf(r.span)
 	likelyLarge := expected > int64(r.limit) || expected == 0 && EstimateRows(r.status, r.source.segments, r.span) > float64(2*r.limit)
 	if !likelyLarge || len(r.old.Parts) > 0 || !whole.severalGrains(r.status.Time) {
@@ -35,6 +58,7 @@ func (r *groupReader) readAll(ctx context.Context, expected int64, writer groupW
 // zero if that is unknown; the first slice then has few enough rows for any yield.
 func (r *groupReader) readInTurn(ctx context.Context, rows spread, yield float64, writer groupWriter) error {
 	limit := float64(r.limit)
+	leastYield := 0.0 // so that no slice is as large as one that has failed
 	for rest := r.span; !rest.Empty(); {
 		wanted := limit
 		if yield > 0 {
@@ -51,11 +75,12 @@ func (r *groupReader) readInTurn(ctx context.Context, rows spread, yield float64
 		}
 		switch {
 		case errors.Is(err, errTooLarge):
-			yield = ways * limit / size
+			leastYield = ways * limit / size
+			yield = leastYield
 		case err != nil:
 			return err
 		default:
-			yield = float64(r.groups-before+1) / (size + 1)
+			yield = max(float64(r.groups-before+1)/(size+1), leastYield)
 			rest.Start = next.time.End
 		}
 	}
@@ -73,7 +98,7 @@ func (r *groupReader) trySlice(ctx context.Context, s slice, writer groupWriter)
 	if err != nil {
 		return err
 	}
-	return r.writeBatches(ctx, batches, writer)
+	return r.writeBehind(ctx, batches, writer)
 }
 
 // readSlice splits a slice that has too many groups for one reply. It does not try
@@ -86,7 +111,7 @@ func (r *groupReader) readSlice(ctx context.Context, s slice, expected int64, wr
 		batches, err = r.fetchBatches(ctx, s)
 	}
 	if err == nil {
-		return r.writeBatches(ctx, batches, writer)
+		return r.writeBehind(ctx, batches, writer)
 	}
 	if !errors.Is(err, pinot.ErrGroupsLost) || len(smaller) == 0 {
 		return err

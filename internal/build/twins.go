@@ -75,7 +75,6 @@ func (r *groupReader) writeBatches(ctx context.Context, batches []*batch, writer
 		}
 		for _, m := range alike {
 			r.matched += m.group.Rows()
-			r.groups++
 			if err := r.writeGroup(ctx, m, m.batch.nulls, kind, writer); err != nil {
 				return err
 			}
