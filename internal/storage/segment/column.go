@@ -16,7 +16,7 @@ import (
 type column struct {
 	files  *files
 	field  pinot.Field
-	values []pinot.Value // by row; the bytes of BYTES as they are, once prepare has run
+	values []pinot.Value // by row; asStored once prepare has run
 }
 
 func (c column) describe(key string, value any) {
@@ -63,16 +63,33 @@ func (c column) prepare(schema *pinot.Schema) (nulls []uint32, err error) {
 		if value.IsNull() || noFallback != nil && len(nulls) > 0 {
 			return nil, fmt.Errorf("%w, since its default is unknown", ErrUnsupported)
 		}
-		if c.field.Type == pinot.Bytes {
-			decoded, err := hex.DecodeString(value.Text())
-			if err != nil {
-				return nil, err
-			}
-			value = pinot.Text(string(decoded))
+		c.values[row], err = asStored(value, c.field.Type)
+		if err != nil {
+			return nil, err
 		}
-		c.values[row] = value
 	}
 	return nulls, nil
+}
+
+// asStored gives all the values of a type one kind, so that equal ones are one entry of a dictionary,
+// and a decimal in a STRING column is sorted as a text. It leaves any parsing to the controller.
+func asStored(value pinot.Value, t pinot.DataType) (pinot.Value, error) {
+	kind := value.Kind()
+	isText := kind == pinot.TextKind || kind == pinot.DecimalKind
+	switch {
+	case isText && t == pinot.String:
+		return pinot.Text(value.Text()), nil
+	case isText && t == pinot.Bytes:
+		decoded, err := hex.DecodeString(value.Text())
+		return pinot.Text(string(decoded)), err
+	case !isText && t == pinot.Double:
+		return pinot.Real(value.Float()), nil
+	case !isText && t == pinot.Float:
+		return pinot.Real(float64(float32(value.Float()))), nil
+	case !isText && kind != pinot.RealKind && widthOf(t) > 0:
+		return pinot.Whole(value.Int()), nil
+	}
+	return value, fmt.Errorf("%w, since it has the value %v", ErrUnsupported, value)
 }
 
 // compare is the order of a dictionary.

@@ -3,6 +3,7 @@ package segment
 import (
 	"encoding/hex"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,5 +43,25 @@ func TestUnusualColumnsAreLeftToTheController(t *testing.T) {
 		if !errors.Is(err, ErrUnsupported) {
 			t.Errorf("column %s gives %v", field.Name, err)
 		}
+	}
+}
+
+func TestADictionaryGoesByTheColumnsTypeAndNotByTheKindsOfItsValues(t *testing.T) {
+	for dataType, test := range map[pinot.DataType]struct {
+		values []pinot.Value
+		codes  []uint32
+	}{
+		pinot.String:    {[]pinot.Value{pinot.Decimal("9"), pinot.Decimal("10"), pinot.Decimal("10.0"), pinot.Text("9")}, []uint32{2, 0, 1, 2}},
+		pinot.Timestamp: {[]pinot.Value{pinot.Time(5), pinot.Whole(0), {}, pinot.Whole(5)}, []uint32{1, 0, 0, 1}},
+		pinot.Bytes:     {[]pinot.Value{pinot.Text("FF"), pinot.Text("ab"), pinot.Text("ff"), {}}, []uint32{2, 1, 2, 0}},
+	} {
+		c := column{field: pinot.Field{Type: dataType}, values: test.values}
+		_, err := c.prepare(&pinot.Schema{})
+		if _, codes := c.encode(); err != nil || !slices.Equal(codes, test.codes) {
+			t.Errorf("%s: the codes are %v (%v), want %v", dataType, codes, err, test.codes)
+		}
+	}
+	if _, err := asStored(pinot.Text("20260223"), pinot.Int); !errors.Is(err, ErrUnsupported) {
+		t.Errorf("a text for an INT gives %v", err)
 	}
 }
