@@ -24,6 +24,7 @@ type benchCase struct {
 
 // The table of many segments comes last, since it keeps Pinot's controller busy.
 var cases = []benchCase{
+	{"exact", (*rig).exactCounts},
 	{"closed", (*rig).closedRanges},
 	{"now", (*rig).untilNowOffline},
 	{"stream", (*rig).untilNowOnStream},

@@ -39,6 +39,11 @@ func tile(table string, q question) string {
 	return fmt.Sprintf("SELECT DISTINCTCOUNTHLL(correlationid) FROM %s WHERE on_off_net = 'off_net' AND %s AND %v", table, q.organisation(), q.span)
 }
 
+// exactTile is the tile with no estimate.
+func exactTile(table string, q question) string {
+	return fmt.Sprintf("SELECT COUNT(DISTINCT correlationid) FROM %s WHERE on_off_net = 'off_net' AND %s AND %v", table, q.organisation(), q.span)
+}
+
 // tileWithSum shows every update of an upsert table, which the distinct count alone would not.
 func tileWithSum(table string, q question) string {
 	return fmt.Sprintf("SELECT DISTINCTCOUNTHLL(correlationid), SUM(duration) FROM %s WHERE on_off_net = 'off_net' AND %s AND %v", table, q.organisation(), q.span)

@@ -77,6 +77,8 @@ type View struct {
 	NullHandling bool                      `json:"nullHandling,omitempty"`
 	HLLSize      int                       `json:"hllSize"`
 	Reads        map[string]pinot.DataType `json:"reads"` // the base table's columns
+	// Arrays are those of the Reads that are multi-value columns.
+	Arrays []string `json:"arrays,omitempty"`
 
 	// Finish, if set, computes the Columns from all the groups together.
 	Finish *Finish `json:"finish,omitempty"`
@@ -144,18 +146,34 @@ type Key struct {
 
 // State is a mergeable state, and the columns that hold it.
 type State struct {
-	Kind    aggregate.Kind `json:"kind"`
-	Arg     Expr           `json:"arg,omitzero"`
-	Filter  Expr           `json:"filter,omitzero"`
-	Size    int            `json:"size,omitempty"`
-	Columns []string       `json:"columns"`
+	Kind       aggregate.Kind   `json:"kind"`
+	Arg        Expr             `json:"arg,omitzero"`
+	With       []Expr           `json:"with,omitempty"`
+	Filter     Expr             `json:"filter,omitzero"`
+	Size       int              `json:"size,omitempty"`
+	MultiValue bool             `json:"multiValue,omitempty"`
+	Spread     aggregate.Spread `json:"spread,omitempty"`
+	Columns    []string         `json:"columns"`
 	// Spare says that no column of the view needs the state. It serves queries with null handling.
 	Spare bool `json:"spare,omitempty"`
 }
 
+// StateOf describes a state that has no columns yet.
+func StateOf(state aggregate.State) State {
+	s := State{Kind: state.Kind, Arg: Expr{state.Arg}, Filter: Expr{state.Filter}, Size: state.Size, MultiValue: state.MultiValue, Spread: state.Spread}
+	for _, e := range state.With {
+		s.With = append(s.With, Expr{e})
+	}
+	return s
+}
+
 // State is what the columns hold.
 func (s State) State() aggregate.State {
-	return aggregate.State{Kind: s.Kind, Arg: s.Arg.Expr, Filter: s.Filter.Expr, Size: s.Size}
+	state := aggregate.State{Kind: s.Kind, Arg: s.Arg.Expr, Filter: s.Filter.Expr, Size: s.Size, MultiValue: s.MultiValue, Spread: s.Spread}
+	for _, e := range s.With {
+		state.With = append(state.With, e.Expr)
+	}
+	return state
 }
 
 // Rollup merges the state over rows of the storage table.
@@ -220,13 +238,24 @@ func NamesStorage(text string) bool {
 
 // Mode is how the view's aggregates are computed.
 func (v *View) Mode() aggregate.Mode {
-	mode := aggregate.Mode{Nulls: v.NullHandling, HLLSize: v.HLLSize, Defining: true}
+	mode := aggregate.Mode{Nulls: v.NullHandling, HLLSize: v.HLLSize, Defining: true, ArrayKey: v.ArrayKey()}
 	for _, state := range v.States {
 		if state.Spare {
 			mode.Spare = append(mode.Spare, state.State())
 		}
 	}
 	return mode
+}
+
+// ArrayKey is the multi-value column that the view is grouped by, if any. A row of the base table is then in several groups.
+func (v *View) ArrayKey() aggregate.ArrayKey {
+	for _, name := range v.Arrays {
+		key := aggregate.ArrayKey{Column: name, Type: v.Reads[name]}
+		if slices.ContainsFunc(v.KeyExprs(), key.Is) {
+			return key
+		}
+	}
+	return aggregate.ArrayKey{}
 }
 
 // KeyExprs lists what the Keys stand for.

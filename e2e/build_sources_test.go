@@ -101,7 +101,7 @@ func TestABuildTakesNoReplyFromASecondBrokerAtTheSameURL(t *testing.T) {
 	s, x := c.newBatch(t, nil), c.newInterceptor(t)
 	s.upload(t, "first", dayRows(0, 0))
 	d := c.startDecant(t, x.attach)
-	query := fmt.Sprintf("SELECT kind, COUNT(DISTINCT id) AS ids FROM %s GROUP BY kind", s.name)
+	query := fmt.Sprintf("SELECT kind, SEGMENTPARTITIONEDDISTINCTCOUNT(id) AS ids FROM %s GROUP BY kind", s.name)
 	view := d.launchView(t, "REFRESH MANUAL AS "+query)
 
 	var strayed atomic.Bool

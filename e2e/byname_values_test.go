@@ -133,7 +133,7 @@ func TestAReadByNameHeedsNullHandling(t *testing.T) {
 	d.wantRefusal(t, answers.Query{SQL: "SELECT * FROM " + view, Options: off}, view, "column k", "enableNullHandling")
 
 	d.wantDefinition(t, off, "SELECT u, total FROM "+d.build(t, on+"AS %s", noNulls), noNulls)
-	for definition, cause := range map[string]string{ofNulls: "column m", ofNulls + " HAVING COUNT(DISTINCT u) > 0": "column m", filtered: "FILTER"} {
+	for definition, cause := range map[string]string{ofNulls: "column m", ofNulls + " HAVING SEGMENTPARTITIONEDDISTINCTCOUNT(u) > 0": "column m", filtered: "FILTER"} {
 		view := d.build(t, "AS %s", definition)
 		d.wantDefinition(t, off, "SELECT u, mean FROM "+view, definition)
 		d.wantRefusal(t, answers.Query{SQL: "SELECT * FROM " + view, Options: nullsOption}, view, cause, "nullHandlingEnabled")
@@ -167,7 +167,7 @@ func TestValuesThatIngestionAltersAreReadBackByName(t *testing.T) {
 	const ratio = "SELECT k, SUM(a) / SUM(b) AS r FROM # GROUP BY k"
 	definitions := []*definition{
 		{columns: "k, r", query: ratio},
-		{columns: "k, r", query: ratio + " HAVING COUNT(DISTINCT k) > 0"},
+		{columns: "k, r", query: ratio + " HAVING SEGMENTPARTITIONEDDISTINCTCOUNT(k) > 0"},
 		{columns: "k, r", query: ratio + " HAVING SUM(a) / SUM(b) > 0"}, // which a build leaves to Pinot for NaN
 		{columns: "k, r, s", query: "SELECT k, ABS(SUM(a) / SUM(b)) AS r, SQRT(SUM(a)) AS s FROM # GROUP BY k"},
 		{columns: "k, r, s", query: "SELECT k, SUM(a / b) AS r, AVG(a / b) AS s FROM # GROUP BY k"},

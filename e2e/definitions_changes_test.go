@@ -78,8 +78,8 @@ func TestGeneralViewOfAStream(t *testing.T) {
 	events.feed(t, slices.Concat(streamRows(0, 100, day0), streamRows(100, 10, day0+day))...)
 	events.awaitSealed(t, 1)
 	s := &shop{decant: c.startDecant(t), prefix: events.name + "_"}
-	daily := "SELECT DATETRUNC('DAY', ts) AS d, COUNT(DISTINCT id) AS ids FROM " + events.name + " GROUP BY d"
-	overall := "SELECT kind, COUNT(DISTINCT id) AS ids FROM " + events.name + " GROUP BY kind"
+	daily := "SELECT DATETRUNC('DAY', ts) AS d, SEGMENTPARTITIONEDDISTINCTCOUNT(id) AS ids FROM " + events.name + " GROUP BY d"
+	overall := "SELECT kind, SEGMENTPARTITIONEDDISTINCTCOUNT(id) AS ids FROM " + events.name + " GROUP BY kind"
 	s.run(t, "CREATE MATERIALIZED VIEW #daily AS "+daily)
 	s.store(t, "#overall", "REFRESH EVERY 3 SECONDS AS "+overall)
 	s.follows(t, "#daily", daily) // the first build has the day that is still consuming
@@ -140,7 +140,7 @@ func TestHavingOverManyGroups(t *testing.T) {
 func testGeneralRights(t *testing.T, d *decant) {
 	s := &shop{decant: d, prefix: unique("rights") + "_"}
 	join := fmt.Sprintf("SELECT a.city, COUNT(*) AS n FROM %s_OFFLINE a JOIN %s_OFFLINE b ON a.buyer = b.buyer GROUP BY a.city", otherTable, guardedTable)
-	s.store(t, "#alone", "AS SELECT city, COUNT(DISTINCT buyer) AS n FROM "+guardedTable+" GROUP BY city")
+	s.store(t, "#alone", "AS SELECT city, SEGMENTPARTITIONEDDISTINCTCOUNT(buyer) AS n FROM "+guardedTable+" GROUP BY city")
 	s.store(t, "#stacked", "AS SELECT MAX(n) AS most FROM #alone")
 	if err := d.query(t, answers.Query{SQL: s.sql("SELECT most FROM #stacked"), Header: loginAs("limited")}).Err(); err != nil {
 		t.Errorf("a user who may read the base table: %v", err)

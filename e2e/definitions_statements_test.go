@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// spenders stores rows, for its exact distinct count.
-	spenders = "SELECT customer, SUM(amount) AS spent FROM #orders GROUP BY customer HAVING SUM(amount) > 130 AND COUNT(DISTINCT id) > 1"
+	// spenders stores rows, for its count by segments.
+	spenders = "SELECT customer, SUM(amount) AS spent FROM #orders GROUP BY customer HAVING SUM(amount) > 130 AND SEGMENTPARTITIONEDDISTINCTCOUNT(id) > 1"
 	byPromo  = "SELECT promo, SUM(amount) AS spent FROM #orders GROUP BY promo"
 )
 
@@ -92,7 +92,7 @@ func (s *shop) testRefusals(t *testing.T) {
 	}
 	if !s.release.AtLeast(1, 2) { // which would run it as an inner join
 		s.refuses(t, create+"AS SELECT o.id, m.campaign FROM @orders o LEFT JOIN @promos m ON o.promo = m.id", "outer joins", "1.2")
-		s.refuses(t, create+"AS SELECT toUtf8(campaign) AS raw, COUNT(DISTINCT id) AS n FROM #promos GROUP BY raw", "BYTES", "1.2")
+		s.refuses(t, create+"AS SELECT toUtf8(campaign) AS raw, SEGMENTPARTITIONEDDISTINCTCOUNT(id) AS n FROM #promos GROUP BY raw", "BYTES", "1.2")
 	}
 	s.wantTraces(t, s.sql("#refused"), 0)
 }
@@ -147,7 +147,7 @@ func (s *shop) testDependencies(t *testing.T) {
 }
 
 func (s *shop) testReplace(t *testing.T, broker *checkpoint) {
-	const next = "SELECT promo, SUM(amount) AS spent, COUNT(DISTINCT customer) AS buyers FROM #orders WHERE id <> 54321 GROUP BY promo"
+	const next = "SELECT promo, SUM(amount) AS spent, SEGMENTPARTITIONEDDISTINCTCOUNT(customer) AS buyers FROM #orders WHERE id <> 54321 GROUP BY promo"
 	s.store(t, "#replaced", "AS "+byPromo)
 	s.run(t, "CREATE INDEX #kept ON #replaced (promo)")
 	s.refuses(t, "CREATE OR REPLACE MATERIALIZED VIEW #replaced AS SELECT promo, CAST(CASE WHEN id = 7 THEN 'x' ELSE '1' END AS INT) AS bad FROM #orders", "not replaced")
@@ -223,8 +223,8 @@ func (s *shop) testIndexes(t *testing.T) {
 
 func (s *shop) testNearMisses(t *testing.T) {
 	s.explains(t, "SELECT DATETRUNC('DAY', ts) AS d, SUM(amount) AS s FROM #orders GROUP BY d", "SPLIT_BY_TIME #orders.ts")
-	s.explains(t, "SELECT hour(ts) AS h, COUNT(DISTINCT id) AS n FROM #orders GROUP BY h", "ONE_BUCKET")
-	s.explains(t, "SELECT COUNT(DISTINCT id) AS n FROM #orders", "ONE_BUCKET|aggregate")
+	s.explains(t, "SELECT hour(ts) AS h, SEGMENTPARTITIONEDDISTINCTCOUNT(id) AS n FROM #orders GROUP BY h", "ONE_BUCKET")
+	s.explains(t, "SELECT SEGMENTPARTITIONEDDISTINCTCOUNT(id) AS n FROM #orders", "ONE_BUCKET|aggregate")
 	t.Run("joins", func(t *testing.T) {
 		s.needs(t, 1, 2, "outer joins")
 		const on = " @orders o ON o.promo = m.id"

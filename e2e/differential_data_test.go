@@ -126,13 +126,13 @@ func newWorld(t testing.TB, c *cluster, seed uint64, index int) *world {
 	if w.encoding.tick() == day || turn%3 == 2 {
 		w.from, w.to = w.from-40*day, w.to+40*day
 	}
-	w.views = w.randomViews(index)
+	w.views = w.withRichViews(w.randomViews(index))
 	return w
 }
 
 // load creates the table and fills it.
 func (w *world) load(t testing.TB) {
-	columns := "tags STRING[], visitor STRING, device LONG, ok BOOLEAN, doc JSON"
+	columns := "tags STRING[], visitor STRING, device LONG, ok BOOLEAN, doc JSON, " + richColumns
 	for _, dim := range dimensions {
 		if dim.dataType != "BIG_DECIMAL" { // old releases take one only as a metric
 			columns += ", " + dim.name + " " + dim.dataType
@@ -233,9 +233,10 @@ func (w *world) measurements(instant int64) object {
 	row := object{
 		"x": d.IntN(120) - 20, "y": d.Int64N(1 << 33), "z": float64(d.IntN(800)-200) / 4, "ratio": d.Float64() + 0.01,
 		"latency": 100 + 100*d.Float64(), "cost": fmt.Sprintf("%d.%02d", d.IntN(1000), d.IntN(100)), "ok": d.chance(90),
-		"visitor": fmt.Sprint("v", d.IntN(1500)), "device": d.IntN(300), "tags": []string{"a", "b", "c"}[d.IntN(3):],
+		"visitor": fmt.Sprint("v", d.IntN(1500)), "device": d.IntN(300),
 	}
 	w.blank(row, "latency")
+	w.addArrays(row)
 	row["ts"] = w.encoding.cell(instant)
 	if fine := w.encoding.perDay / day; fine > 1 {
 		row["ts"] = w.encoding.value(instant) + anyOf(d, 0, 0, 1, fine-1)

@@ -92,8 +92,11 @@ func (g *generator) aggregate(loosest precision) (string, precision) {
 	if len(measures) > 0 && g.chance(55) {
 		if m := anyOf(g.dice, measures...); m.precision <= loosest && (!m.modern || g.modern()) {
 			g.note(m.feature)
-			return g.filtered(anyOf(g.dice, m.answers...), 8), m.precision
+			return g.filtered(g.spell(m), 8), m.precision
 		}
+	}
+	if g.view.arrayKey != "" && g.chance(20) {
+		return g.ofArrayKey(), exactNumber
 	}
 	switch g.IntN(10) {
 	case 0, 1:

@@ -170,10 +170,7 @@ func (g *generator) shape(selection bool) (head, tail string) {
 	for range anyOf(g.dice, 0, 0, 1, 1, 1, 2) {
 		g.output(g.groupKey(), true, exactOther)
 	}
-	if g.chance(1) {
-		g.note(multiValue)
-		g.output("tags", true, exactOther)
-	}
+	g.groupByArray()
 	if selection {
 		g.note("selection")
 		g.output(anyOf(g.dice, "x", "z", "visitor", "x + z"), true, exactOther)
@@ -204,7 +201,7 @@ func (g *generator) shape(selection bool) (head, tail string) {
 	return "SELECT ", tail
 }
 
-// multiValue is the feature that no view may answer.
+// multiValue marks a query that may select or sort whole arrays.
 const multiValue = "multi-value column"
 
 // source gives FROM and WHERE, and any WITH that they need.
@@ -223,6 +220,7 @@ func (g *generator) source() (with, source string) {
 	if g.chance(45) || len(terms) == 0 && g.chance(70) {
 		terms = append(terms, g.condition(2))
 	}
+	terms = append(terms, g.arrayTests()...)
 	g.Shuffle(len(terms), func(i, j int) { terms[i], terms[j] = terms[j], terms[i] })
 	where := func(terms []string) string {
 		return strings.TrimSuffix(" WHERE "+strings.Join(terms, " AND "), " WHERE ")
@@ -232,7 +230,7 @@ func (g *generator) source() (with, source string) {
 		return "", table + where(terms)
 	}
 	split := g.IntN(len(terms) + 1)
-	columns := "ts, x, y, z, ok, ratio, latency, cost, visitor, device, doc"
+	columns := "ts, x, y, z, ok, ratio, latency, cost, visitor, device, doc, tags, scores, delays, tuple"
 	for _, dim := range dimensions {
 		columns += ", " + dim.name
 	}

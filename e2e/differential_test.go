@@ -84,6 +84,7 @@ func (run *differential) world(t *testing.T, index, queries int) {
 	})
 	for _, v := range w.views {
 		v.name = unique("v")
+		w.dropApproximated(v)
 		definition := v.definition(w)
 		t.Log(v.name, definition)
 		d.exec(t, "CREATE MATERIALIZED VIEW %s %s", v.name, definition)
@@ -178,11 +179,7 @@ func (w *world) awaitNoticed(t *testing.T, d *decant) {
 func (run *differential) ask(t *testing.T, d *decant, q randomQuery, whole bool) *answers.Reply {
 	got, want := q.evenFloats(d.query(t, q.Query)), q.evenFloats(d.ask(t, q.Query))
 	outcome, err := q.verdict(func(query answers.Query) *answers.Reply { return d.ask(t, query) }, got, want)
-	refusable := slices.Contains(q.features, multiValue)
-	if outcome == same && refusable && got.Rewritten() {
-		outcome, err = different, fmt.Errorf("a view answered for a %s", multiValue)
-	}
-	aimed := whole && !q.stray && !refusable && want.Err() == nil
+	aimed := whole && !q.stray && want.Err() == nil
 	run.score.add(q, got, aimed, outcome)
 	switch {
 	case outcome == excused:

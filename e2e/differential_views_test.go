@@ -71,6 +71,7 @@ type randomView struct {
 	grain      timeGrain // zero if it has no time key
 	keys       []dimension
 	computed   string // a key that is an expression
+	arrayKey   string // a key that is a multi-value column
 	measures   []storedMeasure
 	filter     *viewFilter
 	projection bool
@@ -162,6 +163,9 @@ func (v *randomView) definition(w *world) string {
 		keys = append(keys, v.computed)
 	}
 	keys = append(keys, v.rareKeys()...)
+	if v.arrayKey != "" {
+		keys = append(keys, v.arrayKey)
+	}
 	values, tail := []string{"SUM(x)", "COUNT(*)"}, " GROUP BY "+strings.Join(keys, ", ")
 	values = append(values, v.rareMeasures()...)
 	for _, m := range v.measures {

@@ -99,7 +99,7 @@ func TestEditionHasBucketsThatAreHeldBack(t *testing.T) {
 
 	// Nothing can complete a view that stores rows, so none of its buckets is held back.
 	rows := d.build(t, "PROPERTIES ('bufferTimePeriod' = '36500d') AS SELECT ts, "+
-		"COUNT(*) AS n, MODE(amount) AS usual FROM %s GROUP BY ts", shop.name)
+		"COUNT(*) AS n, SEGMENTPARTITIONEDDISTINCTCOUNT(amount) AS amounts FROM %s GROUP BY ts", shop.name)
 	must(t, d.countsAll(t, rows, shop.name))
 }
 

@@ -169,9 +169,9 @@ var queryFaults = map[string]func(trial){
 		r.gives(rewritten, "SELECT k, COUNT(*), SUM(x), SUM(x) AS known FROM $t GROUP BY k")
 		r.gives(rewritten, "SELECT k, AVG(x) AS u FROM $t GROUP BY k")
 	},
-	"a multi-value column is not read from a view": func(r trial) {
-		r.gives("multi_value_column", "SELECT tags, SUM(x) FROM $t GROUP BY tags")
-		r.gives("multi_value_column", "SELECT SUM(x) FROM $t WHERE tags = 'blue'")
+	"a multi-value column is not read from a view that lacks it": func(r trial) {
+		r.gives("column_missing", "SELECT tags, SUM(x) FROM $t GROUP BY tags")
+		r.gives("column_missing", "SELECT SUM(x) FROM $t WHERE tags = 'blue'")
 	},
 	"a type suffix names the same table": func(r trial) {
 		r.gives(rewritten, "SELECT k, SUM(x) FROM $t_OFFLINE GROUP BY k")
@@ -189,7 +189,7 @@ func (r trial) ifOld(old, current string) string {
 
 var definitionFaults = map[string]func(trial){
 	"a view that drops groups or holds a row twice answers no query": func(r trial) {
-		r.view("AS SELECT k, SUM(x) AS total FROM $t GROUP BY k HAVING COUNT(DISTINCT n) > 1")
+		r.view("AS SELECT k, SUM(x) AS total FROM $t GROUP BY k HAVING SEGMENTPARTITIONEDDISTINCTCOUNT(n) > 1")
 		r.view("AS SELECT tags, SUM(x) AS total FROM $t GROUP BY tags")
 		for _, totals := range []string{"ROLLUP", "CUBE"} {
 			if definition := "AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY " + totals + "(k, n)"; r.release.AtLeast(1, 2) {

@@ -163,7 +163,7 @@ func TestTimeKeyHasOneType(t *testing.T) {
 	s := openShop(t, "orders")
 	const (
 		ofStates = "AS SELECT DATETRUNC('DAY', ts) AS d, COUNT(*) AS n FROM #orders GROUP BY d"
-		ofRows   = "AS SELECT DATETRUNC('DAY', ts) AS d, COUNT(DISTINCT id) AS n FROM #orders GROUP BY d"
+		ofRows   = "AS SELECT DATETRUNC('DAY', ts) AS d, SEGMENTPARTITIONEDDISTINCTCOUNT(id) AS n FROM #orders GROUP BY d"
 	)
 	days := func(view string) string {
 		table := s.run(t, "SELECT d FROM "+view+" ORDER BY d").ResultTable
@@ -176,7 +176,7 @@ func TestTimeKeyHasOneType(t *testing.T) {
 	}
 	s.store(t, "#states", ofStates)
 	s.store(t, "#rows", ofRows)
-	s.store(t, "#exported", "(d LONG, n INT) "+ofRows)
+	s.store(t, "#exported", "(d LONG, n LONG) "+ofRows)
 	s.store(t, "#reader", "AS SELECT MAX(d) AS newest FROM #exported")
 	s.run(t, "CREATE OR REPLACE MATERIALIZED VIEW #exported "+ofRows)
 	for view, as := range map[string]string{"#states": "TIMESTAMP", "#rows": "TIMESTAMP", "#exported": "LONG"} {

@@ -139,9 +139,9 @@ func TestViewsOfEveryKindAreBuiltUnderALimitOnTheSizeOfReplies(t *testing.T) {
 	queries := map[string]string{
 		"#merged":    "SELECT k, SUM(x) AS total FROM @ GROUP BY k",
 		"#projected": "SELECT k, x FROM @",
-		"#exact":     "SELECT k, COUNT(DISTINCT x) AS xs FROM @ GROUP BY k",
+		"#exact":     "SELECT k, SEGMENTPARTITIONEDDISTINCTCOUNT(x) AS xs FROM @ GROUP BY k",
 		"#few_pass":  "SELECT k, COUNT(*) AS n FROM @ GROUP BY k HAVING COUNT(*) > 1",
-		"#few_rows":  "SELECT k, COUNT(*) AS n FROM @ GROUP BY k HAVING COUNT(DISTINCT x) > 1",
+		"#few_rows":  "SELECT k, COUNT(*) AS n FROM @ GROUP BY k HAVING SEGMENTPARTITIONEDDISTINCTCOUNT(x) > 1",
 		"#one_key":   "SELECT lookUp('" + dimension.name + "', 'kind', 'id', one) AS kind, x FROM @",
 		"#joined":    multiStage + "SELECT a.k, b.x FROM @ a JOIN @ b ON a.x = b.x",
 	}

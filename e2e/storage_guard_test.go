@@ -58,7 +58,7 @@ func TestRightsThatReachStorageButNotItsBase(t *testing.T) {
 		d := c.startDecant(t)
 		view := unique("v")
 		d.created = append(d.created, view)
-		for _, definition := range []string{shopDaily, shopDaily + " HAVING COUNT(DISTINCT buyer) > 1"} {
+		for _, definition := range []string{shopDaily, shopDaily + " HAVING SEGMENTPARTITIONEDDISTINCTCOUNT(buyer) > 1"} {
 			reply := d.query(t, answers.Query{SQL: "CREATE MATERIALIZED VIEW " + view + " " + fmt.Sprintf(definition, excludedTable)})
 			wantPhrases(t, fmt.Sprint(reply.Err()), "user wide", excludedTable, "list the tables")
 		}

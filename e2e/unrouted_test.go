@@ -52,7 +52,7 @@ func TestBuildsStoreNoReplyThatLacksSegments(t *testing.T) {
 	upserts.awaitCount(t, 30, "%s WHERE version = 2", upserts.name)
 	upserts.awaitSealed(t, 2)
 
-	const daily, having = "SELECT CAST(DATETRUNC('DAY', ts) AS TIMESTAMP) AS d, SUM(amount) AS total FROM %s GROUP BY d", " HAVING COUNT(DISTINCT amount) > 0"
+	const daily, having = "SELECT CAST(DATETRUNC('DAY', ts) AS TIMESTAMP) AS d, SUM(amount) AS total FROM %s GROUP BY d", " HAVING SEGMENTPARTITIONEDDISTINCTCOUNT(amount) > 0"
 	for _, test := range []struct {
 		name, table, query string
 		from               []string

@@ -91,7 +91,7 @@ func TestAViewThatCannotFollowItsTableSaysWhy(t *testing.T) {
 	c := realPinot(t)
 	shop, x := c.newShop(t, "", 1), c.newInterceptor(t)
 	d := c.startDecant(t, x.attach)
-	view := d.build(t, "AS SELECT city, COUNT(*) AS n, MODE(amount) AS usual FROM %s GROUP BY city", shop.name)
+	view := d.build(t, "AS SELECT city, COUNT(*) AS n, SEGMENTPARTITIONEDDISTINCTCOUNT(amount) AS amounts FROM %s GROUP BY city", shop.name)
 	before := c.ask(t, answers.Query{SQL: "SELECT COUNT(*) AS total FROM " + shop.name})
 	mend := x.answer(http.StatusInternalServerError, []byte("the disk is full"), partUpload)
 	shop.upload(t, "later", shopRows(3)[144:])

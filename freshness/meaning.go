@@ -20,7 +20,7 @@ func checkBase(view *catalog.View, table *pinot.Table) error {
 	}
 	for name, was := range view.Reads {
 		field, _ := table.Schema.Field(name)
-		if field.Name != name || field.Type != was || field.MultiValue() {
+		if field.Name != name || field.Type != was || field.MultiValue() != slices.Contains(view.Arrays, name) {
 			return reason.BaseChanged.Errorf("table %s no longer has the %s column %s", view.Base, was, name)
 		}
 	}

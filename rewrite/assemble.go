@@ -53,6 +53,7 @@ func (q *prepared) viewScan(c *candidate) *plan.ViewScan {
 func (q *prepared) tableScan(filter sql.Expr, guards ...plan.TableGuard) *plan.TableScan {
 	settings := q.table.Settings
 	source := q.program.FromRows(q.name, filter, q.has(quirk.RunsFilterWithGroupBy))
+	source.MaxValues = min(mostGroups, settings.MaxLimit-1)
 	legs := q.program.Legs(source, min(q.maxGroups(), settings.MaxLimit-1))
 	return &plan.TableScan{Table: q.name, Legs: legs, Options: q.baseOptions(), Zone: settings.Zone, Guards: guards}
 }
@@ -214,10 +215,13 @@ func (a *assembly) addRest(main *candidate, covered timerange.Set) {
 	a.edgesApart = ragged && apart(a.gaps)
 }
 
+// mostGroups is what Pinot keeps for a segment by default.
+const mostGroups = 100_000
+
 // maxGroups keeps the states of one query's groups to a size that the broker and
 // Decant can both hold.
 func (q *prepared) maxGroups() int {
-	const mostGroups, mostBytes = 100_000, 128 << 20
+	const mostBytes = 128 << 20
 	groupBytes := 0
 	for _, state := range q.program.States {
 		groupBytes += state.Bytes()

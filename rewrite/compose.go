@@ -68,7 +68,7 @@ func DecideByName(ctx context.Context, request Request, view *catalog.View, look
 // checkComposable refuses a view whose rows are more than its expressions over the base table.
 func checkComposable(view *catalog.View) error {
 	hasDefault := slices.ContainsFunc(view.Columns, func(column catalog.Column) bool { return column.Default.Expr != nil })
-	if !view.ShowsGroups() || hasDefault || len(view.NotNull) > 0 || view.Policy.Retention > 0 {
+	if !view.ShowsGroups() || hasDefault || len(view.NotNull) > 0 || view.Policy.Retention > 0 || view.ArrayKey().Column != "" {
 		return reason.ByNameOnly.Errorf("the rows of view %s can be had only from its storage", view.Name)
 	}
 	return nil
@@ -171,6 +171,9 @@ func (c *composition) restate(e sql.Expr) sql.Expr {
 	return sql.Replace(e, func(e sql.Expr) sql.Expr {
 		if testsNull(e) {
 			c.refuse("a group of the view may join nulls with their default, which %v tells apart", e)
+		}
+		if aggregate.HasStepsAsText(e) {
+			c.refuse("the steps of %v name the view's columns", e)
 		}
 		if column, ok := e.(*sql.Column); ok {
 			return c.column(column)

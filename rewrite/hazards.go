@@ -48,13 +48,16 @@ func (q *prepared) checkFiltered() error {
 	where := sql.Apply(sql.And, q.program.Query.Filter, q.pushedDown())
 	testsBoolean := func(e sql.Expr) bool { return operatorOf(e).Compares() && q.reads(e, pinot.Boolean) }
 	negated := negates(where) || q.has(quirk.NegatesBooleanTests) && sql.Find(where, testsBoolean) != nil
+	for _, measure := range q.program.Measures {
+		if measure.Facts().FailsOnEmptyGroup && measure.Call.Filter != nil && len(q.program.Query.Keys) > 0 {
+			return reason.UnsupportedQuery.Errorf("Pinot may fail on %v for a group that the filter empties", measure.Call)
+		}
+	}
 	for _, state := range q.program.States {
 		_, isCase := state.Arg.(*sql.Case)
 		switch {
 		case negated && (state.Filter != nil || isCase && q.has(quirk.CaseBecomesFilter)):
 			return reason.UnsupportedQuery.Errorf("Pinot may miscount a filtered aggregate under a NOT in WHERE")
-		case state.Kind.Facts().FailsOnEmptyGroup && state.Filter != nil && len(q.program.Query.Keys) > 0:
-			return reason.UnsupportedQuery.Errorf("Pinot may fail on a filtered variance of a group that the filter empties")
 		case q.has(quirk.RestatesChoiceInFilter) && sql.Find(state.Filter, chooses) != nil:
 			return reason.UnsupportedQuery.Errorf("the multi-stage engine restates %v as a test that takes nulls in another way", state.Filter)
 		case q.has(quirk.AdaptsNumbersOnlyInWhere) && q.reads(state.Filter, pinot.Float):

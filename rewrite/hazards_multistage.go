@@ -3,7 +3,6 @@ package rewrite
 import (
 	"slices"
 
-	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/quirk"
 	"decant/internal/reason"
@@ -25,7 +24,7 @@ func (q *prepared) checkEngine() error {
 		if q.has(quirk.SumsInArgumentType) && state.Kind.Facts().AddsUp && q.computesWith(state.Arg, pinot.Float, pinot.BigDecimal) {
 			return reason.UnsupportedFunction.Errorf("the multi-stage engine does not add up %v in doubles", state.Arg)
 		}
-		if q.has(quirk.RetypesCountedArithmetic) && state.Kind == aggregate.Values && sql.Find(state.Arg, calculates) != nil {
+		if q.has(quirk.RetypesCountedArithmetic) && state.Kind.Facts().ByValue && sql.Find(state.Arg, calculates) != nil {
 			return reason.UnsupportedFunction.Errorf("the multi-stage engine types %v in another way when it counts its values than when it groups", state.Arg)
 		}
 	}

@@ -3,7 +3,6 @@ package rewrite
 import (
 	"slices"
 
-	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/quirk"
 	"decant/internal/reason"
@@ -68,8 +67,7 @@ func (q *prepared) checkNegations() error {
 	return nil
 }
 
-// checkOldValues refuses the values that old releases cannot tell apart: a literal,
-// whose distinct count fails, and a number cast to BOOLEAN, which stays that number.
+// checkOldValues refuses a number that is cast to BOOLEAN, which in old releases stays that number.
 func (q *prepared) checkOldValues() error {
 	release := q.table.Settings.Release
 	toBoolean := func(e sql.Expr) bool {
@@ -78,9 +76,6 @@ func (q *prepared) checkOldValues() error {
 	}
 	values := slices.Clone(q.program.Query.Keys)
 	for _, state := range q.program.States {
-		if q.has(quirk.FailsToCountDistinctLiteral) && state.Kind == aggregate.Values && rel.Constant(state.Arg) {
-			return reason.UnsupportedQuery.Errorf("Pinot %v fails to count the distinct values of %v", release, state.Arg)
-		}
 		values = append(values, state.Arg)
 	}
 	if !q.has(quirk.KeepsNumberAsBoolean) {

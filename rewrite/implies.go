@@ -47,6 +47,9 @@ func (q *prepared) impliesByValues(a, b sql.Expr) bool {
 		return false
 	}
 	field, _ := q.schema().Field(columns[0])
+	if field.MultiValue() {
+		return false // two tests may be passed by different values of one row
+	}
 	if field.Type == pinot.Timestamp {
 		column, err := timeexpr.ColumnOf(field)
 		return err == nil && !q.program.Mode.Nulls && column.Implies(a, b, q.dialect)

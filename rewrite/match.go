@@ -1,10 +1,12 @@
 package rewrite
 
 import (
+	"slices"
 	"time"
 
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/aggregate"
 	"decant/internal/plan/merge"
 	"decant/internal/quirk"
 	"decant/internal/reason"
@@ -48,6 +50,9 @@ func (q *prepared) match(status *freshness.Status) (*candidate, error) {
 	c.narrow(c.ranges)
 	table, replicas := q.table.Inventory.Table, q.table.Inventory.Replicas()
 	switch {
+	case len(c.parts) == 0 && slices.ContainsFunc(c.Overlapping(c.asked.Hull()), unmergeable):
+		return nil, reason.NoValidBuckets.Errorf("view %s has a state in the range that is over %d MiB, or that has met a value such as NaN; "+
+			"such a bucket is read only by name", c.Name, aggregate.MaxStateBytes>>20)
 	case len(c.parts) == 0:
 		return nil, reason.NoValidBuckets.Errorf("view %s has no rows for a whole grain of the range in a valid bucket", c.Name)
 	case q.lacksNullTimes(c):
@@ -65,6 +70,8 @@ func (q *prepared) match(status *freshness.Status) (*candidate, error) {
 func (q *prepared) keepsToOneReplica() bool {
 	return q.has(quirk.RoutesToFixedReplica) || q.has(quirk.RoutesStagesToFixedReplica)
 }
+
+func unmergeable(bucket freshness.Bucket) bool { return !bucket.Mergeable() }
 
 func (q *prepared) checkView(view *freshness.Status) error {
 	age := q.Now.Sub(view.Watermark().Time())

@@ -158,14 +158,19 @@ func (n nullability) choosingRows(view *catalog.View) []string {
 // SpareStates lists what a view of groups must store, besides its own states, to serve queries with null handling.
 func SpareStates(view *catalog.View, table *pinot.Table, release pinot.Release) []aggregate.State {
 	n := nullability{table: table}
-	if view.NullHandling || view.Projection || !n.anyColumn() || !release.Has(quirk.GroupsByNullTest) {
+	if view.NullHandling || view.Projection || view.ArrayKey().Column != "" || !n.anyColumn() || !release.Has(quirk.GroupsByNullTest) {
 		return nil
 	}
 	mode := view.Mode()
 	mode.Nulls = true
-	program, err := merge.Compile(view.Core(), mode)
+	core := view.Core()
+	core.Outputs = slices.DeleteFunc(core.Outputs, func(output sql.SelectItem) bool {
+		_, err := merge.Compile(&rel.Block{Keys: core.Keys, Outputs: []sql.SelectItem{output}}, mode)
+		return err != nil // no query with null handling has this aggregate
+	})
+	program, err := merge.Compile(core, mode)
 	if err != nil {
-		return nil // no query with null handling has its aggregates either
+		return nil // nor one of its HAVING
 	}
 	var spare []aggregate.State
 	countNulls := func(columns []string, filter sql.Expr) {
@@ -213,6 +218,9 @@ func (t *translator) requireNoNulls(columns []string, filter sql.Expr) bool {
 // sameRowsInBothModes reports whether the view stands for the rows that it would in the query's mode.
 func (t *translator) sameRowsInBothModes() bool {
 	filter := t.view.Filter.Expr
+	if t.view.ArrayKey().Column != "" {
+		return false // Pinot has no null handling for a multi-value key
+	}
 	if t.view.NullHandling {
 		return t.sameInBothModes(filter) // lacksNullTimes checks the time
 	}

@@ -61,7 +61,7 @@ func (q *prepared) compile(ctx context.Context) error {
 	}
 	for _, check := range []func() error{
 		q.checkSize, q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkTimePruner, q.checkSortedMerge, q.checkNegations, q.checkOldValues,
-		q.checkHaving, q.checkFilters, q.checkJSON, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkTimestampIndex, q.checkStarTree, q.checkMetadata,
+		q.checkHaving, q.checkFilters, q.checkJSON, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkTimestampIndex, q.checkStarTree, q.checkSteps, q.checkMetadata,
 	} {
 		if err := stopped(ctx); err != nil {
 			return err
@@ -142,15 +142,13 @@ func (q *prepared) computesWith(e sql.Expr, types ...pinot.DataType) bool {
 }
 
 func (q *prepared) checkDistinct() error {
-	for _, state := range q.program.States {
-		if state.Kind != aggregate.Values {
-			continue
+	for _, measure := range q.program.Measures {
+		state := measure.States[0]
+		if state.Kind.Facts().ByValue && q.computesWith(state.Arg, pinot.BigDecimal) {
+			return reason.UnsupportedFunction.Errorf("Pinot may fail on the distinct values of the BIG_DECIMAL %v", state.Arg)
 		}
-		if q.computesWith(state.Arg, pinot.BigDecimal) {
-			return reason.UnsupportedFunction.Errorf("Pinot may fail to count the distinct values of the BIG_DECIMAL %v", state.Arg)
-		}
-		if !q.table.Settings.ExactDistinct || q.approximates() || q.partitioned(state.Arg) {
-			return reason.TableSettings.Errorf("Pinot is set to count the distinct values of %v in another way", state.Arg)
+		if measure.MayBeReplaced() && (!q.table.Settings.ExactDistinct || q.approximates() || q.partitioned(state.Arg)) {
+			return reason.TableSettings.Errorf("Pinot is set to compute %v in another way", measure.Call)
 		}
 	}
 	return nil
@@ -181,6 +179,7 @@ func (q *prepared) checkMetadata() error {
 		return s.Filter != nil || s.Kind != aggregate.Rows && !inDictionary
 	}
 	total := len(bound.Keys) == 0 && !slices.ContainsFunc(q.program.States, needsScan)
+	total = total && !slices.ContainsFunc(q.program.Measures, (*aggregate.Measure).Hashes)
 	dictionary := len(bound.Keys) == 1 && isColumn(bound.Keys[0]) && !bound.Selection && len(q.program.Measures) == 0
 	if bound.Filter == nil && (total || dictionary) && q.Options.values[optionView] == "" {
 		return reason.MetadataQuery.Errorf("Pinot answers this from segment metadata or dictionaries")
@@ -217,7 +216,7 @@ func (q *prepared) timing(column timeexpr.Column) *timing {
 	t := &timing{asked: column.Bounds(bound.Filter, q.dialect), comparisons: map[*sql.Operation]bool{}, uncut: map[timerange.Grain]timerange.Set{}}
 	exprs := append([]sql.Expr{bound.Filter}, bound.Keys...)
 	for _, state := range q.program.States {
-		exprs = append(exprs, state.Arg, state.Filter)
+		exprs = append(append(exprs, state.Arg, state.Filter), state.With...)
 	}
 	for _, e := range exprs {
 		sql.Find(e, func(e sql.Expr) bool {

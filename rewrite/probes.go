@@ -23,7 +23,7 @@ func (q *prepared) typedWhenEmpty() bool {
 	halfSkipped := len(bound.Keys) > 0 && q.table.Inventory.Table.Hybrid()
 	// A total of no rows is null or infinite, on which a function may fail.
 	mayFail := len(bound.Keys) == 0 && q.program.Delegates
-	return !mayFail && !bound.Retyped && !q.failsOnNoRows() && !allStrings && !halfSkipped
+	return !mayFail && !bound.Retyped && !q.failsOnNoRows() && !allStrings && !halfSkipped && !q.groupsByArray() // with no rows, such a key is called an array
 }
 
 // foldsFilter reports whether an old broker may find the filter false by itself, and
@@ -138,7 +138,7 @@ func (q *prepared) dryQuery() pinot.Query {
 func (q *prepared) runsDry() bool { return q.byName == nil && !q.failsOnNoRows() }
 
 func (q *prepared) failsOnNoRows() bool {
-	return slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind.Facts().FailsOnNoRows })
+	return slices.ContainsFunc(q.program.Measures, func(m *aggregate.Measure) bool { return m.Facts().FailsOnNoRows })
 }
 
 // probeFilter keeps no row, or a few where the query has other types without any.
@@ -224,7 +224,7 @@ func (q *prepared) needsAcceptance() bool {
 	computed := slices.ContainsFunc(bound.Shown(), func(e sql.Expr) bool { return !aggregate.Is(e) && q.program.KeyIndex(e) < 0 })
 	// A view multiplies a key by a count, which takes text too, where SUM does not.
 	mayNotAdd := slices.ContainsFunc(q.program.States, func(s aggregate.State) bool { return s.Kind == aggregate.Sum && !q.surelyNumber(s.Arg) })
-	return q.has(quirk.ChecksOnlyWithGroups) && (bound.Having != nil || computed || mayNotAdd)
+	return q.mayRefuseRows() || q.has(quirk.ChecksOnlyWithGroups) && (bound.Having != nil || computed || mayNotAdd)
 }
 
 func (q *prepared) surelyNumber(e sql.Expr) bool {

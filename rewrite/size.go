@@ -3,7 +3,6 @@ package rewrite
 import (
 	"slices"
 
-	"decant/internal/aggregate"
 	"decant/internal/reason"
 	"decant/internal/rel"
 	"decant/internal/sql"
@@ -23,7 +22,7 @@ func (q *prepared) checkSize() error {
 	for _, state := range q.program.States {
 		condition := sql.Apply(sql.And, state.Filter, q.filterOfCase(state.Arg))
 		var values sql.Expr
-		if state.Kind == aggregate.Values {
+		if state.Kind.Facts().ByValue {
 			values = state.Arg
 		}
 		if condition != nil || values != nil {

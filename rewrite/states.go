@@ -8,6 +8,7 @@ import (
 	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
+	"decant/internal/quirk"
 	"decant/internal/reason"
 	"decant/internal/sql"
 )
@@ -19,6 +20,7 @@ func (t *translator) read(state aggregate.State) (merge.Read, bool) {
 		return read, true
 	}
 	var where, stored []sql.Expr
+	t = t.underValue(state.Filter)
 	for _, term := range sql.Terms(sql.And, state.Filter) {
 		if translated, err := t.condition(term); err == nil {
 			where = append(where, translated)
@@ -36,8 +38,13 @@ func (t *translator) read(state aggregate.State) (merge.Read, bool) {
 }
 
 func (t *translator) stored(state aggregate.State) *catalog.State {
-	if !t.sameInBothEngines(state.Filter, false) || !t.sameInBothEngines(state.Arg, state.Kind.Facts().IgnoresType) {
+	facts := state.Kind.Facts()
+	differs := func(e sql.Expr) bool { return !t.sameInBothEngines(e, facts.IgnoresType) }
+	if !t.sameInBothEngines(state.Filter, false) || differs(state.Arg) || slices.ContainsFunc(state.With, differs) {
 		return nil
+	}
+	if !facts.IgnoresRepeats {
+		state.Spread = t.spread
 	}
 	stored := t.view.Stored(state)
 	if stored != nil && t.otherMode && !t.holdsInOtherMode(state) {
@@ -46,12 +53,15 @@ func (t *translator) stored(state aggregate.State) *catalog.State {
 	return stored
 }
 
+// rows is the state that counts the base rows behind each of the view's.
+func (t *translator) rows() *catalog.State { return t.stored(aggregate.State{Kind: aggregate.Rows}) }
+
 func (t *translator) readAsStored(state aggregate.State) (merge.Read, bool) {
 	if read, ok := t.readSkippingNulls(state); ok {
 		return read, true
 	}
 	stored := t.stored(state)
-	rows := t.stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter})
+	rows := t.stored(state.Rows())
 	if stored == nil || rows == nil {
 		return merge.Read{}, false
 	}
@@ -59,12 +69,17 @@ func (t *translator) readAsStored(state aggregate.State) (merge.Read, bool) {
 }
 
 func (t *translator) readFromKeys(state aggregate.State) (merge.Read, bool) {
-	rows := t.view.States[0]
+	if state.MultiValue {
+		return t.readFromArrayKey(state)
+	}
+	rows := t.rows()
+	facts := state.Kind.Facts()
 	read := merge.Read{Rows: rows.Rollup()[0]}
 	arg, err := t.value(state.Arg)
 	switch {
-	case state.Kind.Facts().IgnoresType && roundsJSON(state.Arg) && t.key(state.Arg) != nil:
-	case err == nil && (state.Kind.Facts().IgnoresRepeats || t.view.Projection):
+	case facts.IgnoresType && roundsJSON(state.Arg) && t.key(state.Arg) != nil:
+	case facts.BreaksTies || facts.Foreign && t.table.Settings.Release.Has(quirk.RunsOnlySimpleJoins):
+	case err == nil && (facts.IgnoresRepeats || facts.ByValue || t.view.Projection):
 		read.Cells = state.Read(arg)
 	case err == nil && state.Kind == aggregate.Count && !t.losesNulls(state.Arg):
 		known := &sql.Case{Whens: []sql.When{{If: sql.Apply(sql.IsNotNull, arg), Then: sql.Col(rows.Columns[0])}}, Else: sql.Int(0)}
@@ -91,7 +106,7 @@ func (t *translator) rowTotal(e sql.Expr) sql.Expr {
 		return nil // arithmetic reads the number as the document has it
 	}
 	if value, err := t.value(e); err == nil {
-		return sql.Apply(sql.Mul, value, &sql.Cast{Value: sql.Col(t.view.States[0].Columns[0]), Type: "DOUBLE"})
+		return sql.Apply(sql.Mul, value, &sql.Cast{Value: sql.Col(t.rows().Columns[0]), Type: "DOUBLE"})
 	}
 	switch e := e.(type) {
 	case *sql.Case:
@@ -143,7 +158,7 @@ func (t *translator) missing(state aggregate.State) error {
 		if slices.ContainsFunc(measure.States, func(s aggregate.State) bool {
 			return s.Key() == state.Key() || state.Kind == aggregate.Rows && s.Filter == state.Filter
 		}) {
-			if state.Size > 0 {
+			if state.Size > 0 && !state.Kind.Facts().Opaque {
 				return reason.AggregateMissing.Errorf("view %s stores no sketch of size %d for %v", t.view.Name, measure.States[0].Size, measure.Call)
 			}
 			return reason.AggregateMissing.Errorf("view %s stores nothing that gives %v", t.view.Name, measure.Call)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"decant/catalog"
+	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/quirk"
@@ -25,6 +26,11 @@ type translator struct {
 	otherMode bool
 	// nulls are the columns that must count no null for the translation to hold.
 	nulls []string
+
+	// These are for a view with a multi-value key: which of its states are read, and the one
+	// test of that column which its rows can be filtered by.
+	spread    aggregate.Spread
+	arrayTest sql.Expr
 }
 
 func (q *prepared) translator(c *candidate) *translator {
@@ -55,6 +61,7 @@ func (t *translator) translate() (source merge.Source, err error) {
 	if err := t.checkFinishedStorage(); err != nil {
 		return source, err
 	}
+	t = t.overArrayKey()
 	bound := t.program.Query
 	var left []sql.Expr
 	source.Where, left, err = t.filter()
@@ -121,6 +128,9 @@ func (t *translator) filter() (where sql.Expr, left []sql.Expr, err error) {
 
 // groupKey restates one of the query's keys.
 func (t *translator) groupKey(key sql.Expr) (sql.Expr, error) {
+	if t.mentionsArrayKey(key) {
+		return t.arrayColumn(key), nil
+	}
 	if t.quotientOfTime(key) {
 		return onStoredTime(key), nil
 	}
@@ -167,6 +177,9 @@ func (t *translator) value(e sql.Expr) (sql.Expr, error) {
 func (t *translator) node(e sql.Expr) (sql.Expr, error) {
 	if _, literal := e.(*sql.Literal); literal {
 		return e, nil
+	}
+	if e == t.arrayTest || t.mentionsArrayKey(e) {
+		return t.overValues(e)
 	}
 	if t.constantOverGrains(e) {
 		return onStoredTime(e), nil

@@ -7,6 +7,7 @@ import (
 
 func FuzzHLL(f *testing.F)     { fuzzMerge(f, hllSketches, 4) }
 func FuzzHLLPlus(f *testing.F) { fuzzMerge(f, hllPlusSketches, 4) }
+func FuzzULL(f *testing.F)     { fuzzMerge(f, ullSketches, 4) }
 func FuzzTheta(f *testing.F)   { fuzzMerge(f, thetaSketches, 16) }
 func FuzzTDigest(f *testing.F) { fuzzMerge(f, tdigestSketches, minCompression) }
 func FuzzKLL(f *testing.F)     { fuzzMerge(f, kllSketches, 8) }

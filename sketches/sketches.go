@@ -1,8 +1,8 @@
 // Package sketches reads, merges, writes and estimates the sketches that Pinot's
 // RAW aggregation functions return, in the byte formats that Pinot reads back
-// from a BYTES column.
+// from a BYTES column. Set and Counts are exact, and have formats of Decant's own.
 //
-// Nothing here hashes or adds a value: Pinot builds every sketch from rows. Theta
+// Nothing here adds a value to a sketch: Pinot builds every one from rows. Theta
 // and KLL are read here and not by datasketches-go, whose v0.2.0 trusts the sizes
 // in KLL bytes, ignores a KLL's minimum and maximum in quantiles, and allocates a
 // table for every empty theta union.

@@ -26,8 +26,9 @@ var (
 	thetaSketches   = family{"theta", func(n int) (Sketch, error) { return NewTheta(n) }, 4096, []int{8, 1<<26 + 1}}
 	tdigestSketches = family{"tdigest", func(n int) (Sketch, error) { return NewTDigest(n) }, 100, []int{0, 3}}
 	kllSketches     = family{"kll", func(n int) (Sketch, error) { return NewKLL(n) }, 200, []int{7, 65536}}
+	ullSketches     = family{"ull", func(n int) (Sketch, error) { return NewULL(n) }, 12, []int{2, 27}}
 
-	families = []family{hllSketches, hllPlusSketches, thetaSketches, tdigestSketches, kllSketches}
+	families = []family{ullSketches, hllSketches, hllPlusSketches, thetaSketches, tdigestSketches, kllSketches}
 )
 
 // fixture is what a real Pinot answered; testdata/README.md explains the fields.

@@ -52,13 +52,16 @@ type Advice struct {
 	Skipped   []Skipped  `json:"skipped"`
 }
 
-// Proposal is a view to create. Its counts of rows are estimates.
+// Proposal is a view to create. Its counts of rows and bytes are estimates.
 type Proposal struct {
 	Name      pinot.TableName `json:"name"`
 	Table     pinot.TableName `json:"table"`
 	Statement string          `json:"statement"`
 	Rows      int64           `json:"rows"`
 	TableRows int64           `json:"tableRows"`
+	// Bytes and TableBytes are of one replica. TableBytes is 0 if the servers did not say.
+	Bytes      int64 `json:"bytes"`
+	TableBytes int64 `json:"tableBytes"`
 
 	Shapes  []string `json:"shapes"`
 	Queries int64    `json:"queries"`

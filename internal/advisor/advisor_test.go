@@ -120,3 +120,37 @@ func TestTheTablesThatMissMostAreStudiedFirst(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestASetIsProposedOnlyWhereItsBytesPay(t *testing.T) {
+	const query = "SELECT city, COUNT(DISTINCT buyer) FROM sales GROUP BY city"
+	// Either way the view has a thousandth of the rows. What differs is how often a buyer comes back within a day.
+	for densityOfBuyers, proposed := range map[float64]bool{0.05: true, 0.95: false} {
+		p := newProfile(t)
+		p.bytes = 8 * p.rows
+		request, program := p.specimen(traffic.Shape{Specimen: query})
+		d, fits := p.fit(request, 0, func(nulls bool) design { return p.draft(program, false, nulls) })
+		if !fits || len(d.measures) != 1 {
+			t.Fatalf("got the design %v, want one that stores the set", d)
+		}
+		p.sampled = []sampled{{d, 0.001}, {d.withValues(d.states()[0]), densityOfBuyers}}
+		s := &search{profile: p, needs: []*need{{designs: []design{d}, rows: float64(p.rows)}}}
+		choose(t.Context(), []*search{s})
+		got := s.proposals(t.Context(), nil)
+		if (len(got) == 1) != proposed {
+			t.Errorf("with %v buyers to a row: got %v", densityOfBuyers, got)
+		}
+		if len(got) == 1 && (got[0].Bytes < p.bytes/50 || got[0].Bytes > p.bytes/10) {
+			t.Errorf("got %d bytes of the table's %d, want about 4%%", got[0].Bytes, p.bytes)
+		}
+	}
+}
+
+func TestStepsBecomeKeys(t *testing.T) {
+	p := newProfile(t)
+	request, program := p.specimen(traffic.Shape{Specimen: "SELECT FUNNELCOUNT(STEPS(shop = 'a', shop = 'b'), CORRELATE_BY(buyer)) FROM sales"})
+	d, _ := p.fit(request, 0, func(nulls bool) design { return p.draft(program, false, nulls) })
+	got := strings.Join(strings.Fields(p.statement(d, "v").QueryText), " ")
+	if want := "DISTINCTCOUNT(buyer) AS distinctcount_buyer FROM sales GROUP BY day_start, shop"; !strings.HasSuffix(got, want) {
+		t.Errorf("got %s, want it to end in %s", got, want)
+	}
+}

@@ -102,16 +102,6 @@ func (d design) union(other design) design {
 	return both
 }
 
-// weight is how many of the table's rows one of d's costs as much as. Only sketches add to it.
-func (d design) weight() float64 {
-	const plainRow = 512
-	bytes := 0
-	for _, m := range d.measures {
-		bytes += m.States[0].Bytes()
-	}
-	return max(1, float64(bytes)/plainRow)
-}
-
 // keysOf lists all of a design's keys, the time first.
 func (p *profile) keysOf(d design) []sql.Expr {
 	if p.time == nil {

@@ -105,8 +105,12 @@ func (p Proposal) Estimate() string {
 	share := func(part, whole int64) string {
 		return humanize.FtoaWithDigits(min(max(100*float64(part)/float64(max(whole, 1)), 0.01), 99.99), 2) + "%"
 	}
-	return fmt.Sprintf("Saves %s of the rows for %s. Holds about %s rows, %s of the table.",
-		share(p.RowsSaved, p.RowsAsked), english.Plural(int(p.Queries), "query", "queries"), humanize.Comma(p.Rows), share(p.Rows, p.TableRows))
+	size := share(p.Rows, p.TableRows) + " of the table's rows"
+	if p.TableBytes > 0 {
+		size += " and " + share(p.Bytes, p.TableBytes) + " of its bytes"
+	}
+	return fmt.Sprintf("Saves %s of the rows for %s. Holds about %s rows, %s.",
+		share(p.RowsSaved, p.RowsAsked), english.Plural(int(p.Queries), "query", "queries"), humanize.Comma(p.Rows), size)
 }
 
 func (s Skipped) String() string { return fmt.Sprintf("Table %s was skipped: %s.", s.Table, s.Why) }

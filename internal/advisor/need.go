@@ -148,14 +148,16 @@ func (p *profile) draft(program *merge.Program, byColumns, nulls bool) design {
 		addKey(key)
 	}
 	for _, m := range program.Measures {
-		call := *m.Call
-		distinct := m.States[0].Kind == aggregate.Values
-		if byColumns || distinct {
-			addColumns(call.Filter)
+		call := *m.WithoutSteps()
+		state := m.States[0]
+		// A key of few values gives a set or its counts for nothing. Otherwise they are stored.
+		asKey := byColumns && state.Kind.Facts().ByValue && !state.MultiValue
+		if byColumns || m.Steps != nil {
+			addColumns(sql.Apply(sql.And, slices.Concat(m.Steps, []sql.Expr{m.Call.Filter})...))
 			call.Filter = nil
 		}
-		if distinct {
-			addKey(m.States[0].Arg)
+		if asKey {
+			addKey(state.Arg)
 			continue
 		}
 		stored, err := aggregate.Parse(&call, aggregate.Mode{Nulls: nulls, HLLSize: p.settings.HLLSize, Defining: true})

@@ -24,6 +24,7 @@ type profile struct {
 	siblings []pinot.TableName // the tables of its database
 	settings *pinot.Settings
 	rows     int64
+	bytes    int64 // of one replica; 0 if it is not known
 
 	// time is nil unless the table has a time column that a view can divide.
 	time    *timeexpr.Column
@@ -71,6 +72,7 @@ func takeProfile(ctx context.Context, client *pinot.Client, cluster pinot.Cluste
 	if err != nil {
 		return nil, err
 	}
+	p.bytes, _ = client.TableBytes(ctx, p.table) // without it, only rows are weighed
 	return p, p.findSample(ctx)
 }
 
@@ -142,8 +144,14 @@ func (p *profile) leastDensity(d design) (density float64, exact bool) {
 // density counts a design's groups in the sample with a sketch, so that Pinot's limit
 // on groups does not apply.
 func (p *profile) density(ctx context.Context, d design) (float64, error) {
+	const log2m = 14
 	var group sql.Expr
+	var counts []sql.SelectItem
 	for _, key := range p.keysOf(d) {
+		if p.isArray(key) { // each of its values is taken to occur in each group
+			counts = append(counts, sql.SelectItem{Expr: sql.Fn("DISTINCTCOUNTHLLMV", key, sql.Int(log2m))})
+			continue
+		}
 		text := &sql.Cast{Value: key, Type: "STRING"}
 		if group == nil {
 			group = text
@@ -151,11 +159,13 @@ func (p *profile) density(ctx context.Context, d design) (float64, error) {
 			group = sql.Fn("CONCAT", group, text, sql.Str("|"))
 		}
 	}
-	groups := 1.0
 	if group != nil {
-		const log2m = 14
+		counts = append(counts, sql.SelectItem{Expr: sql.Fn("DISTINCTCOUNTHLL", group, sql.Int(log2m))})
+	}
+	groups := 1.0
+	if counts != nil {
 		const timeout = "120000"
-		count := &sql.Select{Items: []sql.SelectItem{{Expr: sql.Fn("DISTINCTCOUNTHLL", group, sql.Int(log2m))}}, From: p.table.Name.Source(), Where: p.sample}
+		count := &sql.Select{Items: counts, From: p.table.Name.Source(), Where: p.sample}
 		rows, err := p.client.Select(ctx, pinot.Query{Table: p.table.Name, SQL: count.String(), Options: pinot.Options{pinot.OptionTimeout: timeout}})
 		if err != nil {
 			return 0, err
@@ -163,7 +173,9 @@ func (p *profile) density(ctx context.Context, d design) (float64, error) {
 		if len(rows) == 0 {
 			return 0, errNoSegments
 		}
-		groups = rows[0][0].Float()
+		for _, count := range rows[0] {
+			groups *= count.Float()
+		}
 	}
 	density := min(1, groups/float64(p.sampleRows))
 	p.sampled = append(p.sampled, sampled{d, density})

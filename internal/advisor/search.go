@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxDensity leaves out a view that would not halve the rows, as the rewriter does.
+	// maxDensity leaves out a view that would not halve the rows, as the rewriter does, or the bytes.
 	maxDensity = 0.5
 	// maxSamples bounds the queries that scan one table's sample for one piece of advice.
 	maxSamples = 30
@@ -30,14 +30,13 @@ type search struct {
 
 // option is a design with the rows that it would save beyond the views already chosen.
 type option struct {
-	design        design
-	density, gain float64
+	design              design
+	density, cost, gain float64
 }
 
 // saving is how many of a need's rows an option would spare.
 func (n *need) saving(o option) float64 {
-	cost := o.density * o.design.weight()
-	if cost > maxDensity || !slices.ContainsFunc(n.designs, o.design.covers) {
+	if o.cost > maxDensity || !slices.ContainsFunc(n.designs, o.design.covers) {
 		return 0
 	}
 	covered := 1.0
@@ -45,11 +44,11 @@ func (n *need) saving(o option) float64 {
 	if span > 0 {
 		covered -= float64(o.design.grain) / float64(span) // the two ragged edges make a grain on average
 	}
-	return n.rows * covered * (1 - cost)
+	return n.rows * covered * (1 - o.cost)
 }
 
 func (s *search) weigh(d design, density float64) option {
-	o := option{design: d, density: density}
+	o := option{design: d, density: density, cost: s.profile.cost(d, density)}
 	for _, n := range s.needs {
 		o.gain += max(0, n.saving(o)-n.saved)
 	}
@@ -115,8 +114,20 @@ func (s *search) improve(ctx context.Context, current option) option {
 	return best
 }
 
-// measure gives a design's density, if it is known or another sample may be taken.
+// measure gives a design's density, if it is known or another sample may be taken. It also samples the values of its sets.
 func (s *search) measure(ctx context.Context, d design) (density float64, known bool) {
+	for _, state := range d.states() {
+		if !state.Kind.Facts().ByValue {
+			continue
+		}
+		if _, known := s.sample(ctx, d.withValues(state)); !known {
+			return 0, false
+		}
+	}
+	return s.sample(ctx, d)
+}
+
+func (s *search) sample(ctx context.Context, d design) (density float64, known bool) {
 	density, known = s.profile.leastDensity(d)
 	if known || s.samplesLeft == 0 || s.failure != nil {
 		return density, known
@@ -131,7 +142,7 @@ func (s *search) extensions(current option) (candidates []option) {
 	for _, n := range s.needs {
 		for _, d := range n.designs {
 			if current.gain > 0 {
-				if d.nulls != current.design.nulls || current.design.covers(d) {
+				if d.nulls != current.design.nulls || s.profile.arrayKey(d) != s.profile.arrayKey(current.design) || current.design.covers(d) {
 					continue
 				}
 				d = current.design.union(d)
@@ -183,6 +194,7 @@ func (s *search) propose(o option, name pinot.TableName, served []*need) Proposa
 	p := Proposal{
 		Name: name, Table: s.profile.table.Name, Statement: s.profile.statement(o.design, name).String(),
 		Rows: int64(math.Ceil(o.density * float64(s.profile.rows))), TableRows: s.profile.rows,
+		Bytes: int64(s.profile.bytesOf(o.design, o.density)), TableBytes: s.profile.bytes,
 	}
 	for _, n := range served {
 		if !slices.Contains(p.Shapes, n.shape.Text) { // each engine has its own

@@ -1,10 +1,11 @@
 package aggregate
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strconv"
 
 	"github.com/shopspring/decimal"
 
@@ -29,15 +30,26 @@ func Spoiled(a Accumulator) error {
 	return nil
 }
 
+// Unstorable reports whether an Accumulator's Cells mean nothing, because it is Spoiled or has outgrown MaxStateBytes.
+func Unstorable(a Accumulator) bool {
+	state, limited := a.(interface{ tooLarge() bool })
+	return Spoiled(a) != nil || limited && state.tooLarge()
+}
+
+// HoldsNull reports whether an Accumulator has met no value, so that an aggregate of it may be NULL.
+func HoldsNull(a Accumulator) bool {
+	if state, ok := a.(interface{ empty() bool }); ok {
+		return state.empty()
+	}
+	return slices.ContainsFunc(a.Cells(), pinot.Value.IsNull)
+}
+
 // Merge adds one Accumulator to another of the same stored State.
 func Merge(into, from Accumulator) error {
-	target, isSketch := into.(*sketch)
-	if !isSketch {
-		return into.Add(from.Cells())
+	if source, ok := from.(interface{ mergeInto(Accumulator) error }); ok {
+		return source.mergeInto(into)
 	}
-	source := from.(*sketch)
-	target.flaw = cmp.Or(target.flaw, source.flaw)
-	return target.Merge(source.Bytes())
+	return into.Add(from.Cells())
 }
 
 // Total is an Accumulator of one number, which it can also take without a cell around it.
@@ -205,16 +217,36 @@ func (m *moments) deviations() float64 {
 	return scaled.InexactFloat64() / float64(m.n.n)
 }
 
-type valueSet struct{ values map[pinot.Value]struct{} }
-
-func (s *valueSet) Add(cells []pinot.Value) error {
-	if s.values == nil {
-		s.values = map[pinot.Value]struct{}{}
+// folded is a kind that combines LONGs into one, which wraps around as Pinot's does.
+func folded(noun, read, rollup string, neutral int64, combine func(a, b int64) int64, facts Facts) kind {
+	return kind{
+		noun: noun, cells: []Cell{{Type: pinot.Long, Neutral: strconv.FormatInt(neutral, 10), Wide: true}},
+		read: each(read), rollup: each(rollup), facts: facts,
+		accumulator: func(int) (Accumulator, error) { return &fold{combine: combine}, nil },
 	}
-	if !cells[0].IsNull() {
-		s.values[cells[0]] = struct{}{}
+}
+
+func plus(a, b int64) int64     { return a + b }
+func least(a, b int64) int64    { return min(a, b) }
+func greatest(a, b int64) int64 { return max(a, b) }
+
+// fold is NULL until it has met a value.
+type fold struct {
+	combine func(a, b int64) int64
+	value   pinot.Value
+}
+
+func (f *fold) Add(cells []pinot.Value) error {
+	switch {
+	case cells[0].IsNull():
+	case cells[0].Kind() != pinot.WholeKind:
+		return fmt.Errorf("%v is not a whole number", cells[0])
+	case f.value.IsNull():
+		f.value = cells[0]
+	default:
+		f.value = pinot.Whole(f.combine(f.value.Int(), cells[0].Int()))
 	}
 	return nil
 }
 
-func (s *valueSet) Cells() []pinot.Value { return nil }
+func (f *fold) Cells() []pinot.Value { return []pinot.Value{f.value} }

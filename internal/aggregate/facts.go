@@ -1,5 +1,11 @@
 package aggregate
 
+import (
+	"cmp"
+
+	"decant/internal/pinot"
+)
+
 // Facts are what other packages need to know about a kind of state. They are set in the table
 // of kinds, so that no other package lists kinds.
 type Facts struct {
@@ -18,6 +24,16 @@ type Facts struct {
 	FailsOnNoRows bool
 	// FailsOnEmptyGroup says that Pinot may fail on a group that the state's FILTER leaves no row.
 	FailsOnEmptyGroup bool
+	// NeedsRows says that Pinot may fail to give the state of no rows. It is read by groups, and never under a FILTER.
+	NeedsRows bool
+	// ByValue says that the state is read by grouping on its argument, into a Collector.
+	ByValue bool
+	// Opaque says that the stored format is Decant's own. Pinot cannot roll it up, and returns each distinct state.
+	Opaque bool
+	// Foreign says that only Pinot can merge the state. See Pieces.
+	Foreign bool
+	// BreaksTies says that the state depends on the order of the base table's rows, so no view's rows can give it.
+	BreaksTies bool
 	// StarTreeSize is the size of a star-tree's sketches under quirk.StarTreeIgnoresSketchSize,
 	// or 0 if a star-tree holds none.
 	StarTreeSize int
@@ -55,4 +71,19 @@ func (s State) measure(bytes func(size int) int) int {
 		return 0
 	}
 	return bytes(s.Size)
+}
+
+// StoredBytes guesses what Pinot stores of the state for a group of some rows. For a kind that is read
+// ByValue it is given the group's distinct values instead, and the bytes that one of them takes.
+func (s State) StoredBytes(rows, valueBytes float64) float64 {
+	const number, header = 8, 24
+	switch {
+	case s.Kind.Facts().ByValue:
+		return header + rows*valueBytes
+	case s.Kind.Cells()[0].Type != pinot.Bytes:
+		return float64(number * len(s.Kind.Cells()))
+	}
+	// A sketch of few rows is short, or has so many zeros that it compresses.
+	full := cmp.Or(s.LeastBytes(), s.MostBytes()/4, s.measure(kinds[s.Kind].bytes))
+	return header + min(number*rows, float64(full))
 }

@@ -5,9 +5,23 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"decant/internal/sql"
 )
 
 // The functions in this file read the arguments of a call after the first.
+
+func literalTexts(args []sql.Expr) ([]string, error) {
+	var texts []string
+	for _, arg := range args {
+		literal, ok := arg.(*sql.Literal)
+		if !ok {
+			return nil, fmt.Errorf("%v must be a literal", arg)
+		}
+		texts = append(texts, literal.Text)
+	}
+	return texts, nil
+}
 
 func wholeParameters(args []string, most int) ([]int, error) {
 	if len(args) > most {
@@ -43,6 +57,13 @@ func sized(m *Measure, standard, largest int, args []string) error {
 // largestHLL is the greatest log2m of either kind of HyperLogLog that is kept for each group.
 const largestHLL = 18
 
+// largestCPC is the greatest lgK of a CPC sketch that is kept for each group.
+const largestCPC = 16
+
+func sizedUpTo(standard, largest int) parameterReader {
+	return func(m *Measure, _ Mode, args []string) error { return sized(m, standard, largest, args) }
+}
+
 func hllSize(m *Measure, mode Mode, args []string) error {
 	return sized(m, mode.HLLSize, largestHLL, args)
 }
@@ -55,6 +76,9 @@ func hllPlusSize(m *Measure, _ Mode, args []string) error {
 }
 
 func thetaSize(m *Measure, _ Mode, args []string) error {
+	if len(args) == 1 && args[0] == "" {
+		args = nil
+	}
 	for i, arg := range args {
 		args[i] = strings.TrimPrefix(strings.ReplaceAll(arg, " ", ""), thetaParameter)
 		if args[i] == arg {
@@ -64,7 +88,8 @@ func thetaSize(m *Measure, _ Mode, args []string) error {
 	return sized(m, 4096, 1<<20, args)
 }
 
-func percentile(standardSize int) func(*Measure, Mode, []string) error {
+// percentile also reads a size, unless the standard size is zero.
+func percentile(standardSize int) parameterReader {
 	return func(m *Measure, _ Mode, args []string) (err error) {
 		if len(args) == 0 {
 			return errors.New("the percentile is missing")
@@ -73,6 +98,9 @@ func percentile(standardSize int) func(*Measure, Mode, []string) error {
 		inRange := m.percentile >= 0 && m.percentile <= 100
 		if err != nil || !inRange {
 			return errors.New("the percentile must be a number from 0 to 100")
+		}
+		if standardSize == 0 && len(args) > 1 {
+			return errors.New("it is served only with no further parameter")
 		}
 		return sized(m, standardSize, 1<<16, args[1:])
 	}

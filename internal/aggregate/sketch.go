@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"encoding/hex"
 
 	"decant/internal/pinot"
@@ -10,7 +11,7 @@ import (
 // sketch is the Accumulator of every kind of sketch.
 type sketch struct {
 	sketches.Sketch
-	decode func(string) ([]byte, error)
+	decode decoding
 	// sized makes an empty sketch of any size, if only sketches of one size can be merged.
 	sized func(size int) (sketches.Counter, error)
 	flaw  error
@@ -54,6 +55,12 @@ func (s *sketch) mergeOtherSize(serialized []byte) (merged bool) {
 		return other.Count() == 0
 	}
 	return false
+}
+
+func (s *sketch) mergeInto(other Accumulator) error {
+	target := other.(*sketch)
+	target.flaw = cmp.Or(target.flaw, s.flaw)
+	return target.Merge(s.Bytes())
 }
 
 func (s *sketch) spoiled() error { return s.flaw }

@@ -21,7 +21,7 @@ type values struct {
 	kind    catalog.RowKind
 	keys    []pinot.Value
 	order   []pinot.Value // the keys as they read, with a default for each null
-	rows    int64         // of the base table
+	rows    int64         // of the base table, each counted in only one group
 	states  [][]pinot.Value
 	outputs []merge.Cell
 	time    timerange.Instant
@@ -42,11 +42,11 @@ func (r *groupReader) finish(ctx context.Context, b *batch, group *merge.Group, 
 	if err != nil {
 		return nil, err
 	}
-	v := &values{keys: group.Keys, order: group.Keys, rows: group.Rows(), outputs: outputs, hidden: !passes}
+	v := &values{keys: group.Keys, order: group.Keys, rows: r.program.RowsOnce(group), outputs: outputs, hidden: !passes}
 	v.states = make([][]pinot.Value, 0, len(group.States))
 	for _, state := range group.States {
 		v.states = append(v.states, state.Cells())
-		v.spoiled = v.spoiled || aggregate.Spoiled(state) != nil
+		v.spoiled = v.spoiled || aggregate.Unstorable(state)
 	}
 	if len(nulls) > 0 {
 		v.keys = slices.Clone(v.keys)

@@ -36,16 +36,17 @@ type groupReader struct {
 	span   timerange.Range
 	log    *slog.Logger
 
-	program  *merge.Program
-	layout   *layout
-	nullable []int   // the key columns that have nulls
-	patterns [][]int // the combinations of them that are null together, the empty one first
-	limit    int     // of groups in one reply
-	release  pinot.Release
-	zone     pinot.Zone
-	matched  int64 // the base table's rows in the groups so far
-	groups   int64 // that have been read so far
-	queries  int   // that have asked the base table for groups so far
+	program   *merge.Program
+	layout    *layout
+	nullable  []int   // the key columns that have nulls
+	patterns  [][]int // the combinations of them that are null together, the empty one first
+	limit     int     // of groups in one reply
+	maxValues int     // in one reply that lists the values of sets
+	release   pinot.Release
+	zone      pinot.Zone
+	matched   int64 // the base table's rows in the groups so far
+	groups    int64 // that have been read so far
+	queries   int   // that have asked the base table for groups so far
 	// inline keeps the aggregates' filters as FILTER clauses, so that they need no queries of their own.
 	inline bool
 
@@ -78,8 +79,9 @@ func newGroupReader(a *attempt) (*groupReader, error) {
 	return &groupReader{
 		status: a.status, source: a.source, old: a.old, span: a.bucket.Range, log: a.log,
 		program: program, layout: layout, patterns: [][]int{nil},
-		limit:   min(maxSliceGroups, maxSliceBytes/groupBytes, table.Settings.MaxLimit-len(a.old.Parts)-1),
-		release: table.Settings.Release, zone: table.Settings.Zone,
+		limit:     min(maxSliceGroups, maxSliceBytes/groupBytes, table.Settings.MaxLimit-len(a.old.Parts)-1),
+		maxValues: min(maxSliceGroups, table.Settings.MaxLimit-1),
+		release:   table.Settings.Release, zone: table.Settings.Zone,
 	}, nil
 }
 
@@ -183,8 +185,17 @@ func (r *groupReader) fetchBatches(ctx context.Context, s slice) ([]*batch, erro
 
 // baseFilter keeps a batch's rows, among those of its time.
 func (r *groupReader) baseFilter(b *batch) sql.Expr {
-	rows := sql.Apply(sql.And, b.nullsInBase, r.status.Filter.Expr, b.slice.values.filter(r.program.Query.Keys))
-	return sql.Apply(sql.And, rows, hashFilter(b.slice, r.program.Query.Keys, r.status.NullHandling))
+	return sql.Apply(sql.And, b.nullsInBase, r.status.Filter.Expr, r.sliceFilter(b.slice, r.program.Query.Keys))
+}
+
+// sliceFilter keeps a slice's groups among those of its time, given the view's keys as a table spells them.
+func (r *groupReader) sliceFilter(s slice, keys []sql.Expr) sql.Expr {
+	hashed := keys
+	array := slices.IndexFunc(r.program.Query.Keys, r.program.Mode.ArrayKey.Is)
+	if array >= 0 { // a row has no one hash of a multi-value key
+		hashed = slices.Delete(slices.Clone(keys), array, array+1)
+	}
+	return sql.Apply(sql.And, s.values.filter(keys), hashFilter(s, hashed, r.status.NullHandling))
 }
 
 // fetch runs the plan for a batch: the old parts, if there are any, plus the segments that they lack.
@@ -202,7 +213,9 @@ func (r *groupReader) fetch(ctx context.Context, program *merge.Program, b *batc
 		})
 	}
 	where := sql.Apply(sql.And, r.source.filter(b.slice.time), r.baseFilter(b))
-	legs := program.Legs(program.FromRows(r.status.Base, where, r.inline), r.limit)
+	rows := program.FromRows(r.status.Base, where, r.inline)
+	rows.MaxValues = r.maxValues
+	legs := program.Legs(rows, r.limit)
 	r.queries += len(legs)
 	if padded {
 		for _, leg := range legs {
@@ -223,10 +236,9 @@ func (r *groupReader) oldParts(s slice, nullKeys []int) merge.Source {
 		source.Keys = append(source.Keys, asEpoch(sql.Col(key.Column), key.Type))
 	}
 	_, nulls := r.nullFilters(r.nullable, nullKeys)
-	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, hashFilter(s, source.Keys, view.NullHandling))
-	source.Where = sql.Apply(sql.And, source.Where, s.values.filter(source.Keys))
+	source.Where = sql.Apply(sql.And, view.StoredTimeFilter(timerange.Set{s.time}), nulls, r.sliceFilter(s, source.Keys))
 	for _, state := range r.program.States {
-		read := merge.Read{Rows: view.Stored(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter}).Rollup()[0]}
+		read := merge.Read{Rows: view.Stored(state.Rows()).Rollup()[0]}
 		stored := view.Stored(state)
 		if stored != nil {
 			read.Cells = stored.Rollup()

@@ -158,7 +158,7 @@ func (l *layout) emitter(columns []string, emit func([]pinot.Value) error) group
 	for i, name := range columns {
 		stored, _ := l.view.Storage.Schema.Field(name)
 		positions[i] = l.position(name)
-		types[i] = stored.Type
+		types[i] = stored.ValueType()
 	}
 	return func(_ context.Context, v *values) error {
 		if v.hidden {

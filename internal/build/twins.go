@@ -74,7 +74,7 @@ func (r *groupReader) writeBatches(ctx context.Context, batches []*batch, writer
 			kind = catalog.TwinRow
 		}
 		for _, m := range alike {
-			r.matched += m.group.Rows()
+			r.matched += r.program.RowsOnce(m.group)
 			if err := r.writeGroup(ctx, m, m.batch.nulls, kind, writer); err != nil {
 				return err
 			}

@@ -137,12 +137,19 @@ func (c *compiler) applyColumnList() error {
 
 func (c *compiler) applyColumnDef(column *catalog.Column, def sql.ColumnDef) error {
 	declared, known := typeNames[def.Type]
+	_, isArray := column.Type.Element()
+	if isArray && def.Array {
+		declared = declared.Array()
+	}
 	switch {
 	case !known:
 		return invalid("column %s has the unknown type %s; use %s", column.Name, def.Type, column.Type)
+	case isArray && declared != column.Type:
+		element, _ := column.Type.Element()
+		return invalid("column %s holds arrays; declare it as %s DIMENSION ARRAY", column.Name, element)
 	case !c.holds(column, declared):
 		return invalid("column %s cannot be %s without altering its values; use %s", column.Name, declared, column.Type)
-	case def.Array:
+	case def.Array && !isArray:
 		return invalid("column %s holds single values; take out ARRAY", column.Name)
 	case def.Role == sql.Metric && !canBeMetric(declared):
 		return invalid("column %s is %s, which cannot be a METRIC; make it a DIMENSION", column.Name, declared)

@@ -125,7 +125,7 @@ func (c *compiler) findColumns(ctx context.Context) error {
 		return cmp.Or(why.error, invalid("the query is not one SELECT from one whole table"))
 	}
 	err := c.storeRows(ctx)
-	if errors.Is(err, errCannotRun) && why.error != nil {
+	if (errors.Is(err, errCannotRun) || errors.Is(err, errNoArrays)) && why.error != nil {
 		return invalid("%v; and %v", why, err)
 	}
 	if err != nil {

@@ -45,7 +45,7 @@ func (c *compiler) layOut() error {
 			if canBeMetric(cell.Type) {
 				role = sql.Metric
 			}
-			c.addState(name, cell, role)
+			c.addState(name, state.Kind, cell, role)
 		}
 	}
 	time := c.view.Time
@@ -70,7 +70,7 @@ func (c *compiler) addDeclared(column *catalog.Column) {
 		c.addField(c.keyField(key), column.Role)
 	case sharable && m != nil && m.IsState() && c.view.Stored(m.States[0]).Columns == nil:
 		c.view.Stored(m.States[0]).Columns = []string{column.Name}
-		c.addState(column.Name, m.States[0].Kind.Cells()[0], column.Role)
+		c.addState(column.Name, m.States[0].Kind, m.States[0].Kind.Cells()[0], column.Role)
 	default:
 		field := pinot.Field{Name: column.Name, Type: column.Type}
 		if literal, ok := column.Default.Expr.(*sql.Literal); ok {
@@ -107,19 +107,24 @@ func (c *compiler) keyField(key *catalog.Key) pinot.Field {
 	return field
 }
 
-func (c *compiler) addState(name string, cell aggregate.Cell, role sql.ColumnRole) {
+func (c *compiler) addState(name string, kind aggregate.Kind, cell aggregate.Cell, role sql.ColumnRole) {
 	field := pinot.Field{Name: name, Type: cell.Type}
 	if cell.Neutral != "" {
 		field.Default = defaultJSON(cell.Neutral)
 	}
 	c.addField(field, role)
-	if cell.Type != pinot.Boolean {
+	// An opaque state is grouped by. It may also be large, and old releases buffer a thousand raw values at once.
+	if cell.Type != pinot.Boolean && !kind.Facts().Opaque {
 		index := &c.view.Storage.Config.Index
 		index.NoDictionary = append(index.NoDictionary, name)
 	}
 }
 
 func (c *compiler) addField(field pinot.Field, role sql.ColumnRole) {
+	if element, isArray := field.Type.Element(); isArray {
+		field.Type = element
+		field.SingleValue = new(false)
+	}
 	if field.Type == pinot.String {
 		field.MaxLength = math.MaxInt32 // or Pinot cuts at 512
 	}

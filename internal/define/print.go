@@ -16,7 +16,8 @@ func Statement(view *catalog.View) string {
 	}
 	for _, column := range view.Columns {
 		field, _ := view.Storage.Schema.Field(column.Name)
-		def := sql.ColumnDef{Name: sql.Name(column.Name), Type: string(column.Type), Role: column.Role, Format: field.Format, Granularity: field.Granularity}
+		element, isArray := column.Type.Element()
+		def := sql.ColumnDef{Name: sql.Name(column.Name), Type: string(element), Array: isArray, Role: column.Role, Format: field.Format, Granularity: field.Granularity}
 		def.Default, _ = column.Default.Expr.(*sql.Literal)
 		create.Columns = append(create.Columns, def)
 	}

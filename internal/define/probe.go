@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"decant/catalog"
+	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/quirk"
@@ -107,14 +108,14 @@ func (p Probes) CheckStates(ctx context.Context, view *catalog.View) error {
 			return refusedByPinot(err)
 		}
 	}
-	return p.checkHaving(ctx, view, options)
-}
-
-// checkHaving has Pinot apply a view's HAVING to a few groups, as a build does when it is in doubt.
-func (p Probes) checkHaving(ctx context.Context, view *catalog.View, options pinot.Options) error {
-	if view.Having.Expr == nil {
+	if view.Having.Expr == nil && !slices.ContainsFunc(program.Measures, (*aggregate.Measure).MayRefuseRows) {
 		return nil
 	}
+	return p.checkOutputs(ctx, view, options)
+}
+
+// checkOutputs has Pinot finish a few groups and apply the view's HAVING, as a build does when it is in doubt.
+func (p Probes) checkOutputs(ctx context.Context, view *catalog.View, options pinot.Options) error {
 	core := view.Core()
 	probe := &sql.Select{Items: core.Outputs, From: view.Base.Source(), Where: pinot.FirstRows, GroupBy: core.Keys, Having: core.Having}
 	if _, err := p.Client.Query(ctx, pinot.Query{Table: view.Base, Probe: true, SQL: probe.String(), Options: options}); err != nil {

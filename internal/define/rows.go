@@ -3,6 +3,7 @@ package define
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -67,6 +68,8 @@ func (c *compiler) fitsSingleStage() bool {
 // limitPicksRows reports whether the query keeps its first rows in some order.
 func (c *compiler) limitPicksRows() bool { return c.query.Limited() && c.query.OrderBy != nil }
 
+var errNoArrays = invalid("a view that stores rows cannot store an array; CAST it to a single value such as a STRING")
+
 func (c *compiler) addColumn(name string, t pinot.DataType) error {
 	if strings.ContainsAny(name, "$(") {
 		return invalid("output %d needs an alias, to be a column of the view; write AS name after it", len(c.view.Columns)+1)
@@ -76,6 +79,9 @@ func (c *compiler) addColumn(name string, t pinot.DataType) error {
 	}
 	if t == pinot.Bytes && c.target.Settings.Release.Has(quirk.DropsEmptyBytesGroups) && sql.TraitsOf(c.query).Groups {
 		return invalid("column %s is of type BYTES, and Pinot %v drops some such groups with no sign; use Pinot 1.2 or later", name, c.target.Settings.Release)
+	}
+	if t == pinot.LongArray || t == pinot.DoubleArray {
+		return fmt.Errorf("column %s is of type %s, and %w", name, t, errNoArrays)
 	}
 	if !slices.Contains(storableTypes, t) {
 		return invalid("column %s is of type %s, which a view cannot store; CAST it to a single value such as a STRING", name, t)

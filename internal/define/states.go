@@ -67,7 +67,13 @@ func (c *compiler) compileCore(ctx context.Context, query *sql.Select, checkName
 	if err := c.findKeys(ctx, core); err != nil {
 		return err
 	}
+	if err := c.checkArrayKeys(); err != nil {
+		return err
+	}
 	if err := c.findStates(); err != nil {
+		return err
+	}
+	if err := c.checkKinds(ctx); err != nil {
 		return err
 	}
 	if err := c.checkHaving(); err != nil {
@@ -107,9 +113,13 @@ func (c *compiler) bind(query sql.Select) (*rel.Block, error) {
 	c.view.Having = catalog.Expr{Expr: core.Having}
 	c.view.Projection = core.Selection
 	c.view.Reads = map[string]pinot.DataType{}
+	c.view.Arrays = nil
 	for _, name := range rel.Columns(slices.Concat(core.Shown(), core.Keys, []sql.Expr{core.Filter, core.Having})...) {
 		field, _ := c.base.Schema.Field(name)
 		c.view.Reads[name] = field.Type
+		if field.MultiValue() {
+			c.view.Arrays = append(c.view.Arrays, name)
+		}
 	}
 	return core, nil
 }
@@ -251,12 +261,7 @@ func (c *compiler) findStates() error {
 	}
 	c.program = program
 	for _, state := range program.States {
-		if len(state.Kind.Cells()) == 0 {
-			return unmergeable{invalid("an exact distinct count cannot be merged, as DISTINCTCOUNTHLL(%v) can", state.Arg)}
-		}
-		c.view.States = append(c.view.States, catalog.State{
-			Kind: state.Kind, Arg: catalog.Expr{Expr: state.Arg}, Filter: catalog.Expr{Expr: state.Filter}, Size: state.Size,
-		})
+		c.view.States = append(c.view.States, catalog.StateOf(state))
 	}
 	return nil
 }

@@ -198,8 +198,8 @@ func extractOf(view *catalog.View, program *merge.Program, groups *merge.Groups)
 			Last:  timerange.Instant(group.States[last].Cells()[0].Int()),
 		}
 		for _, position := range positions {
-			if err := aggregate.Spoiled(group.States[position]); err != nil {
-				return nil, err
+			if aggregate.Unstorable(group.States[position]) {
+				return nil, errors.New("a state is too large, or only Pinot can finish it")
 			}
 			row.States = append(row.States, group.States[position].Cells())
 		}

@@ -60,6 +60,7 @@ const (
 	TimeKind         // TIMESTAMP
 	TextKind         // STRING, JSON, and BYTES as hex
 	DecimalKind      // BIG_DECIMAL
+	ArrayKind        // LONG_ARRAY, DOUBLE_ARRAY
 )
 
 // Value is one cell. The zero Value is NULL. Two Values are == when Pinot would
@@ -203,6 +204,8 @@ func decodeValue(cell []byte, t DataType, zone Zone) (Value, error) {
 		}
 	case String, JSON, Bytes:
 		return Text(text), nil
+	case LongArray, DoubleArray:
+		return decodeArray(cell, t)
 	}
 	return Value{}, fmt.Errorf("cannot read %s as %s", cell, t)
 }
@@ -250,6 +253,8 @@ func (v Value) AppendJSON(out []byte, t DataType) []byte {
 		return strconv.AppendBool(out, v.bits != 0)
 	case RealKind:
 		return appendReal(out, v.Float(), t)
+	case ArrayKind:
+		return append(out, v.text...)
 	}
 	quoted, _ := json.Marshal(v.text) // a string always marshals
 	return append(out, quoted...)

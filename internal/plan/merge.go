@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/reason"
@@ -50,6 +51,9 @@ func (m *Merge) Describe() []Step {
 	if len(m.Program.Query.Keys) > 0 {
 		keys = "by " + list(m.Program.Query.Keys)
 	}
+	if slices.ContainsFunc(m.Program.States, func(state aggregate.State) bool { return state.Kind.Facts().Foreign }) {
+		keys += "; the multi-stage engine merges the sketches that Decant cannot"
+	}
 	return []Step{{Kind: "merge", Detail: keys}}
 }
 
@@ -75,6 +79,9 @@ func (m *Merge) Run(ctx context.Context, rt Runtime) (*States, error) {
 	if err := together(ctx, rt, reads...); err != nil {
 		return nil, err
 	}
+	if err := m.handBackPieces(ctx, rt, states); err != nil {
+		return nil, err
+	}
 	end(len(states.Groups.All))
 	return states, nil
 }
@@ -94,6 +101,12 @@ func (s *States) addReply(leg *merge.Leg, reply *pinot.Result, zone pinot.Zone) 
 	s.Stats.Add(reply.Stats)
 	s.Stats.DocsScanned -= int64(leg.Parts) // each has a marker row
 	return s.Groups.Add(leg, reply, zone)
+}
+
+func (s *States) abandon(leg *merge.Leg) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.Groups.Abandon(leg)
 }
 
 // addMemory merges the rows of a scan of memory, and gives their number.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"decant/freshness"
@@ -55,6 +56,12 @@ func (t *TableScan) AddTo(ctx context.Context, rt Runtime, states *States) error
 	}
 	var rows int64
 	for i, leg := range t.Legs {
+		if replies[i] == nil {
+			if err := t.addOverflowed(ctx, rt, states, leg); err != nil {
+				return err
+			}
+			continue
+		}
 		if err := states.addReply(leg, replies[i], t.Zone); err != nil {
 			return err
 		}
@@ -64,13 +71,35 @@ func (t *TableScan) AddTo(ctx context.Context, rt Runtime, states *States) error
 	return nil
 }
 
-// read checks the guards last, so that they cover whatever the legs saw.
+// addOverflowed reads a build's leg in shares.
+func (t *TableScan) addOverflowed(ctx context.Context, rt Runtime, states *States, leg *merge.Leg) error {
+	shares := leg.Divide()
+	err := pinot.ErrGroupsLost
+	for _, share := range shares {
+		scan := *t
+		scan.Legs = []*merge.Leg{share}
+		err = scan.AddTo(ctx, rt, states)
+		if err != nil {
+			break
+		}
+	}
+	if errors.Is(err, pinot.ErrGroupsLost) && !leg.IsShare() && states.abandon(leg) {
+		return nil
+	}
+	return err
+}
+
+// read checks the guards last, so that they cover whatever the legs saw. It gives no reply for a leg that Overflowed.
 func (t *TableScan) read(ctx context.Context, rt Runtime, broker Broker, states *States) ([]*pinot.Result, error) {
 	replies := make([]*pinot.Result, len(t.Legs))
 	var reads []func(context.Context) error
 	for i, leg := range t.Legs {
 		reads = append(reads, func(ctx context.Context) (err error) {
 			replies[i], err = broker.AsCaller(ctx, states.query(leg, t.Options))
+			if leg.Overflowed(replies[i], errors.Is(err, pinot.ErrGroupsLost)) {
+				replies[i] = nil
+				return nil
+			}
 			return err
 		})
 	}

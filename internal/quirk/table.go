@@ -97,6 +97,13 @@ var (
 	// RetypesCountedArithmetic says that arithmetic has one type in COUNT(DISTINCT) and another in GROUP BY.
 	RetypesCountedArithmetic = Quirk{engine: multiStage, seen: "1.5.1"}
 
+	// IgnoresDistinctInSum says that SUM(DISTINCT x) and AVG(DISTINCT x) may count repeats.
+	IgnoresDistinctInSum = Quirk{engine: multiStage, seen: "1.5.1: SUM(DISTINCT x) equals SUM(x)"}
+
+	// TakesArrayForValue says that a multi-value column is tested and grouped by only inside ARRAY_TO_MV, which
+	// the planner takes for one value. So it may merge or drop two mentions of the column.
+	TakesArrayForValue = Quirk{engine: multiStage, seen: "1.5.1 refuses GROUP BY of the bare column"}
+
 	// CutsSumOfAverage says that AVG may cut its sum to a LONG.
 	CutsSumOfAverage = Quirk{engine: multiStage, seen: "1.5.1"}
 
@@ -223,8 +230,8 @@ var (
 	// FailsToSortDistinctBytes says that DISTINCT may fail to sort by a BYTES column.
 	FailsToSortDistinctBytes = Quirk{engine: singleStage, before: Release{1, 2}, seen: "0.11.0"}
 
-	// FailsToCountDistinctLiteral says that DISTINCTCOUNT of a literal fails.
-	FailsToCountDistinctLiteral = Quirk{before: Release{1, 2}, seen: "0.11.0"}
+	// FailsOnGroupOutsideSteps says that a theta sketch with steps fails for a group in which no row passes one.
+	FailsOnGroupOutsideSteps = Quirk{before: Release{1, 2}, seen: "0.11.0 throws, and gives some of the groups"}
 
 	// DropsEmptyBytesGroups says that the broker drops a server's reply, with no sign, if its only values of
 	// varying size are empty BYTES.

@@ -97,7 +97,7 @@ func TestWhatCannotBeMergedDoesNotBind(t *testing.T) {
 		"SELECT SUM(n) FROM (SELECT n FROM recorded LIMIT 3)":                 "may only project",
 		"SELECT LENGTH(note) AS n, COUNT(*) FROM recorded GROUP BY n":         "both an alias and a column",
 		"SELECT now(), COUNT(*) FROM recorded":                                "changes with the clock",
-		"SELECT MODE(n) FROM recorded":                                        "neither an aggregate that can be merged",
+		"SELECT IDSET(n) FROM recorded":                                       "depend on the order of merging",
 	} {
 		if _, err := bind(t, multiStage, query); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", query, err, want)

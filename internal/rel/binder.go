@@ -52,6 +52,9 @@ func (s *scope) bind(sel *sql.Select) (*Block, error) {
 	if err == nil && s.grouped {
 		err = q.regroup()
 	}
+	if err == nil {
+		err = s.settleMultiValues(q)
+	}
 	q.Retyped = s.dialect.Profile.Has(quirk.TypesEmptyOutputByName) && len(q.Keys) > 0 && slices.ContainsFunc(q.Outputs, s.hidesColumn)
 	return q, err
 }

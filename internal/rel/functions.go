@@ -26,6 +26,9 @@ func checkCall(call *sql.Call) error {
 				return reason.UnsupportedQuery.Errorf("the aggregate %v is inside another", inner)
 			}
 		}
+	case aggregate.Unserved(call) != "":
+		return reason.UnsupportedFunction.Errorf("%s", aggregate.Unserved(call))
+	case aggregate.IsClause(call):
 	case refusedFunctions[name] != "":
 		return reason.UnsupportedFunction.Errorf("%s %s", call.Name, refusedFunctions[name])
 	case !deterministic(name) && !MatchesJSON(call):

@@ -20,15 +20,20 @@ func (q *Block) regroup() (err error) {
 		err = reason.UnsupportedQuery.Errorf("over a subquery's groups, only a SUM of sums or counts, a MIN of minima and a MAX of maxima can be merged")
 		return e
 	}
-	for i := range q.Outputs {
-		q.Outputs[i].Expr = sql.Replace(q.Outputs[i].Expr, collapse)
-	}
-	for i := range q.OrderBy {
-		q.OrderBy[i].Expr = sql.Replace(q.OrderBy[i].Expr, collapse)
-	}
-	q.Having = sql.Replace(q.Having, collapse)
+	q.replaceShown(func(e sql.Expr) sql.Expr { return sql.Replace(e, collapse) })
 	if q.Selection {
 		return reason.UnsupportedQuery.Errorf("the query selects a subquery's groups as they are; query the table itself")
 	}
 	return err
+}
+
+// replaceShown changes each expression that is selected or sorted on, and HAVING.
+func (q *Block) replaceShown(change func(sql.Expr) sql.Expr) {
+	for i := range q.Outputs {
+		q.Outputs[i].Expr = change(q.Outputs[i].Expr)
+	}
+	for i := range q.OrderBy {
+		q.OrderBy[i].Expr = change(q.OrderBy[i].Expr)
+	}
+	q.Having = change(q.Having)
 }

@@ -45,8 +45,11 @@ func (s *scope) through(sub *sql.Select, from *sql.Source) (*scope, error) {
 	}
 	next := &scope{dialect: s.dialect, table: s.table, name: qualifier(from, s.dialect), grouped: s.grouped || sub.GroupBy != nil, substituted: s.substituted}
 	if sub.GroupBy != nil {
-		_, err := s.bind(sub) // its keys may be ones that multiply rows
+		groups, err := s.bind(sub)
 		b.fail(err)
+		if err == nil && slices.ContainsFunc(groups.Keys, s.isMultiValue) {
+			b.fail(reason.MultiValue.Errorf("a subquery that is grouped by a multi-value column has a row in several groups"))
+		}
 	}
 	next.filter = sql.Apply(sql.And, s.filter, b.where(sub.Where))
 	for _, item := range sub.Items {
@@ -93,9 +96,6 @@ func (s *scope) column(c *sql.Column) (sql.Expr, error) {
 	found := s.columnNames.find(c.Name.Text)
 	found = slices.Clip(found[:min(len(found), 2)]) // two are enough to be ambiguous
 	if field, ok := s.table.Schema.Field(c.Name.Text); ok && s.all && s.sameName(field.Name, c.Name.Text) {
-		if field.MultiValue() {
-			return c, reason.MultiValue.Errorf("%s is a multi-value column, whose rows would be counted once for each value", field.Name)
-		}
 		found = append(found, sql.Col(field.Name))
 	}
 	switch len(found) {

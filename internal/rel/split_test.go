@@ -24,7 +24,7 @@ func TestSplitCore(t *testing.T) {
 			"SELECT k AS c0, SUM(x) AS c1, COUNT(*) AS c2 FROM t GROUP BY k | WITH g AS (SELECT c1 AS s FROM c) SELECT MAX(s) FROM g",
 		"SELECT k, SUM(x) OVER () FROM t":                         "does not group",
 		"SELECT a.k FROM t a JOIN t b ON a.k = b.k GROUP BY a.k":  "does not group",
-		"SELECT x, MODE(x) FROM t GROUP BY x":                     "MODE is neither",
+		"SELECT x, IDSET(x) FROM t GROUP BY x":                    "IDSET gives the bytes",
 		"SELECT x FROM t GROUP BY k":                              "neither a key nor an aggregate",
 		"SELECT k, SUM(x) AS x FROM t GROUP BY k HAVING x > 1":    "both an alias and a column",
 		"SELECT k, COUNT(*) FROM t GROUP BY ROLLUP(k)":            "not an expression of one row",

@@ -95,6 +95,9 @@ func (p *parser) argument(function token, position int) Expr {
 			return &Keyword{Text: p.advance().text}
 		}
 	}
+	if function.key == "HISTOGRAM" && position == 1 && p.at("ARRAY") && p.peek().key == "[" {
+		return p.list(p.advance().key) // the edges of its bins are the one array that a basic query may have
+	}
 	if phraseWords[function.key] != nil {
 		return p.phrase(function.key)
 	}

@@ -98,7 +98,7 @@ func (s *Store) NewWriter(view *catalog.View, bucket *catalog.Bucket, columns []
 	for _, column := range columns {
 		stored, _ := view.Storage.Schema.Field(column.Name)
 		w.fields = append(w.fields, field{
-			name: column.Name, to: stored.Type, key: column.Key, keepsZeros: stored.TrailingZeros,
+			name: column.Name, to: stored.ValueType(), key: column.Key, keepsZeros: stored.TrailingZeros,
 			state: column.State, oneSize: column.State.Facts().OneSize,
 		})
 	}
@@ -149,7 +149,7 @@ func (column NullError) Error() string { return "column " + string(column) + " h
 
 // encode gives the values to store for a row, and says what is unusual in it.
 func (w *Writer) encode(row Row) (values []pinot.Value, contents catalog.Contents, err error) {
-	contents.Unmergeable = row.Spoiled
+	contents.Unmergeable = row.Spoiled && row.Kind != catalog.JoinedRow // whose states are never merged
 	contents.Hides = row.Hidden
 	if row.Kind == catalog.TwinRow {
 		contents.Twins = 1

@@ -36,7 +36,7 @@ func precisionOf(program *merge.Program, e sql.Expr) precision {
 		return worst
 	}
 	measure, _ := aggregate.Parse(e.(*sql.Call), program.Mode) // the program was compiled from it
-	switch measure.States[0].Kind.Facts().Agreement {
+	switch measure.Facts().Agreement {
 	case aggregate.Rounded:
 		return summed
 	case aggregate.Unbounded:

@@ -67,11 +67,14 @@ export function advisorPage(visit) {
 
 const estimate = (label, part, total, note) => h('div.estimate', h('div.label', label), h('div.value', percent(part, total)), meter(part / total), h('div.muted.small', note));
 
+// The size is a share of the table's bytes, or of its rows if the servers did not give those.
+const size = proposal => proposal.tableBytes ? [proposal.bytes, proposal.tableBytes] : [proposal.rows, proposal.tableRows];
+
 const details = proposal => [
   h('div.proposal',
     h('div.padded',
       estimate('Estimated saving', proposal.rowsSaved, proposal.rowsAsked, `Of the rows for ${plural(proposal.queries, 'query', 'queries')}`),
-      estimate('Estimated size', proposal.rows, proposal.tableRows, `About ${compact(proposal.rows)} rows, against ${compact(proposal.tableRows)} in ${proposal.table}`)),
+      estimate('Estimated size', ...size(proposal), `About ${compact(proposal.rows)} rows, against ${compact(proposal.tableRows)} in ${proposal.table}`)),
     codeBlock(proposal.statement)),
   h('details', h('summary', proposal.shapes.length === 1 ? 'The shape that it serves' : `The ${whole(proposal.shapes.length)} shapes that it serves`),
     proposal.shapes.map(shape => h('div.shape', highlighted(shape)))),

@@ -75,9 +75,7 @@ func (g *Groups) Empty() bool {
 // HasNull reports whether any key or state is NULL.
 func (g *Groups) HasNull() bool {
 	return slices.ContainsFunc(g.All, func(group *Group) bool {
-		return slices.ContainsFunc(group.Keys, pinot.Value.IsNull) || slices.ContainsFunc(group.States, func(state aggregate.Accumulator) bool {
-			return slices.ContainsFunc(state.Cells(), pinot.Value.IsNull)
-		})
+		return slices.ContainsFunc(group.Keys, pinot.Value.IsNull) || slices.ContainsFunc(group.States, aggregate.HoldsNull)
 	})
 }
 
@@ -186,18 +184,32 @@ func (g *Groups) addRow(leg *Leg, row []pinot.Value, types []pinot.DataType) err
 		if row[read.rows].Int() == 0 {
 			continue // with no row behind them, the cells are placeholders
 		}
-		cells := pick(row, read.cells)
-		if !read.rollup {
-			cells, err = g.program.States[read.state].Adapt(cells)
-			if err != nil {
-				return err
-			}
-		}
-		if err := g.All[position].States[read.state].Add(cells); err != nil {
+		if err := g.addState(leg, read, g.All[position].States[read.state], row, types); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// addState merges what one row of a reply has of a state.
+func (g *Groups) addState(leg *Leg, read legRead, into aggregate.Accumulator, row []pinot.Value, types []pinot.DataType) (err error) {
+	state := g.program.States[read.state]
+	facts := state.Kind.Facts()
+	cells := pick(row, read.cells)
+	copies := int64(1)
+	switch {
+	case !read.rollup && facts.ByValue:
+		into.(aggregate.Collector).Collect(cells[0], types[read.cells[0]], row[read.rows].Int())
+		return nil
+	case !read.rollup:
+		cells, err = state.Adapt(cells)
+	case facts.Opaque && !facts.IgnoresRepeats:
+		copies = leg.rowsIn(row) // that many stored rows have this very state
+	}
+	for ; copies > 0 && err == nil; copies-- {
+		err = into.Add(cells)
+	}
+	return err
 }
 
 // Find gives the position in All of the group with these keys, making it if need be.

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"slices"
 	"strconv"
 
 	"decant/internal/aggregate"
@@ -19,6 +20,8 @@ type Read struct {
 	Rows sql.Expr
 	// Where narrows the source's rows for this state.
 	Where sql.Expr
+	// Spread, in a read of plain rows, says what to group by in the place of the Mode's ArrayKey.
+	Spread aggregate.Spread
 }
 
 // Source is a table to read a Program's groups from.
@@ -31,6 +34,8 @@ type Source struct {
 	Reads []Read
 	// Nulls are columns that count base rows with nulls. The Reads are right only if those are zero.
 	Nulls []string
+	// MaxValues is the most rows in the reply to a leg that reads values, where that is more than the limit on groups.
+	MaxValues int
 	// Marker, if set, is a column that is 1 in one extra row of each of Parts
 	// parts. Those rows pass any filter but Fence, and prove that no segment was
 	// skipped, which Pinot does without a word.
@@ -44,8 +49,12 @@ type Source struct {
 func (p *Program) FromRows(table pinot.TableName, where sql.Expr, inline bool) Source {
 	source := Source{Table: table, Where: where, Keys: p.Query.Keys, Derived: p.Derived}
 	for _, state := range p.States {
-		read := Read{Cells: state.Read(state.Arg), Rows: sql.Fn("COUNT", &sql.Star{}), Where: state.Filter}
-		if inline && state.Filter != nil && state.Kind != aggregate.Values {
+		read := Read{Cells: state.Read(state.Arg), Rows: sql.Fn("COUNT", &sql.Star{}), Where: state.Filter, Spread: state.Spread}
+		facts := state.Kind.Facts()
+		if facts.ByValue && state.MultiValue && p.Mode.Profile.Has(quirk.TakesArrayForValue) {
+			read.Cells[0] = aggregate.AsValues(state.Arg)
+		}
+		if inline && state.Filter != nil && !facts.ByValue && !facts.NeedsRows {
 			for _, e := range append(read.Cells, read.Rows) {
 				e.(*sql.Call).Filter = state.Filter
 			}
@@ -74,6 +83,12 @@ type Leg struct {
 	keys    []int // the positions of the keys, followed by those of the derived ones
 	reads   []legRead
 	nulls   []int
+
+	// These are set in a build's leg that reads values: what it groups by to get them, the share
+	// of them that it reads, and its filter without that share.
+	values    sql.Expr
+	hashes    hashRange
+	undivided sql.Expr
 }
 
 type legRead struct {
@@ -90,25 +105,50 @@ func (p *Program) Legs(source Source, limit int) []*Leg {
 		return []*Leg{p.selectionLeg(source, limit)}
 	}
 	var legs []*Leg
-	byRows := map[[2]string]*Leg{}
+	byRows := map[[3]string]*Leg{}
 	for i, read := range source.Reads {
-		// Distinct values come as a further key, which needs a query of its own.
-		var extraKey sql.Expr
-		if p.States[i].Kind == aggregate.Values {
-			extraKey = read.Cells[0]
-		}
-		id := [2]string{sql.Canonical(read.Where), sql.Canonical(extraKey)}
+		extraKey := extraKeyOf(p.States[i], read)
+		id := [3]string{sql.Canonical(read.Where), sql.Canonical(extraKey), string(read.Spread)}
 		if byRows[id] == nil {
-			byRows[id] = p.groupingLeg(source, read.Where, extraKey, limit)
+			byRows[id] = p.groupingLeg(p.spread(source, read.Spread), read.Where, extraKey, limit)
 			legs = append(legs, byRows[id])
 		}
 		leg := byRows[id]
 		leg.reads = append(leg.reads, legRead{state: i, cells: leg.add(read.Cells...), rows: leg.add(read.Rows)[0], rollup: read.Rollup})
+		facts := p.States[i].Kind.Facts()
+		if facts.NeedsRows && leg.Select.GroupBy == nil && source.Marker == nil {
+			leg.Select.GroupBy = []sql.Expr{oneGroup}
+		}
+		if facts.ByValue && !read.Rollup {
+			p.readValues(leg, p.States[i], extraKey, source.MaxValues)
+		}
 	}
 	for _, column := range source.Nulls { // the first leg counts the rows, and so reads all of them
 		legs[0].nulls = append(legs[0].nulls, legs[0].add(sql.Fn("SUM", sql.Col(column)))...)
 	}
 	return legs
+}
+
+// oneGroup is a key that all rows share. Grouping by it gives no group where no row matches.
+var oneGroup = sql.Apply(sql.Mul, pinot.DocID, sql.Int(0))
+
+// extraKeyOf gives what a read must group by besides the keys, or nil. That needs a query of its own.
+// It is a state's values, or the stored states that Pinot cannot merge.
+func extraKeyOf(state aggregate.State, read Read) sql.Expr {
+	facts := state.Kind.Facts()
+	if read.Rollup && facts.Opaque || !read.Rollup && facts.ByValue {
+		return read.Cells[0]
+	}
+	return nil
+}
+
+// spread gives a source whose keys spread its rows in some way.
+func (p *Program) spread(source Source, spread aggregate.Spread) Source {
+	if spread != aggregate.EachValue {
+		source.Keys = slices.Clone(source.Keys)
+		source.Keys[slices.IndexFunc(source.Keys, p.Mode.ArrayKey.Is)] = p.Mode.ArrayKey.Under(spread)
+	}
+	return source
 }
 
 func newLeg(source Source, narrower sql.Expr, limit int) *Leg {

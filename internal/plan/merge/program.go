@@ -57,10 +57,14 @@ func Compile(q *rel.Block, mode aggregate.Mode) (*Program, error) {
 	if q.Having != nil {
 		p.having, err = p.compile(q.Having)
 	}
+	if err != nil {
+		return nil, err
+	}
 	for _, state := range mode.Spare {
 		p.addState(state)
 	}
-	return p, err
+	p.addSpreads()
+	return p, p.checkArrays()
 }
 
 // KeyIndex finds an expression among the query's keys, in any spelling, or gives -1.
@@ -155,7 +159,7 @@ func (p *Program) measure(call *sql.Call) (evaluator, error) {
 	p.Measures = append(p.Measures, m)
 	indexes := make([]int, len(m.States))
 	for i, state := range m.States {
-		p.addState(aggregate.State{Kind: aggregate.Rows, Filter: state.Filter})
+		p.addState(state.Rows())
 		indexes[i] = p.addState(state)
 	}
 	return func(at *frame) (operand, error) {

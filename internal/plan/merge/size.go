@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"decant/internal/aggregate"
 	"decant/internal/pinot"
 )
 
@@ -13,7 +12,6 @@ const (
 	keySize       = valueSize + 16 // the value, and its part of the index's key
 	stateOverhead = 72
 	cellSize      = 48
-	setEntrySize  = 96
 )
 
 // GroupSize is the memory that a group takes, apart from the text of its keys and from
@@ -49,20 +47,6 @@ func (g *Groups) Charge(size pinot.ByteSize) error {
 	owed := chargeStep - g.credit
 	g.credit = chargeStep
 	return g.Meter.Charge(owed)
-}
-
-// ChargeGrowth is for a reader that merges a stored state of some bytes into a group by
-// itself. Some sketches, and sets of values, grow with what is merged into them. A reply
-// needs no such charge, since its own is larger.
-func (g *Groups) ChargeGrowth(state, bytes int) error {
-	s := g.program.States[state]
-	if s.Kind == aggregate.Values {
-		return g.Charge(setEntrySize)
-	}
-	most := pinot.ByteSize(len(g.All) * s.MostBytes())
-	growth := min(pinot.ByteSize(2*bytes), most-g.grown[state])
-	g.grown[state] += growth
-	return g.Charge(growth)
 }
 
 func textSize(keys []pinot.Value) (size pinot.ByteSize) {

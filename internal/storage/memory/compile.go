@@ -148,16 +148,18 @@ func (c *compiler) read(state aggregate.State, from merge.Read) (r read, ok bool
 	for _, name := range rel.Columns(from.Cells...) {
 		r.columns = append(r.columns, c.position(name))
 	}
-	if !from.Rollup { // computed from keys, which only their distinct values are here
+	facts := state.Kind.Facts()
+	if !from.Rollup { // computed from keys, which only their values are here
 		column, t := c.keyColumn(from.Cells[0])
-		if state.Kind != aggregate.Values || t == "" {
+		if !facts.ByValue || t == "" {
 			return r, false
 		}
+		r.collects = t
 		r.nullAs = c.nullAs(column)
 	}
 	accumulator, _ := state.New() // which fails again when a group is made
 	_, r.total = accumulator.(aggregate.Total)
-	return r, ok && r.rows >= 0 && !slices.Contains(r.columns, -1)
+	return r, ok && !facts.Foreign && r.rows >= 0 && !slices.Contains(r.columns, -1)
 }
 
 // plainFilter compiles a condition that only compares strings, whole numbers or the time with literals.

@@ -41,7 +41,7 @@ func fieldsOf(view *catalog.View) []field {
 	}
 	for _, state := range view.States {
 		for i, cell := range state.Kind.Cells() {
-			fields = append(fields, field{state.Columns[i], cell.Type, false})
+			fields = append(fields, field{state.Columns[i], cell.Type, cell.Wide}) // held like a key, and not as doubles
 		}
 	}
 	return fields

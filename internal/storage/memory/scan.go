@@ -10,7 +10,6 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
 	"decant/internal/rel/timeexpr"
-	"decant/sketches"
 )
 
 // Scan is a read of a view that memory can answer. It names columns by their
@@ -52,6 +51,8 @@ type read struct {
 	where   *filter
 	total   bool        // the state is an aggregate.Total
 	nullAs  pinot.Value // for the values of a key
+	// collects is the type of the key whose values the state collects, if it does.
+	collects pinot.DataType
 }
 
 // Into merges the rows that match into groups, and counts them.
@@ -248,14 +249,15 @@ func (c *cursor) addStates(part *Part, state int, selected selection) (err error
 		switch row, into := selected.rows[i], c.groups.All[selected.groupOf[i]].States[state]; {
 		case behind[row] == 0:
 		case first.holdsSketches():
-			stored := first.sketch(row)
-			err = cmp.Or(c.groups.ChargeGrowth(state, len(stored)), into.(sketches.Sketch).Merge(stored))
+			err = c.groups.MergeStored(state, into, first.sketch(row))
+		case r.collects != "":
+			err = c.groups.Collect(into, orElse(first.value(row), r.nullAs), r.collects, int64(behind[row]))
 		default:
 			c.cells = c.cells[:0]
 			for _, column := range r.columns {
-				c.cells = append(c.cells, orElse(part.columns[column].value(row), r.nullAs))
+				c.cells = append(c.cells, part.columns[column].value(row))
 			}
-			err = cmp.Or(c.groups.ChargeGrowth(state, 0), into.Add(c.cells))
+			err = into.Add(c.cells)
 		}
 	}
 	return err
