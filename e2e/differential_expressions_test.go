@@ -18,7 +18,8 @@ func (g *generator) key() dimension {
 
 // groupKey spells something to group by, other than time.
 func (g *generator) groupKey() string {
-	if key := g.rareGroupKey(); key != "" {
+	key := g.rareGroupKey()
+	if key != "" {
 		return key
 	}
 	if g.view.computed != "" && g.chance(15) {
@@ -82,7 +83,8 @@ func (g *generator) condition(depth int) string {
 
 // aggregate spells a call that the view can answer, no less precise than asked.
 func (g *generator) aggregate(loosest precision) (string, precision) {
-	if call := g.rareAggregate(); call != "" {
+	call := g.rareAggregate()
+	if call != "" {
 		return call, exactNumber
 	}
 	measures := g.view.measures

@@ -13,7 +13,8 @@ import (
 
 // rarePercent is the chance of such a form at each place that has one. DECANT_RARE_PERCENT aims a run at them.
 var rarePercent = func() int {
-	if percent, err := strconv.Atoi(os.Getenv("DECANT_RARE_PERCENT")); err == nil {
+	percent, err := strconv.Atoi(os.Getenv("DECANT_RARE_PERCENT"))
+	if err == nil {
 		return percent
 	}
 	return 10

@@ -195,7 +195,8 @@ func (g *generator) instant(share float64) int64 {
 // bound spells a constant to compare the time column with.
 func (g *generator) bound(share float64) string {
 	at := g.instant(share)
-	if rare := g.rareBound(at); rare != "" {
+	rare := g.rareBound(at)
+	if rare != "" {
 		return rare
 	}
 	value, text := g.encoding.value(at), time.UnixMilli(at).UTC().Format("2006-01-02 15:04:05.000")

@@ -153,7 +153,8 @@ func typeOf(key sql.Expr) pinot.DataType {
 	if rel.Predicate(key) {
 		return pinot.Boolean
 	}
-	if named := rel.ExtractedType(key); named != "" {
+	named := rel.ExtractedType(key)
+	if named != "" {
 		return named
 	}
 	if strings.Contains(key.String(), `"ts"`) {

@@ -25,16 +25,19 @@ func (t *translator) condition(e sql.Expr) (sql.Expr, error) {
 	if op == "" || t.constantOverGrains(e) {
 		return t.value(e)
 	}
-	if test := t.testOfKey(e); test != nil {
+	test := t.testOfKey(e)
+	if test != nil {
 		return test, nil
 	}
-	operand := t.value
-	if op == sql.And || op == sql.Or || op == sql.Not {
-		operand = t.condition
-	} else if err := timeexpr.CheckFilter(e, t.schema(), t.dialect, true); err != nil {
-		return e, reason.TimeFilterInexact.Errorf("%v", err)
-	} else if t.key(e) == nil {
-		return t.value(e)
+	operand := t.condition
+	if op != sql.And && op != sql.Or && op != sql.Not {
+		if err := timeexpr.CheckFilter(e, t.schema(), t.dialect, true); err != nil {
+			return e, reason.TimeFilterInexact.Errorf("%v", err)
+		}
+		if t.key(e) == nil {
+			return t.value(e)
+		}
+		operand = t.value
 	}
 	var failure error
 	translated := sql.MapChildren(e, func(child sql.Expr) sql.Expr {
@@ -55,11 +58,13 @@ func (t *translator) testOfKey(e sql.Expr) sql.Expr {
 	is := func(key *catalog.Key, value bool) sql.Expr {
 		return sql.Apply(sql.Eq, sql.Col(key.Column), &sql.Literal{Kind: sql.BoolLiteral, Text: strconv.FormatBool(value)})
 	}
-	if key := t.key(e); key != nil {
+	key := t.key(e)
+	if key != nil {
 		return is(key, true)
 	}
 	// The multi-stage engine makes a NOT of this test, which lets nulls through.
-	if key := t.key(opposite(e)); key != nil && !t.program.Mode.Nulls {
+	key = t.key(opposite(e))
+	if key != nil && !t.program.Mode.Nulls {
 		return is(key, false)
 	}
 	return nil

@@ -110,7 +110,8 @@ func (a *App) wireCore(settings *settings) *parts {
 
 // settingsOf gives the brokers' settings for a table, or nil until they are known.
 func (a *App) settingsOf(name pinot.TableName) *pinot.Settings {
-	if table := a.monitor.Table(name); table != nil {
+	table := a.monitor.Table(name)
+	if table != nil {
 		return table.Settings
 	}
 	return nil

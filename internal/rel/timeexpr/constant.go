@@ -123,7 +123,8 @@ func foldAddition(unit timerange.Grain, steps, from sql.Expr, dialect Dialect) (
 	shift := count * int64(unit.Width)
 	if unit.Months > 0 {
 		// A day that the later month lacks becomes its last, so times on two days may change places.
-		if day := truncations["day"]; day.Floor(low) != day.Floor(high) || count != int64(int16(count)) {
+		day := truncations["day"]
+		if day.Floor(low) != day.Floor(high) || count != int64(int16(count)) {
 			return estimate{}, false
 		}
 		shift = int64(addMonths(low, int(count)*unit.Months) - low)
@@ -163,7 +164,8 @@ func foldText(text string, dialect Dialect) (estimate, bool) {
 	match := isoTimestamp.FindStringSubmatch(text)
 	if match != nil && dialect.Profile.Has(quirk.ReadsISOTimestamps) {
 		text = match[1] + " " + match[3] + cmp.Or(match[4], ":00")
-		if offset := match[5]; offset != "" {
+		offset := match[5]
+		if offset != "" {
 			t, err := time.Parse(time.DateTime+"Z07:00", text+offset)
 			return estimate{t.UnixMilli(), t.UnixMilli()}.asTimestamp(dialect), err == nil
 		}

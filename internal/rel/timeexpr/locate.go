@@ -105,7 +105,8 @@ func (c Column) textLocator(clock Clock, dialect Dialect) locator {
 	digits := clock.raw && c.Type.Integral() // the dates are numbers, as in 20260301
 	return func(constant sql.Expr) (place, bool) {
 		constant = dialect.Constants.resolve(constant)
-		if cast, isCast := constant.(*sql.Cast); isCast && digits && pinot.DataType(cast.Target()) == pinot.Long {
+		cast, isCast := constant.(*sql.Cast)
+		if isCast && digits && pinot.DataType(cast.Target()) == pinot.Long {
 			constant = cast.Value
 		}
 		literal, isLiteral := constant.(*sql.Literal)

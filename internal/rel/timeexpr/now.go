@@ -49,7 +49,8 @@ func parseDuration(text string) (span timerange.Span, ok bool) {
 		return 0, false
 	}
 	for i, unit := range []timerange.Span{timerange.Day, timerange.Hour, timerange.Minute, timerange.Second} {
-		if n, err := strconv.Atoi(match[i+1]); err == nil {
+		n, err := strconv.Atoi(match[i+1])
+		if err == nil {
 			span += timerange.Span(n) * unit
 			ok = true
 		}

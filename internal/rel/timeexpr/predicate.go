@@ -83,7 +83,8 @@ func (c Column) Compare(comparison *sql.Operation, dialect Dialect) (*Predicate,
 	if !op.Compares() {
 		return nil, nil
 	}
-	if mirror, binary := op.Mirror(); binary && sql.Find(args[0], c.is) == nil {
+	mirror, binary := op.Mirror()
+	if binary && sql.Find(args[0], c.is) == nil {
 		op = mirror
 		args = []sql.Expr{args[1], args[0]}
 	}
