@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"decant/internal/quirk"
 	"decant/internal/verify/answers"
 )
 
@@ -33,11 +34,15 @@ func TestQuirksOfPinot(t *testing.T) {
 	d.build(t, `AS SELECT DATETRUNC('day', ts) AS d, DATETRUNC('week', signup) AS w, k, name, n, SUM(x) AS s, SUM(tiny) AS e,
 		SUMPRECISION(tiny) AS small, SUMPRECISION(x) AS large		FROM %s GROUP BY d, w, k, name, n`, events.name)
 
+	onWeek := rewritten
+	if c.release.Has(quirk.MisplacesTruncatedBounds) {
+		onWeek = "time_filter_inexact"
+	}
 	for _, test := range [][2]string{
 		{rewritten, "SELECT SUM(x) FROM %s WHERE REGEXP_LIKE(k, 'foo|bar')"},
 		{"table_settings", "SELECT SUM(x) FROM %s WHERE REGEXP_LIKE(name, 'foo|bar')"},
 		{rewritten, "SELECT DATETRUNC('week', signup), SUM(x) FROM %s GROUP BY 1"},
-		{"time_filter_inexact", "SELECT SUM(x) FROM %s WHERE DATETRUNC('week', signup) = " + fmt.Sprint(day0)},
+		{onWeek, "SELECT SUM(x) FROM %s WHERE DATETRUNC('week', signup) = " + fmt.Sprint(day0)},
 		{rewritten, "SELECT k, SUMPRECISION(tiny), SUMPRECISION(x, 2) FROM %s GROUP BY k"},
 		{rewritten, "SELECT k, SUM(x) = 0 FROM %s GROUP BY k"},
 		{"result_unsure", "SELECT k, SUM(tiny) = 0 FROM %s GROUP BY k"},
