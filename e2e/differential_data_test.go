@@ -205,6 +205,9 @@ func (w *world) rows(segment, clumps int) []object {
 		}
 		keys["doc"] = w.document()
 		w.blank(keys, "")
+		if !w.modern() {
+			keys["doc"] = w.document() // JSON_EXTRACT_SCALAR fails there on a missing one
+		}
 		if onEdge {
 			at = timeGrain{unit: anyOf(d, "hour", "hour", "day"), n: 1, zone: anyOf(d, "", anyOf(d, w.zones...))}.floor(at)
 		}

@@ -18,9 +18,9 @@ func (g *generator) key() dimension {
 
 // groupKey spells something to group by, other than time.
 func (g *generator) groupKey() string {
-	key := g.rareGroupKey()
-	if key != "" {
-		return key
+	rare := g.rareGroupKey()
+	if rare != "" {
+		return rare
 	}
 	if g.view.computed != "" && g.chance(15) {
 		g.note("stored key expression")
