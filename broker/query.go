@@ -79,7 +79,7 @@ func (e *Endpoint) writeRewritten(w http.ResponseWriter, req *request, answer *p
 	setResult(w, answer.Plan.Mode(), answer.Plan.MainView().Name)
 	writeReply(w, body)
 	e.observe(req, Outcome{Plan: answer.Plan, RowsRead: answer.Result.Stats.DocsScanned, RowsMatched: answer.Result.Matched})
-	if e.sampling() {
+	if e.sampling(answer.Plan) {
 		sample := req.sample(answer.Plan)
 		sample.FromViews = body
 		e.Sampler.Take(sample)
@@ -160,7 +160,7 @@ func (e *Endpoint) forward(w http.ResponseWriter, req *request, answer *pipeline
 	}
 
 	reply := watch(w, func(w http.ResponseWriter) {
-		if miss.Code == reason.Shadow && e.sampling() {
+		if miss.Code == reason.Shadow && e.sampling(answer.Plan) {
 			e.forwardInShadow(w, r, req, answer.Plan)
 		} else {
 			req.route.Forward(req.Table).ServeHTTP(w, r)

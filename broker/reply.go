@@ -87,7 +87,7 @@ func report(p *plan.Plan, rows *plan.Rows) *viewReport {
 // the reply speaks of that view and not of the base table.
 func encodeResult(result *exec.Result, p *plan.Plan, named *catalog.Entry, took time.Duration) ([]byte, error) {
 	rest := reply{
-		TimeUsed: took.Milliseconds(), TotalDocs: p.Inventory.Rows, Tables: []pinot.TableName{p.Inventory.Table.Name},
+		TimeUsed: took.Milliseconds(), TotalDocs: p.Inventory.Rows, Tables: p.Tables(),
 		ViewQueried: p.MainView().Name.With(pinot.Offline), View: report(p, result.Rows),
 	}
 	if named != nil {

@@ -30,7 +30,10 @@ type Sampler interface {
 	Take(Sample)
 }
 
-func (e *Endpoint) sampling() bool { return e.Sampler != nil && e.Sampler.Wants() }
+// sampling leaves out the plans that a Sampler cannot narrow down to one view of one table.
+func (e *Endpoint) sampling(p *plan.Plan) bool {
+	return e.Sampler != nil && p.OfStates() && e.Sampler.Wants()
+}
 
 func (r *request) sample(plan *plan.Plan) Sample {
 	return Sample{SQL: r.SQL, QueryOptions: r.QueryOptions, Request: r.Request, Caller: r.Caller, Plan: plan}

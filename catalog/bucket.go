@@ -26,6 +26,8 @@ type Bucket struct {
 	Pass timerange.Instant `json:"pass,omitempty"`
 	// Tables are the base tables that a view which stores rows had then.
 	Tables []pinot.TableName `json:"tables,omitempty"`
+	// Lossless names the joins of such a view that kept each row of one table exactly once.
+	Lossless []string `json:"lossless,omitempty"`
 	// NullIn names a column whose ASSERT NOT NULL failed. The Parts are then older than the Fingerprint.
 	NullIn string `json:"nullIn,omitempty"`
 	// Lost says that the storage table no longer serves one of the parts.

@@ -103,8 +103,10 @@ type View struct {
 	StandsForTable bool `json:"standsForTable,omitempty"`
 
 	Storage Storage `json:"storage"`
-	Indexes []Index `json:"indexes,omitempty"`
-	Sinks   []Sink  `json:"sinks,omitempty"`
+	// Unstored is set only in a view that a planner has made up to describe another's rows as states.
+	Unstored Unstored `json:"-"`
+	Indexes  []Index  `json:"indexes,omitempty"`
+	Sinks    []Sink   `json:"sinks,omitempty"`
 	// Horizon is the start of the oldest bucket that the property retention keeps, or zero.
 	Horizon timerange.Instant `json:"horizon,omitempty"`
 	// Replaces is the view that keeps the name until this one has been built.

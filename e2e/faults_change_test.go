@@ -121,7 +121,7 @@ var changeFaults = map[string]func(trial){
 		r.view(manually + faultsByDay)
 		r.load("unbuilt", 1, 1, 5)
 		// This engine may see a new segment a moment after the other.
-		r.settle(r.t, "join_not_rewritten", "SET useMultistageEngine=true; SELECT a.s, b.s FROM (SELECT SUM(x) AS s FROM %s WHERE ts < %d) a "+
+		r.settle(r.t, "SPLIT_REWRITE", "SET useMultistageEngine=true; SELECT a.s, b.s FROM (SELECT SUM(x) AS s FROM %s WHERE ts < %d) a "+
 			"CROSS JOIN (SELECT SUM(x) AS s FROM %[1]s WHERE ts >= %[2]d) b", r.table.name, march1+day)
 	},
 	"a missing part of the view is noticed in a split": func(r trial) {

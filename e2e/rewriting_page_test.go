@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,6 +39,10 @@ func TestRewritingPage(t *testing.T) {
 			name: unique("orders"), dimensions: "shop STRING, channel STRING, buyer STRING", metrics: "amount INT", time: "ts TIMESTAMP",
 		})
 		orders.upload(t, "march", pageOrders())
+		shops := c.newTable(t, tableSpec{name: orders.name + "_shops", dimensions: "title STRING, town STRING", time: "opened LONG"})
+		shops.upload(t, "all", []object{{"opened": march1, "title": "north", "town": "Oslo"}, {"opened": march1, "title": "south", "town": "Lima"}})
+		towns := c.newTable(t, tableSpec{name: orders.name + "_towns", dimensions: "place STRING, land STRING", time: "founded LONG"})
+		towns.upload(t, "all", []object{{"founded": march1, "place": "Oslo", "land": "Norway"}, {"founded": march1, "place": "Lima", "land": "Peru"}})
 		r := newTrial(t, orders)
 		page := readPage(t)
 		must(t, checkAllExamplesMatch(page))
@@ -55,7 +60,7 @@ func TestRewritingPage(t *testing.T) {
 			})
 			return written
 		})
-		if examples := len(pageExample.FindAllString(page, -1)); skipped > examples/10 {
+		if examples := len(pageExample.FindAllString(page, -1)); skipped > examples/2 || skipped > 0 && c.release.AtLeast(1, 2) {
 			t.Errorf("%d of the %d examples were skipped", skipped, examples)
 		}
 	})
@@ -136,14 +141,15 @@ func pageOrders() []object {
 
 // pageExample builds a view, or checks a query's answer and writes it with its plan.
 func (r trial) pageExample(match []string) string {
-	sql := strings.ReplaceAll(match[1], "orders", r.table.name)
+	name := r.table.name
+	sql := strings.NewReplacer("orders", name, "shops", name+"_shops", "towns", name+"_towns").Replace(match[1])
+	if strings.Contains(sql, "useMultistageEngine") || strings.Contains(sql, " JOIN ") {
+		r.needs(r.t, 1, 2, "a usable multi-stage engine")
+	}
 	if view := createdView.FindStringSubmatch(sql); view != nil {
 		r.exec(r.t, "%s", sql)
 		r.refresh(view[1])
 		return match[0]
-	}
-	if strings.Contains(sql, "useMultistageEngine") {
-		r.needs(r.t, 1, 2, "a usable multi-stage engine")
 	}
 	options, query, _ := strings.Cut(sql, "SELECT")
 	steps := r.exec(r.t, "%sEXPLAIN REWRITE SELECT%s", options, query).ResultTable.Rows
@@ -151,7 +157,7 @@ func (r trial) pageExample(match []string) string {
 	r.expect(r.t, fmt.Sprint(steps[0][1]), "%s", sql)
 	var plan string
 	for i, step := range steps {
-		if i == 0 || step[0] == "range" || forwarded {
+		if i == 0 || slices.Contains([]any{"range", "block", "unserved"}, step[0]) || forwarded {
 			plan += strings.TrimSpace(fmt.Sprintf("%-13s  %s  %s", step...)) + "\n"
 		}
 	}

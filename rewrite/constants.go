@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -62,6 +63,16 @@ func (q *prepared) toFold(exprs []sql.Expr) *Unfolded {
 	}
 	slices.SortFunc(exprs, func(a, b sql.Expr) int { return strings.Compare(a.String(), b.String()) })
 	return &Unfolded{Settings: q.table.Settings, table: q.name, multiStage: q.Options.MultiStage(), exprs: exprs}
+}
+
+// with adds the constants of another block of the query. Either may be nil.
+func (u *Unfolded) with(other *Unfolded) *Unfolded {
+	if u == nil || other == nil || len(u.exprs)+len(other.exprs) > maxUnfolded {
+		return cmp.Or(u, other)
+	}
+	both := *u
+	both.exprs = slices.Concat(u.exprs, other.exprs)
+	return &both
 }
 
 // computedConstants lists the largest parts of e that read no column, other than literals.

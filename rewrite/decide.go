@@ -25,6 +25,8 @@ type Request struct {
 	Now      time.Time
 	// Constants are the values of what an earlier Decision left Unfolded.
 	Constants timeexpr.Constants
+	// Lookups says that the caller may read every table that the query reads with lookUp().
+	Lookups bool
 
 	// byName is set if Select was composed from a query that names a view.
 	byName *composition

@@ -15,6 +15,8 @@ type Decision struct {
 	Verdicts []Verdict
 	// Unfolded may be set beside a Miss.
 	Unfolded *Unfolded
+	// Unserved says, for a query of several blocks, why each of those that no view serves is left to Pinot.
+	Unserved []*reason.Miss
 }
 
 // Verdict is what became of one view. Miss is nil if the plan uses it.
@@ -38,6 +40,11 @@ func (d *Decision) Explain(measures map[plan.Node]plan.Measure) []plan.Step {
 	}
 	if d.Plan != nil {
 		steps = append(steps, d.Plan.Steps(measures)...)
+	}
+	for _, miss := range d.Unserved {
+		if miss != d.Miss {
+			steps = append(steps, plan.Step{Kind: "unserved", Subject: string(miss.Code), Detail: advice(miss)})
+		}
 	}
 	for _, verdict := range d.Verdicts {
 		if verdict.Miss != nil {

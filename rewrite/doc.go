@@ -16,6 +16,10 @@
 // Views take their ranges cheapest first. What is left, and whatever has been added
 // to a bucket since it was built, is read from the base table.
 //
+// A query of any other form is cut into blocks, each of which is planned like that (blocks.go). A view
+// that stores the groups of a join, or of another view, is first described as one that stores the states
+// of a single table (summary.go).
+//
 // The package also writes the queries that read views by name, and it lends two things to others:
 //
 //   - Definition writes the queries with which a build reads and proves the rows of a view that

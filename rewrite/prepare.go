@@ -43,7 +43,7 @@ func (q *prepared) compile(ctx context.Context) error {
 	profile := quirk.ProfileOf(settings.Release, request.Options.MultiStage())
 	now := timerange.At(request.Now)
 	q.dialect = timeexpr.Dialect{Profile: profile, Zone: settings.Zone, Constants: request.Constants}
-	bound, err := rel.Bind(request.Select, table.Inventory.Table, rel.Dialect{Profile: profile, IgnoresCase: settings.IgnoresCase, Now: &now})
+	bound, err := rel.Bind(request.Select, table.Inventory.Table, rel.Dialect{Profile: profile, IgnoresCase: settings.IgnoresCase, Now: &now, Lookups: request.Lookups})
 	if err != nil {
 		return err
 	}

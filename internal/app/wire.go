@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"decant/broker"
-	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/access"
 	"decant/internal/access/rights"
@@ -81,9 +80,10 @@ func (a *App) wireCore(settings *settings) *parts {
 	p := &parts{refresher: refresh.New(refreshing), access: access.NewChecker(a.client, now), metrics: counters}
 	a.closers = append(a.closers, p.access.Close)
 	p.rights = &rights.Guard{Client: a.client, Catalog: a.catalog, Access: p.access}
+	summaries := pipeline.NewSummaries(a.catalog, a.monitor)
 	hot := memory.NewStore(memory.Config{
 		Budget: int64(config.Memory), Load: memory.LoadFrom(a.client, a.settingsOf), Ask: a.client.Query, Now: now, Log: log,
-		Views: func() []*catalog.Entry { return a.catalog.Snapshot().Views },
+		Views: summaries.Loadable,
 	})
 	executor := exec.New(exec.Config{
 		Client: a.client, Access: p.access, Memory: hot, Budget: exec.DefaultBudget,
@@ -93,7 +93,7 @@ func (a *App) wireCore(settings *settings) *parts {
 		Client: a.client, Monitor: a.monitor, Access: p.access, Upkeep: p.refresher, Executor: executor, Now: now,
 	}}
 	answering := pipeline.New(pipeline.Config{
-		Catalog: a.catalog, Monitor: a.monitor, Access: p.access, Executor: executor, Views: views,
+		Catalog: a.catalog, Monitor: a.monitor, Access: p.access, Executor: executor, Views: views, Summaries: summaries,
 		NoRewrite: !config.Rewrite, Shadow: config.Shadow, LearnCosts: config.LearnCosts, Log: log,
 	})
 	p.statements = &ddl.Executor{

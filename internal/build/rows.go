@@ -30,6 +30,7 @@ func (b rowBuilder) compute(ctx context.Context, a *attempt) error {
 	if err := a.keepNull(copyRows(ctx, a)); err != nil {
 		return err
 	}
+	measureLinks(ctx, a)
 	if err := checkInputsServed(ctx, a); err != nil {
 		return err
 	}

@@ -43,13 +43,14 @@ type Executor struct {
 	budget      *budget
 	forecasts   forecasts
 	probes      *probes
+	accepted    *accepted
 	viewQueries singleflight.Group
 	extracts    *extracts
 }
 
 // New makes an Executor.
 func New(config Config) *Executor {
-	return &Executor{Config: config, budget: &budget{size: config.Budget}, forecasts: newForecasts(), probes: newProbes(), extracts: newExtracts()}
+	return &Executor{Config: config, budget: &budget{size: config.Budget}, forecasts: newForecasts(), probes: newProbes(), accepted: newAccepted(), extracts: newExtracts()}
 }
 
 // Request is a plan, and whom it is run for.
@@ -79,6 +80,9 @@ func (e *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 		ctx, cancel = context.WithTimeout(ctx, request.Timeout)
 		defer cancel()
 	}
+	if request.Plan.Outer != nil {
+		return e.runOuter(ctx, request)
+	}
 	r := &run{executor: e, Request: request, halfTime: time.Now().Add(cmp.Or(request.Timeout, pinot.DefaultTimeout) / 2)}
 
 	var rows *plan.Rows
@@ -87,7 +91,7 @@ func (e *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 		if err := r.checkAccess(ctx); err != nil {
 			return err
 		}
-		rows, err = request.Plan.Root.Run(ctx, r)
+		rows, err = request.Plan.Run(ctx, r)
 		return err
 	})
 	if r.account != nil {
@@ -107,6 +111,14 @@ func (e *Executor) Run(ctx context.Context, request Request) (*Result, error) {
 
 // Warm reports whether memory holds all that a plan could take from it. It has the rest loaded, as a run would.
 func (e *Executor) Warm(p *plan.Plan) bool {
+	warm := true
+	for _, block := range p.Blocks() {
+		warm = e.warm(block) && warm
+	}
+	return warm
+}
+
+func (e *Executor) warm(p *plan.Plan) bool {
 	r := &run{executor: e, Request: Request{Plan: p}}
 	warm := true
 	for _, view := range p.Views() {

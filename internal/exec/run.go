@@ -91,6 +91,10 @@ func (r *run) Recall(node *plan.Recall) (scan *memory.Scan, withTail bool) {
 }
 
 func (r *run) Unchanged(ctx context.Context, inventory *freshness.Inventory, scope freshness.Scope) bool {
+	if r.Plan.Joined != nil {
+		// A scan of a join has no other way to go on, so it is worth waiting for a scan of the table.
+		return r.executor.Monitor.ConfirmUnchanged(ctx, inventory, scope)
+	}
 	return r.executor.Monitor.Unchanged(ctx, inventory, scope)
 }
 

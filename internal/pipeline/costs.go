@@ -12,6 +12,7 @@ import (
 	"decant/internal/plan"
 	"decant/internal/reason"
 	"decant/internal/rel/timeexpr"
+	"decant/internal/sql"
 )
 
 // costs learns, for each shape of query, whether its plans are quicker than the broker alone. A plan
@@ -68,12 +69,16 @@ func (c *costs) shapeOf(p *plan.Plan) costShape {
 		length += piece.Range.Intersect(timeexpr.Storable).Length()
 	}
 	recall := p.Recall()
+	columns := p.Root.Names.SQL
+	if p.Outer != nil {
+		columns = sql.Blanked(p.Outer.Original)
+	}
 	return costShape(maphash.Comparable(c.seed, struct {
 		columns, options string
 		mode             plan.Mode
 		length           int
 		sharesTail       bool
-	}{p.Root.Names.SQL, p.BaseOptions.String(), p.Mode(), math.Ilogb(length) / 2, recall != nil && recall.Tail != nil}))
+	}{columns, p.BaseOptions.String(), p.Mode(), math.Ilogb(length) / 2, recall != nil && recall.Tail != nil}))
 }
 
 // forward gives the reason to forward a query of a shape, or nil. It calls warm, which says

@@ -36,7 +36,7 @@ func (p *Pipeline) Explain(ctx context.Context, q *Query, analyze bool, visible 
 		return append([]plan.Step{first}, answer.storedSteps...), nil
 	}
 	verdicts := slices.DeleteFunc(answer.verdicts, func(verdict rewrite.Verdict) bool { return !visible(verdict.View) })
-	decision := &rewrite.Decision{Plan: answer.Plan, Miss: answer.Miss, Verdicts: verdicts}
+	decision := &rewrite.Decision{Plan: answer.Plan, Miss: answer.Miss, Verdicts: verdicts, Unserved: answer.unserved}
 	if answer.Miss != nil && answer.Miss.Code == reason.Shadow {
 		decision.Miss = nil // the plan is what the user wants to see
 	}

@@ -21,7 +21,7 @@ func newOverflows() overflows {
 
 // overflowKey goes by the tree, so that it is the same for a query and for its EXPLAIN.
 func overflowKey(q *Query) [sha256.Size]byte {
-	return sha256.Sum256(fmt.Append(nil, q.Table, " ", q.QueryOptions, " ", q.Script.Options, " ", q.Request.Select))
+	return sha256.Sum256(fmt.Append(nil, q.Table, " ", q.QueryOptions, " ", q.Script.Options, " ", q.Script.Query()))
 }
 
 func (o overflows) note(q *Query) { o.seen.Add(overflowKey(q), q.Request.Now) }

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"log/slog"
 
+	"golang.org/x/sync/errgroup"
+
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/access"
@@ -24,11 +26,12 @@ import (
 
 // Config is what a Pipeline needs.
 type Config struct {
-	Catalog  *catalog.Catalog
-	Monitor  *freshness.Monitor
-	Access   *access.Checker
-	Executor *exec.Executor
-	Views    *byname.Reader
+	Catalog   *catalog.Catalog
+	Monitor   *freshness.Monitor
+	Access    *access.Checker
+	Executor  *exec.Executor
+	Views     *byname.Reader
+	Summaries *Summaries
 	// NoRewrite forwards every query of a base table.
 	NoRewrite bool
 	// Shadow forwards those too that a plan could answer.
@@ -77,6 +80,7 @@ type Answer struct {
 	unplanned    error       // why a query that names views has no Plan
 	storedSteps  []plan.Step // what is done for it in the place of one
 	verdicts     []rewrite.Verdict
+	unserved     []*reason.Miss
 	measures     map[plan.Node]plan.Measure
 }
 
@@ -97,10 +101,7 @@ func (p *Pipeline) answer(ctx context.Context, q *Query, answer *Answer, run run
 		if len(answer.Named) > 0 {
 			return p.answerByName(ctx, q, snapshot, answer, run)
 		}
-		if q.Problem != nil {
-			return q.Problem
-		}
-		return p.rewrite(ctx, q, q.Request, answer, run)
+		return p.answerFromViews(ctx, q, answer, run)
 	})
 	switch {
 	case err == nil:
@@ -129,21 +130,42 @@ func cancelled(err error) error {
 // rewrite answers a query of a base table. It checks the caller's rights first, since
 // planning takes work and tells of the views.
 func (p *Pipeline) rewrite(ctx context.Context, q *Query, request rewrite.Request, answer *Answer, run runner) error {
+	if err := p.checkEnabled(); err != nil {
+		return err
+	}
+	rights := p.screen(ctx, q, &request, answer)
+	if err := checkLetIn(rights); err != nil {
+		return err
+	}
+	decision := p.confirmed(ctx, request, func(request rewrite.Request) *rewrite.Decision { return p.viewsOn(q.Table).Decide(ctx, request) })
+	return p.follow(ctx, q, decision, rights, answer, run)
+}
+
+func (p *Pipeline) checkEnabled() error {
 	if p.NoRewrite {
 		return reason.RewriteDisabled.Errorf("Decant runs with --rewrite=false")
 	}
 	if err := p.Catalog.Unread(); err != nil {
 		return reason.FreshnessUnknown.Errorf("%v", err)
 	}
-	rights := p.screen(ctx, q.Caller, request, answer)
+	return nil
+}
+
+// checkLetIn gives nil if the outcome of a check of rights allows a query to be planned.
+func checkLetIn(rights error) error {
 	if errors.Is(rights, pinot.ErrOverQuota) {
 		return reason.QuotaLow.Errorf("the caller's rights cannot be checked: %v", rights)
 	}
 	if !access.LetIn(rights) {
 		return rights
 	}
+	return nil
+}
 
-	decision := p.Decide(ctx, request)
+// follow runs a decision's plan, unless something speaks for forwarding the query after all.
+func (p *Pipeline) follow(ctx context.Context, q *Query, decision *rewrite.Decision, rights error, answer *Answer, run runner) error {
+	request := q.Request
+	answer.unserved = decision.Unserved
 	answer.verdicts = decision.Verdicts
 	switch {
 	case decision.Plan == nil:
@@ -166,20 +188,38 @@ func (p *Pipeline) rewrite(ctx context.Context, q *Query, request rewrite.Reques
 	return run(ctx, q, answer)
 }
 
-// screen gives nil if the caller may read all of the query's table. It asks nothing, and
-// gives nil too, where no view could answer: such queries must cost Pinot nothing more.
-func (p *Pipeline) screen(ctx context.Context, caller pinot.Identity, request rewrite.Request, answer *Answer) error {
+// screen gives nil if the caller may read all of the query's table, and of those that it looks up. It asks
+// nothing, and gives nil too, where no view could answer: such queries must cost Pinot nothing more.
+func (p *Pipeline) screen(ctx context.Context, q *Query, request *rewrite.Request, answer *Answer) error {
 	table, _ := request.Table() // planning reports the error
 	base, _ := table.SplitType()
 	if len(p.Catalog.Snapshot().On(base)) == 0 {
 		return nil
 	}
-	// The other half of the time is left for the original query.
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(request.Options.Timeout(), pinot.DefaultTimeout)/2)
-	defer cancel()
-	rights := p.Access.Screen(ctx, caller, table)
+	tables := []pinot.TableName{table}
+	// A view that is named may have lookups of its own, and a database leaves in doubt which table one reads.
+	request.Lookups = len(answer.Named) == 0 && q.Traits.Hidden == nil && table.Database() == ""
+	for i := 0; request.Lookups && i < len(q.Traits.Lookups); i++ {
+		tables = append(tables, pinot.TableName(q.Traits.Lookups[i].Name.Text))
+	}
+	rights := p.screenAll(ctx, q, tables)
 	answer.Admitted = rights == nil
 	answer.Denied = pinot.Denied(rights)
+	return rights
+}
+
+// screenAll gives nil if the caller may read all of some tables. A refusal comes before any other outcome.
+func (p *Pipeline) screenAll(ctx context.Context, q *Query, tables []pinot.TableName) (rights error) {
+	// The other half of the time is left for the original query.
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(q.Request.Options.Timeout(), pinot.DefaultTimeout)/2)
+	defer cancel()
+	for _, table := range tables {
+		verdict := p.Access.Screen(ctx, q.Caller, table)
+		if !access.LetIn(verdict) {
+			return verdict
+		}
+		rights = cmp.Or(rights, verdict)
+	}
 	return rights
 }
 
@@ -204,8 +244,10 @@ func (p *Pipeline) confirmed(ctx context.Context, request rewrite.Request, decid
 		ctx, cancel = context.WithTimeout(ctx, timeout/4)
 		defer cancel()
 	}
-	if err := p.Monitor.Confirm(ctx, first.MainView().Base, first.Need); err != nil {
-		return rewrite.Refuse(err)
+	for _, block := range first.Blocks() {
+		if err := p.confirm(ctx, block); err != nil {
+			return rewrite.Refuse(err)
+		}
 	}
 	if first.Confirmed() {
 		return decision
@@ -217,6 +259,18 @@ func (p *Pipeline) confirmed(ctx context.Context, request rewrite.Request, decid
 		return rewrite.Refuse(reason.FreshnessUnknown.Errorf("table %s is changing", first.Table))
 	}
 	return decision
+}
+
+// confirm returns once each table of a block meets its need. Those of a join are checked side by side.
+func (p *Pipeline) confirm(ctx context.Context, block *plan.Plan) error {
+	if block.Joined == nil {
+		return p.Monitor.Confirm(ctx, block.MainView().Base, block.Need)
+	}
+	var checks errgroup.Group
+	for _, table := range block.Joined {
+		checks.Go(func() error { return p.Monitor.Confirm(ctx, table, block.Need) })
+	}
+	return checks.Wait()
 }
 
 // run gives the answer the result of its plan.

@@ -24,6 +24,8 @@ type Query struct {
 
 	// Problem, a reason, is why no plan can answer the query, whatever the views.
 	Problem error
+	// onlyNotBasic says that the query has no other Problem than that, so that plans may answer its blocks.
+	onlyNotBasic bool
 }
 
 // Refuse rules out a plan, unless something else already has.
@@ -52,6 +54,8 @@ func (q *Query) Take(script *sql.Script, failure error, multiStageRoute bool) {
 		q.Table, _ = q.Request.Table()
 		return
 	}
+	_, isQuery := script.Statement.(*sql.Select)
+	q.onlyNotBasic = q.Problem == nil && isQuery && !script.Doubtful
 	q.Refuse(rewrite.NotBasic(script.NotBasic))
 	if len(q.Tables) > 0 {
 		q.Table = q.Tables[0]

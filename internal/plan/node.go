@@ -11,6 +11,7 @@
 //	      TableScan    the same from Pinot; guards that prove that no row counts twice
 //
 // A Top stands between Finish and Merge if the query keeps the first few of very many groups.
+// A query with several blocks has such a tree for each, and an Outer that has Pinot run the rest.
 // A build runs a Merge alone. A read of stored rows by name is a Delegate.
 package plan
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -43,6 +44,50 @@ type Plan struct {
 	// last time at which the Inventory was known to hold, in that scope.
 	Need    freshness.Need
 	Checked time.Time
+
+	// Joined, if a view of a join is read, are all of its tables. Need and Checked then cover each.
+	Joined []pinot.TableName
+	// Outer, if set, says that the plan is for a query of several blocks. The fields above are then
+	// those of the first block, but for the Pieces, which are those of all.
+	Outer *Outer
+	// Gapfill, if set, runs in the place of the Root, which is then the plan of its innermost SELECT.
+	Gapfill *Gapfill
+}
+
+// Run gives the rows of a plan that has no Outer.
+func (p *Plan) Run(ctx context.Context, rt Runtime) (*Rows, error) {
+	if p.Gapfill != nil {
+		return p.Gapfill.Run(ctx, rt)
+	}
+	return p.Root.Run(ctx, rt)
+}
+
+// Blocks lists the plans of the query's blocks, which is just p if it has no Outer.
+func (p *Plan) Blocks() []*Plan {
+	if p.Outer == nil {
+		return []*Plan{p}
+	}
+	plans := make([]*Plan, len(p.Outer.Blocks))
+	for i, block := range p.Outer.Blocks {
+		plans[i] = block.Plan
+	}
+	return plans
+}
+
+// Tables lists the tables that the answer stands for, as far as the plan knows them.
+func (p *Plan) Tables() []pinot.TableName {
+	switch {
+	case p.Outer != nil:
+		return p.Outer.Tables
+	case p.Joined != nil:
+		return p.Joined
+	}
+	return []pinot.TableName{p.Inventory.Table.Name}
+}
+
+// OfStates reports whether the plan answers a query of one table from views that store states.
+func (p *Plan) OfStates() bool {
+	return p.Outer == nil && p.Gapfill == nil && p.MainView().Unstored == nil
 }
 
 // Program is the query, taken apart for merging.
@@ -51,9 +96,11 @@ func (p *Plan) Program() *merge.Program { return p.Root.Input.Program }
 // Views lists the scans of views, the main one first.
 func (p *Plan) Views() []*ViewScan {
 	var scans []*ViewScan
-	for _, source := range p.Root.Input.Sources {
-		if scan, ok := source.(*ViewScan); ok {
-			scans = append(scans, scan)
+	for _, block := range p.Blocks() {
+		for _, source := range block.Root.Input.Sources {
+			if scan, ok := source.(*ViewScan); ok {
+				scans = append(scans, scan)
+			}
 		}
 	}
 	return scans
@@ -108,10 +155,15 @@ func (p *Plan) Narrowed(filter sql.Expr) *Plan {
 }
 
 // Confirmed reports whether the plan was made from an inventory that meets its Need.
-func (p *Plan) Confirmed() bool { return !p.Checked.Before(p.Need.Since) }
+func (p *Plan) Confirmed() bool {
+	return !slices.ContainsFunc(p.Blocks(), func(block *Plan) bool { return block.Checked.Before(block.Need.Since) })
+}
 
 // Mode is Full if the plan reads views alone.
 func (p *Plan) Mode() Mode {
+	if p.Outer != nil {
+		return p.Outer.mode()
+	}
 	if len(p.Views()) == len(p.Root.Input.Sources) {
 		return Full
 	}
@@ -131,8 +183,14 @@ func (p *Plan) Reads(view pinot.TableName, r timerange.Range) bool {
 // Steps lists the mode, each range with its source, and the tree.
 func (p *Plan) Steps(measures map[Node]Measure) []Step {
 	steps := []Step{{Kind: string(p.Mode()), Subject: string(p.MainView().Name)}}
+	if p.Outer != nil {
+		return append(steps, p.Outer.steps(measures)...)
+	}
 	for _, piece := range p.Pieces {
 		steps = append(steps, Step{Kind: "range", Subject: piece.Range.String(), Detail: piece.Source()})
+	}
+	if p.Gapfill != nil {
+		return append(steps, Steps(p.Gapfill, measures)...)
 	}
 	return append(steps, Steps(p.Root, measures)...)
 }

@@ -38,11 +38,16 @@ type ViewScan struct {
 func (v *ViewScan) Legs() []*merge.Leg {
 	source := v.Source
 	source.Table = v.View.Storage.Table
-	source.Fence = v.View.StoredTimeFilter(timerange.Set{v.Span})
+	if v.View.Unstored[catalog.TimeColumn] == nil { // or else a marker row has no time
+		source.Fence = v.View.StoredTimeFilter(timerange.Set{v.Span})
+	}
 	source.ReadParts(sql.Col(catalog.MarkerColumn), len(v.Parts), catalog.InStates(v.Parts...))
 	legs := v.Program.Legs(source, v.MaxGroups)
 	for i := 0; v.Padded && i < len(legs); i++ {
 		legs[i].Pad()
+	}
+	for _, leg := range legs {
+		leg.Select = v.View.Unstored.Restate(leg.Select)
 	}
 	return legs
 }

@@ -241,6 +241,14 @@ var (
 	StarTreeIgnoresSketchSize = Quirk{before: Release{1, 3}, seen: "0.11.0"}
 )
 
+// Queries that Pinot finishes for Decant.
+var (
+	// SumsLongs says that SUMLONG adds whole numbers up to a LONG, which is the type of a count.
+	SumsLongs = Quirk{engine: singleStage, since: Release{1, 5}, seen: "1.5.1"}
+	// UnnestsArrays says that UNNEST makes rows of an array.
+	UnnestsArrays = Quirk{engine: multiStage, since: Release{1, 5}, seen: "1.5.1: 3,000 rows took a seventh of the time that VALUES did"}
+)
+
 // The early multi-stage engine.
 var (
 	// RunsOnlySimpleJoins says that the engine lacks nulls, ranges, outer joins and most functions, and needs

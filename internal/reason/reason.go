@@ -26,8 +26,8 @@ func define(code Code, meaning, remedy string) Code {
 
 // The reasons.
 var (
-	NotParsed           = define("not_parsed", "The request is not a query over one table that Decant can read.", "")
-	JoinNotRewritten    = define("join_not_rewritten", "The query joins tables.", "Store the join in a view, and read that by name.")
+	NotParsed           = define("not_parsed", "The request is not a query that Decant can read, or has a form that only the multi-stage engine runs.", "")
+	JoinNotRewritten    = define("join_not_rewritten", "The query joins tables, and no view has that join.", "Store the join in a view, or group a view of the largest table by its foreign keys.")
 	NoView              = define("no_view", "The table has no view.", "Create one.")
 	RewriteDisabled     = define("rewrite_disabled", "A flag, a property or a query option turns rewriting off.", "Turn it on.")
 	UnsupportedOption   = define("unsupported_option", "The request asks for a trace or a cursor, or has an option that may change the answer.", "Leave it out.")

@@ -140,7 +140,9 @@ func (b *binder) resolve(e sql.Expr, alias func(*sql.Column) sql.Expr) sql.Expr 
 	return sql.Replace(e, func(e sql.Expr) sql.Expr {
 		switch e := e.(type) {
 		case *sql.Call:
-			b.fail(checkCall(e))
+			if e.Func() != "lookup" || !b.dialect.Lookups {
+				b.fail(checkCall(e))
+			}
 		case *sql.Column:
 			if e.Name.Text == "*" && b.dialect.Profile.Has(quirk.ReadsQuotedStar) {
 				return &sql.Star{}

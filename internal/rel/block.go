@@ -38,6 +38,8 @@ type Dialect struct {
 	IgnoresCase bool
 	// Now is the value of now(). A definition has none, and may not call it.
 	Now *timerange.Instant
+	// Lookups allows lookUp(), which servers can apply to a view's keys as well as to a table's rows.
+	Lookups bool
 }
 
 // Bind resolves a SELECT over table. Its errors are reasons.

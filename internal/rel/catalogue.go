@@ -101,7 +101,7 @@ var refusedFunctions = func() map[string]string {
 			case casewhen cast extract isnull isnotnull isdistinctfrom isnotdistinctfrom istrue isnottrue isfalse isnotfalse item`,
 		"runs a script, which may read anything; use Pinot's own functions, or make it a column at ingestion": `
 			groovy`,
-		"reads another table, which may change by itself; store the query in a view, and read that by name": `
+		"reads another table, which may change by itself; it is served for the keys of a view, outside databases and plain views": `
 			lookup`,
 		"is answered by an index, whose result may differ between consuming and sealed segments; store the query in a view, and read that by name": `
 			textmatch textcontains vectorsimilarity`,

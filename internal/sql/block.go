@@ -64,3 +64,23 @@ func (s *Select) Resolve(e Expr) Expr {
 	}
 	return e
 }
+
+// MapClauses is s with f applied to each expression of its select list, WHERE, GROUP BY, HAVING and ORDER BY.
+func (s *Select) MapClauses(f func(Expr) Expr) *Select {
+	mapped := *s
+	mapped.Items = slices.Clone(s.Items)
+	mapped.GroupBy = slices.Clone(s.GroupBy)
+	mapped.OrderBy = slices.Clone(s.OrderBy)
+	for i := range mapped.Items {
+		mapped.Items[i].Expr = f(mapped.Items[i].Expr)
+	}
+	for i := range mapped.GroupBy {
+		mapped.GroupBy[i] = f(mapped.GroupBy[i])
+	}
+	for i := range mapped.OrderBy {
+		mapped.OrderBy[i].Expr = f(mapped.OrderBy[i].Expr)
+	}
+	mapped.Where = f(s.Where)
+	mapped.Having = f(s.Having)
+	return &mapped
+}

@@ -79,6 +79,12 @@ func (*Phrase) expr()   {}
 func (*Interval) expr() {}
 func (*Analytic) expr() {}
 
+// BasicQuery reports whether a query is basic.
+func BasicQuery(s *Select) bool {
+	script, err := Parse(s.String())
+	return err == nil && script.NotBasic == nil
+}
+
 // BasicExpr reports whether a basic query could hold an expression.
 func BasicExpr(e Expr) bool {
 	_, err := ParseExpr(e.String())

@@ -16,6 +16,7 @@ func Parse(text string) (*Script, error) {
 		return nil, p.report(p.err)
 	}
 	script.Kind = p.kind
+	script.Doubtful = p.doubted
 	if p.notBasic != nil {
 		script.NotBasic = p.report(p.notBasic)
 	}

@@ -25,6 +25,7 @@ type parser struct {
 
 	notBasic    *Error // about the first thing that a basic query may not have
 	sawAdvanced bool   // one such thing is a construct of SQL, and not a doubtful spelling
+	doubted     bool   // one such thing is a doubtful spelling
 	joined      bool
 
 	consumed     int // tokens so far
@@ -150,6 +151,11 @@ func (p *parser) unsupported(at token, construct string) {
 // doubt notes a spelling that Pinot may refuse, or read differently by release. The query
 // is then not basic.
 func (p *parser) doubt(at token, format string, args ...any) {
+	p.doubted = true
+	p.noteNotBasic(at, format, args...)
+}
+
+func (p *parser) noteNotBasic(at token, format string, args ...any) {
 	if p.notBasic == nil && p.err == nil {
 		p.notBasic = errorAt(p.lexer.text, at.start, fmt.Sprintf(format, args...))
 	}
@@ -158,7 +164,7 @@ func (p *parser) doubt(at token, format string, args ...any) {
 // advanced notes a construct that is not basic.
 func (p *parser) advanced(at token, construct string) {
 	p.sawAdvanced = true
-	p.doubt(at, "%s is not supported", construct)
+	p.noteNotBasic(at, "%s is not supported", construct)
 }
 
 // acceptAdvanced is accept for a token that opens a construct which is not basic.

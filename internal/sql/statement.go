@@ -13,6 +13,9 @@ type Script struct {
 	// query from being basic. It is nil for a basic query, and for Decant's own
 	// statements other than EXPLAIN REWRITE.
 	NotBasic error
+	// Doubtful says that the text has a spelling which Pinot may refuse, or read in another way.
+	// Its query must then not be printed again.
+	Doubtful bool
 }
 
 // Query gives the query that the statement is, or that it asks Pinot to explain. It is

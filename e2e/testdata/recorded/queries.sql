@@ -58,11 +58,6 @@ SELECT place, SUM(units) FROM (SELECT ts, shop AS place, units FROM recorded_sal
 -- multi-stage: view=recorded_daily
 WITH web AS (SELECT * FROM recorded_sales WHERE channel = 'web') SELECT shop, COUNT(*) FROM web GROUP BY shop ORDER BY shop
 
--- a join of a built day to an unbuilt one
--- multi-stage: join_not_rewritten
-SELECT a.shop, a.n, b.n FROM (SELECT shop, SUM(units) AS n FROM recorded_sales WHERE ts < 1771891200000 GROUP BY shop) a
-JOIN (SELECT shop, SUM(units) AS n FROM recorded_sales WHERE ts >= 1772323200000 GROUP BY shop) b ON a.shop = b.shop ORDER BY 1
-
 -- rows from a projection
 -- expect: view=recorded_west
 SELECT ts, buyer, units FROM recorded_sales WHERE shop = 'west' AND units > 4 ORDER BY ts DESC LIMIT 6

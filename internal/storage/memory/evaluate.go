@@ -128,7 +128,7 @@ func (e evaluation) groups(ctx context.Context, ask Asker, where sql.Expr, keys,
 
 	options := maps.Clone(e.storage.Options)
 	delete(options, pinot.OptionTimeout) // the answer serves other callers too
-	reply, err := ask(ctx, pinot.Query{Table: leg.Table, SQL: leg.Select.String(), Options: options})
+	reply, err := ask(ctx, pinot.Query{Table: leg.Table, SQL: e.view.Unstored.Restate(leg.Select).String(), Options: options})
 	if err != nil {
 		return nil, err
 	}

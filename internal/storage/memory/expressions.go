@@ -12,7 +12,7 @@ import (
 // soleColumn gives the position of the one key column that e depends on, or -1.
 func (c *compiler) soleColumn(e sql.Expr) int {
 	names := rel.Columns(e)
-	if len(names) != 1 || c.lookUp == nil || seesNulls(e) {
+	if len(names) != 1 || c.lookUp == nil || seesNulls(e) || rel.LooksUp(e) {
 		return -1
 	}
 	column, _ := c.keyColumn(sql.Col(names[0]))

@@ -117,6 +117,7 @@ func (b *builder) pageQuery(view *catalog.View, part catalog.Part, first int64, 
 		}
 		page.Items = append(page.Items, merge.Aliased(e, i))
 	}
+	page = view.Unstored.Restate(page)
 	return pinot.Query{Table: view.Storage.Table, SQL: page.String(), Options: pinot.Options{pinot.OptionNullHandling: strconv.FormatBool(b.keepsNulls())}}
 }
 
