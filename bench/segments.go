@@ -61,7 +61,7 @@ func (r *rig) reportIdle(ctx context.Context, table, name string, keepsViews boo
 		return err
 	}
 	// The scans that follow a start are not what an idle minute costs.
-	if err := clock.Sleep(ctx, time.Duration(r.scaled(30, 3))*time.Second); err != nil {
+	if err := clock.Sleep(ctx, 30*time.Second); err != nil {
 		return err
 	}
 	defer step("Idling")()
