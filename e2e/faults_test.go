@@ -190,7 +190,6 @@ func (r trial) ifOld(old, current string) string {
 var definitionFaults = map[string]func(trial){
 	"a view that drops groups or holds a row twice answers no query": func(r trial) {
 		r.view("AS SELECT k, SUM(x) AS total FROM $t GROUP BY k HAVING SEGMENTPARTITIONEDDISTINCTCOUNT(n) > 1")
-		r.view("AS SELECT tags, SUM(x) AS total FROM $t GROUP BY tags")
 		for _, totals := range []string{"ROLLUP", "CUBE"} {
 			if definition := "AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY " + totals + "(k, n)"; r.release.AtLeast(1, 2) {
 				r.view("%s", definition)
@@ -199,6 +198,10 @@ var definitionFaults = map[string]func(trial){
 			}
 		}
 		r.gives("by_name_only", "SELECT SUM(x) FROM $t")
+	},
+	"a multi-value key does not count a row twice": func(r trial) {
+		r.view("AS SELECT tags, SUM(x) AS total FROM $t GROUP BY tags")
+		r.gives(rewritten, "SELECT SUM(x) FROM $t")
 	},
 	"a view's limit does not cut its groups": func(r trial) {
 		r.view("AS SELECT k, n, SUM(x) AS total FROM $t GROUP BY k, n LIMIT 3")

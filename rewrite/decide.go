@@ -104,7 +104,7 @@ func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *
 	if len(decision.Verdicts) == 0 {
 		return Refuse(reason.NoView.Errorf("table %s has no view yet", base))
 	}
-	chosen := choose(withoutNullChecks(candidates))
+	chosen := q.choose(withoutNullChecks(candidates))
 	if len(chosen) == 0 {
 		decision.Miss = q.closest(ctx, decision.Verdicts)
 		decision.Unfolded = q.unfolded(decision.Verdicts)
@@ -116,8 +116,10 @@ func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *
 }
 
 // choose lets each view, cheapest first, take its grains that are still free.
-func choose(candidates []*candidate) []*candidate {
-	slices.SortStableFunc(candidates, func(a, b *candidate) int { return cmp.Compare(a.density, b.density) })
+func (q *prepared) choose(candidates []*candidate) []*candidate {
+	slices.SortStableFunc(candidates, func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(a.density, b.density), q.ownModeFirst(a, b))
+	})
 	var chosen []*candidate
 	var covered timerange.Set
 	for _, c := range candidates {

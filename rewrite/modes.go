@@ -268,6 +268,17 @@ func (t *translator) readSkippingNulls(state aggregate.State) (merge.Read, bool)
 	return merge.Read{Cells: t.view.Stored(value).Rollup(), Rollup: true, Rows: t.view.Stored(count).Rollup()[0]}, true
 }
 
+// ownModeFirst orders a view that has the query's null handling before one that has not.
+func (q *prepared) ownModeFirst(a, b *candidate) int {
+	switch {
+	case a.NullHandling == b.NullHandling:
+		return 0
+	case a.NullHandling == q.program.Mode.Nulls:
+		return -1
+	}
+	return 1
+}
+
 // withoutNullChecks prefers the views that serve the query whatever nulls they have met, if there are any.
 func withoutNullChecks(candidates []*candidate) []*candidate {
 	sure := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return len(c.source.Nulls) > 0 })

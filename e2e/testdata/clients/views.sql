@@ -60,7 +60,7 @@ PERCENTILETDIGEST(dur, 95) AS p95, COUNT(*) FILTER (WHERE dur > 300) AS long_cal
 -- null handling
 -- before 1.2: skip
 CREATE MATERIALIZED VIEW cdr_t_nulls PROPERTIES ('bucketTimePeriod' = '365d', 'nullHandlingEnabled' = 'true') AS
-SELECT DATETRUNC('DAY', ts) AS day_start, orgid, SUM(dur) AS total FROM cdr_t GROUP BY 1, 2
+SELECT DATETRUNC('DAY', ts) AS day_start, orgid, net, SUM(dur) AS total FROM cdr_t GROUP BY 1, 2, 3
 
 -- a key of a map
 -- before 1.2: skip
