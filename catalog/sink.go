@@ -28,16 +28,37 @@ type Sink struct {
 	Name    string            `json:"name"`
 	Created timerange.Instant `json:"created"`
 
-	// A sink has either Brokers and a Topic, or the clean, absolute Path of a folder.
+	// A sink has Brokers and a Topic, the clean, absolute Path of a folder, or a Catalog.
 	Brokers []string `json:"brokers,omitempty"`
 	Topic   string   `json:"topic,omitempty"`
 	Path    string   `json:"path,omitempty"`
+	// Iceberg says that the target is an Iceberg table: in the Path, or else the Table of a REST Catalog.
+	Iceberg   bool   `json:"iceberg,omitempty"`
+	Catalog   string `json:"catalog,omitempty"`
+	Warehouse string `json:"warehouse,omitempty"`
+	Table     string `json:"table,omitempty"`
+	// DecimalScale is how many of a BIG_DECIMAL's digits follow the point there, if the user said.
+	DecimalScale *int `json:"decimalScale,omitempty"`
 	// Key names the columns that key a topic's records, if the user chose them.
 	Key []string `json:"key,omitempty"`
 }
 
-// collides reports whether two sinks share a topic, or one's folder holds the other's.
+// DecimalDigits is the most digits that Iceberg allows a decimal.
+const DecimalDigits = 38
+
+// Scale is the DecimalScale, or its default, which leaves room for any LONG.
+func (s Sink) Scale() int {
+	if s.DecimalScale == nil {
+		return 18
+	}
+	return *s.DecimalScale
+}
+
+// collides reports whether two sinks share a topic or a table, or one's folder holds the other's.
 func (s Sink) collides(other Sink) bool {
+	if s.Catalog != "" || other.Catalog != "" {
+		return s.Catalog == other.Catalog && s.Warehouse == other.Warehouse && strings.EqualFold(s.Table, other.Table)
+	}
 	if s.Path == "" || other.Path == "" {
 		return s.Topic == other.Topic && slices.ContainsFunc(s.Brokers, func(broker string) bool { return slices.Contains(other.Brokers, broker) })
 	}

@@ -1,54 +1,29 @@
 package e2e
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"decant/internal/app"
+	"decant/internal/local/localtool"
 )
 
-func runProgram(t testing.TB, name string, args ...string) []byte {
-	t.Helper()
-	command := exec.CommandContext(t.Context(), name, args...)
-	command.Stderr = t.Output()
-	output, err := command.Output()
-	if err != nil {
-		t.Fatalf("%s: %v", command, err)
-	}
-	return output
-}
+var runProgram = localtool.Run
 
 // pythonWith gives an interpreter that has the requirements in a folder of testdata,
 // installed once per user.
 func pythonWith(t testing.TB, name string) string {
 	t.Helper()
-	requirements := filepath.Join("testdata", name, "requirements.txt")
-	pins, err := os.ReadFile(requirements)
+	pins, err := os.ReadFile(filepath.Join("testdata", name, "requirements.txt"))
 	must(t, err)
-	cache, err := os.UserCacheDir()
-	must(t, err)
-	digest := sha256.Sum256(append(pins, runProgram(t, "python3", "--version")...))
-	venv := filepath.Join(cache, "decant", fmt.Sprintf("%s-%x", name, digest[:6]))
-	python := filepath.Join(venv, "bin", "python")
-	if _, err := os.Stat(python); err == nil {
-		return python
-	}
-	// It gets its name only when it is whole.
-	partial := unique(venv)
-	defer func() { _ = os.RemoveAll(partial) }()
-	runProgram(t, "python3", "-m", "venv", partial)
-	runProgram(t, filepath.Join(partial, "bin", "python"), "-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check", "-r", requirements)
-	_ = os.Rename(partial, venv) // another run may have been quicker
-	return python
+	return localtool.Python(t, name, pins)
 }
 
 func TestPinotdb(t *testing.T) {

@@ -14,6 +14,12 @@ import (
 	"decant/internal/app"
 )
 
+func withDefaultPace(config *app.Config) {
+	defaults := app.Defaults("")
+	config.PollInterval = defaults.PollInterval
+	config.Debounce = defaults.Debounce
+}
+
 // BenchmarkSinkDelay times a row from its producer, through Pinot and a sink, to a
 // consumer of the sink's topic. Decant has its default settings. Run it with -benchtime=40x.
 func BenchmarkSinkDelay(b *testing.B) {
@@ -27,10 +33,7 @@ func BenchmarkSinkDelay(b *testing.B) {
 			}
 			s.feed(b, rows...)
 			s.awaitSealed(b, int(size.groups/size.segmentRows))
-			d := c.startDecant(b, o.allow, func(config *app.Config) {
-				defaults := app.Defaults(c.controller)
-				config.PollInterval, config.Debounce = defaults.PollInterval, defaults.Debounce
-			})
+			d := c.startDecant(b, o.allow, withDefaultPace)
 			view := d.build(b, "AS SELECT DATETRUNC('DAY', ts) AS d, id, SUM(amount) AS total FROM %s GROUP BY d, id", s.name)
 			began := time.Now()
 			d.exec(b, "%s", o.toTopic("topic", view))

@@ -20,6 +20,8 @@ type serverFlags struct {
 // config completes the flags with what comes from the environment.
 func (c *serverFlags) config() app.Config {
 	c.Now, c.Credentials, c.ZKAuth = time.Now, os.Getenv("DECANT_PINOT_AUTH"), os.Getenv("DECANT_ZK_AUTH")
+	c.CatalogAuth = os.Getenv("DECANT_CATALOG_AUTH")
+	c.S3Auth = os.Getenv("AWS_ACCESS_KEY_ID") + ":" + os.Getenv("AWS_SECRET_ACCESS_KEY") + ":" + os.Getenv("AWS_SESSION_TOKEN")
 	c.Log = c.logger(os.Stderr)
 	return c.Config
 }

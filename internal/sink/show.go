@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -125,6 +126,10 @@ func Statement(sink catalog.Sink, view pinot.TableName) string {
 	create := &sql.CreateSink{
 		Name: sql.Name(sink.Name), View: sql.TableName{Name: sql.Name(view.Bare())},
 		Brokers: strings.Join(sink.Brokers, ","), Topic: sink.Topic, Path: sink.Path,
+		Iceberg: sink.Iceberg, Catalog: sink.Catalog, Table: sink.Table, Warehouse: sink.Warehouse,
+	}
+	if sink.DecimalScale != nil {
+		create.DecimalScale = strconv.Itoa(*sink.DecimalScale)
 	}
 	for _, column := range sink.Key {
 		create.Key = append(create.Key, sql.Name(column))

@@ -1,4 +1,4 @@
-// Package sink keeps Kafka topics and folders of Parquet files equal to views and tables.
+// Package sink keeps Kafka topics, folders of Parquet files and Iceberg tables equal to views and tables.
 //
 // A sink has no checkpoint to lose or to outrun. What it has written is read back
 // from the target itself, and each round compares that with its source, bucket by
@@ -9,7 +9,8 @@
 //  3. A bucket whose stamp or mark is not what it was at its last write is written.
 //  4. A bucket that only the target has is removed.
 //
-// A folder is spared steps 3 and 4 for the buckets that Pinot's retention has cut into.
+// A folder and an Iceberg table are spared steps 3 and 4 for the buckets that Pinot's retention has
+// cut into. An Iceberg table takes all of a round's changes in one commit.
 //
 // So a crash, a write whose outcome is unknown, a late write by an instance that has
 // lost the lease, and a deleted topic or file all heal in the same way.

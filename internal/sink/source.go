@@ -110,7 +110,9 @@ func (s *viewSource) listEdition(ctx context.Context, view *catalog.Entry, statu
 			},
 		})
 	}
-	list.Partial = list.Problem != nil
+	// An edition from before the sink may lack consuming rows, and is then no state that the view has had.
+	awaitsWhole := s.sink.Iceberg && !edition.Whole && !s.refresher.Monitor.SealedRowsOnly(ctx, view.View)
+	list.Partial = list.Problem != nil || awaitsWhole
 	return list
 }
 

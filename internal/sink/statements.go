@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"decant/catalog"
@@ -15,6 +16,7 @@ import (
 	"decant/internal/refusal"
 	"decant/internal/sink/allow"
 	"decant/internal/sink/feed"
+	"decant/internal/sink/iceberg"
 	"decant/internal/sink/kafka"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -80,7 +82,7 @@ func (m *Manager) create(ctx context.Context, request statement.Request, s *sql.
 	case errors.Is(err, catalog.ErrSinkExists):
 		return nil, refusal.Conflict.Errorf("sink %s already exists; drop it first, or choose another name", sink.Name)
 	case errors.Is(err, catalog.ErrTargetTaken):
-		return nil, refusal.Conflict.Errorf("another sink writes to %s; give each sink a topic or a folder of its own", describe(sink))
+		return nil, refusal.Conflict.Errorf("another sink writes to %s; give each sink a topic, a folder or a table of its own", describe(sink))
 	case err != nil:
 		return nil, err
 	case request.DryRun:
@@ -146,7 +148,12 @@ func (m *Manager) define(s *sql.CreateSink) (catalog.Sink, error) {
 	if filepath.IsAbs(s.Path) {
 		sink.Path = filepath.Clean(s.Path)
 	}
-	if s.Path == "" {
+	if s.Iceberg {
+		if err := defineIceberg(&sink, s); err != nil {
+			return sink, err
+		}
+	}
+	if s.Topic != "" {
 		for address := range strings.SplitSeq(s.Brokers, ",") {
 			broker, err := kafka.ParseBroker(address)
 			if err != nil {
@@ -156,6 +163,27 @@ func (m *Manager) define(s *sql.CreateSink) (catalog.Sink, error) {
 		}
 	}
 	return sink, m.Targets.check(sink)
+}
+
+func defineIceberg(sink *catalog.Sink, s *sql.CreateSink) error {
+	sink.Iceberg = true
+	sink.Table = s.Table
+	sink.Warehouse = s.Warehouse
+	if s.Catalog != "" {
+		address, err := iceberg.ParseURL(s.Catalog)
+		if err != nil {
+			return fmt.Errorf("CATALOG: %w", err)
+		}
+		sink.Catalog = address.String()
+	}
+	if s.DecimalScale != "" {
+		scale, err := strconv.Atoi(s.DecimalScale)
+		if err != nil || scale < 0 || scale > catalog.DecimalDigits {
+			return fmt.Errorf("DECIMAL_SCALE must be a whole number from 0 to %d", catalog.DecimalDigits)
+		}
+		sink.DecimalScale = &scale
+	}
+	return nil
 }
 
 func (m *Manager) drop(ctx context.Context, request statement.Request, s *sql.DropSink) (*statement.Result, error) {
@@ -192,7 +220,12 @@ func (m *Manager) drop(ctx context.Context, request statement.Request, s *sql.Dr
 }
 
 func describe(sink catalog.Sink) string {
-	if sink.Path != "" {
+	switch {
+	case sink.Catalog != "":
+		return "Iceberg table " + sink.Table + " of " + sink.Catalog
+	case sink.Iceberg:
+		return "Iceberg table " + sink.Path
+	case sink.Path != "":
 		return "folder " + sink.Path
 	}
 	return "topic " + sink.Topic

@@ -8,6 +8,7 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/sink/allow"
 	"decant/internal/sink/feed"
+	"decant/internal/sink/iceberg"
 	"decant/internal/sink/kafka"
 	"decant/internal/sink/parquet"
 	"decant/internal/timerange"
@@ -17,6 +18,7 @@ import (
 type Targets struct {
 	Brokers kafka.Brokers
 	Folders allow.Folders
+	Lakes   iceberg.Access
 }
 
 // writer brings one target up to date, a round at a time.
@@ -31,7 +33,10 @@ type writer interface {
 
 // check says why a sink may not run on this instance, or gives nil.
 func (t *Targets) check(sink catalog.Sink) error {
-	if sink.Path != "" {
+	switch {
+	case sink.Iceberg:
+		return t.Lakes.Check(sink)
+	case sink.Path != "":
 		return t.Folders.Check(sink.Path)
 	}
 	return t.Brokers.Check(sink.Brokers, sink.Topic)
@@ -39,7 +44,10 @@ func (t *Targets) check(sink catalog.Sink) error {
 
 // open takes the name of what the sink reads, and a time before which every change has been written.
 func (t *Targets) open(sink catalog.Sink, name pinot.TableName, from feed.Source, now func() time.Time, synced timerange.Instant) (writer, error) {
-	if sink.Path != "" {
+	switch {
+	case sink.Iceberg:
+		return iceberg.New(iceberg.Config{Access: &t.Lakes, Sink: sink, Name: name, Source: from, Synced: synced, Now: now}), nil
+	case sink.Path != "":
 		return feed.NewFollower(from, parquet.Open(t.Folders, sink.Path, name), now, synced), nil
 	}
 	topic, err := t.Brokers.Open(sink.Brokers, sink.Topic, name, now)

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// CreateSink is CREATE SINK. It has either Brokers and a Topic, or a Path.
+// CreateSink is CREATE SINK. It has Brokers and a Topic, a Path, or a Catalog and a Table.
 type CreateSink struct {
 	IfNotExists bool
 	Name        Ident
@@ -14,6 +14,9 @@ type CreateSink struct {
 	Topic       string
 	Path        string
 	Key         []Ident // of a topic
+
+	Iceberg                                 bool
+	Catalog, Table, Warehouse, DecimalScale string
 }
 
 // DropSink is DROP SINK.
@@ -35,14 +38,47 @@ func (s *CreateSink) String() string {
 		text += "IF NOT EXISTS "
 	}
 	text += s.Name.String() + " FROM " + s.View.String()
-	if s.Path != "" {
-		return text + " INTO PARQUET (PATH " + Str(s.Path).String() + ")"
+	if s.Iceberg {
+		return text + " INTO ICEBERG " + printOptions(s.icebergOptions())
 	}
-	text += " INTO KAFKA (BROKERS " + Str(s.Brokers).String() + ", TOPIC " + Str(s.Topic).String() + ")"
+	if s.Path != "" {
+		return text + " INTO PARQUET " + printOptions(s.parquetOptions())
+	}
+	text += " INTO KAFKA " + printOptions(s.kafkaOptions())
 	if len(s.Key) > 0 {
 		text += " KEY (" + render(func(p *printer, key []Ident) { separated(p, ", ", key, p.ident) }, s.Key) + ")"
 	}
 	return text + " FORMAT JSON"
+}
+
+// sinkOption is one NAME 'value' after INTO, and the field that holds the value.
+type sinkOption struct {
+	name     string
+	value    *string
+	required bool
+}
+
+func (s *CreateSink) kafkaOptions() []sinkOption {
+	return []sinkOption{{"BROKERS", &s.Brokers, true}, {"TOPIC", &s.Topic, true}}
+}
+
+func (s *CreateSink) parquetOptions() []sinkOption { return []sinkOption{{"PATH", &s.Path, true}} }
+
+func (s *CreateSink) icebergOptions() []sinkOption {
+	return []sinkOption{
+		{"PATH", &s.Path, false}, {"CATALOG", &s.Catalog, false}, {"TABLE", &s.Table, false},
+		{"WAREHOUSE", &s.Warehouse, false}, {"DECIMAL_SCALE", &s.DecimalScale, false},
+	}
+}
+
+func printOptions(options []sinkOption) string {
+	var given []string
+	for _, option := range options {
+		if *option.value != "" {
+			given = append(given, option.name+" "+Str(*option.value).String())
+		}
+	}
+	return "(" + strings.Join(given, ", ") + ")"
 }
 
 func (s *DropSink) String() string {
@@ -94,9 +130,11 @@ func (p *parser) createSink() Statement {
 	case p.accept("KAFKA"):
 		p.intoKafka(sink)
 	case p.accept("PARQUET"):
-		sink.Path = p.sinkOptions("PATH")[0]
+		p.sinkOptions(sink.parquetOptions())
+	case p.accept("ICEBERG"):
+		p.intoIceberg(sink)
 	default:
-		p.expected("KAFKA or PARQUET after INTO")
+		p.expected("KAFKA, PARQUET or ICEBERG after INTO")
 	}
 	return sink
 }
@@ -105,9 +143,7 @@ func (p *parser) intoKafka(sink *CreateSink) {
 	if p.at("CONNECTION") {
 		p.fail(p.tok, "Decant has no connections; write INTO KAFKA (BROKERS 'host:9092', TOPIC 'name'), and allow the brokers with --sink-broker")
 	}
-	options := p.sinkOptions("BROKERS", "TOPIC")
-	sink.Brokers = options[0]
-	sink.Topic = options[1]
+	p.sinkOptions(sink.kafkaOptions())
 	if p.accept("KEY") {
 		p.expect("(")
 		sink.Key = commaList(p, p.columnName)
@@ -124,10 +160,23 @@ func (p *parser) intoKafka(sink *CreateSink) {
 	}
 }
 
-// sinkOptions reads (NAME 'value', ...), which must give each of names once, and
-// gives the values in the order of names.
-func (p *parser) sinkOptions(names ...string) []string {
-	values := make([]string, len(names))
+func (p *parser) intoIceberg(sink *CreateSink) {
+	at := p.tok
+	sink.Iceberg = true
+	p.sinkOptions(sink.icebergOptions())
+	inFolder := sink.Path != "" && sink.Catalog+sink.Table+sink.Warehouse == ""
+	inCatalog := sink.Path == "" && sink.Catalog != "" && sink.Table != ""
+	if !inFolder && !inCatalog {
+		p.fail(at, "write either (PATH '/folder') or (CATALOG 'https://...', TABLE 'namespace.name')")
+	}
+}
+
+// sinkOptions reads (NAME 'value', ...) into the options' fields.
+func (p *parser) sinkOptions(options []sinkOption) {
+	var names []string
+	for _, option := range options {
+		names = append(names, option.name)
+	}
 	p.expect("(")
 	for more := true; more; more = p.accept(",") {
 		i := slices.Index(names, p.tok.key)
@@ -135,7 +184,7 @@ func (p *parser) sinkOptions(names ...string) []string {
 			p.expected(strings.Join(names, " or "))
 			break
 		}
-		if values[i] != "" {
+		if *options[i].value != "" {
 			p.fail(p.tok, "%s is given twice", names[i])
 		}
 		p.advance()
@@ -143,12 +192,11 @@ func (p *parser) sinkOptions(names ...string) []string {
 		if p.tok.kind == stringToken && p.tok.text == "" {
 			p.fail(p.tok, "%s cannot be empty", names[i])
 		}
-		values[i] = p.takeString("a value in single quotes after " + names[i])
+		*options[i].value = p.takeString("a value in single quotes after " + names[i])
 	}
-	i := slices.Index(values, "")
+	i := slices.IndexFunc(options, func(option sinkOption) bool { return option.required && *option.value == "" })
 	if i >= 0 && p.at(")") {
 		p.fail(p.tok, "%s '...' is missing", names[i])
 	}
 	p.expect(")")
-	return values
 }

@@ -1,4 +1,4 @@
-// Package credentials reads what a user gave as credentials for Pinot or ZooKeeper.
+// Package credentials reads what a user gave as credentials for Pinot, ZooKeeper, an Iceberg catalog or S3.
 package credentials
 
 import (
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -52,6 +53,42 @@ func Login(file, text string) (string, error) {
 		return "", errors.New("credentials must be one line: user:password")
 	}
 	return text, nil
+}
+
+// OAuth is Authorization for a service that takes a client's id:secret, or "Bearer " and a token.
+func OAuth(file, text string) (string, error) {
+	header, err := Authorization(file, text)
+	if header == "" {
+		return "", err
+	}
+	scheme, value, _ := strings.Cut(header, " ")
+	if strings.EqualFold(scheme, "Bearer") {
+		return "Bearer " + strings.TrimSpace(value), nil
+	}
+	client, err := base64.StdEncoding.DecodeString(value)
+	if err != nil || !strings.EqualFold(scheme, "Basic") || strings.ContainsAny(string(client), " \t\u00a0") {
+		return "", errors.New(`credentials must be one line: a client's id:secret with no spaces, or "Bearer " and a token`)
+	}
+	return string(client), nil
+}
+
+// Keys are for S3.
+type Keys struct{ ID, Secret, SessionToken string }
+
+// keysForm takes printable ASCII but for spaces, quotes and colons, which no store puts in a key.
+var keysForm = regexp.MustCompile(`^([!#-&(-9;-~]+):([!#-&(-9;-~]+)(?::([!#-&(-9;-~]*))?$`)
+
+// ReadKeys reads id:secret or id:secret:token from a file or, if none is named, from text.
+func ReadKeys(file, text string) (Keys, error) {
+	text, err := read(file, text)
+	if err != nil {
+		return Keys{}, err
+	}
+	match := keysForm.FindStringSubmatch(text)
+	if match == nil {
+		return Keys{}, errors.New("the keys must be one line, without quotes or spaces: key-id:secret-key, or key-id:secret-key:session-token")
+	}
+	return Keys{ID: match[1], Secret: match[2], SessionToken: match[3]}, nil
 }
 
 func read(file, text string) (string, error) {

@@ -1,0 +1,76 @@
+// Package localtool installs, once for each user, the programs that tests run.
+package localtool
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"decant/catalog"
+)
+
+// Run gives what a program prints, and fails the test if the program does.
+func Run(t testing.TB, name string, args ...string) []byte {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), name, args...)
+	command.Stderr = t.Output()
+	output, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s: %v", command, err)
+	}
+	return output
+}
+
+// cached gives a folder of the user's cache, which gets its name only when fill has made it whole.
+func cached(t testing.TB, name string, fill func(folder string)) string {
+	t.Helper()
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		t.Fatal(err)
+	}
+	folder := filepath.Join(cache, "decant", name)
+	if _, err := os.Stat(folder); !errors.Is(err, os.ErrNotExist) {
+		return folder
+	}
+	partial := folder + "-" + string(catalog.NewID())
+	defer func() { _ = os.RemoveAll(partial) }()
+	fill(partial)
+	_ = os.Rename(partial, folder) // Another run may have been quicker.
+	return folder
+}
+
+// Python gives an interpreter that has the packages which the text of a requirements file pins.
+func Python(t testing.TB, name string, pins []byte) string {
+	t.Helper()
+	digest := sha256.Sum256(slices.Concat(pins, Run(t, "python3", "--version")))
+	venv := cached(t, fmt.Sprintf("%s-%x", name, digest[:6]), func(folder string) {
+		Run(t, "python3", "-m", "venv", folder)
+		requirements := filepath.Join(folder, "requirements.txt")
+		if err := os.WriteFile(requirements, pins, 0o644); err != nil {
+			t.Fatal(err)
+		}
+		Run(t, filepath.Join(folder, "bin", "python"), "-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check", "-r", requirements)
+	})
+	return filepath.Join(venv, "bin", "python")
+}
+
+// FromConda gives a program that is on the PATH, or else installs one version of its package from conda-forge.
+func FromConda(t testing.TB, program, pkg, version string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err == nil {
+		return path
+	}
+	prefix := cached(t, pkg+"-"+version, func(folder string) {
+		if _, err := exec.LookPath("micromamba"); err != nil {
+			t.Fatalf("the test needs %s of %s on the PATH, or micromamba to install it", program, pkg)
+		}
+		Run(t, "micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", pkg+"="+version)
+	})
+	return filepath.Join(prefix, "bin", program)
+}
