@@ -5,9 +5,12 @@ import json
 import math
 import os
 import sys
+import tempfile
 
 # Neither reader may look for settings or credentials by itself.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_DEFAULT_REGION="us-east-1")
+# ClickHouse reads the files below its working directory, and tests keep their tables in the temporary one.
+os.chdir(tempfile.gettempdir())
 
 import pyarrow
 from chdb import session

@@ -21,7 +21,7 @@ func Run(t testing.TB, name string, args ...string) []byte {
 	command.Stderr = t.Output()
 	output, err := command.Output()
 	if err != nil {
-		t.Fatalf("%s: %v", command, err)
+		t.Fatalf("%.200s: %v", command, err)
 	}
 	return output
 }

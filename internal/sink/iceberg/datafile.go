@@ -140,9 +140,6 @@ func (d *draft) close() { _ = d.out.Close() }
 // finish stores the file, whose Runs must be complete.
 func (d *draft) finish() (*dataFile, error) {
 	defer d.close()
-	if rowsOf(d.Runs) != int64(d.writer.NumRows()) {
-		return nil, fmt.Errorf("%s has %d rows, and should have %d", d.path, d.writer.NumRows(), rowsOf(d.Runs))
-	}
 	text, _ := json.Marshal(d.contents) // It holds nothing that fails.
 	if err := d.writer.AppendKeyValueMetadata(contentsKey, string(text)); err != nil {
 		return nil, err
@@ -155,6 +152,9 @@ func (d *draft) finish() (*dataFile, error) {
 	footer, err := d.writer.FileMetadata()
 	if err != nil {
 		return nil, err
+	}
+	if footer.GetNumRows() != rowsOf(d.Runs) {
+		return nil, fmt.Errorf("%s has %d rows, and should have %d", d.path, footer.GetNumRows(), rowsOf(d.Runs))
 	}
 	entry, err := table.DataFileFromMetadata(table.DataFileArgs{
 		Schema: d.schema, Spec: d.spec, Format: ice.ParquetFile, Content: ice.EntryContentData,

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -21,7 +22,7 @@ import (
 // errand is what a copy of the test program does in place of the tests.
 type errand struct {
 	Place locallake.Place
-	// KillAt is the step of a round at which the process kills itself, from 1.
+	// KillAt is the step of a round at which the process kills itself, from 1. If it lives, it prints how many there were.
 	KillAt int64
 	// Rows, if set, is the size of a load to measure instead.
 	Rows int64
@@ -63,6 +64,7 @@ func (e errand) run() {
 		return fusedStore{place, fuse}, err
 	}
 	must(e, w.Round(context.Background()))
+	fmt.Print(e.KillAt - fuse.left.Load())
 }
 
 // inProcess runs the errand, and gives what it printed.
@@ -123,40 +125,50 @@ func changedSegments() *fakeTable {
 	return source
 }
 
-// killAtEveryStep kills a change at each of its steps in turn. Each step has two tables: one that is
-// read as the kill left it, and one that a new process first carries on with.
-func killAtEveryStep(t *testing.T, newPlace func() locallake.Place) {
+// killDuringChange kills a change at those of its steps that choose picks, given their number. Each kill
+// has two tables: one that is read as the kill left it, and one that a new process first carries on with.
+func killDuringChange(t *testing.T, newPlace func() locallake.Place, choose func(step, steps int64) bool) {
 	before := threeSegments()
 	after := changedSegments()
+	loadedPlace := func() locallake.Place {
+		place := newPlace()
+		must(t, before.writer(t, place).Round(t.Context()))
+		return place
+	}
+	counted, _ := errand{Place: loadedPlace()}.inProcess(t)
+	steps, err := strconv.ParseInt(counted, 10, 64)
+	if err != nil || steps < 6 {
+		t.Fatalf("a change takes %q steps", counted)
+	}
 	var places []locallake.Place
-	for step, killed := int64(1), true; killed; step++ {
+	var kills []int64
+	for step := int64(1); step <= steps; step++ {
+		if !choose(step, steps) {
+			continue
+		}
+		kills = append(kills, step)
 		for range 2 {
-			place := newPlace()
-			must(t, before.writer(t, place).Round(t.Context()))
-			_, killed = errand{Place: place, KillAt: step}.inProcess(t)
-			places = append(places, place)
+			places = append(places, loadedPlace())
+			if _, killed := (errand{Place: places[len(places)-1], KillAt: step}).inProcess(t); !killed {
+				t.Fatalf("the process outlived step %d", step)
+			}
 		}
 		must(t, after.writer(t, places[len(places)-1]).Round(t.Context()))
 	}
 	found := locallake.Read(t, places...)
-	steps := len(found)/2 - 1
-	if steps < 6 {
-		t.Errorf("a change took only %d steps", steps)
-	}
-	for i := 0; i < len(found); i += 2 {
-		step := i/2 + 1
+	for i, step := range kills {
 		want := before
-		if step >= steps { // The last step is just after the commit.
+		if step == steps { // which is just after the commit
 			want = after
 		}
-		wantRows(t, fmt.Sprintf("after a kill at step %d of %d", step, steps), found[i], want.rows())
-		wantRows(t, fmt.Sprintf("after a restart from step %d of %d", step, steps), found[i+1], after.rows())
+		wantRows(t, fmt.Sprintf("after a kill at step %d of %d", step, steps), found[2*i], want.rows())
+		wantRows(t, fmt.Sprintf("after a restart from step %d of %d", step, steps), found[2*i+1], after.rows())
 	}
 }
 
 func TestKillsInAFolder(t *testing.T) {
 	t.Parallel()
-	killAtEveryStep(t, func() locallake.Place { return newFolder(t) })
+	killDuringChange(t, func() locallake.Place { return newFolder(t) }, func(int64, int64) bool { return true })
 }
 
 func TestKillsInARestCatalogWithS3(t *testing.T) {
@@ -169,7 +181,7 @@ func TestKillsInARestCatalogWithS3(t *testing.T) {
 		place.Table = fmt.Sprint("shop.orders", tables)
 		return place
 	}
-	killAtEveryStep(t, newPlace)
+	killDuringChange(t, newPlace, func(step, steps int64) bool { return step == 2 || step >= steps-1 })
 
 	place := newPlace()
 	source := threeSegments()

@@ -36,7 +36,7 @@ type fakeCatalog struct {
 const token = "a-token"
 
 func startCatalog(t *testing.T) *fakeCatalog {
-	c := &fakeCatalog{folder: newFolder(t).Folder}
+	c := &fakeCatalog{folder: newFolder(t).Folder, settings: map[string]string{}}
 	routes := http.NewServeMux()
 	route := func(pattern string, handle func(*http.Request) (int, any)) {
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
