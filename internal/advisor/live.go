@@ -59,7 +59,7 @@ func (l *Live) Advise(ctx context.Context, caller pinot.Identity) (*Advice, erro
 	for _, view := range views {
 		disuse := l.Traffic.Disuse(view.View)
 		switch {
-		case len(view.Sinks) > 0 || len(snapshot.Readers(view)) > 0:
+		case len(view.Sinks) > 0 || view.Policy.Retention > 0 || len(snapshot.Readers(view)) > 0:
 		case disuse.Idle >= longIdle:
 			advice.Unused = append(advice.Unused, Unused{view.Name, fmt.Sprintf("no query has used it for %v", disuse.Idle/timerange.Day*timerange.Day)})
 		case disuse.Never && disuse.Passed >= manyPassed:

@@ -24,8 +24,12 @@ func (w *Writer) commit(ctx context.Context, l *lake, c *change, g *goal) error 
 	for _, b := range w.staged {
 		b.offered = true
 	}
+	offered, err := c.transaction.StagedTable()
+	if err != nil {
+		return err
+	}
 	committed, err := c.transaction.Commit(ctx)
-	if errors.Is(err, table.ErrCommitFailed) {
+	if errors.Is(err, table.ErrCommitFailed) && l.lacks(ctx, offered.CurrentSnapshot()) {
 		l.files.discard(l.files.takeCreated())
 	}
 	if err != nil {
@@ -34,6 +38,12 @@ func (w *Writer) commit(ctx context.Context, l *lake, c *change, g *goal) error 
 	l.table = committed
 	w.settle(l, next, g)
 	return nil
+}
+
+// lacks confirms a refusal, since a proxy that sent the commit twice would report one for a commit that succeeded.
+func (l *lake) lacks(ctx context.Context, snapshot *table.Snapshot) bool {
+	found, err := l.home.load(ctx)
+	return err == nil && snapshot != nil && found.metadata.SnapshotByID(snapshot.SnapshotID) == nil
 }
 
 // prepare adds the new snapshot to the change, if one is needed, and lists its files.

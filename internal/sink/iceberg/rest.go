@@ -42,6 +42,8 @@ func (h *restHome) connect(ctx context.Context) (err error) {
 	access := h.access
 	options := []rest.Option{
 		rest.WithCustomTransport(catalogTransport{access}), rest.WithWarehouseLocation(h.sink.Warehouse),
+		// Expiry and the sweep must see every snapshot.
+		rest.WithAdditionalProps(ice.Properties{"snapshot-loading-mode": string(rest.SnapshotModeAll)}),
 		// A catalog can ask for signed requests. Without this, the library would then search for credentials by itself.
 		rest.WithAwsConfig(aws.Config{Region: access.S3.Region, Credentials: access.S3}),
 	}
@@ -119,5 +121,8 @@ func (t catalogTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		}
 		return nil, err
 	}
+	// The library asks for keys to the table's files. A sink has its own, and may lack the right to ask.
+	request = request.Clone(request.Context())
+	request.Header.Del("X-Iceberg-Access-Delegation")
 	return t.access.transport().RoundTrip(request)
 }

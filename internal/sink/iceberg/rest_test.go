@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -29,8 +28,8 @@ type fakeCatalog struct {
 	metadata table.Metadata
 	version  int
 	settings map[string]string
-	// losesReply has the next commit succeed, and answers as if it might not have.
-	losesReply bool
+	// falseStatus, if set, answers the next commit, which succeeds all the same.
+	falseStatus int
 }
 
 const token = "a-token"
@@ -83,9 +82,12 @@ func (c *fakeCatalog) store(metadata table.Metadata, err error) (int, any) {
 	c.version++
 	text, _ := json.Marshal(metadata)
 	err = errors.Join(os.MkdirAll(filepath.Join(c.folder, "metadata"), 0o755), os.WriteFile(filepath.Join(c.folder, metadataFile(c.version)), text, 0o644))
-	if err != nil || c.losesReply {
-		c.losesReply = false
-		return http.StatusGatewayTimeout, nil
+	if err != nil {
+		return http.StatusInternalServerError, nil
+	}
+	if c.falseStatus != 0 {
+		defer func() { c.falseStatus = 0 }()
+		return c.falseStatus, nil
 	}
 	return c.current()
 }
@@ -141,13 +143,15 @@ func TestRestCatalogWithFilesOnDisk(t *testing.T) {
 	access.Folders = allow.Folders{filepath.Dir(c.folder)}
 	expect(t, w, "the load", source.rows())
 
-	source.segments = changedSegments().segments
-	c.set(func() { c.losesReply = true })
-	wantError(t, w.Round(t.Context()), "commit to the Iceberg table")
-	source.reads = nil
-	expect(t, w, "a commit whose reply was lost", source.rows())
-	if snapshots := len(openTable(t, w).Metadata().Snapshots()); snapshots != 2 || slices.Contains(source.reads, "d") {
-		t.Errorf("the change was made again: there are %d snapshots, and %v was read", snapshots, source.reads)
+	for i, status := range []int{http.StatusGatewayTimeout, http.StatusConflict} {
+		source.segments["b"][0].n++
+		c.set(func() { c.falseStatus = status })
+		wantError(t, w.Round(t.Context()), "commit to the Iceberg table")
+		source.reads = nil
+		expect(t, w, "a commit that seemed to fail", source.rows())
+		if snapshots := len(openTable(t, w).Metadata().Snapshots()); snapshots != 2+i || len(source.reads) > 0 {
+			t.Errorf("after HTTP %d the change was made again: there are %d snapshots, and %v was read", status, snapshots, source.reads)
+		}
 	}
 	wantRows(t, "through the catalog", locallake.Read(t, c.place())[0], source.rows())
 }
