@@ -50,7 +50,8 @@ type Time struct {
 }
 
 func newColumn(name, stored string, t pinot.DataType) Column {
-	return Column{Name: name, Stored: stored, Type: t, field: append(pinot.Text(name).AppendJSON(nil, pinot.String), ':')}
+	element, list := strings.CutSuffix(string(t), "_ARRAY")
+	return Column{Name: name, Stored: stored, Type: pinot.DataType(element), List: list, field: append(pinot.Text(name).AppendJSON(nil, pinot.String), ':')}
 }
 
 // Elements reads a value of a List column, which must not be null.
