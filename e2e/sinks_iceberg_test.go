@@ -145,7 +145,7 @@ func BenchmarkLakeDelay(b *testing.B) {
 			b.ReportMetric(delays[len(delays)/2].Seconds(), "s-median")
 			b.ReportMetric(delays[len(delays)-1].Seconds(), "s-longest")
 			if delays[len(delays)-1] > 30*time.Second {
-				b.Error("a change took more than 30 s")
+				b.Errorf("a change took more than 30 s: %v", delays)
 			}
 		})
 	}

@@ -65,9 +65,17 @@ func (w *worker) rest(p *pass) {
 	// A first build, or one that was asked for, says little of what the next will cost.
 	routine := p.status.LastPass != 0 && !p.why.asked()
 	if routine && (p.why == onStream || w.readsStreamingView(p.status)) {
-		pause = max(pause, restRatio*now.Sub(p.started))
+		pause = max(pause, restAfter(now.Sub(p.started), p.status.View))
 	}
 	w.nextLook = now.Add(pause)
+}
+
+// restAfter lets a view that feeds a lake take up to half of the time, since the lake is to trail by seconds.
+func restAfter(took time.Duration, view *catalog.View) time.Duration {
+	if slices.ContainsFunc(view.Sinks, func(sink catalog.Sink) bool { return sink.Iceberg }) {
+		return took
+	}
+	return restRatio * took
 }
 
 // readsStreamingView reports whether the view follows another whose editions follow a stream.
