@@ -19,6 +19,7 @@ type Sweeper struct {
 	swept    time.Time
 	unused   sightings       // of parts that the catalog does not name
 	unserved sightings       // of parts that no server holds
+	awaited  map[string]bool // those of them that hold history, and have been logged
 	vetted   map[string]bool // others' parts, which an audit has seen
 	deleted  map[string]bool // parts, at the last sweep
 	forgot   time.Time       // when the records of deleted parts were last removed
@@ -103,8 +104,7 @@ func (s *Sweeper) inspect(ctx context.Context) (d damage, err error) {
 	if len(unserved) > 0 && !s.baseServed(ctx, view) {
 		unserved = nil
 	}
-	s.unserved.renew(unserved, s.swept)
-	d.broken = s.unserved.until(s.swept.Add(-max(s.store.grace, time.Second)))
+	d.broken = s.findBroken(view, unserved)
 	sound := setOf(own)
 	for _, name := range d.broken {
 		delete(sound, name)
@@ -116,6 +116,29 @@ func (s *Sweeper) inspect(ctx context.Context) (d damage, err error) {
 	}
 	d.discarded = slices.DeleteFunc(spare.Discarded, func(part string) bool { return !sound[part] })
 	return d, nil
+}
+
+// findBroken takes the segments that no server holds now, and gives those that are to be deleted and built
+// again. It leaves out any that holds history: that cannot be built again, and its server may come back.
+func (s *Sweeper) findBroken(view *catalog.Entry, unserved []string) []string {
+	s.unserved.renew(unserved, s.swept)
+	overdue := s.unserved.until(s.swept.Add(-max(s.store.grace, time.Second)))
+	history := slices.DeleteFunc(slices.Clone(view.Buckets), func(bucket *catalog.Bucket) bool { return !view.IsHistory(bucket) })
+	irreplaceable := setOf(catalog.SegmentNames(history...))
+	awaited := map[string]bool{}
+	var broken []string
+	for _, name := range overdue {
+		if !irreplaceable[name] {
+			broken = append(broken, name)
+			continue
+		}
+		if !s.awaited[name] {
+			s.store.log.Warn("no server holds a segment with history of the view; it is kept until one does", "view", view.Name, "segment", name)
+		}
+		awaited[name] = true
+	}
+	s.awaited = awaited
+	return broken
 }
 
 // unnamed gives the segments in which neither a view's buckets nor its edition has a part.

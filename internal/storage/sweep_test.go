@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -27,7 +28,7 @@ func newStore(t *testing.T) *Store {
 	views := catalog.New(file)
 	must(t, views.Create(t.Context(), &catalog.View{ID: "lower", Name: "lower", Base: "events", WholeInputs: []pinot.TableName{"events"}}))
 	must(t, views.Create(t.Context(), &catalog.View{ID: "upper", Name: "upper", Base: "events", WholeInputs: []pinot.TableName{"lower"}}))
-	return New(Config{Catalog: views, Grace: time.Minute, Now: time.Now})
+	return New(Config{Catalog: views, Grace: time.Minute, Now: time.Now, Log: slog.New(slog.DiscardHandler)})
 }
 
 func TestPartsOfAnEditionAreNotSpare(t *testing.T) {
@@ -75,4 +76,32 @@ func TestPartsStayWhileAStackedViewIsBuilt(t *testing.T) {
 	expect(longestPass, "old")
 	lease.Release(ctx)
 	expect(store.grace, "old")
+}
+
+func TestHistoryIsNotDeletedForLackOfAServer(t *testing.T) {
+	store := newStore(t)
+	sweeper := store.NewSweeper("lower")
+	bucket := func(day timerange.Instant, part catalog.Part, retained bool) *catalog.Bucket {
+		length := timerange.Instant(timerange.Day)
+		return &catalog.Bucket{Range: timerange.Range{Start: day * length, End: (day + 1) * length}, Parts: []catalog.Part{part}, Retained: retained}
+	}
+	shared := catalog.Place{Segment: "shared"}
+	view := &catalog.Entry{View: &catalog.View{Policy: catalog.Policy{Retention: 1000 * 24 * time.Hour}}, Buckets: []*catalog.Bucket{
+		bucket(1, catalog.Part{Name: "history"}, true),
+		bucket(2, catalog.Part{Name: "shared#0", Shared: shared}, true),
+		bucket(3, catalog.Part{Name: "shared#1", Shared: shared}, false),
+		bucket(4, catalog.Part{Name: "young"}, false),
+	}}
+	expect := func(want ...string) {
+		t.Helper()
+		got := sweeper.findBroken(view, []string{"history", "shared", "young"})
+		if !slices.Equal(got, want) {
+			t.Errorf("the segments to delete are %v, want %v", got, want)
+		}
+	}
+	expect()
+	sweeper.swept = sweeper.swept.Add(store.grace)
+	expect("young")
+	view.Buckets = view.Buckets[2:] // as DISCARD HISTORY leaves them
+	expect("history", "shared", "young")
 }
