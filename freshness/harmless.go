@@ -27,7 +27,7 @@ var harmlessSettings = []harmless{
 		schema.enableColumnBasedNullHandling schema.field.dataType schema.field.fieldType schema.field.singleValueField
 		schema.field.notNull schema.field.defaultNullValue schema.field.transformFunction schema.field.format
 		ingestionConfig.transformConfigs upsertConfig.mode query.expressionOverrideMap.*`},
-	{because: "it changes only distinct counts and percentiles, which only a view that stores rows has, and its fingerprint holds it", paths: `
+	{because: "it changes only distinct counts and percentiles; queries for those are then forwarded, and the fingerprint of a view that stores rows holds it", paths: `
 		query.useApproximateFunction`},
 	{because: "it shows in the segments' time ranges and the hybrid boundary, which are compared with each bucket", paths: `
 		segmentsConfig.timeColumnName segmentsConfig.timeType segmentsConfig.segmentPushFrequency segmentsConfig.segmentPushType`},

@@ -168,3 +168,24 @@ func BenchmarkWideQueries(b *testing.B) {
 		}
 	}
 }
+
+func TestStepsAndTheirSetsHaveALimit(t *testing.T) {
+	w := newWorld(10, 1)
+	w.addView(t, `CREATE MATERIALIZED VIEW sets AS SELECT DATETRUNC('day', ts) AS d, n,
+		DISTINCTCOUNT(u) AS users, DISTINCTCOUNTTHETASKETCH(u) AS about FROM t GROUP BY d, n`, 10)
+	for name, call := range map[string]func(n int) string{
+		"steps of a funnel": func(n int) string { return "FUNNELCOUNT(STEPS(" + list(n, "n = #") + "), CORRELATE_BY(u))" },
+		"steps of a sketch": func(n int) string { return "DISTINCTCOUNTTHETASKETCH(u, '', " + list(n, "'n = #'") + ", '$1')" },
+		"mentions of a set": func(n int) string {
+			return "DISTINCTCOUNTTHETASKETCH(u, '', 'n = 1', 'SET_UNION(" + list(n, "$1") + ")')"
+		},
+	} {
+		if miss := w.decide(t, w.table(), "SELECT "+call(64)+" FROM t").Miss; miss != nil {
+			t.Errorf("64 %s: %.200v", name, miss)
+		}
+		miss := w.decide(t, w.table(), "SELECT "+call(65)+" FROM t").Miss
+		if miss == nil || !strings.Contains(miss.Detail, "over 64") {
+			t.Errorf("65 %s: got %.200v, want a refusal that names the limit", name, miss)
+		}
+	}
+}

@@ -16,6 +16,10 @@ import (
 // conditions, called steps. Each step is a state with a filter, so one stored set serves
 // all the steps that are about a view's keys.
 
+// mostSteps bounds the steps of a call, and the mentions of sets in its expression. Each of
+// them repeats a condition, so a plan would otherwise grow with the square of the query.
+const mostSteps = 64
+
 // IsClause reports whether a call is one of those that group the arguments of FUNNELCOUNT.
 func IsClause(call *sql.Call) bool {
 	return slices.Contains([]string{"steps", "correlateby", "settings"}, call.Func())
@@ -30,6 +34,9 @@ func HasStepsAsText(e sql.Expr) bool {
 // addStep gives the filter of a step's state. Pinot evaluates a step by other code than a filter,
 // and the two are known to agree only on comparisons of a column with literals.
 func (m *Measure) addStep(step, filter sql.Expr) (sql.Expr, error) {
+	if len(m.Steps) == mostSteps {
+		return nil, fmt.Errorf("it has over %d steps", mostSteps)
+	}
 	if !comparesColumns(step) {
 		return nil, fmt.Errorf("the step %v must compare columns with literals, joined by AND or OR", step)
 	}
@@ -153,6 +160,9 @@ func thetaStates(m *Measure, args []sql.Expr, filter sql.Expr) ([]State, error) 
 	if err != nil {
 		return nil, fmt.Errorf("its expression of sets: %w", err)
 	}
+	if countColumns(expression) > mostSteps {
+		return nil, fmt.Errorf("its expression mentions sets over %d times", mostSteps)
+	}
 	m.function.mayRefuseRows = true
 	var states []State
 	m.sets, err = readSets(expression, len(filters), func(number int) int {
@@ -161,6 +171,16 @@ func thetaStates(m *Measure, args []sql.Expr, filter sql.Expr) ([]State, error) 
 		return position
 	})
 	return states, err
+}
+
+func countColumns(e sql.Expr) (n int) {
+	sql.Find(e, func(e sql.Expr) bool {
+		if _, ok := e.(*sql.Column); ok {
+			n++
+		}
+		return false
+	})
+	return n
 }
 
 func parseStep(text string) (sql.Expr, error) {

@@ -40,6 +40,8 @@ func TestSomeFunctionsAreServedOnlyInSomePlaces(t *testing.T) {
 		"SELECT JSON_EXTRACT_SCALAR(note, '$.a', 'INT_ARRAY'), SUM(n) FROM recorded GROUP BY 1":            reason.MultiValue,
 		"SELECT SUM(n) FILTER (WHERE JSON_MATCH(note, 'a')) FROM recorded WHERE NOT JSON_MATCH(note, 'b')": "",
 		"SELECT JSON_MATCH(note, 'a'), SUM(n) FROM recorded GROUP BY 1":                                    reason.UnsupportedFunction,
+		"SELECT timezoneHour(city), SUM(n) FROM recorded GROUP BY 1":                                       reason.UnsupportedFunction,
+		"SELECT timezoneHour(city, 0), SUM(n) FROM recorded GROUP BY 1":                                    "",
 		"SELECT SUM(n) FROM recorded WHERE rand() > 0.5":                                                   reason.UnsupportedFunction,
 	} {
 		var got reason.Code

@@ -31,6 +31,8 @@ func checkCall(call *sql.Call) error {
 	case aggregate.IsClause(call):
 	case refusedFunctions[name] != "":
 		return reason.UnsupportedFunction.Errorf("%s %s", call.Name, refusedFunctions[name])
+	case (name == "timezonehour" || name == "timezoneminute") && len(call.Args) == 1:
+		return reason.UnsupportedFunction.Errorf("%s of a zone alone changes with the clock in old releases of Pinot; give it a time too", call.Name)
 	case !deterministic(name) && !MatchesJSON(call):
 		return reason.UnsupportedFunction.Errorf(
 			"%s is neither an aggregate that can be merged nor a function of Pinot 1.5; check its spelling", call.Name)

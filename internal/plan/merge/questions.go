@@ -90,6 +90,9 @@ func (p *Program) delegate(e sql.Expr) (evaluator, error) {
 	if joinsFraction(e) && p.Mode.Profile.Has(quirk.TypesExpressionsItself) {
 		return nil, reason.UnsupportedFunction.Errorf("the multi-stage engine prints a fraction in %v in its own way; put that in quotes", e)
 	}
+	if sql.Find(e, hasDoubledQuote) != nil && p.Mode.Profile.Has(quirk.TypesExpressionsItself) {
+		return nil, reason.UnsupportedFunction.Errorf("the single-stage engine, which would compute %v, takes two quotes in a row for one", e)
+	}
 	if rel.Constant(e) && p.Mode.Profile.Has(quirk.CutsTimestampsToSeconds) && mayGiveTimestamp(e) {
 		return nil, reason.UnsupportedFunction.Errorf("the multi-stage engine may cut %v to the second; write its value", e)
 	}
@@ -112,13 +115,18 @@ func (p *Program) delegate(e sql.Expr) (evaluator, error) {
 // joinsFraction reports whether e makes text of a literal with a fraction.
 func joinsFraction(e sql.Expr) bool {
 	call, ok := e.(*sql.Call)
-	if !ok || !strings.HasPrefix(call.Func(), "concat") {
+	if !ok || !slices.Contains([]string{"concat", "concatws", "replace", "regexpreplace", "lpad", "rpad"}, call.Func()) {
 		return false
 	}
 	return slices.ContainsFunc(call.Args, func(arg sql.Expr) bool {
 		literal, ok := arg.(*sql.Literal)
 		return ok && literal.Kind == sql.NumberLiteral && strings.ContainsAny(literal.Text, ".eE")
 	})
+}
+
+func hasDoubledQuote(e sql.Expr) bool {
+	literal, ok := e.(*sql.Literal)
+	return ok && literal.Kind == sql.StringLiteral && strings.Contains(literal.Text, "''")
 }
 
 func mayGiveTimestamp(e sql.Expr) bool {

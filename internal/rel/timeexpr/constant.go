@@ -23,8 +23,9 @@ type estimate struct {
 
 const exactInDouble = 1 << 53
 
-// wholeNumber folds arithmetic on whole numbers that leaves no doubt.
-func wholeNumber(e sql.Expr) (int64, bool) {
+// wholeNumber folds arithmetic on whole numbers that leaves no doubt. That depends on the
+// engine, since one of them lets a product such as 30 * 86400000 overflow.
+func wholeNumber(e sql.Expr, dialect Dialect) (int64, bool) {
 	isOther := func(e sql.Expr) bool {
 		literal, isLiteral := e.(*sql.Literal)
 		_, isOperation := e.(*sql.Operation)
@@ -34,7 +35,7 @@ func wholeNumber(e sql.Expr) (int64, bool) {
 	if sql.Find(e, isOther) != nil {
 		return 0, false
 	}
-	n, ok := fold(e, Dialect{})
+	n, ok := fold(e, Dialect{Profile: dialect.Profile})
 	return n.low, ok && n.low == n.high
 }
 
@@ -91,7 +92,7 @@ func compute(e sql.Expr, dialect Dialect) (estimate, bool) {
 		if unit, ok := unitOf(e, "dateadd", "timestampadd"); ok {
 			return foldAddition(unit, e.Args[1], e.Args[2], dialect)
 		}
-		if texts, ok := literalTexts(e.Args); ok && e.Func() == "fromdatetime" && len(texts) >= 2 {
+		if texts, ok := literalTexts(e.Args, dialect); ok && e.Func() == "fromdatetime" && len(texts) >= 2 {
 			n, ok := foldDate(texts[0], Pattern(texts[1]), texts[2:])
 			return n.asTimestamp(dialect), ok
 		}
@@ -112,7 +113,7 @@ func isInterval(e sql.Expr) bool {
 
 // foldAddition moves a time by some steps of a unit.
 func foldAddition(unit timerange.Grain, steps, from sql.Expr, dialect Dialect) (estimate, bool) {
-	count, whole := wholeNumber(steps)
+	count, whole := wholeNumber(steps, dialect)
 	n, ok := fold(from, dialect)
 	n = n.asTimestamp(dialect)
 	low := timerange.Instant(n.low)

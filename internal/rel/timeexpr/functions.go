@@ -56,20 +56,20 @@ func conversionOf(e sql.Expr, dialect Dialect) (sql.Expr, conversion) {
 	case *sql.Extract:
 		return e.Value, part(strings.ToLower(e.Field), nil)
 	case *sql.Operation:
-		return arithmetic(e.Op, e.Args, dialect)
+		return arithmetic(e.Op, e.Args, dialect, dialect.Profile.Has(quirk.DividesIntegers))
 	case *sql.Call:
 		if op, ok := e.Operator(); ok {
-			return arithmetic(op, e.Args, Dialect{}) // as functions, both engines use doubles
+			return arithmetic(op, e.Args, dialect, false) // as functions, both engines use doubles
 		}
 		if unit, ok := unitOf(e, "dateadd", "timestampadd"); ok {
-			return e.Args[2], later(unit, e.Args[1])
+			return e.Args[2], later(unit, e.Args[1], dialect)
 		}
 		args := e.Args
 		if e.Func() == "datetrunc" && len(args) > 1 {
 			args = append([]sql.Expr{args[1], args[0]}, args[2:]...)
 		}
 		if len(args) > 0 {
-			if texts, ok := literalTexts(args[1:]); ok {
+			if texts, ok := literalTexts(args[1:], dialect); ok {
 				return args[0], function(e.Func(), texts)
 			}
 		}
@@ -77,12 +77,12 @@ func conversionOf(e sql.Expr, dialect Dialect) (sql.Expr, conversion) {
 	return nil, nil
 }
 
-func literalTexts(args []sql.Expr) ([]string, bool) {
+func literalTexts(args []sql.Expr, dialect Dialect) ([]string, bool) {
 	texts := make([]string, len(args))
 	for i, arg := range args {
 		if literal, ok := arg.(*sql.Literal); ok {
 			texts[i] = literal.Text
-		} else if n, ok := wholeNumber(arg); ok {
+		} else if n, ok := wholeNumber(arg, dialect); ok {
 			texts[i] = strconv.FormatInt(n, 10)
 		} else {
 			return nil, false
@@ -106,8 +106,8 @@ func unitOf(call *sql.Call, functions ...string) (unit timerange.Grain, ok bool)
 }
 
 // later adds some steps of one length to epoch milliseconds.
-func later(unit timerange.Grain, steps sql.Expr) conversion {
-	n, whole := wholeNumber(steps)
+func later(unit timerange.Grain, steps sql.Expr, dialect Dialect) conversion {
+	n, whole := wholeNumber(steps, dialect)
 	return func(c Clock) (Clock, bool) {
 		if !whole || unit.Width == 0 || n != int64(int32(n)) || c.unit != pinot.Millis || c.fraction {
 			return Clock{}, false
@@ -342,13 +342,13 @@ func cast(to string, dialect Dialect) conversion {
 
 // arithmetic follows a time through a change of unit or a shift. Pinot computes
 // these in doubles, which hold milliseconds exactly but not nanoseconds.
-func arithmetic(op sql.Operator, args []sql.Expr, dialect Dialect) (sql.Expr, conversion) {
+func arithmetic(op sql.Operator, args []sql.Expr, dialect Dialect, dividesIntegers bool) (sql.Expr, conversion) {
 	if len(args) != 2 {
 		return nil, nil
 	}
 	operand := args[0]
 	other := args[1]
-	if _, constant := wholeNumber(operand); constant && (op == sql.Add || op == sql.Mul) {
+	if _, constant := wholeNumber(operand, dialect); constant && (op == sql.Add || op == sql.Mul) {
 		operand, other = other, operand
 	}
 	if remainder, ok := other.(*sql.Operation); ok && op == sql.Sub && remainder.Op == sql.Mod && remainder.Args[0].String() == operand.String() {
@@ -357,7 +357,7 @@ func arithmetic(op sql.Operator, args []sql.Expr, dialect Dialect) (sql.Expr, co
 	} else if op == sql.Mod {
 		return nil, nil
 	}
-	n, ok := wholeNumber(other)
+	n, ok := wholeNumber(other, dialect)
 	if !ok {
 		return nil, nil
 	}
@@ -365,7 +365,7 @@ func arithmetic(op sql.Operator, args []sql.Expr, dialect Dialect) (sql.Expr, co
 		if c.unit < pinot.Millis || c.fraction {
 			return Clock{}, false
 		}
-		integerDivision := dialect.Profile.Has(quirk.DividesIntegers) && !c.real
+		integerDivision := dividesIntegers && !c.real
 		c, ok := c.compute(op, n)
 		c.real = !integerDivision
 		c.timestamp = false

@@ -24,7 +24,7 @@ func PinNowAs(e sql.Expr, now timerange.Instant, value sql.Expr) sql.Expr {
 			return nil
 		}
 		call := e.(*sql.Call)
-		texts, _ := literalTexts(call.Args)
+		texts, _ := literalTexts(call.Args, Dialect{})
 		switch {
 		case call.Func() == "now" && len(call.Args) == 0:
 			return value

@@ -29,17 +29,17 @@ func rounderOf(e sql.Expr, dialect Dialect) *sql.Call {
 		}
 	case *sql.Operation:
 		if dropsIdle {
-			return rounderOf(idleOperand(e), dialect)
+			return rounderOf(idleOperand(e, dialect), dialect)
 		}
 	}
 	return nil
 }
 
 // idleOperand gives the x of x + 0, x * 1 and the like, or nil.
-func idleOperand(e *sql.Operation) sql.Expr {
+func idleOperand(e *sql.Operation, dialect Dialect) sql.Expr {
 	neutral, arithmetic := map[sql.Operator]int64{sql.Add: 0, sql.Sub: 0, sql.Mul: 1, sql.Div: 1}[e.Op]
 	for i := 0; arithmetic && i < len(e.Args); i++ {
-		if n, ok := wholeNumber(e.Args[i]); ok && n == neutral {
+		if n, ok := wholeNumber(e.Args[i], dialect); ok && n == neutral {
 			return e.Args[1-i]
 		}
 	}
@@ -53,7 +53,7 @@ func misreadsUnits(rounder *sql.Call, clock Clock) bool {
 		return false
 	}
 	input := pinot.Millis
-	if texts, _ := literalTexts(rounder.Args[2:]); len(texts) > 0 {
+	if texts, _ := literalTexts(rounder.Args[2:], Dialect{}); len(texts) > 0 {
 		input, _ = pinot.ParseUnit(texts[0])
 	}
 	return input != pinot.Millis || clock.unit != pinot.Millis
@@ -84,7 +84,7 @@ func (c Column) optimizedPlace(rounder *sql.Call, clock Clock, n estimate, reach
 
 // misplacedEnd is where Pinot takes the step of a DATETRUNC that holds t to end.
 func (c Column) misplacedEnd(dateTrunc *sql.Call, clock Clock, t timerange.Instant, dialect Dialect) timerange.Instant {
-	names, _ := literalTexts(dateTrunc.Args[:1])
+	names, _ := literalTexts(dateTrunc.Args[:1], dialect)
 	unit := truncations[strings.ToLower(names[0])]
 	shift := timerange.Instant(clock.shift)
 	operand, _ := c.Clock(dateTrunc.Args[1], dialect)
