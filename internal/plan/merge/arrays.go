@@ -52,7 +52,7 @@ func (p *Program) checkArrays() error {
 
 // testsOrSortsBy reports whether HAVING or ORDER BY has a node.
 func (p *Program) testsOrSortsBy(node sql.Expr) bool {
-	others := append(p.Query.Shown()[len(p.Query.Outputs):], p.Query.Having)
+	others := slices.Concat(p.Query.Shown()[len(p.Query.Outputs):], []sql.Expr{p.Query.Having})
 	return slices.ContainsFunc(others, func(e sql.Expr) bool {
 		return sql.Find(e, func(e sql.Expr) bool { return e == node }) != nil
 	})
