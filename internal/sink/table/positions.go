@@ -123,7 +123,7 @@ func decodeSet(text string) (*roaring.Bitmap, error) {
 	case err != nil:
 		return nil, err
 	case len(encoded) == 0 || encoded[0] > roaringSet:
-		return nil, errors.New("Pinot did not give an exact set")
+		return nil, errors.New("the broker did not give an exact set")
 	case encoded[0] == emptySet:
 		return roaring.New(), nil
 	}
