@@ -27,6 +27,8 @@ var cases = []benchCase{
 	{"exact", (*rig).exactCounts},
 	{"closed", (*rig).closedRanges},
 	{"now", (*rig).untilNowOffline},
+	{"window", (*rig).windows},
+	{"ssb", (*rig).starSchema},
 	{"stream", (*rig).untilNowOnStream},
 	{"hybrid", (*rig).untilNowOnHybrid},
 	{"upsert", (*rig).upserts},

@@ -61,7 +61,7 @@ func (s *shop) testRowsAreNotRewritten(t *testing.T) {
 		t.Errorf("want the time of the refresh, and not all seven customers: %s", read.Body)
 	}
 	join := "SELECT o.id, m.campaign FROM @orders o JOIN @promos m ON o.promo = m.id"
-	s.expect(t, "join_not_rewritten", "%s", s.sql(multiStage+join))
+	s.expect(t, "shape_mismatch", "%s", s.sql(multiStage+join))
 	if got := s.text(t, "EXPLAIN REWRITE "+join); !strings.Contains(got, "FORWARD join_not_rewritten") {
 		t.Errorf("EXPLAIN REWRITE of a join gives %s", got)
 	}

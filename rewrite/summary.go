@@ -218,7 +218,7 @@ func (s *Summary) addTime(view *catalog.View, column *catalog.Column, e sql.Expr
 	}
 	var stored sql.Expr = sql.Col(column.Name)
 	if column.Type != base.Type {
-		stored = &sql.Cast{Value: stored, Type: base.Type.CastName()}
+		stored = &sql.Cast{Value: stored, Type: string(base.Type)} // Pinot 0.11 knows no BIGINT
 	}
 	view.Unstored[catalog.TimeColumn] = stored
 	view.Time = &catalog.Time{Column: base, Grain: clock.Grain, Key: len(view.Keys)}

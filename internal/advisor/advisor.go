@@ -6,12 +6,14 @@
 //     how many groups a sample of the table has for each view that is worth weighing.
 //  3. The view that saves the most is taken, and the rest are weighed again by what
 //     they would add.
+//
+// A query with joins, windows or subqueries has a need for each of its blocks. What no plain view of one
+// table serves goes through the steps again: with a view of its join, or with one that has its steady filter.
 package advisor
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -24,7 +26,6 @@ import (
 
 // These bound the advice, and the work that it puts on the cluster.
 const (
-	maxProposals      = 4
 	maxTables         = 10
 	maxShapesPerTable = 200
 	// remembered is how long what Pinot said about a table is used.
@@ -41,7 +42,7 @@ type Advisor struct {
 
 // New makes an Advisor.
 func New(client *pinot.Client, now func() time.Time) *Advisor {
-	profiles, _ := simplelru.NewLRU[pinot.TableName, *profile](2*maxTables, nil) // fails only on a bad size
+	profiles, _ := simplelru.NewLRU[pinot.TableName, *profile](4*maxTables, nil) // fails only on a bad size
 	return &Advisor{client: client, now: now, turn: make(chan struct{}, 1), profiles: profiles}
 }
 
@@ -50,6 +51,7 @@ type Advice struct {
 	Proposals []Proposal `json:"proposals"` // the one that saves the most first
 	Unused    []Unused   `json:"unused"`
 	Skipped   []Skipped  `json:"skipped"`
+	Unserved  []Unserved `json:"unserved"` // those that missed most often first
 }
 
 // Proposal is a view to create. Its counts of rows and bytes are estimates.
@@ -69,6 +71,8 @@ type Proposal struct {
 	// RowsSaved how many fewer they would have had before them.
 	RowsAsked int64 `json:"rowsAsked"`
 	RowsSaved int64 `json:"rowsSaved"`
+
+	query string
 }
 
 // Skipped is a table that could not be studied, or not to the end.
@@ -86,29 +90,21 @@ func (a *Advisor) Advise(ctx context.Context, shapes []traffic.Shape, existing [
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	advice := &Advice{Proposals: []Proposal{}, Unused: []Unused{}, Skipped: []Skipped{}}
 	cluster, err := a.client.Cluster(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var searches []*search
-	for _, missed := range byTable(shapes) {
-		s, err := a.study(ctx, cluster, missed, existing)
-		if err != nil {
-			advice.Skipped = append(advice.Skipped, Skipped{missed.table, err.Error(), errors.Is(err, pinot.ErrNoTable)})
-		} else {
-			searches = append(searches, s)
-		}
+	w := &weighing{
+		Advisor: a, cluster: cluster, existing: existing, advice: &Advice{Proposals: []Proposal{}, Unused: []Unused{}, Skipped: []Skipped{}},
+		failed: map[pinot.TableName]error{}, whys: map[shapeID]error{}, regrouped: map[string]bool{},
 	}
-	choose(ctx, searches)
-	for _, s := range searches {
-		advice.Proposals = append(advice.Proposals, s.proposals(ctx, existing)...)
-		if s.failure != nil {
-			advice.Skipped = append(advice.Skipped, Skipped{Table: s.profile.table.Name, Why: "a sample failed, so there may be more to propose: " + s.failure.Error()})
-		}
-	}
-	slices.SortStableFunc(advice.Proposals, func(a, b Proposal) int { return cmp.Compare(b.RowsSaved, a.RowsSaved) })
-	return advice, ctx.Err()
+	blocks, joined := w.takeApart(ctx, shapes)
+	plain := w.studyTables(ctx, blocks)
+	w.propose(ctx, plain)
+	w.propose(ctx, slices.Concat(w.studyJoins(ctx, joined, plain), w.studyFilters(ctx, plain)))
+	slices.SortStableFunc(w.advice.Proposals, func(a, b Proposal) int { return cmp.Compare(b.RowsSaved, a.RowsSaved) })
+	w.advice.Unserved = w.unserved(shapes)
+	return w.advice, ctx.Err()
 }
 
 // misses are the shapes that missed on one table.
@@ -144,27 +140,4 @@ func byTable(shapes []traffic.Shape) []*misses {
 	}
 	slices.SortStableFunc(tables, func(a, b *misses) int { return cmp.Compare(b.count, a.count) })
 	return tables[:min(len(tables), maxTables)]
-}
-
-func (a *Advisor) study(ctx context.Context, cluster pinot.Cluster, missed *misses, existing []*catalog.Entry) (*search, error) {
-	p, known := a.profiles.Get(missed.table.Fold())
-	if !known || a.now().Sub(p.taken) > remembered {
-		var err error
-		p, err = takeProfile(ctx, a.client, cluster, missed.table, a.now())
-		if err != nil {
-			return nil, err
-		}
-		a.profiles.Add(missed.table.Fold(), p)
-	}
-	s := &search{profile: p, samplesLeft: maxSamples}
-	for _, shape := range missed.shapes {
-		n, err := p.needOf(ctx, shape, existing)
-		if err != nil {
-			return nil, err
-		}
-		if n != nil {
-			s.needs = append(s.needs, n)
-		}
-	}
-	return s, nil
 }

@@ -123,7 +123,7 @@ func (p *profile) keysOf(d design) []sql.Expr {
 
 // statement writes a design as a person would.
 func (p *profile) statement(d design, name pinot.TableName) *sql.CreateView {
-	s := &sql.Select{From: &sql.Source{Table: p.table.Name.AsWritten()}}
+	s := &sql.Select{From: &sql.Source{Table: p.table.Name.AsWritten()}, Where: unquoted(p.filter)}
 	var groupBy []string
 	add := func(e sql.Expr, wish string) sql.Ident {
 		item := sql.SelectItem{Expr: unquoted(e)}
@@ -139,7 +139,7 @@ func (p *profile) statement(d design, name pinot.TableName) *sql.CreateView {
 		return item.Alias
 	}
 	for i, key := range p.keysOf(d) {
-		wish := words(rel.Columns(key)...) + "_group"
+		wish := words(p.bareColumns(key)...) + "_group"
 		if i == 0 && p.time != nil {
 			wish = grainOf(d.grain).alias
 		}
@@ -149,7 +149,7 @@ func (p *profile) statement(d design, name pinot.TableName) *sql.CreateView {
 	}
 	add(sql.Fn("COUNT", &sql.Star{}), "row_count")
 	for _, m := range d.measures {
-		add(m.Call, words(append([]string{m.Call.Func()}, rel.Columns(m.Call)...)...))
+		add(m.Call, words(append([]string{m.Call.Func()}, p.bareColumns(m.Call)...)...))
 	}
 	return &sql.CreateView{Name: name.AsWritten(), Properties: p.properties(d), Query: s, QueryText: formatQuery(s, groupBy)}
 }
@@ -164,11 +164,19 @@ func formatQuery(s *sql.Select, groupBy []string) string {
 		}
 		items = append(items, text)
 	}
-	text := "SELECT " + strings.Join(items, ",\n  ") + "\nFROM " + s.From.Table.String()
+	text := "SELECT " + strings.Join(items, ",\n  ") + "\nFROM " + strings.ReplaceAll(fromText(s.From), " JOIN ", "\nJOIN ")
+	if s.Where != nil {
+		text += "\nWHERE " + s.Where.String()
+	}
 	if len(groupBy) > 0 {
 		text += "\nGROUP BY " + strings.Join(groupBy, ", ")
 	}
 	return text
+}
+
+func fromText(from *sql.Source) string {
+	all := &sql.Select{Items: []sql.SelectItem{{Expr: &sql.Star{}}}, From: from}
+	return strings.TrimPrefix(all.String(), "SELECT * FROM ")
 }
 
 func (p *profile) properties(d design) (properties []sql.Property) {
@@ -184,12 +192,13 @@ func (p *profile) properties(d design) (properties []sql.Property) {
 
 // nameOf names a view after its table, its grain and its first keys.
 func (p *profile) nameOf(d design, taken func(pinot.TableName) bool) pinot.TableName {
-	parts := []string{p.table.Name.Bare(), grainOf(d.grain).view}
-	columns := rel.Columns(d.keys...)
+	base := p.name()
+	parts := []string{base.Bare(), grainOf(d.grain).view}
+	columns := p.bareColumns(d.keys...)
 	if len(columns) > 0 {
 		parts = slices.Concat(parts, []string{"by"}, columns[:min(len(columns), 3)])
 	}
-	wish := strings.TrimSuffix(string(p.table.Name), p.table.Name.Bare()) + words(parts...)
+	wish := strings.TrimSuffix(string(base), base.Bare()) + words(parts...)
 	return pinot.TableName(unique(wish, func(name string) bool { return taken(pinot.TableName(name)) }))
 }
 

@@ -93,6 +93,9 @@ func (l *Live) Run(ctx context.Context, request statement.Request, parsed sql.St
 		add("", unused.Name, "Unused: "+unused.Why+".")
 		result.Reply.Warnings = append(result.Reply.Warnings, fmt.Sprintf("view %s is unused: %s", unused.Name, unused.Why))
 	}
+	for _, unserved := range advice.Unserved {
+		add("", "", unserved.String(), unserved.Shape)
+	}
 	for _, skipped := range advice.Skipped {
 		add("", "", skipped.String())
 		result.Reply.Warnings = append(result.Reply.Warnings, skipped.String())

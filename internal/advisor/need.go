@@ -21,29 +21,42 @@ import (
 	"decant/rewrite"
 )
 
-// need is a shape that a view could answer.
+// need is what would answer a shape, or a block of one.
 type need struct {
 	shape   traffic.Shape
 	designs []design // the smallest that would; any one is enough
 	rows    float64  // in the time that its missed queries asked for
 	saved   float64  // by the views chosen so far
+
+	// regrouped says that its groups are to be joined and grouped again.
+	regrouped bool
+	// answered says that an existing view answers it, and why says that none could. Either leaves it no designs.
+	answered bool
+	why      error
 }
 
-// needOf gives nil for a shape that an existing view answers, or that none could.
 func (p *profile) needOf(ctx context.Context, shape traffic.Shape, existing []*catalog.Entry) (*need, error) {
 	request, program := p.specimen(shape)
 	answers := func(view *catalog.Entry) bool {
 		return view.Base == p.table.Name && view.HasStates() && worthReading(view) && p.rehearse(request, view.View) == ""
 	}
-	if program == nil || program.Query.Selection || slices.ContainsFunc(existing, answers) {
-		return nil, nil
+	if program == nil || program.Query.Selection {
+		return &need{shape: shape, why: errNotMerged}, nil
 	}
-	n := &need{shape: shape, rows: float64(shape.Missed) * p.rowsIn(shape.Span())}
+	if slices.ContainsFunc(existing, answers) {
+		return &need{shape: shape, answered: true}, nil
+	}
+	n := &need{shape: shape, rows: float64(shape.Missed) * p.rowsIn(shape.Span()), why: errNotMerged}
 	for _, byColumns := range []bool{true, false} {
 		d, fits := p.fit(request, shape.Span(), func(nulls bool) design { return p.draft(program, byColumns, nulls) })
+		if fits && p.join != nil {
+			d, fits = asRows(d)
+			fits = fits && len(p.keysOf(d)) > 0 // a view of a join serves only if it has groups
+		}
 		if !fits || len(n.designs) > 0 && d.covers(n.designs[0]) {
 			continue
 		}
+		n.why = errRefused
 		runs, err := p.runs(ctx, d)
 		if err != nil {
 			return nil, err
@@ -53,12 +66,13 @@ func (p *profile) needOf(ctx context.Context, shape traffic.Shape, existing []*c
 		}
 	}
 	if len(n.designs) == 0 {
-		return nil, nil
+		return n, nil
 	}
 	accepted, err := p.accepts(ctx, request)
 	if !accepted {
-		return nil, err
+		return &need{shape: shape, why: errRefused}, err
 	}
+	n.why = nil
 	return n, nil
 }
 

@@ -34,6 +34,14 @@ type profile struct {
 	sampleRows int64
 	sampled    []sampled
 	runnable   map[string]bool
+
+	// A profile may stand for a join, whose flat table it then has, or for the rows that pass a filter.
+	// Such profiles are derived from that of one table, and are remembered with it.
+	join    *starJoin
+	filter  sql.Expr
+	derived map[string]*profile
+	// few has the values of columns that have few, and nothing for one that has more.
+	few map[string][]*sql.Literal
 }
 
 // sampled is how many rows a design has for each of the sample's.
@@ -45,7 +53,7 @@ type sampled struct {
 var errNoSegments = errors.New("it has no finished segment to build a view from")
 
 func takeProfile(ctx context.Context, client *pinot.Client, cluster pinot.Cluster, name pinot.TableName, now time.Time) (p *profile, err error) {
-	p = &profile{client: client, taken: now, runnable: map[string]bool{}}
+	p = &profile{client: client, taken: now, runnable: map[string]bool{}, derived: map[string]*profile{}, few: map[string][]*sql.Literal{}}
 	p.siblings, err = client.Tables(ctx, name.Database())
 	if err != nil {
 		return nil, err
@@ -141,6 +149,9 @@ func (p *profile) leastDensity(d design) (density float64, exact bool) {
 	return density, false
 }
 
+// sampling are the options of a query that scans the sample.
+var sampling = pinot.Options{pinot.OptionTimeout: "120000"}
+
 // density counts a design's groups in the sample with a sketch, so that Pinot's limit
 // on groups does not apply.
 func (p *profile) density(ctx context.Context, d design) (float64, error) {
@@ -164,9 +175,8 @@ func (p *profile) density(ctx context.Context, d design) (float64, error) {
 	}
 	groups := 1.0
 	if counts != nil {
-		const timeout = "120000"
-		count := &sql.Select{Items: counts, From: p.table.Name.Source(), Where: p.sample}
-		rows, err := p.client.Select(ctx, pinot.Query{Table: p.table.Name, SQL: count.String(), Options: pinot.Options{pinot.OptionTimeout: timeout}})
+		count := &sql.Select{Items: counts, From: p.table.Name.Source(), Where: sql.Apply(sql.And, p.sample, p.filter)}
+		rows, err := p.client.Select(ctx, p.query(count, sampling))
 		if err != nil {
 			return 0, err
 		}
@@ -185,6 +195,9 @@ func (p *profile) density(ctx context.Context, d design) (float64, error) {
 // runs asks whether this Pinot can build a design. Plain columns and the grain make no
 // difference to that.
 func (p *profile) runs(ctx context.Context, d design) (bool, error) {
+	if p.join != nil {
+		return true, nil // its view holds only what the query computes, which accepts asks about
+	}
 	d.keys = slices.DeleteFunc(slices.Clone(d.keys), isColumn)
 	if p.time != nil {
 		d.grain = timerange.Day
@@ -199,9 +212,14 @@ func (p *profile) runs(ctx context.Context, d design) (bool, error) {
 // accepts asks whether Pinot can run a query at all, reading no row.
 func (p *profile) accepts(ctx context.Context, request rewrite.Request) (bool, error) {
 	options, _ := request.Options.Decisive()
-	text := rel.Refiltered(request.Select, pinot.NoRows).String()
-	return p.askOnce(options.String()+" "+text, func() (refused bool, err error) {
-		_, err = p.client.Query(ctx, pinot.Query{Table: p.table.Name, SQL: text, Options: options})
+	unread := rel.Refiltered(request.Select, pinot.NoRows)
+	if p.join != nil { // with LIMIT 0 Pinot only plans it
+		unread.Where = nil
+		unread.Limit = new(0)
+	}
+	query := p.query(unread, options)
+	return p.askOnce(options.String()+" "+query.SQL, func() (refused bool, err error) {
+		_, err = p.client.Query(ctx, query)
 		return slices.ContainsFunc(pinot.QueryFaults, func(code pinot.ErrorCode) bool { return pinot.HasCode(err, code) }), err
 	})
 }

@@ -6,13 +6,14 @@ import (
 	"math"
 	"slices"
 
-	"decant/catalog"
 	"decant/internal/pinot"
 )
 
 const (
 	// maxDensity leaves out a view that would not halve the rows, as the rewriter does, or the bytes.
 	maxDensity = 0.5
+	// maxJoinedDensity is for groups that Pinot is to join, which cost it far more than a table's rows.
+	maxJoinedDensity = 0.05
 	// maxSamples bounds the queries that scan one table's sample for one piece of advice.
 	maxSamples = 30
 	// leastShare of all the saving is what another view must add.
@@ -39,6 +40,9 @@ func (n *need) saving(o option) float64 {
 	if o.cost > maxDensity || !slices.ContainsFunc(n.designs, o.design.covers) {
 		return 0
 	}
+	if n.regrouped && o.density > maxJoinedDensity {
+		return 0
+	}
 	covered := 1.0
 	span := n.shape.Span()
 	if span > 0 {
@@ -59,7 +63,7 @@ func (s *search) weigh(d design, density float64) option {
 func choose(ctx context.Context, searches []*search) {
 	offers := map[*search]option{}
 	total := 0.0
-	for range maxProposals {
+	for {
 		var winner *search
 		for _, s := range searches {
 			if _, known := offers[s]; !known {
@@ -159,11 +163,11 @@ func (s *search) extensions(current option) (candidates []option) {
 
 // proposals gives each need to the chosen view that saves it the most, and cuts each view
 // down to what its own needs ask for.
-func (s *search) proposals(ctx context.Context, existing []*catalog.Entry) (proposals []Proposal) {
+func (s *search) proposals(ctx context.Context, names []pinot.TableName) (proposals []Proposal) {
 	taken := func(name pinot.TableName) bool {
 		same := func(other pinot.TableName) bool { return other.Fold() == name.Fold() }
 		return slices.ContainsFunc(s.profile.siblings, same) ||
-			slices.ContainsFunc(existing, func(view *catalog.Entry) bool { return same(view.Name) }) ||
+			slices.ContainsFunc(names, same) ||
 			slices.ContainsFunc(proposals, func(p Proposal) bool { return same(p.Name) })
 	}
 	served := map[int][]*need{}
@@ -191,16 +195,21 @@ func (s *search) proposals(ctx context.Context, existing []*catalog.Entry) (prop
 }
 
 func (s *search) propose(o option, name pinot.TableName, served []*need) Proposal {
+	create := s.profile.written(o.design, name)
 	p := Proposal{
-		Name: name, Table: s.profile.table.Name, Statement: s.profile.statement(o.design, name).String(),
+		Name: name, Table: s.profile.name(), Statement: create.String(), query: create.QueryText,
 		Rows: int64(math.Ceil(o.density * float64(s.profile.rows))), TableRows: s.profile.rows,
 		Bytes: int64(s.profile.bytesOf(o.design, o.density)), TableBytes: s.profile.bytes,
 	}
+	counted := map[shapeID]bool{} // a view may serve several blocks of a shape
 	for _, n := range served {
 		if !slices.Contains(p.Shapes, n.shape.Text) { // each engine has its own
 			p.Shapes = append(p.Shapes, n.shape.Text)
 		}
-		p.Queries += n.shape.Missed
+		if !counted[idOf(n.shape)] {
+			p.Queries += n.shape.Missed
+		}
+		counted[idOf(n.shape)] = true
 		p.RowsAsked += int64(n.rows)
 		p.RowsSaved += int64(n.saving(o))
 	}

@@ -83,14 +83,16 @@ func (c AdviseConfig) read(file string, log *traffic.Log) (count int, err error)
 		query := traffic.Query{SQL: logged.SQL, Took: logged.Took, Miss: &reason.Miss{Code: reason.NoView}}
 		query.Request = rewrite.Request{Database: c.Database, Now: time.Now()}
 		script, err := sql.Parse(logged.SQL)
-		if err == nil && !script.Kind.Own {
+		if err == nil {
+			query.Request.Options = rewrite.ReadOptions(script.Options, "", c.MultiStage || logged.MultiStage)
+		}
+		if err == nil && !script.Kind.Own && !query.Request.Options.MultiStage() {
 			err = script.NotBasic
 		}
 		if err != nil {
 			unparsed = append(unparsed, fmt.Errorf("%.60s (%w)", strings.Join(strings.Fields(logged.SQL), " "), err))
-		} else if parsed, ok := script.Statement.(*sql.Select); ok {
-			query.Request.Select = parsed
-			query.Request.Options = rewrite.ReadOptions(script.Options, "", c.MultiStage || logged.MultiStage)
+		} else if script.NotBasic == nil {
+			query.Request.Select, _ = script.Statement.(*sql.Select)
 		}
 		log.Add(query)
 	}
@@ -164,9 +166,12 @@ func (c AdviseConfig) print(advice *advisor.Advice, total int) error {
 	for _, skipped := range advice.Skipped {
 		fmt.Fprintln(c.Status, harmless(skipped.String()))
 	}
+	for _, unserved := range advice.Unserved {
+		fmt.Fprintln(c.Status, harmless(unserved.String()+" "+unserved.Shape))
+	}
 	switch {
 	case len(advice.Proposals) > 0:
-		fmt.Fprintf(c.Status, "%s would serve %d of the %d.\n", plural(len(advice.Proposals), "view"), served, total)
+		fmt.Fprintf(c.Status, "%s would serve %d of the %d.\n", plural(len(advice.Proposals), "view"), min(served, int64(total)), total)
 	case len(advice.Skipped) > 0:
 		return errors.New("nothing is proposed, and tables were skipped; check --controller and --database")
 	default:

@@ -54,6 +54,12 @@ export function advisorPage(visit) {
         h('a.button', { href: '#/queries' }, icon('pulse'), 'See recent queries')),
       advice.unused.length > 0 && card('Views that nobody uses', null,
         table([{ name: 'View', cell: view => h('strong', viewLink(view.name)) }, { name: 'Why', cell: view => sentence(view.why) }], advice.unused)),
+      advice.unserved.length > 0 && card('Queries that no view is proposed for', null,
+        table([
+          { name: 'Shape', cell: ({ shape }) => h('code', shape) },
+          { name: 'Queries', cell: ({ queries }) => String(queries) },
+          { name: 'Why', cell: ({ why }) => sentence(why) },
+        ], advice.unserved)),
     ];
   }
 

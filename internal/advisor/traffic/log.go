@@ -103,7 +103,8 @@ func (l *Log) count(q *Query) {
 			l.uncounted.Add(1)
 		}
 	}()
-	s := shapeOf(q)
+	compound := compoundOf(q)
+	s := shapeOf(q, compound)
 	if s == nil {
 		return
 	}
@@ -123,7 +124,9 @@ func (l *Log) count(q *Query) {
 			s.Detail = q.Miss.Detail
 		}
 		if s.Specimen != "" {
-			span := spanOf(q.Request.Select, s.Seen)
+			query := cmp.Or(q.Request.Select, compound)
+			s.compare(query)
+			span := longestSpan(query, s.Seen)
 			if span > 0 {
 				s.Bounded, s.Spanned = s.Bounded+1, s.Spanned+float64(span)
 			}

@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +37,9 @@ type Shape struct {
 	View   pinot.TableName `json:"view,omitempty"`
 	Reason reason.Code     `json:"reason,omitempty"`
 	Detail string          `json:"detail,omitempty"`
+
+	steady   []Steady
+	compared int
 }
 
 // Span is the mean length of the range of time that the queries ask for, or zero for all time.
@@ -60,32 +64,46 @@ type shapeKey struct {
 const maxText = 8 << 10
 
 // shapeOf gives nil for a query that reads no table, since nobody could be given the
-// right to see it.
-func shapeOf(q *Query) *Shape {
+// right to see it. The compound is what compoundOf gives.
+func shapeOf(q *Query, compound *sql.Select) *Shape {
 	options, answerable := q.Request.Options.Decisive()
-	s := &Shape{Options: options.String()}
-	if q.Request.Select == nil {
-		s.Text, answerable = sql.Blanked(q.SQL), false
-		for _, mention := range mentionsIn(q.SQL) {
-			table, err := pinot.ResolveName(mention.Table, q.Request.Database)
-			if err == nil && !slices.Contains(s.Tables, table) {
-				s.Tables = append(s.Tables, table)
-			}
-		}
-	} else if table, err := q.Request.Table(); err == nil {
-		shown := revalue(q.Request.Select, func(sql.Expr) sql.Expr { return &sql.Literal{Text: sql.Blank} })
-		shown.Limit, shown.Offset = nil, 0
-		s.Text, s.Tables = shown.String(), []pinot.TableName{table}
+	s := &Shape{Options: options.String(), Tables: tablesOf(q)}
+	if len(s.Tables) == 0 {
+		return nil
+	}
+	query := cmp.Or(q.Request.Select, compound)
+	if query == nil {
+		s.Text = sql.Blanked(q.SQL)
+	} else {
+		shown := revalueAll(query, func(sql.Expr) sql.Expr { return &sql.Literal{Text: sql.Blank} })
+		shown.Limit = nil
+		shown.Offset = 0
+		s.Text = shown.String()
 	}
 	switch {
-	case len(s.Tables) == 0:
-		return nil
 	case len(s.Text) > maxText:
 		s.Text = strings.ToValidUTF8(s.Text[:maxText], "") + "…"
-	case answerable:
-		s.Specimen = revalue(q.Request.Select, madeUp).String()
+	case answerable && query != nil:
+		s.Specimen = revalueAll(query, madeUp).String()
 	}
 	return s
+}
+
+func tablesOf(q *Query) (tables []pinot.TableName) {
+	if q.Request.Select != nil {
+		table, err := q.Request.Table()
+		if err != nil {
+			return nil
+		}
+		return []pinot.TableName{table}
+	}
+	for _, mention := range mentionsIn(q.SQL) {
+		table, err := pinot.ResolveName(mention.Table, q.Request.Database)
+		if err == nil && !slices.Contains(tables, table) {
+			tables = append(tables, table)
+		}
+	}
+	return tables
 }
 
 // mentionsIn gives none for a text that cannot be read, since that may name any table.
@@ -117,11 +135,7 @@ func Refilter(s *sql.Select, f func(sql.Expr) sql.Expr) *sql.Select {
 	return &out
 }
 
-// revalue replaces the values that a query compares with.
-func revalue(s *sql.Select, value func(sql.Expr) sql.Expr) *sql.Select {
-	return Refilter(s, revaluer(value).condition)
-}
-
+// revaluer replaces the values that a query compares with.
 type revaluer func(sql.Expr) sql.Expr
 
 // condition also shortens lists, and runs of ORs, that repeat once their values are gone.
@@ -140,7 +154,7 @@ func (r revaluer) condition(e sql.Expr) sql.Expr {
 
 // operand keeps what says how a value is computed, such as the unit of a DATETRUNC.
 func (r revaluer) operand(e sql.Expr) sql.Expr {
-	if rel.Constant(e) {
+	if rel.Constant(e) && sql.Find(e, isSubquery) == nil {
 		return r(e)
 	}
 	return sql.Replace(e, func(e sql.Expr) sql.Expr {

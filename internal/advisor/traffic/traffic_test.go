@@ -46,8 +46,13 @@ func newWorld(t testing.TB) *world {
 
 func (w *world) miss(text string) Query {
 	q := Query{SQL: text, Request: rewrite.Request{Now: w.now}, Took: time.Millisecond, Miss: &reason.Miss{Code: reason.NoView}}
-	if script, err := sql.Parse(text); err == nil && script.NotBasic == nil {
-		q.Request.Select, q.Request.Options = script.Statement.(*sql.Select), rewrite.ReadOptions(script.Options, "", false)
+	script, err := sql.Parse(text)
+	if err != nil {
+		return q
+	}
+	q.Request.Options = rewrite.ReadOptions(script.Options, "", false)
+	if script.NotBasic == nil {
+		q.Request.Select = script.Statement.(*sql.Select)
 	}
 	return q
 }
@@ -158,5 +163,19 @@ func BenchmarkCount(b *testing.B) {
 	q := w.hit(`SELECT DISTINCTCOUNTHLL(id) AS "Off Net" FROM t WHERE net = 'off' AND org IN ('a', 'b') AND ts >= 1771804800000 AND ts <= 1774224000000`)
 	for b.Loop() {
 		w.Add(q)
+	}
+}
+
+func TestAValueIsSteadyWhileEveryQueryHasIt(t *testing.T) {
+	w := newWorld(t)
+	for i := range fewestSteady {
+		if shapes := w.Shapes(); len(shapes) > 0 && shapes[0].Steady() != nil {
+			t.Errorf("%d queries are enough to make a value steady", i)
+		}
+		w.Add(w.miss(fmt.Sprintf("SELECT COUNT(*) FROM t WHERE state = 'lost' AND shop = %d", i)))
+	}
+	steady := w.Shapes()[0].Steady()
+	if len(steady) != 1 || steady[0].Column != "state" || !steady[0].Matches("lost") {
+		t.Errorf("got %v, want the state", steady)
 	}
 }
