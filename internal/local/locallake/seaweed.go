@@ -48,6 +48,7 @@ func StartSeaweed(t testing.TB) Place {
 	}
 	server := exec.CommandContext(t.Context(), weed, arguments...)
 	server.Dir = home
+	server.SysProcAttr = tiedToParent()
 	if err := server.Start(); err != nil {
 		t.Fatal(err)
 	}
