@@ -311,7 +311,7 @@ func (b *blocks) decision(rest *cut.Rest, traits *sql.Traits) *Decision {
 
 func (b *blocks) plan(rest *cut.Rest, traits *sql.Traits) *plan.Plan {
 	first := b.taken[0]
-	if rest.Query.String() == "SELECT * FROM "+first.Name {
+	if rest.Query.String() == "SELECT * FROM "+first.Name && !hasIdleWith(b.request.Select) {
 		return first.Plan
 	}
 	p := *first.Plan
@@ -327,6 +327,26 @@ func (b *blocks) plan(rest *cut.Rest, traits *sql.Traits) *plan.Plan {
 		p.Pieces = append(p.Pieces, block.Plan.Pieces...)
 	}
 	return &p
+}
+
+// hasIdleWith reports whether a query may define a common table that it never reads. Pinot checks that too.
+func hasIdleWith(query *sql.Select) bool {
+	var defined []string
+	read := map[string]bool{}
+	sql.Walk(query, sql.Visitor{
+		Query: func(s *sql.Select) {
+			for _, table := range s.With {
+				defined = append(defined, table.Name.Text)
+			}
+		},
+		Table: func(mention *sql.Source, scope sql.Scope) *sql.Source {
+			if scope.Hides(mention.Table) {
+				read[strings.ToLower(mention.Table.Name.Text)] = true
+			}
+			return nil
+		},
+	})
+	return len(read) < len(defined)
 }
 
 // unrun is a query that Pinot plans and does not run.

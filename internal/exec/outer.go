@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
@@ -147,10 +148,18 @@ func (r *run) checkSubqueries(ctx context.Context) error {
 }
 
 // accepted remembers the columns of queries that Pinot has planned and not run.
-type accepted = lru.Cache[[sha256.Size]byte, pinot.DataSchema]
+type accepted = lru.Cache[[sha256.Size]byte, acceptance]
+
+type acceptance struct {
+	schema pinot.DataSchema
+	at     time.Time
+}
+
+// unwatchedFor is how long an acceptance holds if the rest reads tables, whose schemas nobody watches.
+const unwatchedFor = time.Minute
 
 func newAccepted() *accepted {
-	known, _ := lru.New[[sha256.Size]byte, pinot.DataSchema](4096) // fails only on a bad size
+	known, _ := lru.New[[sha256.Size]byte, acceptance](4096) // fails only on a bad size
 	return known
 }
 
@@ -164,8 +173,9 @@ func (r *run) columnsOf(ctx context.Context, query string, rest pinot.DataSchema
 		text = fmt.Append(text, " ", block.Inventory.Shape)
 	}
 	key := sha256.Sum256(text)
-	if schema, ok := r.executor.accepted.Get(key); ok {
-		return schema, nil
+	known, ok := r.executor.accepted.Get(key)
+	if ok && (len(p.Outer.Unserved) == 0 || time.Since(known.at) < unwatchedFor) {
+		return known.schema, nil
 	}
 	reply, err := r.executor.Client.As(r.Caller).Query(pinot.DespiteUnavailable(ctx), pinot.Query{Table: p.Table, SQL: query, Options: options})
 	if err != nil {
@@ -174,6 +184,6 @@ func (r *run) columnsOf(ctx context.Context, query string, rest pinot.DataSchema
 	if reply.Table == nil {
 		return rest, reason.ResultUnsure.Errorf("Pinot did not give the query's columns")
 	}
-	r.executor.accepted.Add(key, reply.Table.Schema)
+	r.executor.accepted.Add(key, acceptance{reply.Table.Schema, time.Now()})
 	return reply.Table.Schema, nil
 }

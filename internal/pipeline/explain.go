@@ -49,10 +49,7 @@ func (p *Pipeline) Explain(ctx context.Context, q *Query, analyze bool, visible 
 
 // rehearse is run, as far as that needs nothing from Pinot.
 func (p *Pipeline) rehearse(_ context.Context, q *Query, _ *Answer) error {
-	if p.overflows.recent(q) {
-		return pinot.ErrGroupsLost
-	}
-	return nil
+	return p.overflows.recent(q)
 }
 
 // explainStored lists the steps of a read of stored rows. If the answer is measured, it takes them too.

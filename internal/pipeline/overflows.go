@@ -8,14 +8,19 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// overflows remembers the queries that had too many groups to merge, so that a
-// dashboard does not pay for the attempt at each refresh.
+// overflows remembers the queries that had too many groups to merge, or a block whose rows were
+// of no use, so that a dashboard does not pay for the attempt at each refresh.
 type overflows struct {
-	seen *lru.Cache[[sha256.Size]byte, time.Time]
+	seen *lru.Cache[[sha256.Size]byte, overflow]
+}
+
+type overflow struct {
+	at  time.Time
+	why error
 }
 
 func newOverflows() overflows {
-	seen, _ := lru.New[[sha256.Size]byte, time.Time](1024) // fails only on a bad size
+	seen, _ := lru.New[[sha256.Size]byte, overflow](1024) // fails only on a bad size
 	return overflows{seen}
 }
 
@@ -24,12 +29,18 @@ func overflowKey(q *Query) [sha256.Size]byte {
 	return sha256.Sum256(fmt.Append(nil, q.Table, " ", q.QueryOptions, " ", q.Script.Options, " ", q.Script.Query()))
 }
 
-func (o overflows) note(q *Query) { o.seen.Add(overflowKey(q), q.Request.Now) }
+func (o overflows) note(q *Query, why error) {
+	o.seen.Add(overflowKey(q), overflow{q.Request.Now, why})
+}
 
-func (o overflows) recent(q *Query) bool {
+// recent gives the reason that was noted for a query, unless that was long ago.
+func (o overflows) recent(q *Query) error {
 	if o.seen.Len() == 0 {
-		return false // which spares printing the query
+		return nil // which spares printing the query
 	}
-	at, ok := o.seen.Get(overflowKey(q))
-	return ok && q.Request.Now.Sub(at) < 5*time.Minute
+	seen, ok := o.seen.Get(overflowKey(q))
+	if !ok || q.Request.Now.Sub(seen.at) >= 5*time.Minute {
+		return nil
+	}
+	return seen.why
 }

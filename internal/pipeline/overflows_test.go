@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"decant/internal/pinot"
 	"decant/internal/sql"
 	"decant/rewrite"
 )
@@ -17,7 +18,7 @@ func TestAnOverflowIsRememberedForItsQueryAndForAWhile(t *testing.T) {
 		return q
 	}
 	const wide = "SELECT k, SUM(x) FROM t GROUP BY k"
-	o.note(query(wide, "", "", 0))
+	o.note(query(wide, "", "", 0), pinot.ErrGroupsLost)
 	for _, test := range []struct {
 		name  string
 		query *Query
@@ -29,7 +30,7 @@ func TestAnOverflowIsRememberedForItsQueryAndForAWhile(t *testing.T) {
 		{"other options", query(wide, "numGroupsLimit=9", "", 0), false},
 		{"another database", query(wide, "", "db", 0), false},
 	} {
-		if got := o.recent(test.query); got != test.want {
+		if got := o.recent(test.query) != nil; got != test.want {
 			t.Errorf("%s: got %t, want %t", test.name, got, test.want)
 		}
 	}

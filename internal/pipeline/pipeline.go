@@ -275,13 +275,15 @@ func (p *Pipeline) confirm(ctx context.Context, block *plan.Plan) error {
 
 // run gives the answer the result of its plan.
 func (p *Pipeline) run(ctx context.Context, q *Query, answer *Answer) (err error) {
-	if p.overflows.recent(q) {
-		return pinot.ErrGroupsLost
+	if err := p.overflows.recent(q); err != nil {
+		return err
 	}
 	request := exec.Request{Plan: answer.Plan, Caller: q.Caller, Timeout: q.Request.Options.Timeout(), Measures: answer.measures}
 	answer.Result, err = p.Executor.Run(ctx, request)
 	if errors.Is(err, pinot.ErrGroupsLost) {
-		p.overflows.note(q)
+		p.overflows.note(q, pinot.ErrGroupsLost)
+	} else if errors.As(err, new(plan.UnusableRows)) {
+		p.overflows.note(q, err)
 	}
 	if err != nil && ctx.Err() == nil && reason.Of(err, reason.QueryFailed).Code == reason.QueryFailed {
 		p.Log.Info("a plan failed, so its query is answered without it", "view", answer.Plan.MainView().Name, "error", err)

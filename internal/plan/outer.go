@@ -90,6 +90,11 @@ func (o *Outer) With(blocks []*sql.Select) *sql.Select {
 	}})
 }
 
+// UnusableRows is a reason for refusing a block's rows that is likely to hold the next time too.
+type UnusableRows struct{ error }
+
+func (u UnusableRows) Unwrap() error { return u.error }
+
 // Constant writes a block's rows as a query that reads no table, and has the same names and types.
 func (b *Block) Constant(rows *Rows) (*sql.Select, error) {
 	program := b.Plan.Program()
@@ -98,17 +103,17 @@ func (b *Block) Constant(rows *Rows) (*sql.Select, error) {
 	}
 	count := len(rows.Cells)
 	if count > fewRows && int64(count)*b.Spares > rows.Matched {
-		return nil, reason.NotWorthwhile.Errorf("%s has %d rows for %d of its tables", b.Name, count, rows.Matched)
+		return nil, UnusableRows{reason.NotWorthwhile.Errorf("%s has %d rows for %d of its tables", b.Name, count, rows.Matched)}
 	}
 	if len(program.Query.OrderBy) == 0 {
 		sortRows(rows.Cells)
 	}
 	table, err := textOf(rows)
 	if err != nil {
-		return nil, reason.ResultUnsure.Errorf("%s %v", b.Name, err)
+		return nil, UnusableRows{reason.ResultUnsure.Errorf("%s %v", b.Name, err)}
 	}
 	if table.hasNull && program.Mode.Nulls {
-		return nil, reason.NullHandling.Errorf("%s has a null, which Pinot's planner may take it not to have", b.Name)
+		return nil, UnusableRows{reason.NullHandling.Errorf("%s has a null, which Pinot's planner may take it not to have", b.Name)}
 	}
 	switch {
 	case count == 1 && (len(program.Query.Keys) == 0 || program.Query.Limit != nil && *program.Query.Limit == 1):
