@@ -165,10 +165,10 @@ func (s *Summary) profile() quirk.Profile {
 
 // blank is the made-up definition with no key, and with no state but a stand-in for the count.
 func (s *Summary) blank() *catalog.View {
-	real := s.status.View
+	own := s.status.View
 	view := &catalog.View{
-		ID: real.ID, Name: real.Name, Base: real.Base, Created: real.Created, Policy: real.Policy, Bucket: real.Bucket,
-		HLLSize: real.HLLSize, Storage: real.Storage, Indexes: real.Indexes, Quarantined: real.Quarantined,
+		ID: own.ID, Name: own.Name, Base: own.Base, Created: own.Created, Policy: own.Policy, Bucket: own.Bucket,
+		HLLSize: own.HLLSize, Storage: own.Storage, Indexes: own.Indexes, Quarantined: own.Quarantined,
 		States:   []catalog.State{{Kind: aggregate.Rows, Columns: []string{oneColumn}}},
 		Unstored: catalog.Unstored{oneColumn: sql.Apply(sql.Add, sql.Col(catalog.MarkerColumn), sql.Int(1))},
 	}

@@ -68,7 +68,7 @@ func (j *Join) Match(query *Join, lossless func(Link) bool) (*Match, error) {
 		switch {
 		case stored == nil:
 			return nil, mismatch("it does not join %s", name)
-		case asked.Left && !(stored.Left && holdsAll(asked.On, stored.On) && holdsAll(stored.On, asked.On)):
+		case asked.Left && (!stored.Left || !holdsAll(asked.On, stored.On) || !holdsAll(stored.On, asked.On)):
 			return nil, mismatch("it does not have the query's outer join with %s", name)
 		case stored.Left && !asked.Left:
 			if !holdsAll(query.Terms, stored.On) {
