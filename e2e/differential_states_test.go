@@ -151,6 +151,9 @@ func (g *generator) spell(m storedMeasure) string {
 		return "COUNT(*)"
 	}
 	call := anyOf(g.dice, m.answers...)
+	if g.view.nulls != g.otherMode && strings.HasPrefix(call, "DISTINCTCOUNTBITMAP(") {
+		g.stray = true // it is never served with null handling
+	}
 	for strings.Contains(call, "$step") {
 		step := g.step()
 		if strings.Contains(call, "'$step'") {
