@@ -94,18 +94,12 @@ func (x *splitter) total(call *sql.Call, e sql.Expr) sql.Expr {
 	if x.within(e) && !Chooses(e) {
 		return x.output(sql.Fn("SUM", e))
 	}
-	choice, ok := e.(*sql.Case)
-	if !ok || e != call.Args[0] || choice.Operand != nil || len(choice.Whens) > 1 || CountsRows(e) {
-		x.refuse("%v adds up values of a joined table, or has more than one plain CASE WHEN", call)
-		return e
-	}
-	// The planner makes a FILTER of it here if it did so in the original.
-	x.checkConditional(call)
-	when := choice.Whens[0]
-	return &sql.Case{Whens: []sql.When{{If: x.outside(when.If), Then: x.total(call, when.Then)}}, Else: x.total(call, choice.Else)}
+	// Whether a sum of a CASE is NULL or 0 for a group with no match depends on the joins around it.
+	x.refuse("%v adds up values of a joined table, or a CASE that does not only count", call)
+	return e
 }
 
-// Chooses reports whether e has a CASE. After a join, a sum of one is NULL for a group in which no row takes
+// Chooses reports whether e has a CASE. After a join, a sum of one may be NULL for a group in which no row takes
 // a branch other than 0, where servers give 0.
 func Chooses(e sql.Expr) bool {
 	return sql.Find(e, func(e sql.Expr) bool { _, ok := e.(*sql.Case); return ok }) != nil
