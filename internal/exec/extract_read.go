@@ -29,8 +29,7 @@ const (
 
 var errChangedMeanwhile = errors.New("the table changed meanwhile")
 
-// readExtract has Pinot compute an extract. It will be served for long, so like a build it shows that
-// one broker had all of its segments before and after the read, and that the table did not change.
+// readExtract has Pinot compute an extract, or the next piece of a tail, and shows that the table did not change meanwhile.
 func (e *Executor) readExtract(ctx context.Context, want wantedExtract) (pieces []*memory.Extract, reached position, err error) {
 	ctx, cancel := context.WithTimeout(ctx, extractTimeout)
 	defer cancel()
@@ -55,7 +54,21 @@ func (e *Executor) readExtract(ctx context.Context, want wantedExtract) (pieces 
 	return append(slices.Clone(want.earlier), piece), reached, nil
 }
 
-func (e *Executor) readGroups(ctx context.Context, want wantedExtract, node *plan.Merge) (*merge.Groups, error) {
+// readGroups takes one query for a tail. Nothing can prove a consuming segment, which may be empty.
+func (e *Executor) readGroups(ctx context.Context, want wantedExtract, node *plan.Merge) (groups *merge.Groups, err error) {
+	if want.Bucket == nil {
+		groups, err = Merge(ctx, e.Client.LoneQuery(want.view.Base), e.Log, node)
+	} else {
+		groups, err = e.readEdge(ctx, want, node)
+	}
+	if err == nil && !e.Monitor.Unchanged(ctx, want.inventory, freshness.Everything) {
+		return nil, errChangedMeanwhile
+	}
+	return groups, err
+}
+
+// readEdge shows, like a build, that one broker had all of the edge's segments before and after the read.
+func (e *Executor) readEdge(ctx context.Context, want wantedExtract, node *plan.Merge) (*merge.Groups, error) {
 	session, err := e.Client.OpenSession(ctx, want.view.Base)
 	if err != nil {
 		return nil, err
@@ -69,13 +82,7 @@ func (e *Executor) readGroups(ctx context.Context, want wantedExtract, node *pla
 	if err != nil {
 		return nil, err
 	}
-	if err := e.checkServed(ctx, session, want); err != nil {
-		return nil, err
-	}
-	if !e.Monitor.Unchanged(ctx, want.inventory, freshness.Everything) {
-		return nil, errChangedMeanwhile
-	}
-	return groups, nil
+	return groups, e.checkServed(ctx, session, want)
 }
 
 // unread is the filter for the rows of some consuming segments from the position on. Such a
@@ -109,11 +116,8 @@ func (p position) after(program *merge.Program, groups *merge.Groups) position {
 	return next
 }
 
-// checkServed runs the proof of an edge's bucket. Nothing can prove a consuming segment, which may be empty.
+// checkServed runs the proof of an edge's bucket.
 func (e *Executor) checkServed(ctx context.Context, session *pinot.Session, want wantedExtract) error {
-	if want.Bucket == nil {
-		return nil
-	}
 	table := e.Monitor.Table(want.view.Base)
 	if table == nil || table.Inventory != want.inventory || table.View(want.view.ID) == nil {
 		return errChangedMeanwhile

@@ -36,6 +36,11 @@ func (c *Client) OpenSession(ctx context.Context, table TableName) (*Session, er
 	return &Session{client: &own, table: table, home: &sessionBroker{client: pinned}, away: map[TableName]*sessionBroker{}}, nil
 }
 
+// LoneQuery is a session for one query, which any broker may answer. It costs nothing to open, and needs no closing.
+func (c *Client) LoneQuery(table TableName) *Session {
+	return &Session{client: c, table: table, home: &sessionBroker{client: c}, away: map[TableName]*sessionBroker{}}
+}
+
 // Close drops the session's connections.
 func (s *Session) Close() { s.client.Close() }
 
