@@ -20,7 +20,7 @@ type SinkFlags struct {
 	SinkCredentials string   `placeholder:"FILE" help:"A file with mechanism:user:password, for Kafka's SASL."`
 
 	SinkCatalog            []string `placeholder:"URL" sep:"none" help:"An Iceberg REST catalog that sinks may write to; repeat for several. By default none."`
-	SinkCatalogCredentials string   `placeholder:"FILE" help:"A file with an OAuth client's id:secret, or Bearer and a token, for those catalogs. DECANT_CATALOG_AUTH may hold the same text."`
+	SinkCatalogCredentials string   `placeholder:"FILE" help:"A file with an OAuth client's id:secret, or Bearer and a token, for the first of those catalogs. DECANT_CATALOG_AUTH may hold the same text."`
 	SinkCatalogSigning     string   `placeholder:"SERVICE" help:"Sign the requests to catalogs with the keys for S3, for an AWS service such as glue."`
 	SinkS3                 []string `name:"sink-s3" placeholder:"s3://BUCKET/FOLDER" sep:"none" help:"A place in S3 below which a catalog's tables may have their files; repeat for several. By default none."`
 	SinkS3Endpoint         string   `name:"sink-s3-endpoint" placeholder:"URL" help:"An S3-compatible store to use in place of Amazon's."`

@@ -8,7 +8,6 @@ import (
 	"decant/catalog"
 	"decant/internal/ddl/statement"
 	"decant/internal/define"
-	"decant/internal/pinot"
 	"decant/internal/refusal"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -32,23 +31,14 @@ func (x *Executor) checkBucketOutlasted(ctx context.Context, view *catalog.View)
 	if view.Policy.Retention == 0 {
 		return nil
 	}
-	table, err := x.Client.Table(ctx, view.Base)
-	if err != nil {
+	kept, limited, err := x.Client.KeepsRowsFor(ctx, view.Base)
+	if err != nil || !limited {
 		return err
-	}
-	limits, err := x.Client.Retention(ctx, view.Base)
-	if err != nil {
-		return err
-	}
-	if table.Hybrid() {
-		delete(limits, pinot.Realtime) // The OFFLINE half takes its rows over.
 	}
 	length := view.Bucket.Step(timerange.At(x.Now())).Length()
-	for _, limit := range limits {
-		if float64(limit) < length && int64(limit) < view.Policy.Retention.Milliseconds() {
-			return invalid("table %s keeps its rows for %s, which is less than a bucket of %v, so no bucket could be kept whole; group by a shorter step of time",
-				view.Base, sql.FormatPeriod(time.Duration(limit)*time.Millisecond), view.Bucket)
-		}
+	if float64(kept) < length && int64(kept) < view.Policy.Retention.Milliseconds() {
+		return invalid("table %s keeps its rows for %s, which is less than a bucket of %v, so no bucket could be kept whole; group by a shorter step of time",
+			view.Base, sql.FormatPeriod(time.Duration(kept)*time.Millisecond), view.Bucket)
 	}
 	return nil
 }

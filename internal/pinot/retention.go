@@ -60,3 +60,19 @@ func (c *Client) Retention(ctx context.Context, name TableName) (Retention, erro
 	}
 	return retention, nil
 }
+
+// KeepsRowsFor gives the time after which a table's rows may be gone, if it has a limit.
+func (c *Client) KeepsRowsFor(ctx context.Context, name TableName) (period timerange.Span, limited bool, err error) {
+	table, err := c.Table(ctx, name)
+	if err != nil {
+		return 0, false, err
+	}
+	limits, err := c.Retention(ctx, name)
+	// In a hybrid table, the OFFLINE half takes the other's rows over.
+	half := Realtime
+	if table.Has(Offline) {
+		half = Offline
+	}
+	period, limited = limits[half]
+	return period, limited, err
+}

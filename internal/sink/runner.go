@@ -1,8 +1,10 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -83,7 +85,12 @@ func (r *runner) follow(ctx context.Context) error {
 		return nil
 	}
 	report, _ := r.current()
-	w, err := r.config.Targets.open(r.sink, view.Name, r.source(view), r.config.Now, report.Synced)
+	cluster, err := r.config.Refresher.Monitor.Cluster(ctx)
+	if err != nil {
+		return pinot.Unsettled("cannot read the cluster's name: %v", err)
+	}
+	origin := fmt.Sprintf("table %s of cluster %s", cmp.Or(view.Base, view.Name), cluster.Name)
+	w, err := r.config.Targets.open(r.sink, view.Name, origin, r.source(view), r.config.Now, report.Synced)
 	if err != nil {
 		return err
 	}

@@ -68,6 +68,9 @@ func (m *Manager) create(ctx context.Context, request statement.Request, s *sql.
 	} else if err != nil {
 		return nil, refusal.Invalid.Errorf("%v", err)
 	}
+	if err := m.checkKeepsHistory(ctx, sink, view); err != nil {
+		return nil, err
+	}
 	switch {
 	case request.DryRun:
 		err = m.Catalog.Snapshot().Admits(sink)
@@ -91,6 +94,22 @@ func (m *Manager) create(ctx context.Context, request statement.Request, s *sql.
 	result := outcome(request, operation, "Created sink %s. SHOW SINKS tells how far it has got.", sink.Name)
 	result.Created = true
 	return result, nil
+}
+
+// checkKeepsHistory refuses a lake for a view whose buckets lose rows before their time has ended.
+func (m *Manager) checkKeepsHistory(ctx context.Context, sink catalog.Sink, view *catalog.Entry) error {
+	if !sink.Iceberg || view.Time == nil {
+		return nil
+	}
+	kept, limited, err := m.Client.KeepsRowsFor(ctx, view.Base)
+	if err != nil || !limited {
+		return err
+	}
+	if float64(kept) < view.Bucket.Step(timerange.At(m.Now())).Length() {
+		return refusal.Invalid.Errorf("table %s keeps its rows for less than a bucket of %v, so the lake would lose them too; "+
+			"give the sink a view with a shorter step of time", view.Base, view.Bucket)
+	}
+	return nil
 }
 
 // findSource gives the view or the table that a new sink names, if the caller may publish it.

@@ -42,11 +42,11 @@ func (t *Targets) check(sink catalog.Sink) error {
 	return t.Brokers.Check(sink.Brokers, sink.Topic)
 }
 
-// open takes the name of what the sink reads, and a time before which every change has been written.
-func (t *Targets) open(sink catalog.Sink, name pinot.TableName, from feed.Source, now func() time.Time, synced timerange.Instant) (writer, error) {
+// open takes the name of what the sink reads, where that has its rows from, and a time before which every change has been written.
+func (t *Targets) open(sink catalog.Sink, name pinot.TableName, origin string, from feed.Source, now func() time.Time, synced timerange.Instant) (writer, error) {
 	switch {
 	case sink.Iceberg:
-		return iceberg.New(iceberg.Config{Access: &t.Lakes, Sink: sink, Name: name, Source: from, Synced: synced, Now: now}), nil
+		return iceberg.New(iceberg.Config{Access: &t.Lakes, Sink: sink, Name: name, Origin: origin, Source: from, Synced: synced, Now: now}), nil
 	case sink.Path != "":
 		return feed.NewFollower(from, parquet.Open(t.Folders, sink.Path, name), now, synced), nil
 	}

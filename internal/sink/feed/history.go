@@ -71,6 +71,9 @@ func (o Origin) IsFinal(held Copy, b *Bucket, now time.Time) (bool, error) {
 	switch {
 	case held.Label == onlyBucket, !timed && o.Segments[held.From.Segment]:
 		return false, nil
+	case held.Final && b != nil && b.open(now) && held.From.End != 0 && held.From.End != b.Range.End:
+		return false, fmt.Errorf("the view's bucket %v would take the place of a shorter one, whose rows Pinot has dropped; "+
+			"the sink goes on when that time has ended, or when the view has its old buckets again", b.Range)
 	case b != nil && (b.open(now) || b.builtFrom(held.From.Segment)):
 		return false, nil
 	case held.Final, b == nil && timed && start < o.Horizon:

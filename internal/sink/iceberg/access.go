@@ -107,6 +107,15 @@ func (a *Access) Check(sink catalog.Sink) error {
 	return nil
 }
 
+// secretFor gives the secret to the first catalog's server alone. Another could use it against that one.
+func (a *Access) secretFor(catalogURL string) string {
+	address, err := ParseURL(catalogURL)
+	if err != nil || len(a.catalogs) == 0 || address.Scheme != a.catalogs[0].Scheme || address.Host != a.catalogs[0].Host {
+		return ""
+	}
+	return a.CatalogSecret
+}
+
 // checkOrigin refuses a request to a server that has no allowed catalog.
 func (a *Access) checkOrigin(address *url.URL) error {
 	same := func(allowed *url.URL) bool {

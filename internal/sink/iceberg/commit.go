@@ -78,7 +78,7 @@ func (w *Writer) prepare(ctx context.Context, l *lake, c *change, g *goal) ([]*d
 	if err := l.joinManifests(ctx, c.transaction); err != nil {
 		return nil, err
 	}
-	mark := ice.Properties{sourceProperty: string(w.config.Name)}
+	mark := ice.Properties{sourceProperty: string(w.config.Name), sinkProperty: string(w.config.Sink.ID), originProperty: w.config.Origin}
 	return next, c.transaction.ReplaceDataFilesWithDataFiles(ctx, removed, added, mark, table.WithoutAutoNameMapping(), table.WithoutDuplicateCheck())
 }
 

@@ -47,11 +47,12 @@ func (h *restHome) connect(ctx context.Context) (err error) {
 		// A catalog can ask for signed requests. Without this, the library would then search for credentials by itself.
 		rest.WithAwsConfig(aws.Config{Region: access.S3.Region, Credentials: access.S3}),
 	}
-	token, isToken := strings.CutPrefix(access.CatalogSecret, "Bearer ")
+	secret := access.secretFor(h.sink.Catalog)
+	token, isToken := strings.CutPrefix(secret, "Bearer ")
 	if isToken {
 		options = append(options, rest.WithOAuthToken(token))
 	} else {
-		options = append(options, rest.WithCredential(access.CatalogSecret))
+		options = append(options, rest.WithCredential(secret))
 	}
 	if access.CatalogService != "" {
 		options = append(options, rest.WithSigV4RegionSvc(access.S3.Region, access.CatalogService))

@@ -201,3 +201,14 @@ func TestOnlyAllowedPlacesPass(t *testing.T) {
 		wantError(t, (&files{location: "s3://bucket/lake/t"}).Remove(whole), "outside the table's location")
 	}
 }
+
+func TestOnlyTheFirstCatalogGetsTheSecret(t *testing.T) {
+	access := &Access{CatalogSecret: "id:secret"}
+	must(t, access.AllowCatalog("https://first.test/api"))
+	must(t, access.AllowCatalog("https://second.test/api"))
+	for address, want := range map[string]string{"https://First.test/api": "id:secret", "https://second.test/api": "", "http://first.test/api": ""} {
+		if got := access.secretFor(address); got != want {
+			t.Errorf("%s gets %q, want %q", address, got, want)
+		}
+	}
+}

@@ -37,6 +37,8 @@ type Config struct {
 	// Name is that of the view or the table which Source lists.
 	Name   pinot.TableName
 	Source feed.Source
+	// Origin names the cluster and the table that the rows come from, since Name may be in use elsewhere too.
+	Origin string
 	// Synced is a time before which every change is known to have been written.
 	Synced timerange.Instant
 	Now    func() time.Time
@@ -145,8 +147,13 @@ func (w *Writer) round(ctx context.Context) error {
 	return w.tend(ctx, lake)
 }
 
-// sourceProperty names what a table is a copy of. It also marks each snapshot that a sink has made.
-const sourceProperty = "decant.source"
+const (
+	// sourceProperty names what a table is a copy of. It also marks each snapshot that a sink has made.
+	sourceProperty = "decant.source"
+	// A snapshot also says which sink made it, and with what Origin.
+	sinkProperty   = "decant.sink"
+	originProperty = "decant.origin"
+)
 
 func (w *Writer) create(ctx context.Context, layout *feed.Layout) (loaded, error) {
 	schema, spec := design(layout, w.config.Sink.Scale())
@@ -165,9 +172,17 @@ func (w *Writer) checkOwn(metadata table.Metadata) error {
 		return fmt.Errorf("the Iceberg table exists, and is not from %s; give the sink a table of its own", w.config.Name)
 	}
 	head := metadata.CurrentSnapshot()
-	if head != nil && (head.Summary == nil || head.Summary.Properties[sourceProperty] == "") {
+	if head == nil {
+		return nil
+	}
+	if head.Summary == nil || head.Summary.Properties[sourceProperty] == "" {
 		return fmt.Errorf("someone else has committed snapshot %d to the Iceberg table, and the sink would overwrite it; "+
 			"roll the table back to the sink's last snapshot, or give the sink another table", head.SnapshotID)
+	}
+	// A sink that was dropped and made again goes on with its table.
+	made := head.Summary.Properties
+	if made[sinkProperty] != string(w.config.Sink.ID) && made[originProperty] != w.config.Origin {
+		return fmt.Errorf("the Iceberg table has the rows of %s, not of %s; give the sink a table of its own", made[originProperty], w.config.Origin)
 	}
 	return nil
 }

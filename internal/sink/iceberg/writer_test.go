@@ -139,6 +139,13 @@ func TestSomeoneElsesWorkIsLeftAlone(t *testing.T) {
 	other.config.Name = "other"
 	wantError(t, other.Round(t.Context()), "is not from other")
 
+	namesake := source.writer(t, place)
+	namesake.config.Sink.ID = "another"
+	namesake.config.Origin = "table t of cluster staging"
+	wantError(t, namesake.Round(t.Context()), "not of table t of cluster staging")
+	namesake.config.Origin = w.config.Origin
+	expect(t, namesake, "a sink that was made again", source.rows())
+
 	ours := openTable(t, w).CurrentSnapshot().SnapshotID
 	_, err := openTable(t, w).Delete(t.Context(), ice.EqualTo(ice.Reference("id"), int64(5)), nil)
 	must(t, err)
