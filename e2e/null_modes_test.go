@@ -43,8 +43,8 @@ func TestOneViewServesBothNullModes(t *testing.T) {
 			{plain, "SELECT DISTINCTCOUNTHLL(buyer) FROM @ WHERE color = 'red'", rewritten, everyMode},
 			{plain, "SELECT color, DISTINCTCOUNTHLL(buyer) FROM @ GROUP BY color", "null_handling", nullModes},
 			{heeding, grouped, rewritten, nullModes},
-			{heeding, "SELECT color, SUM(x), COUNT(*) FROM @ GROUP BY color", rewritten, everyMode},
-			{heeding, "SELECT color, MIN(x) FROM @ GROUP BY color", "null_handling", []string{""}},
+			{heeding, "SELECT color, COUNT(*) FROM @ GROUP BY color", rewritten, everyMode},
+			{heeding, "SELECT color, SUM(x) FROM @ GROUP BY color", "null_handling", []string{""}},
 		} {
 			for _, mode := range test.modes {
 				query := answers.Query{SQL: strings.ReplaceAll(test.sql, "@", tb.name), Options: mode + ";materializedView=" + test.view}

@@ -114,9 +114,8 @@ func (n nullability) skipping(state aggregate.State) (value, count aggregate.Sta
 		return count, count, true
 	case state.Kind != aggregate.Sum && state.Kind != aggregate.Min && state.Kind != aggregate.Max, !n.isArithmetic(state.Arg):
 		return value, count, false
-	case n.addsZeros(state):
-		return state, count, true
 	}
+	// Even a sum needs this: a null is stored as the default that its column had then, which may not be zero.
 	value = state
 	value.Arg = unlessNull(columns, state.Arg, &sql.Cast{Value: sql.Str(state.Kind.Cells()[0].Neutral), Type: "DOUBLE"})
 	return value, count, true
@@ -134,17 +133,6 @@ func (n nullability) isArithmetic(e sql.Expr) bool {
 		}
 		return !calculates(e)
 	}) == nil
-}
-
-// addsZeros reports whether a state is the sum of a column whose default is zero.
-func (n nullability) addsZeros(state aggregate.State) bool {
-	column, ok := state.Arg.(*sql.Column)
-	if !ok || state.Kind != aggregate.Sum {
-		return false
-	}
-	field, _ := n.table.Schema.Field(column.Name.Text)
-	fallback, err := n.table.Schema.Default(field)
-	return err == nil && field.Type.Numeric() && !field.MultiValue() && fallback.Float() == 0
 }
 
 // choosingRows lists the columns that may be null, and that decide whether a view holds a row.
@@ -244,7 +232,7 @@ func (t *translator) holdsInOtherMode(state aggregate.State) bool {
 	case makesNull(state.Arg) || makesNull(state.Filter):
 		return false
 	case t.view.NullHandling:
-		return t.sameInBothModes(state.Filter) && (t.sameInBothModes(state.Arg) || n.addsZeros(state))
+		return t.sameInBothModes(state.Filter) && t.sameInBothModes(state.Arg)
 	}
 	keepsAll := t.sameInBothModes(state.Filter) || keepsMoreWithDefaults(state.Filter)
 	return keepsAll && t.requireNoNulls(n.among(state.Arg, state.Filter), state.Filter)
