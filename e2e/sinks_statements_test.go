@@ -169,13 +169,20 @@ func checkSinkRights(t *testing.T, c *cluster) {
 	d.exec(t, "%s", o.toTopic("topic", view))
 	o.awaitTopic(t, "topic", c.asker(t, strings.TrimPrefix(shopDaily, "AS "), guardedTable)) // in epoch milliseconds, whatever the zone
 	for user, sees := range map[string]int{"limited": 1, "denied": 0} {
-		for _, statement := range []string{o.toTopic("theirs", view), o.toFolder("theirs", view), o.toFolder("theirs", guardedTable), "DROP SINK topic"} {
+		for _, statement := range []string{o.toTopic("theirs", view), o.toFolder("theirs", view), "DROP SINK topic"} {
 			if reply := d.query(t, answers.Query{SQL: statement, Header: loginAs(user)}); reply.Status != http.StatusForbidden {
 				t.Errorf("%s, by %s: HTTP %d: %s", statement, user, reply.Status, reply.Body)
 			}
 		}
 		if reply := d.query(t, answers.Query{SQL: "SHOW SINKS", Header: loginAs(user)}); reply.Err() != nil || len(reply.ResultTable.Rows) != sees {
 			t.Errorf("%s sees %s", user, reply.Body)
+		}
+	}
+
+	// A sink of a table takes the rights on that table, which only one of the two has.
+	for user, want := range map[string]int{"limited": http.StatusOK, "denied": http.StatusForbidden} {
+		if reply := d.query(t, answers.Query{SQL: o.toFolder(user, guardedTable), Header: loginAs(user)}); reply.Status != want {
+			t.Errorf("a sink of the table, by %s: HTTP %d: %s", user, reply.Status, reply.Body)
 		}
 	}
 }

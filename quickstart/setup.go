@@ -105,6 +105,7 @@ func (d *demo) startDecant(ctx context.Context) error {
 	config := app.Defaults(d.cluster.Controller.String())
 	config.DataDir, config.Listen, config.AdminListen = d.dataDir, d.Listen, d.AdminListen
 	config.Credentials, config.Log = d.cluster.Authorization, d.Log
+	config.LearnCosts = false // The demo shows each plan, even where its table is too small for one to pay.
 	decant, err := app.Start(config)
 	if err != nil {
 		return err
