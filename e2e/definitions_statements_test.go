@@ -61,7 +61,11 @@ func (s *shop) testRowsAreNotRewritten(t *testing.T) {
 		t.Errorf("want the time of the refresh, and not all seven customers: %s", read.Body)
 	}
 	join := "SELECT o.id, m.campaign FROM @orders o JOIN @promos m ON o.promo = m.id"
-	s.expect(t, "shape_mismatch", "%s", s.sql(multiStage+join))
+	miss := "shape_mismatch"
+	if !s.release.AtLeast(1, 2) {
+		miss = "unsupported_query" // no block is served on that engine
+	}
+	s.expect(t, miss, "%s", s.sql(multiStage+join))
 	if got := s.text(t, "EXPLAIN REWRITE "+join); !strings.Contains(got, "FORWARD join_not_rewritten") {
 		t.Errorf("EXPLAIN REWRITE of a join gives %s", got)
 	}
