@@ -127,7 +127,7 @@ func (run *blockRun) ask(t *testing.T, d *decant, q starQuery) {
 
 	run.mu.Lock()
 	defer run.mu.Unlock()
-	features := append(q.features, anyFeature)
+	features := append(slices.Clone(q.features), anyFeature)
 	switch {
 	case got.Err() != nil:
 		run.reasons["refused by Pinot"]++

@@ -47,6 +47,7 @@ func TestAMultiValueKeyAndArraysAreKeptAndReadByName(t *testing.T) {
 		d.expect(t, rewritten, "SELECT tags, %s FROM %s GROUP BY tags", measures, tb.name)
 		d.expect(t, rewritten, "SELECT DISTINCTCOUNT(u) FROM %s WHERE tags IN ('a', 'c')", tb.name)
 		d.expect(t, "multi_value_column", "SELECT COUNT(*) FROM %s WHERE tags IN ('a', 'b')", tb.name)
+		d.expect(t, "result_unsure", "SELECT tags, SUM(x) FROM %s GROUP BY tags HAVING SUM(x) < 0", tb.name) // with no row, Pinot calls it an array
 	}
 
 	// What SHOW CREATE gives must make the view again, with its array.

@@ -34,6 +34,10 @@ func (s *Status) Proof(buckets []*Bucket) Proof {
 		held = append(held, bucket.Held...)
 		if len(bucket.Added) > 0 { // which another of the buckets may hold
 			added := sql.Apply(sql.And, s.TimeFilter(timerange.Set{bucket.Range}), pinot.InSegments(Names(bucket.Added)))
+			if s.Inventory.Table.PrunesByTime() {
+				// The pruner would skip all of that time's segments. It leaves alone an OR with a term that has no time.
+				added = sql.Apply(sql.Or, added, pinot.NoRows)
+			}
 			notHeld = append(notHeld, sql.Apply(sql.Not, added))
 		}
 	}

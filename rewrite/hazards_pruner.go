@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"slices"
-	"strings"
 
 	"decant/internal/pinot"
 	"decant/internal/quirk"
@@ -12,13 +11,17 @@ import (
 	"decant/internal/sql"
 )
 
-// checkTimePruner refuses a condition on a time that is finer than the broker's time pruner. A scan
+// checkTimePruner refuses a condition that the broker's time pruner misreads, such as one on a finer time. A scan
 // of only the edge of such a range would skip segments that the whole query reads.
 func (q *prepared) checkTimePruner() error {
 	table := q.table.Inventory.Table
-	byTime := func(pruner string) bool { return strings.EqualFold(pruner, "time") }
-	prunes := slices.ContainsFunc(table.Configs, func(c pinot.TableConfig) bool { return slices.ContainsFunc(c.Routing.Pruners, byTime) })
-	if !prunes || !q.has(quirk.PrunesInMilliseconds) || !slices.Contains(rel.Columns(q.program.Query.Filter, q.pushedDown()), q.timeColumn()) {
+	if !table.PrunesByTime() || !slices.Contains(rel.Columns(q.program.Query.Filter, q.pushedDown()), q.timeColumn()) {
+		return nil
+	}
+	if negation := sql.Find(sql.Apply(sql.And, q.program.Query.Filter, q.pushedDown()), q.negatesTimeAndMore); negation != nil {
+		return reason.TableSettings.Errorf("the time pruner skips segments that have rows for %v", negation)
+	}
+	if !q.has(quirk.PrunesInMilliseconds) {
 		return nil
 	}
 	for _, field := range table.Schema.DateTimes {
@@ -32,6 +35,17 @@ func (q *prepared) checkTimePruner() error {
 		}
 	}
 	return nil
+}
+
+// negatesTimeAndMore reports whether e is a NOT over an AND that has the time in it. The pruner
+// takes that for the NOT of the time's conditions alone.
+func (q *prepared) negatesTimeAndMore(e sql.Expr) bool {
+	if operatorOf(e) != sql.Not {
+		return false
+	}
+	return sql.Find(e, func(e sql.Expr) bool {
+		return operatorOf(e) == sql.And && slices.Contains(rel.Columns(e), q.timeColumn())
+	}) != nil
 }
 
 // checkPrunedDates refuses a bound that the time pruner may fail to read as a date, or read as another than its text sorts as.

@@ -258,10 +258,10 @@ func (t *translator) readSkippingNulls(state aggregate.State) (merge.Read, bool)
 
 // ownModeFirst orders a view that has the query's null handling before one that has not.
 func (q *prepared) ownModeFirst(a, b *candidate) int {
-	switch {
-	case a.NullHandling == b.NullHandling:
+	switch a.NullHandling {
+	case b.NullHandling:
 		return 0
-	case a.NullHandling == q.program.Mode.Nulls:
+	case q.program.Mode.Nulls:
 		return -1
 	}
 	return 1

@@ -69,6 +69,7 @@ func (q *prepared) finish(merged *plan.Merge) *plan.Finish {
 	finish.Dry = q.dryQuery
 	finish.DryWhenEmpty = q.runsDry() && (!q.answersWhenEmpty() || showsClock)
 	finish.LoneServer = q.loneServer()
+	finish.RetypedWhenEmpty = q.program.Query.Retyped || q.groupsByArray()
 	if q.needsAcceptance() {
 		finish.Accepted = probe(rel.Refiltered(q.Select, pinot.FirstRows))
 	}

@@ -39,7 +39,10 @@ func (p *Pieces) Add(cells []pinot.Value) error {
 }
 
 func (p *Pieces) mergeInto(other Accumulator) error {
-	target := other.(*Pieces)
+	target, ok := other.(*Pieces)
+	if !ok {
+		return fmt.Errorf("sketches that Pinot is to merge cannot be added to a %T", other)
+	}
 	target.Sketches = append(target.Sketches, p.Sketches...)
 	return nil
 }

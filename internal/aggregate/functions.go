@@ -120,12 +120,12 @@ var functions = withMultiValueForms(map[string]function{
 
 	"distinctcounthll":         {needs: []Kind{HLL}, finish: estimate, parameters: hllSize, result: pinot.Long},
 	"distinctcounthllplus":     {needs: []Kind{HLLPlus}, finish: estimate, parameters: hllPlusSize, result: pinot.Long},
-	"distinctcountull":         {needs: []Kind{ULL}, finish: estimateOfSome, parameters: sizedUpTo(12, largestHLL), result: pinot.Long},
+	"distinctcountull":         {needs: []Kind{ULL}, finish: estimateOfSome, parameters: sizedUpTo(largestHLL), result: pinot.Long},
 	"distinctcountthetasketch": {needs: []Kind{Theta}, states: thetaStates, finish: thetaEstimate, result: pinot.Long, note: "Also with set expressions."},
 	"percentiletdigest":        {needs: []Kind{TDigest}, finish: quantile, parameters: percentile(defaultCompression), result: pinot.Double},
 	"percentilekll":            {needs: []Kind{KLL}, finish: quantile, parameters: percentile(200), result: pinot.Double},
 
-	"distinctcountcpcsketch":         foreign(CPC, sizedUpTo(12, largestCPC)),
+	"distinctcountcpcsketch":         foreign(CPC, sizedUpTo(largestCPC)),
 	"distinctcounttuplesketch":       foreign(Tuple, nil),
 	"sumvaluesintegersumtuplesketch": foreign(Tuple, nil),
 	"avgvalueintegersumtuplesketch":  foreign(Tuple, nil),
@@ -133,11 +133,11 @@ var functions = withMultiValueForms(map[string]function{
 
 	"distinctcountrawhll":                   rawSketch(HLL, hllSize),
 	"distinctcountrawhllplus":               rawSketch(HLLPlus, hllPlusSize),
-	"distinctcountrawull":                   rawSketch(ULL, sizedUpTo(12, largestHLL)),
+	"distinctcountrawull":                   rawSketch(ULL, sizedUpTo(largestHLL)),
 	"distinctcountrawthetasketch":           rawSketch(Theta, thetaSize),
 	"percentilerawtdigest":                  rawSketch(TDigest, percentile(defaultCompression)),
 	"percentilerawkll":                      rawSketch(KLL, percentile(200)),
-	"distinctcountrawcpcsketch":             rawSketch(CPC, sizedUpTo(12, largestCPC)),
+	"distinctcountrawcpcsketch":             rawSketch(CPC, sizedUpTo(largestCPC)),
 	"distinctcountrawintegersumtuplesketch": rawSketch(Tuple, nil),
 	"percentilerawest":                      rawSketch(QDigest, percentile(0)),
 })

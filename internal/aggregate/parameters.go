@@ -60,7 +60,9 @@ const largestHLL = 18
 // largestCPC is the greatest lgK of a CPC sketch that is kept for each group.
 const largestCPC = 16
 
-func sizedUpTo(standard, largest int) parameterReader {
+// sizedUpTo reads the size of a ULL or CPC sketch, which have the same default.
+func sizedUpTo(largest int) parameterReader {
+	const standard = 12
 	return func(m *Measure, _ Mode, args []string) error { return sized(m, standard, largest, args) }
 }
 

@@ -22,10 +22,10 @@ type SinkFlags struct {
 	SinkCatalog            []string `placeholder:"URL" sep:"none" help:"An Iceberg REST catalog that sinks may write to; repeat for several. By default none."`
 	SinkCatalogCredentials string   `placeholder:"FILE" help:"A file with an OAuth client's id:secret, or Bearer and a token, for the first of those catalogs. DECANT_CATALOG_AUTH may hold the same text."`
 	SinkCatalogSigning     string   `placeholder:"SERVICE" help:"Sign the requests to catalogs with the keys for S3, for an AWS service such as glue."`
-	SinkS3                 []string `name:"sink-s3" placeholder:"s3://BUCKET/FOLDER" sep:"none" help:"A place in S3 below which a catalog's tables may have their files; repeat for several. By default none."`
-	SinkS3Endpoint         string   `name:"sink-s3-endpoint" placeholder:"URL" help:"An S3-compatible store to use in place of Amazon's."`
-	SinkS3Region           string   `name:"sink-s3-region" default:"us-east-1" help:"The region of S3."`
-	SinkS3Credentials      string   `name:"sink-s3-credentials" placeholder:"FILE" help:"A file with key-id:secret-key, and after another colon any session token. Without it, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN are used."`
+	SinkS3                 []string `name:"sink-s3" env:"DECANT_SINK_S3" placeholder:"s3://BUCKET/FOLDER" sep:"none" help:"A place in S3 below which a catalog's tables may have their files; repeat for several. By default none."`
+	SinkS3Endpoint         string   `name:"sink-s3-endpoint" env:"DECANT_SINK_S3_ENDPOINT" placeholder:"URL" help:"An S3-compatible store to use in place of Amazon's."`
+	SinkS3Region           string   `name:"sink-s3-region" env:"DECANT_SINK_S3_REGION" default:"us-east-1" help:"The region of S3."`
+	SinkS3Credentials      string   `name:"sink-s3-credentials" env:"DECANT_SINK_S3_CREDENTIALS" placeholder:"FILE" help:"A file with key-id:secret-key, and after another colon any session token. Without it, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN are used."`
 
 	// CatalogAuth and S3Auth are the texts that stand in for those files.
 	CatalogAuth string `kong:"-"`

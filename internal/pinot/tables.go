@@ -240,6 +240,12 @@ func (c *Client) Table(ctx context.Context, name TableName) (*Table, error) {
 	return table, table.ReadSchema(schema)
 }
 
+// PrunesByTime reports whether brokers skip the segments whose recorded time a query's filter rules out.
+func (t *Table) PrunesByTime() bool {
+	byTime := func(pruner string) bool { return strings.EqualFold(pruner, "time") }
+	return slices.ContainsFunc(t.Configs, func(c TableConfig) bool { return slices.ContainsFunc(c.Routing.Pruners, byTime) })
+}
+
 // ReadConfig adds a half to the table, from its config as the controller prints it.
 func (t *Table) ReadConfig(half TableType, document json.RawMessage) error {
 	var config TableConfig

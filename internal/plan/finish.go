@@ -31,6 +31,8 @@ type Finish struct {
 	Dry func() pinot.Query
 	// DryWhenEmpty says that the reply to Dry, and not that to Names, is the answer when no row matches.
 	DryWhenEmpty bool
+	// RetypedWhenEmpty says that the broker gives a column another type in a reply with no rows.
+	RetypedWhenEmpty bool
 	// LoneServer says what becomes of nulls if one server would answer the user's query.
 	LoneServer LostNulls
 
@@ -140,6 +142,9 @@ func (f *Finish) Run(ctx context.Context, rt Runtime) (*Rows, error) {
 	rows.Cells, err = f.finishGroups(ctx, rt, groups, types)
 	if err != nil && !errors.Is(err, pinot.ErrGroupsLost) {
 		return nil, reason.Of(err, reason.ResultUnsure)
+	}
+	if err == nil && len(rows.Cells) == 0 && f.RetypedWhenEmpty {
+		return nil, reason.ResultUnsure.Errorf("no group is left, and the broker then gives a column another type")
 	}
 	end(len(rows.Cells))
 	return rows, err
