@@ -152,6 +152,13 @@ func (s *star) replaceDimensions(t *testing.T) {
 
 // awaitNoticed waits out the delay with which Decant may see a change, and one engine after the other.
 func (s *star) awaitNoticed(t *testing.T, d *decant) {
+	// The multi-stage engine takes in a new segment a moment later than the other, for which upload waits.
+	count := "SELECT COUNT(*) FROM " + s.sales.name + " WHERE qty > 0"
+	eventually(t, func() error {
+		staged := firstCount(d.ask(t, answers.Query{SQL: multiStage + count}))
+		single := firstCount(d.ask(t, answers.Query{SQL: count}))
+		return unless(staged == single, "the engines count %d and %d sales", staged, single)
+	})
 	for _, text := range []string{
 		"SELECT shop, SUM(qty) FROM @sales GROUP BY 1",
 		"SELECT region, kind, SUM(qty * weight) FROM @sales JOIN @shops ON shop = id JOIN @items ON item = label GROUP BY 1, 2",
