@@ -22,6 +22,8 @@ type Outcome struct {
 	// Miss is why the query was forwarded. Otherwise Plan answered it.
 	Miss *reason.Miss
 	Plan *plan.Plan
+	// Shadowed is the plan that would have answered a forwarded query, but for --shadow.
+	Shadowed *plan.Plan
 	// RowsRead is the rows that the plan read, and RowsMatched those that the base
 	// table would have had to.
 	RowsRead, RowsMatched int64

@@ -172,7 +172,11 @@ func (e *Endpoint) forward(w http.ResponseWriter, req *request, answer *pipeline
 	if reply.rowFiltered && req.Request.Select != nil && req.Table != "" {
 		e.Access.NoteRowFilter(req.Caller, req.Table)
 	}
-	e.observe(req, Outcome{Miss: miss, Admitted: answer.Admitted || reply.admitted()})
+	outcome := Outcome{Miss: miss, Admitted: answer.Admitted || reply.admitted()}
+	if miss.Code == reason.Shadow {
+		outcome.Shadowed = answer.Plan
+	}
+	e.observe(req, outcome)
 }
 
 // contain turns a panic into a reason to forward.

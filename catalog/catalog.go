@@ -175,9 +175,17 @@ func (c *Catalog) Alter(ctx context.Context, id ID, edit func(*View) error) erro
 // Drop removes a view that no other reads, and any replacement of it. Its head goes
 // last, so that Tidy can finish after a crash.
 func (c *Catalog) Drop(ctx context.Context, id ID) error {
+	return c.dropIf(ctx, id, func(*Snapshot) error { return nil })
+}
+
+// dropIf is Drop, if a check passes on the very revision that is changed.
+func (c *Catalog) dropIf(ctx context.Context, id ID, check func(*Snapshot) error) error {
 	err := c.change(ctx, id, func(s *Snapshot) (*Entry, []kv.Write, error) {
 		if s.View(id) == nil {
 			return nil, nil, ErrNotFound
+		}
+		if err := check(s); err != nil {
+			return nil, nil, err
 		}
 		readers := s.Readers(s.View(id))
 		if len(readers) > 0 {

@@ -54,7 +54,7 @@ func (c *Catalog) Acquire(ctx context.Context, view ID, now time.Time, patience 
 	if err == nil {
 		err = c.Sync(ctx) // the last holder's work
 	}
-	if err == nil && !c.Snapshot().has(view) {
+	if err == nil && view != AutomaticLease && !c.Snapshot().has(view) {
 		err = ErrNotFound
 	}
 	if err != nil {

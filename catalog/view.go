@@ -16,6 +16,7 @@
 //	boards/<id>           the builds that the holder of the lease shares with other instances
 //	claims/<id>/<build>   that an instance has taken on one of those, and then its buckets
 //	reports/<id>          a sink's lag and last error
+//	automatic/...         what package autoviews remembers, and each instance's traffic
 //
 // Nothing in Pinot is deleted for being absent from the catalog, which may be an older
 // copy: only what a record says was dropped, replaced or abandoned.
@@ -128,6 +129,8 @@ type Policy struct {
 	MaxBuilds          int           `json:"maxBuilds,omitempty"`
 	MaxPartRows        int           `json:"maxPartRows,omitempty"`
 	MaxWorkingRows     int           `json:"maxWorkingRows,omitempty"`
+	// OnTrial marks an automatic view that has yet to be checked against the broker.
+	OnTrial bool `json:"onTrial,omitempty"`
 }
 
 // Column is a column that a reader of the view sees.

@@ -116,8 +116,17 @@ func (r *Refresher) retire() {
 
 // Drop removes a view from the catalog, stops its builds and deletes its storage.
 func (r *Refresher) Drop(ctx context.Context, view *catalog.View) error {
+	return r.dropBy(ctx, view, func() error { return r.Catalog.Drop(ctx, view.ID) })
+}
+
+// DropAutomatic is Drop for an automatic view, and spares one that has changed since the entry was read.
+func (r *Refresher) DropAutomatic(ctx context.Context, judged *catalog.Entry) error {
+	return r.dropBy(ctx, judged.View, func() error { return r.Catalog.DropAutomatic(ctx, judged) })
+}
+
+func (r *Refresher) dropBy(ctx context.Context, view *catalog.View, remove func() error) error {
 	w := r.worker(view.ID)
-	if err := r.Catalog.Drop(ctx, view.ID); err != nil {
+	if err := remove(); err != nil {
 		return err
 	}
 	w.drop()

@@ -53,6 +53,8 @@ func (q *prepared) match(status *freshness.Status) (*candidate, error) {
 	case len(c.parts) == 0 && slices.ContainsFunc(c.Overlapping(c.asked.Hull()), unmergeable):
 		return nil, reason.NoValidBuckets.Errorf("view %s has a state in the range that is over %d MiB, or that has met a value such as NaN; "+
 			"such a bucket is read only by name", c.Name, aggregate.MaxStateBytes>>20)
+	case len(uncut) == 0 && len(c.asked) > 0:
+		return nil, reason.GrainTooCoarse.Errorf("the range holds no whole grain of view %s, which is %v", c.Name, c.Time.Grain)
 	case len(c.parts) == 0:
 		return nil, reason.NoValidBuckets.Errorf("view %s has no rows for a whole grain of the range in a valid bucket", c.Name)
 	case q.lacksNullTimes(c):
@@ -84,6 +86,8 @@ func (q *prepared) checkView(view *freshness.Status) error {
 		return view.Problem
 	case view.Quarantined != 0:
 		return reason.Quarantined.Errorf("view %s differed from its base table at %v", view.Name, view.Quarantined)
+	case view.Policy.OnTrial && q.byName == nil && !q.forced(view.Name):
+		return reason.OnTrial.Errorf("view %s has not been checked against the broker", view.Name)
 	case view.NullHandling != q.program.Mode.Nulls && q.byName != nil:
 		return errOtherMode(view.View)
 	case view.Policy.StalenessThreshold > 0 && q.byName == nil && len(view.Buckets) > 0 && age > view.Policy.StalenessThreshold:

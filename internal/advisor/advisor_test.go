@@ -7,8 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"decant/catalog"
 	"decant/internal/advisor/traffic"
+	"decant/internal/define"
 	"decant/internal/pinot"
+	"decant/internal/reason"
 	"decant/internal/rel/timeexpr"
 	"decant/internal/sql"
 	"decant/internal/timerange"
@@ -152,5 +155,36 @@ func TestStepsBecomeKeys(t *testing.T) {
 	got := strings.Join(strings.Fields(p.statement(d, "v").QueryText), " ")
 	if want := "DISTINCTCOUNT(buyer) AS distinctcount_buyer FROM sales GROUP BY day_start, shop"; !strings.HasSuffix(got, want) {
 		t.Errorf("got %s, want it to end in %s", got, want)
+	}
+}
+
+func TestADailyViewDoesNotAnswerARollingDay(t *testing.T) {
+	const query = "SELECT city, SUM(amount) FROM sales WHERE ts >= 1 GROUP BY city"
+	p := newProfile(t)
+	request, _ := p.specimen(traffic.Shape{Specimen: query})
+	daily, err := define.Compile(t.Context(), p.statement(needFor(t, p, query).designs[0], "daily"), p.target(), define.Offline{TypeOf: roughType})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, test := range map[string]struct {
+		span            timerange.Span
+		miss            reason.Code
+		built, answered bool
+	}{
+		"the last 24 hours":            {timerange.Day, reason.GrainTooCoarse, true, false},
+		"since 24 hours ago":           {timerange.Day, reason.NoValidBuckets, true, false},
+		"the last hour":                {timerange.Hour, reason.NoView, false, false},
+		"yesterday, before the build":  {timerange.Day, reason.NoValidBuckets, false, true},
+		"yesterday, before the view":   {timerange.Day, reason.NoView, true, true},
+		"a week whose buckets are old": {7 * timerange.Day, reason.NoValidBuckets, true, true},
+	} {
+		view := &catalog.Entry{View: daily.View}
+		if test.built {
+			view.LastPass = timerange.At(p.taken)
+		}
+		shape := traffic.Shape{Specimen: query, Bounded: 1, Spanned: float64(test.span), Reason: test.miss, Seen: view.Created + 1}
+		if got := p.answers(view, shape, request); got != test.answered {
+			t.Errorf("%s: answered is %v", name, got)
+		}
 	}
 }

@@ -37,9 +37,7 @@ type need struct {
 
 func (p *profile) needOf(ctx context.Context, shape traffic.Shape, existing []*catalog.Entry) (*need, error) {
 	request, program := p.specimen(shape)
-	answers := func(view *catalog.Entry) bool {
-		return view.Base == p.table.Name && view.HasStates() && worthReading(view) && p.rehearse(request, view.View) == ""
-	}
+	answers := func(view *catalog.Entry) bool { return p.answers(view, shape, request) }
 	if program == nil || program.Query.Selection {
 		return &need{shape: shape, why: errNotMerged}, nil
 	}
@@ -75,6 +73,27 @@ func (p *profile) needOf(ctx context.Context, shape traffic.Shape, existing []*c
 	n.why = nil
 	return n, nil
 }
+
+// answers reports whether an existing view answers a shape, or will once it has been built.
+func (p *profile) answers(view *catalog.Entry, shape traffic.Shape, request rewrite.Request) bool {
+	return view.Base == p.table.Name && view.HasStates() && worthReading(view) && !tooCoarse(view, shape) && p.rehearse(request, view.View) == ""
+}
+
+// tooCoarse reports whether a shape's ranges are too short to hold one of a view's grains, which a rehearsal's long
+// range does not show. A range of two grains always holds one. A shorter one does only if it starts in the right place,
+// as yesterday does and the last 24 hours do not, so there the shape's latest miss decides.
+func tooCoarse(view *catalog.Entry, shape traffic.Shape) bool {
+	if view.Time == nil || shape.Span() == 0 {
+		return false
+	}
+	grains := float64(shape.Span()) / view.Time.Grain.Step(shape.Seen).Length()
+	wasReady := view.LastPass != 0 && view.Created < shape.Seen
+	return grains < 1 && shape.View == "" || grains < 2 && wasReady && slices.Contains(hidesNoGrain, shape.Reason)
+}
+
+// hidesNoGrain are the reasons that a query may get if its range holds no built grain of a view. Most are
+// those of another view, which came closer.
+var hidesNoGrain = []reason.Code{reason.GrainTooCoarse, reason.AggregateMissing, reason.ShapeMismatch, reason.NoValidBuckets, reason.NotWorthwhile}
 
 func worthReading(view *catalog.Entry) bool {
 	var rows, sourceRows int64

@@ -28,6 +28,11 @@ func (a *App) wireAdvisor(p *parts, controller *web.Config) {
 				query.Views = append(query.Views, read.View)
 			}
 		}
+		if outcome.Shadowed != nil { // so that the advisor does not call its views unused
+			for _, read := range outcome.Shadowed.Views() {
+				log.NoteRead(read.View.ID)
+			}
+		}
 		log.Note(query)
 	})
 	p.queries.ReadByName = log.NoteRead

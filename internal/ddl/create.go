@@ -57,6 +57,9 @@ func (x *Executor) create(ctx context.Context, request statement.Request, s *sql
 		return nil, err
 	}
 	view := compiled.View
+	if view.Automatic() && !request.ByDecant {
+		return nil, invalid("only Decant sets the property %s, on views that it may drop again; leave it out", catalog.AutomaticProperty)
+	}
 	verb := tense(request, "Created", "Would create")
 	store := x.store
 	if old != nil {

@@ -45,6 +45,8 @@ var properties = map[string]property{
 	"brokerTenant": {set: func(v *catalog.View, value string) error { v.Storage.Config.Tenants.Broker = value; return nil }},
 	tenantProperty: {set: func(v *catalog.View, value string) error { v.Storage.Config.Tenants.Server = value; return nil }},
 
+	catalog.AutomaticProperty: {set: func(v *catalog.View, value string) error { return flag(&v.Policy.OnTrial, value, true) }},
+
 	"bufferTimePeriod": {func(v *catalog.View, value string) error { return period(&v.Policy.Buffer, value) }, true},
 	"maxStaleness":     {func(v *catalog.View, value string) error { return period(&v.Policy.MaxStaleness, value) }, true},
 	RetentionProperty:  {func(v *catalog.View, value string) error { return period(&v.Policy.Retention, value) }, true},

@@ -43,6 +43,7 @@ var (
 	NullHandling        = define("null_handling", "The view took nulls in another way than the query does, or Pinot's own null handling is unsound here.", "If a view is to blame, create one whose property nullHandlingEnabled matches the query.")
 	BaseChanged         = define("base_changed", "The base table is gone, or a column that the view reads has another type.", "Create the view again.")
 	Quarantined         = define("quarantined", "Verification found that the view gave a wrong answer.", "Report it with Decant's log, and refresh the view.")
+	OnTrial             = define("on_trial", "The view is automatic, and has yet to be checked against the broker.", "Wait until it has been built and checked.")
 	ViewTooOld          = define("view_too_old", "The view's watermark is older than its stalenessThresholdMs.", "Refresh the view, or raise the threshold.")
 	FilterNotImplied    = define("filter_not_implied", "The view leaves out rows that the query may need.", "Add the view's filter to the query.")
 	ColumnMissing       = define("column_missing", "The query filters or groups on something that is not a key of the view.", "Add it to a view's GROUP BY.")

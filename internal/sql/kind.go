@@ -28,7 +28,7 @@ func KindOf(script *Script, err error) Kind {
 var (
 	readingVerbs = wordSet(`SELECT WITH VALUES ( EXPLAIN SHOW SUGGEST`)
 	// ownObjects are what Decant's statements are about. Pinot has none of them.
-	ownObjects = wordSet(`MATERIALIZED VIEW VIEWS INDEX INDEXES SINK SINKS SOURCE CONNECTION CLUSTER`)
+	ownObjects = wordSet(`MATERIALIZED VIEW VIEWS INDEX INDEXES SINK SINKS SOURCE CONNECTION CLUSTER AUTOMATIC`)
 )
 
 // readKind is the parser's look ahead, past any SET, to the keywords that open the statement.

@@ -8,6 +8,8 @@ func (p *parser) ownStatement() Statement {
 	switch {
 	case object == "SINK" || object == "SINKS":
 		return p.sinkStatement()
+	case object == "AUTOMATIC":
+		return p.automaticStatement()
 	case p.accept("SUGGEST"):
 		p.expect("MATERIALIZED", "VIEWS")
 		return &SuggestViews{}

@@ -28,6 +28,8 @@ type Request struct {
 	DryRun   bool
 	// ReadOnly refuses the statements that change something, as a GET must.
 	ReadOnly bool
+	// ByDecant marks a statement that Decant wrote itself. No other may make an automatic view.
+	ByDecant bool
 	// QueryOptions and MultiStageRoute are what EXPLAIN REWRITE plans with.
 	QueryOptions    string
 	MultiStageRoute bool
