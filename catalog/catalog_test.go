@@ -51,7 +51,7 @@ var stores = map[string]func(testing.TB) kv.Store{
 		if testing.Short() {
 			t.Skip("needs Java, to run ZooKeeper")
 		}
-		conn, _, _, err := zookeeper.Connect(zooKeeperAddress, slog.New(slog.DiscardHandler))
+		conn, _, _, err := zookeeper.Connect(zooKeeperAddress, nil, slog.New(slog.DiscardHandler))
 		want(t, err, nil)
 		t.Cleanup(conn.Close)
 		return kv.OpenZooKeeper(conn, "/decant/"+string(NewID()))

@@ -38,7 +38,7 @@ func (c *cluster) partsOf(t testing.TB, storage pinot.TableName) []string {
 func (c *cluster) editIdealState(t testing.TB, resource string, edit func(assigned object)) {
 	t.Helper()
 	path := fmt.Sprintf("/%s/IDEALSTATES/%s", localpinot.ClusterName, resource)
-	conn, _, _, err := zookeeper.Connect(c.zooKeeper, slog.New(slog.DiscardHandler))
+	conn, _, _, err := zookeeper.Connect(c.zooKeeper, nil, slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer conn.Close()
 	eventually(t, func() error { // since the controller may write it meanwhile

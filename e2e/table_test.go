@@ -134,7 +134,7 @@ func (c *cluster) awaitForgotten(t testing.TB, table string) {
 		routes := c.call(t, http.MethodGet, "/zk/get?path=/"+localpinot.ClusterName+"/EXTERNALVIEW/brokerResource", nil)
 		return unless(!bytes.Contains(routes, []byte(table)), "a broker still has table %s", table)
 	})
-	conn, _, _, err := zookeeper.Connect(c.zooKeeper, slog.New(slog.DiscardHandler))
+	conn, _, _, err := zookeeper.Connect(c.zooKeeper, nil, slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer conn.Close()
 	root := "/" + localpinot.ClusterName + "/INSTANCES"

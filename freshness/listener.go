@@ -75,7 +75,7 @@ func (m *Monitor) connect(ctx context.Context) (*listener, error) {
 func (m *Monitor) newListener(address string) (*listener, error) {
 	l := &listener{connected: make(chan struct{}, 1)}
 	var err error
-	l.conn, l.chroot, err = zookeeper.Listen(address, m.Log, l.hear)
+	l.conn, l.chroot, err = zookeeper.Listen(address, m.ZooKeeperTLS, m.Log, l.hear)
 	return l, err
 }
 

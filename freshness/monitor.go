@@ -3,6 +3,7 @@ package freshness
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"math"
@@ -57,6 +58,7 @@ type Config struct {
 	// whether to try the one that the controller names.
 	ZooKeeper         string
 	DiscoverZooKeeper bool
+	ZooKeeperTLS      *tls.Config // nil for plain text
 	// PollInterval is between checks of a table that no query asks for.
 	PollInterval time.Duration
 	// Wait is how long Confirm waits.

@@ -20,8 +20,9 @@ import (
 // Address is where clients reach the query endpoint. Without a Host, it is the
 // host by which they reached this one.
 type Address struct {
-	Host string
-	Port int
+	Host     string
+	Port     int
+	GRPCPort int // 0 if gRPC is not served
 }
 
 func (a Address) seenBy(r *http.Request) Address {
@@ -36,6 +37,14 @@ func (a Address) seenBy(r *http.Request) Address {
 }
 
 func (a Address) instance() string { return brokerPrefix + a.Host + "_" + strconv.Itoa(a.Port) }
+
+func (a Address) asObject() map[string]any {
+	object := map[string]any{"instanceName": a.instance(), "host": a.Host, "port": a.Port}
+	if a.GRPCPort != 0 {
+		object["grpcPort"] = a.GRPCPort
+	}
+	return object
+}
 
 const brokerPrefix = "Broker_"
 
@@ -101,7 +110,7 @@ func replaceBrokers(document any, decant Address) any {
 				return []any{decant.instance()}
 			}
 			if object["instanceName"] != nil && object["port"] != nil {
-				return []any{map[string]any{"instanceName": decant.instance(), "host": decant.Host, "port": decant.Port}}
+				return []any{decant.asObject()}
 			}
 			node[i] = replaceBrokers(item, decant)
 		}

@@ -51,7 +51,7 @@ func openZooKeeper(t *testing.T) *zkStore {
 
 func connect(t *testing.T, address string) *zkStore {
 	t.Helper()
-	conn, chroot, _, err := zookeeper.Connect(address, slog.New(slog.DiscardHandler))
+	conn, chroot, _, err := zookeeper.Connect(address, nil, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,10 +12,13 @@ import (
 	"github.com/alecthomas/kong"
 
 	"decant/internal/local/localpinot"
+	"decant/internal/version"
 	"decant/quickstart"
 )
 
 type commands struct {
+	PrintVersion kong.VersionFlag `name:"version" env:"-" help:"Print Decant's version."`
+
 	Serve      serveCommand      `cmd:"" help:"Stand in for a Pinot cluster's broker and controller."`
 	Quickstart quickstartCommand `cmd:"" help:"Start a local Pinot, load demo data, and compare answers with and without a view."`
 	Advise     adviseCommand     `cmd:"" help:"Propose views from a file of queries or a broker's log."`
@@ -36,7 +39,7 @@ func newParser(options ...kong.Option) *kong.Kong {
 		kong.Name("decant"),
 		kong.Description("Materialized views for Apache Pinot."),
 		kong.DefaultEnvars("DECANT"),
-		kong.Vars{"pinot_version": localpinot.DefaultVersion},
+		kong.Vars{"pinot_version": localpinot.DefaultVersion, "version": version.Line()},
 		kong.Help(helpWithExamples),
 	)...)
 }

@@ -18,6 +18,7 @@ func (c *quickstartCommand) Run() error {
 func (*quickstartCommand) examples() string {
 	return `  decant quickstart
   decant quickstart --exit --rows 300000
+  decant quickstart --pinot-only
   decant quickstart --pinot-home ~/apache-pinot-1.5.1-bin
   decant quickstart --controller http://localhost:9000`
 }

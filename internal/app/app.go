@@ -24,6 +24,8 @@ import (
 type App struct {
 	// QueryURL stands in for the broker, and AdminURL for the controller.
 	QueryURL, AdminURL string
+	// GRPCAddress stands in for the broker's gRPC port. It is empty without --grpc-listen.
+	GRPCAddress string
 
 	adminPort int
 
@@ -35,7 +37,7 @@ type App struct {
 	started time.Time
 	synced  atomic.Pointer[time.Time] // when ZooKeeper's catalog was last read
 	healthy atomic.Bool
-	servers []*http.Server
+	drains  []func(context.Context) // each stops one server, abruptly if ctx ends first
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	closers []func() // run last first
@@ -46,7 +48,7 @@ type App struct {
 // Ready does.
 func Start(config Config) (*App, error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	a := &App{config: config, started: config.Now(), cancel: cancel, failed: make(chan error, 3)}
+	a := &App{config: config, started: config.Now(), cancel: cancel, failed: make(chan error, 4)}
 	if err := a.start(ctx); err != nil {
 		a.Close()
 		return nil, err
@@ -61,7 +63,7 @@ func (a *App) start(ctx context.Context) error {
 	}
 	a.client = pinot.NewClient(settings.pinot)
 	a.closers = append(a.closers, a.client.Close)
-	if err := a.openCatalog(ctx, settings.zkLogin); err != nil {
+	if err := a.openCatalog(ctx, settings.security); err != nil {
 		return err
 	}
 	queryPort, err := a.listen(a.config.Listen, "--listen")
@@ -69,6 +71,10 @@ func (a *App) start(ctx context.Context) error {
 		return err
 	}
 	adminPort, err := a.listen(a.config.AdminListen, "--admin-listen")
+	if err != nil {
+		return err
+	}
+	grpcPort, err := a.listenForGRPC(settings)
 	if err != nil {
 		return err
 	}
@@ -87,6 +93,9 @@ func (a *App) start(ctx context.Context) error {
 	}
 	a.serve(queryPort, queries, settings.security)
 	a.serve(adminPort, admin, settings.security)
+	if grpcPort != nil {
+		a.serveGRPC(grpcPort, queries, settings.security)
+	}
 	return nil
 }
 
@@ -106,7 +115,11 @@ func (a *App) serve(listener net.Listener, handler http.Handler, security securi
 	if security.serverTLS != nil {
 		listener = tls.NewListener(listener, security.serverTLS)
 	}
-	a.servers = append(a.servers, server)
+	a.drains = append(a.drains, func(ctx context.Context) {
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close()
+		}
+	})
 	a.running.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			a.failed <- err
@@ -132,12 +145,8 @@ func (a *App) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
 	var draining sync.WaitGroup
-	for _, server := range a.servers {
-		draining.Go(func() {
-			if server.Shutdown(ctx) != nil {
-				_ = server.Close()
-			}
-		})
+	for _, drain := range a.drains {
+		draining.Go(func() { drain(ctx) })
 	}
 	draining.Wait()
 	a.cancel()

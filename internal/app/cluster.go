@@ -17,11 +17,11 @@ import (
 )
 
 // openCatalog opens the catalog in ZooKeeper or in a file.
-func (a *App) openCatalog(ctx context.Context, zkLogin string) error {
+func (a *App) openCatalog(ctx context.Context, security security) error {
 	if a.config.ZK == "" {
 		return a.openCatalogFile(ctx)
 	}
-	conn, chroot, _, err := zookeeper.Connect(a.config.ZK, a.config.Log)
+	conn, chroot, _, err := zookeeper.Connect(a.config.ZK, security.zkTLS, a.config.Log)
 	if err != nil {
 		return fmt.Errorf("--zk: %w", err)
 	}
@@ -32,8 +32,8 @@ func (a *App) openCatalog(ctx context.Context, zkLogin string) error {
 			return nil, err
 		}
 		root := chroot + "/decant/" + cluster.Name
-		if zkLogin != "" {
-			return kv.OpenPrivateZooKeeper(ctx, conn, root, zkLogin)
+		if security.zkLogin != "" {
+			return kv.OpenPrivateZooKeeper(ctx, conn, root, security.zkLogin)
 		}
 		return kv.OpenZooKeeper(conn, root), nil
 	})

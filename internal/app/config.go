@@ -26,6 +26,7 @@ type Config struct {
 	DataDir          string   `default:"decant-data" help:"The folder of the shapes of recent queries and, without --zk, of the catalog file."`
 	Listen           string   `default:"127.0.0.1:8199" help:"The address that stands in for the broker."`
 	AdminListen      string   `default:"127.0.0.1:9199" help:"The address that stands in for the controller."`
+	GRPCListen       string   `name:"grpc-listen" placeholder:"ADDRESS" help:"An address, such as :8110, that stands in for the broker's gRPC port. By default gRPC is not served."`
 	Advertise        string   `placeholder:"HOST[:PORT]" help:"What broker discovery answers name. By default, the host that the client used, and the port of --listen."`
 	PinotCredentials string   `placeholder:"FILE" help:"A file with Decant's own credentials: user:password, or an Authorization value such as \"Bearer ...\". DECANT_PINOT_AUTH may hold them instead."`
 

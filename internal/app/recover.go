@@ -23,7 +23,7 @@ func Recover(ctx context.Context, config Config, options recovery.Options, out i
 	}
 	a.client = pinot.NewClient(settings.pinot)
 	a.closers = append(a.closers, a.client.Close)
-	if err := a.openCatalog(ctx, settings.zkLogin); err != nil {
+	if err := a.openCatalog(ctx, settings.security); err != nil {
 		return err
 	}
 	p := a.wireCore(settings)

@@ -66,7 +66,7 @@ const leasePatience = 10 * time.Second
 func (a *App) wireCore(settings *settings) *parts {
 	config, now, log := a.config, a.config.Now, a.config.Log
 	a.monitor = freshness.NewMonitor(freshness.Config{
-		Client: a.client, Catalog: a.catalog, ZooKeeper: config.ZK, DiscoverZooKeeper: config.DiscoverZK,
+		Client: a.client, Catalog: a.catalog, ZooKeeper: config.ZK, DiscoverZooKeeper: config.DiscoverZK, ZooKeeperTLS: settings.zkTLS,
 		PollInterval: config.PollInterval, Wait: config.FreshnessWait, Now: now, Log: log,
 	})
 	counters := metrics.New()

@@ -24,6 +24,7 @@ import (
 	"decant/internal/plan"
 	"decant/internal/reason"
 	"decant/internal/verify"
+	"decant/internal/version"
 )
 
 // Metrics is one instance's counters.
@@ -54,6 +55,9 @@ func New() *Metrics {
 	m := &Metrics{registry: prometheus.NewRegistry(), hits: map[plan.Mode]series{}, misses: map[reason.Code]series{}}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(m.registry)
+	with.NewGauge(prometheus.GaugeOpts{
+		Name: "decant_build_info", Help: "Always 1. The label is this instance's release.", ConstLabels: prometheus.Labels{"version": version.Release()},
+	}).Set(1)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}

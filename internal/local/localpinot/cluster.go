@@ -108,7 +108,7 @@ func (c *Cluster) run(ctx context.Context, o Options, l launch) error {
 	}
 	c.ZooKeeper = address(ports.ZooKeeper)
 	l.dir, l.temporary = c.dir, c.temporary
-	l.configs = map[string]settings{"zookeeper": zooKeeperSettings(c.dir, ports)}
+	l.configs = map[string]settings{"zookeeper": merge(zooKeeperSettings(c.dir, ports), o.ZooKeeperSettings)}
 	var services []string
 	if l.withPinot {
 		o.report("Starting Pinot; its log is %s", c.LogFile)

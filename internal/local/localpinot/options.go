@@ -30,6 +30,8 @@ type Options struct {
 	ControllerPort, BrokerPort int
 	// Settings are given to every role, and override this package's own.
 	Settings map[string]string
+	// ZooKeeperSettings are added to ZooKeeper's.
+	ZooKeeperSettings map[string]string
 	// Users turn on basic authentication on the controller and the broker.
 	Users []User
 	// Twin, if set, adds a second broker and a second server.

@@ -3,6 +3,7 @@
 package zookeeper
 
 import (
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -19,31 +20,32 @@ const sessionTimeout = 10 * time.Second
 
 // Connect takes an address of the form HOST[:PORT][,HOST[:PORT]...][/chroot].
 // It fails only if the address is malformed: the connection is made, and made
-// again after a loss, in the background.
+// again after a loss, in the background. It is in plain text if secure is nil.
 //
 // The client does not apply the chroot, so put it before every path. It is ""
 // or starts with a slash. The client drops events that are not read promptly,
 // so they may be ignored, and a watcher should rely on its watches' own channels.
-func Connect(address string, log *slog.Logger) (conn *zk.Conn, chroot string, events <-chan zk.Event, err error) {
-	return connect(address, log, func(zk.Event) {})
+func Connect(address string, secure *tls.Config, log *slog.Logger) (conn *zk.Conn, chroot string, events <-chan zk.Event, err error) {
+	return connect(address, secure, log, func(zk.Event) {})
 }
 
 // Listen is like Connect, but hands every event to hear, which must not block. It is
 // called before any reply that ZooKeeper sent after the event is read.
-func Listen(address string, log *slog.Logger, hear func(zk.Event)) (conn *zk.Conn, chroot string, err error) {
-	conn, chroot, _, err = connect(address, log, hear)
+func Listen(address string, secure *tls.Config, log *slog.Logger, hear func(zk.Event)) (conn *zk.Conn, chroot string, err error) {
+	conn, chroot, _, err = connect(address, secure, log, hear)
 	return conn, chroot, err
 }
 
-func connect(address string, log *slog.Logger, hear func(zk.Event)) (conn *zk.Conn, chroot string, events <-chan zk.Event, err error) {
+func connect(address string, secure *tls.Config, log *slog.Logger, hear func(zk.Event)) (conn *zk.Conn, chroot string, events <-chan zk.Event, err error) {
 	servers, chroot, err := parseAddress(address)
 	if err != nil {
 		return nil, "", nil, fmt.Errorf("ZooKeeper address %q: %w; write it like zk1:2181,zk2:2181/pinot", address, err)
 	}
 	reporter := &reporter{log: log.With("zookeeper", address)}
+	dialer := dialer{secure: secure, failed: reporter.warn}
 	conn, events, err = zk.Connect(servers, sessionTimeout,
 		zk.WithHostProvider(&rotation{}), zk.WithLogger(reporter), zk.WithLogInfo(false),
-		zk.WithDialer(reporter.dial), zk.WithEventCallback(func(event zk.Event) {
+		zk.WithDialer(dialer.dial), zk.WithEventCallback(func(event zk.Event) {
 			reporter.observe(event)
 			hear(event)
 		}))
@@ -104,27 +106,10 @@ type reporter struct {
 
 func (r *reporter) Printf(format string, args ...any) { r.log.Debug(fmt.Sprintf(format, args...)) }
 
-func (r *reporter) dial(network, address string, timeout time.Duration) (net.Conn, error) {
-	conn, err := net.DialTimeout(network, address, timeout)
-	if err == nil {
-		return impatient{conn}, nil
-	}
+func (r *reporter) warn(err error) {
 	if !r.warned.Swap(true) {
 		r.log.Warn("cannot reach ZooKeeper; will keep trying", "error", err)
 	}
-	return nil, err
-}
-
-// impatient bounds the wait for a handshake, which the client lets take ten times as
-// long as any other reply. A paused server accepts connections, and answers none.
-type impatient struct{ net.Conn }
-
-func (c impatient) SetReadDeadline(t time.Time) error {
-	latest := time.Now().Add(sessionTimeout)
-	if t.After(latest) {
-		t = latest
-	}
-	return c.Conn.SetReadDeadline(t)
 }
 
 func (r *reporter) observe(event zk.Event) {

@@ -54,7 +54,7 @@ func TestConnectWhileZooKeeperIsDown(t *testing.T) {
 	}
 	listener.Close()
 	var log strings.Builder
-	conn, _, events, err := Connect(listener.Addr().String(), slog.New(slog.NewTextHandler(&log, nil)))
+	conn, _, events, err := Connect(listener.Addr().String(), nil, slog.New(slog.NewTextHandler(&log, nil)))
 	if err != nil {
 		t.Fatal(err)
 	}

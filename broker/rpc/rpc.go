@@ -1,0 +1,126 @@
+// Package rpc serves the broker's gRPC protocol, the service PinotQueryBroker.
+//
+// It only translates. Each call becomes a request to the query endpoint's /query/sql,
+// and the reply becomes the protocol's blocks. So rights, rewriting and forwarding are
+// the same as over HTTP, and Pinot's brokers need not have gRPC turned on.
+package rpc
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/net/http/httpguts"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"decant/broker"
+)
+
+const serviceName = "org.apache.pinot.common.proto.PinotQueryBroker"
+
+// Config is what the server needs.
+type Config struct {
+	// Queries serves the broker's HTTP routes.
+	Queries http.Handler
+	TLS     *tls.Config // nil for plain text
+	// HandshakeTimeout is how long a new connection may take to speak.
+	HandshakeTimeout time.Duration
+	Log              *slog.Logger
+}
+
+// NewServer makes a server, which has yet to be given a listener.
+func NewServer(config Config) *grpc.Server {
+	options := []grpc.ServerOption{grpc.ForceServerCodec(codec{}), grpc.ConnectionTimeout(config.HandshakeTimeout)}
+	if config.TLS != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(config.TLS)))
+	}
+	server := grpc.NewServer(options...)
+	server.RegisterService(&grpc.ServiceDesc{
+		ServiceName: serviceName,
+		Streams:     []grpc.StreamDesc{{StreamName: "Submit", ServerStreams: true, Handler: config.submit}},
+	}, nil)
+	return server
+}
+
+// submit answers one query.
+func (c Config) submit(_ any, stream grpc.ServerStream) error {
+	var call message
+	if err := stream.RecvMsg(&call); err != nil {
+		return err
+	}
+	packer, err := newPacker(call.metadata)
+	if err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	request, err := toHTTP(stream.Context(), call)
+	if err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	reply := serve(c.Queries, request, c.Log)
+	defer reply.Close()
+	blocks, err := translate(reply, packer)
+	if err != nil {
+		return err
+	}
+	if err := stream.SetHeader(metadata.Pairs(broker.ResultHeader, reply.result)); err != nil {
+		return err
+	}
+	for _, block := range blocks {
+		if err := stream.SendMsg(&block); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bodyFields are the keys of a call's metadata that the broker reads as fields of the request.
+var bodyFields = []string{"queryOptions", "trace"}
+
+// notHeaders are the keys that are not passed on as headers, in lower case. The broker
+// ignores "database" in a call, and the last ones would change how the reply is sent.
+var notHeaders = []string{
+	"queryoptions", "trace", "sql", "blockrowsize", "compression", "encoding", "database",
+	"accept", "accept-encoding", "content-encoding", "content-length", "expect", "pinot-use-http-status-for-errors",
+}
+
+// toHTTP restates a call. The broker shows all of its metadata to the access plugin,
+// so any key may say who is asking, and becomes a header if it can be one.
+func toHTTP(ctx context.Context, call message) (*http.Request, error) {
+	if !utf8.Valid(call.content) {
+		return nil, errors.New("the SQL is not valid UTF-8")
+	}
+	fields := map[string]string{"sql": string(call.content)}
+	header := http.Header{}
+	for key, value := range call.metadata {
+		if slices.Contains(bodyFields, key) {
+			fields[key] = value
+		}
+		fitsHeader := httpguts.ValidHeaderFieldName(key) && httpguts.ValidHeaderFieldValue(value)
+		if fitsHeader && !slices.Contains(notHeaders, strings.ToLower(key)) {
+			header.Set(key, value)
+		}
+	}
+	header.Set("Content-Type", "application/json")
+	body, err := json.Marshal(fields)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "/query/sql", bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header
+	return request, nil
+}
