@@ -87,7 +87,12 @@ func (c *cluster) awaitTableGone(t *testing.T, name string) {
 func checkQuickstart(t *testing.T, c *cluster, b binary, arguments []string) {
 	stdout, _ := b.run(t, 0, "", arguments...)
 	unindented := strings.ReplaceAll(stdout, "\n    ", "\n")
-	wantPhrases(t, unindented, workedExample, workedTile, "Streaming calls", "11,100", "was the same as Pinot's own")
+	wantPhrases(t, unindented, workedExample, workedTile, "Streaming calls", "< <now>", "11,100", "was the same as Pinot's own")
+	if c.release.AtLeast(1, 2) {
+		wantPhrases(t, stdout, "org2 becomes gold too", "The view followed the update")
+	} else {
+		wantPhrases(t, stdout, "The view of a join is skipped")
+	}
 	var alone, through []string
 	for line := range strings.Lines(stdout) {
 		if words := strings.Fields(line); strings.HasSuffix(strings.Join(words[:max(len(words)-1, 0)], " "), " ms") {

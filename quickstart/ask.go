@@ -48,6 +48,10 @@ func (d *demo) askPinot(ctx context.Context, table pinot.TableName, query string
 	return answers.Ask(ctx, client, "http://broker/query/sql", answers.Query{SQL: query, Header: d.header()})
 }
 
+func (d *demo) askDecant(ctx context.Context, query string) (*answers.Reply, error) {
+	return answers.Ask(ctx, http.DefaultClient, d.decant.QueryURL+"/query/sql", answers.Query{SQL: query, Header: d.header()})
+}
+
 // pair is the two replies to one query.
 type pair struct{ pinot, decant *answers.Reply }
 
@@ -56,7 +60,7 @@ func (d *demo) askBoth(ctx context.Context, table pinot.TableName, query string)
 	if err != nil {
 		return p, err
 	}
-	p.decant, err = answers.Ask(ctx, http.DefaultClient, d.decant.QueryURL+"/query/sql", answers.Query{SQL: query, Header: d.header()})
+	p.decant, err = d.askDecant(ctx, query)
 	return p, err
 }
 

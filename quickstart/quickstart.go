@@ -21,6 +21,7 @@ import (
 // Config is the flags of decant quickstart.
 type Config struct {
 	Exit             bool   `help:"Stop after the demo, instead of serving."`
+	PinotOnly        bool   `help:"Only run Pinot with the demo's table, on the ports 9000 and 8099, for a decant serve of your own."`
 	Rows             int    `default:"2000000" help:"How many call records to load."`
 	PinotVersion     string `placeholder:"VERSION" help:"The release of Pinot to download with Maven; ${pinot_version} by default."`
 	PinotHome        string `placeholder:"DIR" help:"A folder of Pinot's jars, or an unpacked distribution, to run instead."`
@@ -69,20 +70,30 @@ func Run(ctx context.Context, config Config) (err error) {
 			err = errors.Join(err, failed)
 		}
 	}()
-	for _, step := range []func(context.Context) error{
-		d.checkPorts, d.findPinot, d.startDecant, d.loadCalls, d.showTile, d.showLateData, d.showStream,
-	} {
+	steps := []step{d.checkPorts, d.findPinot, d.startDecant, d.loadCalls, d.showTile, d.showLateData, d.showStream, d.showJoin, d.conclude}
+	serve := d.serve
+	if d.PinotOnly {
+		steps, serve = []step{d.findPinot, d.loadCalls}, d.servePinot
+	}
+	for _, step := range steps {
 		if err := step(ctx); ctx.Err() != nil {
 			return ErrInterrupted
 		} else if err != nil {
 			return err
 		}
 	}
-	d.say("\nEvery answer through Decant was the same as Pinot's own.")
 	if d.Exit {
 		return nil
 	}
-	return d.serve(ctx)
+	return serve(ctx)
+}
+
+// step is one part of the demo.
+type step = func(context.Context) error
+
+func (d *demo) conclude(context.Context) error {
+	d.say("\nEvery answer through Decant was the same as Pinot's own.")
+	return nil
 }
 
 func (d *demo) say(format string, args ...any) { fmt.Fprintf(d.Out, format+"\n", args...) }

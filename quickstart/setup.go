@@ -66,7 +66,11 @@ func (d *demo) findPinot(ctx context.Context) error {
 }
 
 func (d *demo) startPinot(ctx context.Context) error {
-	local, err := localpinot.Start(ctx, localpinot.Options{Version: d.PinotVersion, Home: d.PinotHome, Progress: d.Out})
+	options := localpinot.Options{Version: d.PinotVersion, Home: d.PinotHome, Progress: d.Out}
+	if d.PinotOnly {
+		options.ControllerPort, options.BrokerPort = usualControllerPort, usualBrokerPort
+	}
+	local, err := localpinot.Start(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -121,11 +125,19 @@ func (d *demo) startDecant(ctx context.Context) error {
 	return d.dropViews(ctx)
 }
 
-// createTable makes a table of calls for as long as the demo runs.
-func (d *demo) createTable(ctx context.Context, name string, index calls.Settings) (*calls.Table, error) {
+// creator makes one kind of table.
+type creator func(*calls.Table, context.Context) error
+
+// ofCalls makes a table of calls with a tableIndexConfig, which may be nil.
+func ofCalls(index calls.Settings) creator {
+	return func(table *calls.Table, ctx context.Context) error { return table.Create(ctx, index) } //nolint:revive // the order of a method expression
+}
+
+// createTable makes a table for as long as the demo runs.
+func (d *demo) createTable(ctx context.Context, name string, create creator) (*calls.Table, error) {
 	table := calls.NewTable(d.cluster, name)
 	d.atEnd(table.Close)
-	err := d.unhurried(ctx, func(ctx context.Context) error { return table.Create(ctx, index) })
+	err := d.unhurried(ctx, func(ctx context.Context) error { return create(table, ctx) })
 	if errors.Is(err, calls.ErrNameTaken) {
 		return nil, fmt.Errorf("%w that the demo did not make and will not touch; leave out --controller to run on a Pinot of its own", err)
 	}
@@ -140,6 +152,9 @@ func (d *demo) createTable(ctx context.Context, name string, index calls.Setting
 
 // dropViews also drops those that the user has made through the demo's Decant.
 func (d *demo) dropViews(ctx context.Context) error {
+	if d.decant == nil {
+		return nil
+	}
 	views, err := d.console().Views(ctx)
 	for _, view := range views {
 		name, _ := view.Name.SplitType()

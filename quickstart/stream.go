@@ -22,6 +22,8 @@ AS SELECT DATE_TRUNC('HOUR', callstarttimemillis) AS start_hour, on_off_net, COU
 FROM cdr_events_live GROUP BY start_hour, on_off_net`
 
 	liveTotals = "SELECT COUNT(*) AS calls, SUM(duration) AS seconds FROM cdr_events_live"
+	// liveTile has the bounds that a dashboard fills in from its clock.
+	liveTile = liveTotals + "\nWHERE callstarttimemillis >= %v AND callstarttimemillis < %v"
 
 	segmentRows = 5_000
 	// historyRows fill two segments, for the view to be built from.
@@ -62,7 +64,7 @@ func (d *demo) showStream(ctx context.Context) error {
 		return err
 	}
 	d.atEnd(topic.Close)
-	_, err = d.createTable(ctx, liveTable, calls.Settings{"streamConfigs": topic.StreamConfigs(d.release, segmentRows)})
+	_, err = d.createTable(ctx, liveTable, ofCalls(calls.Settings{"streamConfigs": topic.StreamConfigs(d.release, segmentRows)}))
 	if err != nil && d.borrowed() && ctx.Err() == nil {
 		// A controller on loopback may still be in a container, or behind a tunnel.
 		d.say("\n5. The live stream is skipped, since this Pinot cannot take it: %v", err)
@@ -71,18 +73,19 @@ func (d *demo) showStream(ctx context.Context) error {
 		return err
 	}
 	d.stream = &stream{topic: topic}
-	d.say("\n5. Streaming calls from Kafka into %s, which has a view too\n\n%s\n", liveTable, indent(liveTotals))
+	d.say("\n5. Streaming calls from Kafka into %s, which has an hourly view, and asking for the last 24 hours\n\n%s\n",
+		liveTable, indent(fmt.Sprintf(liveTile, "<24 hours ago>", "<now>")))
 	if err := d.buildLiveView(ctx); err != nil {
 		return err
 	}
-	return d.watchTotals(ctx)
+	return d.watchLiveTile(ctx)
 }
 
 func (d *demo) buildLiveView(ctx context.Context) error {
 	if err := d.stream.send(ctx, historyRows, 36*time.Hour); err != nil {
 		return err
 	}
-	if _, err := d.quietTotals(ctx); err != nil { // a new table fails queries until a server has it
+	if err := d.awaitConsumed(ctx); err != nil { // a new table fails queries until a server has it
 		return err
 	}
 	if err := d.execute(ctx, createLiveView); err != nil {
@@ -92,46 +95,61 @@ func (d *demo) buildLiveView(ctx context.Context) error {
 		if err := d.refresh(ctx, liveView); err != nil {
 			return false, err
 		}
-		totals, err := d.quietTotals(ctx)
-		return err == nil && totals.decant.Rewritten(), err
+		tile, err := d.askLiveTile(ctx)
+		return err == nil && tile.decant.Rewritten(), err
 	})
 }
 
-func (d *demo) watchTotals(ctx context.Context) error {
-	const layout = "  %12s %12s   %12s %12s %14s"
-	d.say("  %25s   %25s", "Pinot alone", "through Decant")
-	d.say(layout, "calls", "seconds", "calls", "seconds", "rows scanned")
+func (d *demo) watchLiveTile(ctx context.Context) error {
+	const layout = "  %10s   %8s %10s %13s   %8s %10s %13s"
+	d.say("  %10s   %33s   %33s", "", "Pinot alone", "through Decant")
+	d.say(layout, "calls sent", "calls", "seconds", "rows scanned", "calls", "seconds", "rows scanned")
 	for range 4 {
 		if err := d.stream.send(ctx, 250, time.Second); err != nil {
 			return err
 		}
-		totals, err := d.quietTotals(ctx)
+		if err := d.awaitConsumed(ctx); err != nil {
+			return err
+		}
+		tile, err := d.askLiveTile(ctx)
 		if err != nil {
 			return err
 		}
-		d.say(layout, cell(totals.pinot, 0), cell(totals.pinot, 1), cell(totals.decant, 0), cell(totals.decant, 1), thousands(totals.decant.NumDocsScanned))
+		d.say(layout, thousands(d.stream.sent),
+			cell(tile.pinot, 0), cell(tile.pinot, 1), thousands(tile.pinot.NumDocsScanned),
+			cell(tile.decant, 0), cell(tile.decant, 1), thousands(tile.decant.NumDocsScanned))
 	}
 	return nil
 }
 
-// quietTotals compares the two answers at a time when they must be equal: Pinot
-// has every call that was sent, both before Decant is asked and after.
-func (d *demo) quietTotals(ctx context.Context) (totals pair, err error) {
-	err = await(ctx, "Pinot to consume the stream", func() (bool, error) {
-		totals, err = d.askBoth(ctx, liveTable, liveTotals)
-		if err != nil || whole(totals.pinot, 0) != d.stream.sent {
+// awaitConsumed waits until Pinot has every call that was sent.
+func (d *demo) awaitConsumed(ctx context.Context) error {
+	return await(ctx, "Pinot to consume the stream", func() (bool, error) {
+		totals, err := d.askPinot(ctx, liveTable, liveTotals)
+		return err == nil && whole(totals, 0) == d.stream.sent, err
+	})
+}
+
+// askLiveTile asks for the last 24 hours, and fails if the two answers differ. Pinot's
+// own answer may change while a segment commits, so it must be the same before Decant is asked and after.
+func (d *demo) askLiveTile(ctx context.Context) (tile pair, err error) {
+	now := time.Now()
+	query := fmt.Sprintf(liveTile, now.Add(-24*time.Hour).UnixMilli(), now.UnixMilli())
+	err = await(ctx, "Pinot to give a steady answer", func() (bool, error) {
+		tile, err = d.askBoth(ctx, liveTable, query)
+		if err != nil {
 			return false, err
 		}
-		after, err := d.askPinot(ctx, liveTable, liveTotals)
-		return err == nil && whole(after, 0) == d.stream.sent, err
+		after, err := d.askPinot(ctx, liveTable, query)
+		return err == nil && whole(after, 0) == whole(tile.pinot, 0), err
 	})
 	if err != nil {
-		return totals, err
+		return tile, err
 	}
-	if err := totals.check(false); err != nil {
-		return totals, fmt.Errorf("on the live stream, %w", err)
+	if err := tile.check(false); err != nil {
+		return tile, fmt.Errorf("on the live stream, %w", err)
 	}
-	return totals, nil
+	return tile, nil
 }
 
 // trickle keeps the stream going in the background, until stop is called.

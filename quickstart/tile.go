@@ -48,7 +48,7 @@ func (d *demo) generator(seed uint64) calls.Generator {
 }
 
 func (d *demo) loadCalls(ctx context.Context) (err error) {
-	d.table, err = d.createTable(ctx, tableName, nil)
+	d.table, err = d.createTable(ctx, tableName, ofCalls(nil))
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,6 @@ func (d *demo) showLateData(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("load the late calls: %w", err)
 	}
-	// A change to an old day is promised to show within one poll, not at once.
 	began := time.Now()
 	if err := await(ctx, "Decant to notice the late calls", func() (bool, error) { return d.noticed(ctx, d.Rows+rows) }); err != nil {
 		return err
