@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -21,9 +19,7 @@ var runProgram = localtool.Run
 // installed once per user.
 func pythonWith(t testing.TB, name string) string {
 	t.Helper()
-	pins, err := os.ReadFile(filepath.Join("testdata", name, "requirements.txt"))
-	must(t, err)
-	return localtool.Python(t, name, pins)
+	return localtool.Python(t, name, readTestdata(t, name, "requirements.txt"))
 }
 
 func TestPinotdb(t *testing.T) {

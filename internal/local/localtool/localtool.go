@@ -66,11 +66,46 @@ func FromConda(t testing.TB, program, pkg, version string) string {
 	if err == nil {
 		return path
 	}
-	prefix := cached(t, pkg+"-"+version, func(folder string) {
+	return filepath.Join(CondaPrefix(t, pkg, version), "bin", program)
+}
+
+// CondaPrefix gives a folder into which one version of a package from conda-forge is installed.
+func CondaPrefix(t testing.TB, pkg, version string) string {
+	t.Helper()
+	return cached(t, pkg+"-"+version, func(folder string) {
 		if _, err := exec.LookPath("micromamba"); err != nil {
-			t.Fatalf("the test needs %s of %s on the PATH, or micromamba to install it", program, pkg)
+			t.Fatalf("the test needs %s, and there is no micromamba to install it", pkg)
 		}
 		Run(t, "micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", pkg+"="+version)
 	})
-	return filepath.Join(prefix, "bin", program)
+}
+
+// Jars gives a folder of the jars that the text of a pom.xml depends on.
+func Jars(t testing.TB, name string, pom []byte) string {
+	t.Helper()
+	project := installed(t, name, "pom.xml", pom, func(folder string) {
+		Run(t, "mvn", "-B", "-q", "-f", folder, "dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=lib")
+	})
+	return filepath.Join(project, "lib")
+}
+
+// NodeModules gives a folder of the modules that the text of a package.json depends on.
+func NodeModules(t testing.TB, name string, manifest []byte) string {
+	t.Helper()
+	project := installed(t, name, "package.json", manifest, func(folder string) {
+		Run(t, "npm", "install", "--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error")
+	})
+	return filepath.Join(project, "node_modules")
+}
+
+// installed gives a cached folder that holds one file, and in which install has run.
+func installed(t testing.TB, name, file string, text []byte, install func(folder string)) string {
+	t.Helper()
+	digest := sha256.Sum256(text)
+	return cached(t, fmt.Sprintf("%s-%x", name, digest[:6]), func(folder string) {
+		if err := errors.Join(os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, file), text, 0o644)); err != nil {
+			t.Fatal(err)
+		}
+		install(folder)
+	})
 }
