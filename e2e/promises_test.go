@@ -31,7 +31,7 @@ func declaredTests(t *testing.T) map[string]bool {
 }
 
 func TestEachPromiseNamesATestThatExists(t *testing.T) {
-	page, err := os.ReadFile("../docs/operations.md")
+	page, err := os.ReadFile("../CONTRIBUTING.md")
 	must(t, err)
 	declared, tables := declaredTests(t), strings.Split(string(page), "| Promise | Test |\n|---|---|\n")[1:]
 	if len(tables) == 0 {
