@@ -46,7 +46,7 @@ func (w *worker) unattended(ctx context.Context, why occasion) error {
 // pass takes the lease, does the jobs that choose picks and, if no bucket is left failing,
 // publishes an edition. It gives the Failure of one of the jobs, if any failed.
 func (w *worker) pass(ctx context.Context, why occasion, choose func(*freshness.Status) []job) error {
-	return w.underLease(ctx, func(ctx context.Context, lease *catalog.Lease) error {
+	return w.recordedPass(ctx, why, func(ctx context.Context, lease *catalog.Lease) error {
 		p := &pass{why: why, lease: lease, number: w.passes.Add(1), started: w.config.Now()}
 		p.intake.AsOf = timerange.At(p.started)
 		if err := w.prepare(ctx, p); err != nil {

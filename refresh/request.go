@@ -19,6 +19,7 @@ import (
 // force, a quarantined view is rebuilt whole, which lifts its quarantine.
 func (r *Refresher) Refresh(ctx context.Context, view catalog.ID, force timerange.Range) error {
 	w := r.worker(view)
+	defer w.journal.working()()
 	if err := w.busy.Acquire(ctx, 1); err != nil {
 		return err
 	}

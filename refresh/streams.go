@@ -48,12 +48,15 @@ func (w *worker) lookDue(status *freshness.Status, now time.Time) bool {
 
 // lookAtStreams makes a pass if the edition lacks rows.
 func (w *worker) lookAtStreams(ctx context.Context, status *freshness.Status) {
-	w.nextLook = w.config.Now().Add(max(w.config.Debounce, leastLookInterval))
+	looked := w.config.Now()
+	w.nextLook = looked.Add(max(w.config.Debounce, leastLookInterval))
 	bounded, cancel := context.WithTimeout(ctx, pinot.SettleTime)
 	defer cancel()
 	position, err := w.builder.Position(bounded, status)
 	if err == nil && !current(status, position, w.config.Now()) {
 		err = w.unattended(ctx, onStream)
+	} else if err == nil {
+		w.journal.sawWhole(looked)
 	}
 	w.report(ctx, err)
 }

@@ -30,6 +30,7 @@ type worker struct {
 	dropped   context.Context
 	drop      context.CancelFunc
 	progress  progress
+	journal   journal
 	suspected atomic.Bool   // a query has missed a part
 	passes    atomic.Uint64 // counts those that have begun
 
@@ -103,6 +104,7 @@ func (w *worker) due(view *catalog.Entry) func(context.Context) {
 	if status == nil {
 		return nil
 	}
+	w.observe(status)
 	why := w.occasion(status, table.Changed, now)
 	switch {
 	case why != none:

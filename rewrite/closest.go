@@ -37,13 +37,24 @@ func (q *prepared) closest(ctx context.Context, verdicts []Verdict) *reason.Miss
 			changes = q.changesFor(ctx, status, miss)
 			count = len(changes)
 		}
-		if best == nil || count < fewest || count == fewest && progress(miss) > progress(best) {
+		if best == nil || count < fewest || count == fewest && nearness(miss, count) > nearness(best, count) {
 			best = miss
 			bestChanges = changes
 			fewest = count
 		}
 	}
 	return &reason.Miss{Code: best.Code, Detail: strings.Join(bestChanges[:min(len(bestChanges), mostChangesNamed)], ", and ")}
+}
+
+// heldBack lists the reasons that lie in a view's state, and not in its definition.
+var heldBack = []reason.Code{reason.RewriteDisabled, reason.Quarantined, reason.ViewTooOld}
+
+// nearness is progress, but it puts first a view that would serve the query if it were not held back.
+func nearness(miss *reason.Miss, changes int) int {
+	if changes == 1 && slices.Contains(heldBack, miss.Code) {
+		return len(reason.All)
+	}
+	return progress(miss)
 }
 
 // progress is how far matching got before a miss.

@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"slices"
-	"time"
 
 	"decant/catalog"
 	"decant/freshness"
@@ -76,7 +75,7 @@ func (q *prepared) keepsToOneReplica() bool {
 func unmergeable(bucket freshness.Bucket) bool { return !bucket.Mergeable() }
 
 func (q *prepared) checkView(view *freshness.Status) error {
-	age := q.Now.Sub(view.Watermark().Time())
+	tooOld := CheckAge(view, q.Now)
 	switch wanted := q.Options.values[optionView]; {
 	case wanted != "" && !q.forced(view.Name):
 		return reason.NotChosen.Errorf("the query asks for view %s", wanted)
@@ -90,8 +89,8 @@ func (q *prepared) checkView(view *freshness.Status) error {
 		return reason.OnTrial.Errorf("view %s has not been checked against the broker", view.Name)
 	case view.NullHandling != q.program.Mode.Nulls && q.byName != nil:
 		return errOtherMode(view.View)
-	case view.Policy.StalenessThreshold > 0 && q.byName == nil && len(view.Buckets) > 0 && age > view.Policy.StalenessThreshold:
-		return reason.ViewTooOld.Errorf("the watermark of view %s is %v old", view.Name, age.Round(time.Second))
+	case tooOld != nil && q.byName == nil:
+		return tooOld
 	case q.program.Query.Selection && !view.Projection:
 		return reason.ShapeMismatch.Errorf("view %s holds groups, not rows", view.Name)
 	}
@@ -106,21 +105,13 @@ func (q *prepared) readable(c *candidate) (readable timerange.Set) {
 		bucket := &buckets[i]
 		usable := !restless.Has(bucket.Range.Start)
 		if bucket.State() == freshness.Stale {
-			usable = q.mayBeStale(c, bucket)
+			usable = MayReadStale(c.Status, bucket, q.allowance(c.View), q.Now)
 		}
 		if usable && bucket.Mergeable() && !bucket.Retained {
 			readable = readable.Append(bucket.Range)
 		}
 	}
 	return readable
-}
-
-// mayBeStale reports whether maxStaleness still covers a stale bucket. It is then
-// read as it was built, so it never covers the bucket that a stream is filling.
-func (q *prepared) mayBeStale(c *candidate, bucket *freshness.Bucket) bool {
-	filling := len(c.Inventory.Consuming) > 0 && c.newest(bucket)
-	allowed := q.allowance(c.View)
-	return allowed > 0 && !filling && q.Now.Sub(bucket.StaleSince.Time()) <= allowed
 }
 
 func (c *candidate) newest(bucket *freshness.Bucket) bool {

@@ -67,7 +67,7 @@ type Rows struct {
 	Stats pinot.Stats
 	// FromMemory, Recalled and Cold are as in States.
 	FromMemory, Recalled, Cold bool
-	// Matched is the rows of the base table that the result stands for.
+	// Matched is the rows that Pinot would have scanned in the base table.
 	Matched int64
 }
 
@@ -125,7 +125,7 @@ func (f *Finish) Run(ctx context.Context, rt Runtime) (*Rows, error) {
 
 	rows := &Rows{Schema: names.Table.Schema, Stats: states.Stats, FromMemory: states.FromMemory, Recalled: states.Recalled}
 	rows.Cold = states.Cold.Load()
-	rows.Matched = baseRows(groups) + states.dropped
+	rows.Matched = groups.Scanned() + states.dropped
 	if groups.Empty() {
 		empty, err := f.emptyAnswer(ctx, rt, names)
 		if err != nil {

@@ -94,12 +94,12 @@ func (t *Top) runSlices(ctx context.Context, rt Runtime, types []pinot.DataType,
 			states.Stats.DocsScanned += rows
 		}
 		seen += int64(len(groups.All))
-		states.dropped += baseRows(groups)
+		states.dropped += groups.Scanned()
 		if err := best.KeepBest(groups, types); err != nil {
 			return nil, reason.Of(err, reason.ResultUnsure)
 		}
 	}
-	states.dropped -= baseRows(best)
+	states.dropped -= best.Scanned()
 	states.Groups = best
 	states.FromMemory = true
 	return states, nil
@@ -131,12 +131,4 @@ func (r *reusedRoom) reuse() pinot.Meter {
 		r.charged = used
 		return r.meter.Charge(more)
 	}
-}
-
-// baseRows counts the rows of the base table that some groups stand for.
-func baseRows(groups *merge.Groups) (rows int64) {
-	for _, group := range groups.All {
-		rows += group.Rows()
-	}
-	return rows
 }

@@ -26,7 +26,7 @@ func KindOf(script *Script, err error) Kind {
 }
 
 var (
-	readingVerbs = wordSet(`SELECT WITH VALUES ( EXPLAIN SHOW SUGGEST`)
+	readingVerbs = wordSet(`SELECT WITH VALUES ( EXPLAIN SHOW SUGGEST DESCRIBE DESC`)
 	// ownObjects are what Decant's statements are about. Pinot has none of them.
 	ownObjects = wordSet(`MATERIALIZED VIEW VIEWS INDEX INDEXES SINK SINKS SOURCE CONNECTION CLUSTER AUTOMATIC`)
 )
@@ -66,6 +66,8 @@ func opensOwnStatement(verb string, after [3]string) bool {
 		return ownObjects[after[0]] || after[0] == "OR" && after[1] == "REPLACE" && ownObjects[after[2]]
 	case "SHOW":
 		return ownObjects[after[0]] || after[0] == "CREATE" && ownObjects[after[1]]
+	case "DESCRIBE", "DESC":
+		return after[0] != "TABLE"
 	case "DROP", "ALTER", "REFRESH", "SUGGEST":
 		return ownObjects[after[0]]
 	}

@@ -6,6 +6,8 @@ import "strings"
 func (p *parser) ownStatement() Statement {
 	object := p.peek().key
 	switch {
+	case p.at("DESCRIBE") || p.at("DESC"):
+		return p.describeView()
 	case object == "SINK" || object == "SINKS":
 		return p.sinkStatement()
 	case object == "AUTOMATIC":

@@ -14,14 +14,16 @@ import (
 	"time"
 
 	"decant/catalog"
+	"decant/internal/pinot"
 	"decant/internal/timerange"
 )
 
 // saved is a Log as a file holds it.
 type saved struct {
-	Since  timerange.Instant     `json:"sinceMs"`
-	Shapes []Shape               `json:"shapes"`
-	Usage  map[catalog.ID]*usage `json:"usage"`
+	Since  timerange.Instant           `json:"sinceMs"`
+	Shapes []Shape                     `json:"shapes"`
+	Usage  map[catalog.ID]*usage       `json:"usage"`
+	Tables map[pinot.TableName]minutes `json:"tables"`
 }
 
 // Load takes in the file that an earlier Run saved, if there is one.
@@ -39,6 +41,7 @@ func (l *Log) Load(path string) error {
 	defer l.lock()()
 	l.since = file.Since
 	maps.Copy(l.usage, file.Usage)
+	maps.Copy(l.tables, file.Tables)
 	for _, s := range slices.Backward(file.Shapes) {
 		if len(s.Tables) > 0 {
 			l.shapes.Add(s.key(), &s)
@@ -95,5 +98,6 @@ func (l *Log) encode() ([]byte, error) {
 	if len(views.Views) > 0 { // an empty catalog may be one that has not been read yet
 		maps.DeleteFunc(l.usage, func(id catalog.ID, _ *usage) bool { return views.View(id) == nil })
 	}
-	return json.Marshal(saved{Since: l.since, Shapes: l.list(), Usage: l.usage})
+	l.forgetIdleTables()
+	return json.Marshal(saved{Since: l.since, Shapes: l.list(), Usage: l.usage, Tables: l.tables})
 }

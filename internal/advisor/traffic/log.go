@@ -15,12 +15,14 @@ import (
 	"decant/catalog"
 	"decant/internal/pinot"
 	"decant/internal/reason"
+	"decant/internal/sql"
 	"decant/internal/timerange"
 	"decant/rewrite"
 )
 
 const (
-	maxShapes = 1000
+	// MaxShapes is how many shapes are remembered.
+	MaxShapes = 1000
 	// Retention is how long a shape is remembered after its last query.
 	Retention = 7 * timerange.Day
 	// maxQueued queries wait to be counted, and none with more than maxQueuedSQL bytes.
@@ -32,6 +34,8 @@ type Query struct {
 	SQL     string
 	Request rewrite.Request // with no Select if it could not be parsed
 	Took    time.Duration
+	// ViaController says that Took, if the query was forwarded, includes a trip through the controller.
+	ViaController bool
 	// Views answered it, the main one first, or else Miss says why none did.
 	Views     []*catalog.View
 	RowsSaved int64
@@ -49,16 +53,17 @@ type Log struct {
 	// A burst of shapes that come once does not push out those that come often.
 	shapes  *lru.TwoQueueCache[shapeKey, *Shape]
 	usage   map[catalog.ID]*usage
+	tables  map[pinot.TableName]minutes
 	since   timerange.Instant
 	unsaved bool
 }
 
 // New makes an empty Log for the views of a catalog.
 func New(views func() *catalog.Snapshot, now func() time.Time) *Log {
-	shapes, _ := lru.New2Q[shapeKey, *Shape](maxShapes) // fails only on a bad size
+	shapes, _ := lru.New2Q[shapeKey, *Shape](MaxShapes) // fails only on a bad size
 	return &Log{
 		views: views, now: now, queue: make(chan Query, maxQueued),
-		shapes: shapes, usage: map[catalog.ID]*usage{}, since: timerange.At(now()),
+		shapes: shapes, usage: map[catalog.ID]*usage{}, tables: map[pinot.TableName]minutes{}, since: timerange.At(now()),
 	}
 }
 
@@ -95,7 +100,10 @@ func (l *Log) lock() (unlock func()) {
 }
 
 // valueless lists the reasons whose detail quotes no value of the query's filter.
-var valueless = []reason.Code{reason.ColumnMissing, reason.AggregateMissing, reason.GrainTooCoarse, reason.NotWorthwhile, reason.UnknownColumn}
+var valueless = []reason.Code{
+	reason.ColumnMissing, reason.AggregateMissing, reason.GrainTooCoarse, reason.NotWorthwhile, reason.UnknownColumn,
+	reason.RewriteDisabled, reason.ViewTooOld, reason.Shadow,
+}
 
 func (l *Log) count(q *Query) {
 	defer func() {
@@ -104,35 +112,58 @@ func (l *Log) count(q *Query) {
 		}
 	}()
 	compound := compoundOf(q)
-	s := shapeOf(q, compound)
+	s := l.shapeFor(q, compound)
 	if s == nil {
 		return
 	}
+	query := cmp.Or(q.Request.Select, compound)
+	s.Count, s.Took = s.Count+1, s.Took+q.Took
+	s.View, s.Reason, s.Detail = "", "", ""
+	tally := Tally{Queries: 1}
+	if len(q.Views) > 0 {
+		s.View = q.Views[0].Name
+		tally.Hits, tally.RowsSaved = 1, q.RowsSaved
+		if onBroker, known := s.brokersTime(query, s.Seen); known {
+			tally.Timed, tally.TimeSaved = 1, onBroker-q.Took
+		}
+	} else {
+		s.countMiss(query, q)
+	}
+	l.countUsage(q, s.Tables, tally)
+}
+
+// shapeFor finds or adds a query's shape, and marks it as seen. It gives nil where shapeOf does.
+func (l *Log) shapeFor(q *Query, compound *sql.Select) *Shape {
+	s := shapeOf(q, compound)
+	if s == nil {
+		return nil
+	}
 	if known, ok := l.shapes.Get(s.key()); ok {
+		known.Limit, known.Offset = s.Limit, s.Offset
 		s = known
 	} else {
 		l.shapes.Add(s.key(), s)
 	}
-	l.unsaved = true
-	s.Count, s.Took, s.Seen = s.Count+1, s.Took+q.Took, timerange.At(q.Request.Now)
-	s.View, s.Reason, s.Detail = "", "", ""
-	if len(q.Views) > 0 {
-		s.View = q.Views[0].Name
-	} else {
-		s.Missed, s.Reason = s.Missed+1, q.Miss.Code
-		if slices.Contains(valueless, s.Reason) && len(q.Miss.Detail) < maxText {
-			s.Detail = q.Miss.Detail
-		}
-		if s.Specimen != "" {
-			query := cmp.Or(q.Request.Select, compound)
-			s.compare(query)
-			span := longestSpan(query, s.Seen)
-			if span > 0 {
-				s.Bounded, s.Spanned = s.Bounded+1, s.Spanned+float64(span)
-			}
-		}
+	s.Seen, l.unsaved = timerange.At(q.Request.Now), true
+	return s
+}
+
+func (s *Shape) countMiss(query *sql.Select, q *Query) {
+	s.Missed, s.Reason = s.Missed+1, q.Miss.Code
+	if slices.Contains(valueless, s.Reason) && len(q.Miss.Detail) < maxText {
+		s.Detail = q.Miss.Detail
 	}
-	l.countUsage(q, s.Tables[0])
+	if s.Specimen == "" {
+		return
+	}
+	s.compare(query)
+	span := longestSpan(query, s.Seen)
+	if span > 0 {
+		s.Bounded, s.Spanned = s.Bounded+1, s.Spanned+float64(span)
+	}
+	if !q.ViaController && !slices.Contains(spoilsTiming, s.Reason) {
+		s.noteTiming(query, q)
+	}
 }
 
 // Shapes lists the shapes, those that took the most time first.

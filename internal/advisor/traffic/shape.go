@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,9 @@ type Shape struct {
 	// Specimen is a query of this shape with made-up values. It is empty if no view
 	// could answer one, whatever it held.
 	Specimen string `json:"specimen,omitempty"`
+	// Limit and Offset are those of the latest.
+	Limit  *int `json:"limit,omitempty"`
+	Offset int  `json:"offset,omitempty"`
 
 	Count  int64             `json:"count"`
 	Missed int64             `json:"missed"`
@@ -32,6 +36,8 @@ type Shape struct {
 	// Bounded counts those that asked for a range of time, and Spanned adds up the ranges.
 	Bounded int64   `json:"bounded,omitempty"`
 	Spanned float64 `json:"spannedMs,omitempty"`
+	// OnBroker are the latest times of the broker's own answers.
+	OnBroker []Timing `json:"onBroker,omitempty"`
 
 	// View answered the latest, or else Reason and Detail say why none did.
 	View   pinot.TableName `json:"view,omitempty"`
@@ -48,6 +54,24 @@ func (s *Shape) Span() timerange.Span {
 		return 0
 	}
 	return timerange.Span(s.Spanned / float64(s.Bounded))
+}
+
+// Template is the latest query with its options, and with a blank for each value.
+func (s *Shape) Template() string {
+	var text strings.Builder
+	for option := range strings.SplitSeq(s.Options, ";") {
+		if name, value, ok := strings.Cut(option, "="); ok {
+			fmt.Fprintf(&text, "SET %s = %t;\n", name, strings.EqualFold(value, "true"))
+		}
+	}
+	text.WriteString(s.Text)
+	if s.Limit != nil {
+		fmt.Fprintf(&text, " LIMIT %d", *s.Limit)
+	}
+	if s.Offset != 0 {
+		fmt.Fprintf(&text, " OFFSET %d", s.Offset)
+	}
+	return text.String()
 }
 
 func (s *Shape) key() shapeKey {
@@ -76,8 +100,8 @@ func shapeOf(q *Query, compound *sql.Select) *Shape {
 		s.Text = sql.Blanked(q.SQL)
 	} else {
 		shown := revalueAll(query, func(sql.Expr) sql.Expr { return &sql.Literal{Text: sql.Blank} })
-		shown.Limit = nil
-		shown.Offset = 0
+		s.Limit, s.Offset = shown.Limit, shown.Offset
+		shown.Limit, shown.Offset = nil, 0
 		s.Text = shown.String()
 	}
 	switch {

@@ -104,7 +104,7 @@ func TestMemoryIsBounded(t *testing.T) {
 	for i := range maxQueued {
 		w.Note(w.miss(fmt.Sprintf("SELECT c%d FROM t", i)))
 	}
-	if shapes := w.Shapes(); len(shapes) != maxShapes || shapes[0].Text != frequent || w.Uncounted() != 2 {
+	if shapes := w.Shapes(); len(shapes) != MaxShapes || shapes[0].Text != frequent || w.Uncounted() != 2 {
 		t.Errorf("got %d shapes, first %q, and %d uncounted", len(shapes), shapes[0].Text, w.Uncounted())
 	}
 	w.now = w.now.Add(8 * 24 * time.Hour)
@@ -121,7 +121,7 @@ func TestUsage(t *testing.T) {
 	w.Note(w.hit("SELECT COUNT(*) FROM T_OFFLINE"))
 	w.Note(w.miss("SELECT x FROM t"))
 	w.Note(w.miss("SELECT x FROM other"))
-	want := Usage{Tally{3, 2, 200}, []Tally{{1, 1, 100}, {2, 1, 100}}}
+	want := Usage{Tally{Queries: 3, Hits: 2, RowsSaved: 200}, []Tally{{Queries: 1, Hits: 1, RowsSaved: 100}, {Queries: 2, Hits: 1, RowsSaved: 100}}}
 	if got := w.Usage(w.view.ID, timerange.Hour, 2); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
