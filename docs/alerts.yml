@@ -10,6 +10,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer. Its clients cannot query."
 
+      - alert: DecantCannotReachPinot
+        expr: decant_brokers_up == 0 or decant_controller_up == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} gets no answer from the controller, or from any broker."
+
       - alert: DecantViewQuarantined
         expr: max(decant_quarantined_views) > 0
         labels: {severity: page}
@@ -42,7 +49,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} cannot build some buckets. /materializedViews says why."
+          summary: "{{ $labels.instance }} cannot build some buckets. SHOW MATERIALIZED VIEWS says why."
 
       - alert: DecantSinkFailing
         expr: max(decant_failing_sinks) > 0
@@ -58,6 +65,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Stale buckets are not being rebuilt, so their time is read from the base table.
+
+      # Set the limit above the longest REFRESH EVERY period, and leave the rule out if you keep MANUAL snapshots.
+      - alert: DecantViewLags
+        expr: min(decant_lag_seconds) > 7200
+        labels: {severity: warning}
+        annotations:
+          summary: A view's stored rows are hours behind its inputs. SHOW MATERIALIZED VIEWS says which.
 
       - alert: DecantPlansFailing
         expr: |

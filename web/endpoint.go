@@ -17,6 +17,7 @@ import (
 	"decant/internal/advisor/traffic"
 	"decant/internal/ddl/statement"
 	"decant/internal/pinot"
+	"decant/internal/report"
 	"decant/refresh"
 )
 
@@ -30,6 +31,7 @@ type Config struct {
 	Rights     *rights.Guard
 	Queries    *broker.Endpoint
 	Traffic    *traffic.Log
+	Reports    *report.Reporter
 	Advisor    *advisor.Live
 	Advertise  Address
 	Log        *slog.Logger

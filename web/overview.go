@@ -5,99 +5,86 @@ import (
 	"slices"
 
 	"decant/broker"
-	"decant/freshness"
+	"decant/catalog"
 	"decant/internal/access"
 	"decant/internal/advisor/traffic"
 	"decant/internal/define"
 	"decant/internal/pinot"
-	"decant/internal/reason"
+	"decant/internal/report"
+	"decant/internal/sink"
 	"decant/internal/timerange"
-	"decant/refresh"
 )
 
-// health is a view's state in a word.
-type health string
+// This file gives the UI's pages about views what they show. They work nothing out themselves.
 
-// The first of these that holds is the view's.
-const (
-	quarantined health = "quarantined"
-	unusable    health = "unusable"
-	failing     health = "failing"
-	building    health = "building"
-	paused      health = "paused"
-	stale       health = "stale"
-	empty       health = "empty"
-	healthy     health = "healthy"
-)
+// period is the window of time that figures of use cover, and the number of its steps in a chart.
+type period struct {
+	window timerange.Span
+	steps  int
+}
 
-func healthOf(status *freshness.Status, work refresh.Progress) health {
-	switch {
-	case status.Quarantined != 0:
-		return quarantined
-	case problemOf(status) != nil:
-		return unusable
-	case slices.ContainsFunc(work.Failures, func(f refresh.Failure) bool { return !f.Passing() }):
-		return failing
-	case work.Done < work.Total:
-		return building
-	case status.Policy.Paused:
-		return paused
-	case status.Count(freshness.Stale) > 0:
-		return stale
-	case len(status.Compared) == 0:
-		return empty
+func periodOf(r *http.Request) period {
+	if r.URL.Query().Get("window") == "day" {
+		return period{traffic.History, 24}
 	}
-	return healthy
+	return period{timerange.Hour, 30}
 }
 
 // overview is what the UI shows of every view.
 type overview struct {
 	summary
-	View       pinot.TableName `json:"name"`
-	Health     health          `json:"health"`
-	Rewrites   bool            `json:"rewriteEnabled"`
-	ByNameOnly bool            `json:"byNameOnly"`
-	Division   string          `json:"division,omitempty"` // why a view that is read only by name has the buckets that it has
-	Grain      string          `json:"grain,omitempty"`
-	Rows       int64           `json:"rows"`
-	SourceRows int64           `json:"sourceRows"`
-	Usage      traffic.Usage   `json:"usage"`
+	Title    pinot.TableName `json:"name"`
+	Rewrites bool            `json:"rewriteEnabled"`
+	Division string          `json:"division,omitempty"` // why a view that stores rows has the buckets that it has
+	Grain    string          `json:"grain,omitempty"`
+	Usage    traffic.Usage   `json:"usage"`
 }
 
-func (e *endpoint) overviewOf(status *freshness.Status, r *http.Request) overview {
-	window, steps := timerange.Hour, 30
-	if r.URL.Query().Get("window") == "day" {
-		window, steps = traffic.History, 24
-	}
+func (e *endpoint) overviewOf(view *report.View, p period) overview {
+	status := view.Status
 	o := overview{
-		summary: e.summarize(status), View: status.Name, Health: healthOf(status, e.Refresher.Progress(status.ID)),
-		Rewrites: !status.Policy.RewriteDisabled, ByNameOnly: !status.HasStates(), Usage: e.Traffic.Usage(status.ID, window, steps),
+		summary: e.summarize(view), Title: status.Name, Rewrites: !status.Policy.RewriteDisabled,
+		Division: status.Division, Usage: e.Traffic.Usage(status.ID, p.window, p.steps),
 	}
 	if status.Time != nil {
 		o.Grain = status.Time.Grain.String()
 	}
-	o.Division = status.Division
-	for _, bucket := range status.Buckets {
-		o.Rows += bucket.Rows()
-		o.SourceRows += bucket.SourceRows
-	}
 	return o
 }
 
+func (e *endpoint) showOutages(w http.ResponseWriter, r *http.Request) {
+	broker.WriteJSON(w, http.StatusOK, e.Reports.Outages(r.Context()))
+}
+
 func (e *endpoint) showViews(w http.ResponseWriter, r *http.Request) {
-	views, err := e.Rights.Of(access.Caller(r.Header)).Views(r.Context())
+	ctx, caller, p := r.Context(), e.Rights.Of(access.Caller(r.Header)), periodOf(r)
+	visible, err := caller.Everything(ctx)
 	if err != nil {
 		writeFailure(w, err)
 		return
 	}
+	maySee := caller.TableFilter(ctx)
+	tables := slices.DeleteFunc(e.Traffic.Tables(), func(table pinot.TableName) bool {
+		allowed, _ := maySee(table) // a table that cannot be checked is not counted
+		return !allowed
+	})
+	views := e.Reports.Views(ctx, slices.DeleteFunc(slices.Clone(visible), func(entry *catalog.Entry) bool { return entry.Plain }))
+	sinks := e.Reports.SinksOf(ctx, visible)
 	overviews := make([]overview, len(views))
 	for i, view := range views {
-		overviews[i] = e.overviewOf(e.Monitor.Status(view), r)
+		overviews[i] = e.overviewOf(view, p)
 	}
 	broker.WriteJSON(w, http.StatusOK, struct {
-		Views   []overview `json:"views"`
-		Warning string     `json:"warning,omitempty"`
-	}{overviews, e.Refresher.Storage.Auditor.Standing(r.Context()).Warning()})
+		Views   []overview    `json:"views"`
+		Sinks   []sink.Status `json:"sinks"`
+		Totals  report.Totals `json:"totals"`
+		Usage   traffic.Tally `json:"usage"`
+		Shared  bool          `json:"shared"`
+		Warning string        `json:"warning,omitempty"`
+	}{
+		overviews, sinks, report.Sum(views, sinks, e.Reports.Outages(ctx)), e.Traffic.UsageOfTables(tables, p.window),
+		e.Reports.Shared(), e.Refresher.Storage.Auditor.Standing(ctx).Warning(),
+	})
 }
 
 func (e *endpoint) showView(w http.ResponseWriter, r *http.Request) {
@@ -105,31 +92,34 @@ func (e *endpoint) showView(w http.ResponseWriter, r *http.Request) {
 	if view == nil {
 		return
 	}
-	status := e.Monitor.Status(view)
-	broker.WriteJSON(w, http.StatusOK, struct {
-		overview
-		Statement string          `json:"statement"`
-		Schedule  string          `json:"schedule"`
-		Storage   pinot.TableName `json:"storage"`
-		Runtime   runtime         `json:"runtime"`
-	}{e.overviewOf(status, r), define.Statement(view.View), view.Refresh.String(), view.Storage.Table, e.runtimeOf(status)})
-}
-
-// maxShown bounds a page of shapes, and the checks of rights that it takes.
-const maxShown = 300
-
-func (e *endpoint) showQueries(w http.ResponseWriter, r *http.Request) {
-	shapes := e.Traffic.Shapes()
-	shapes, err := traffic.Visible(shapes[:min(len(shapes), maxShown)], e.Rights.Of(access.Caller(r.Header)).TableFilter(r.Context()))
+	visible, err := e.Rights.Of(access.Caller(r.Header)).Everything(r.Context())
 	if err != nil {
 		writeFailure(w, err)
 		return
 	}
+	reported := e.Reports.View(r.Context(), view)
 	broker.WriteJSON(w, http.StatusOK, struct {
-		Shapes    []traffic.Shape `json:"shapes"`
-		Uncounted int64           `json:"uncounted"`
-		Reasons   []reason.Entry  `json:"reasons"`
-	}{shapes, e.Traffic.Uncounted(), reason.All})
+		overview
+		Statement    string          `json:"statement"`
+		Schedule     string          `json:"schedule"`
+		Storage      pinot.TableName `json:"storage"`
+		KeepsHistory bool            `json:"keepsHistory"`
+		Runtime      runtime         `json:"runtime"`
+		Lineage      report.Lineage  `json:"lineage"`
+		Shared       bool            `json:"shared"`
+	}{
+		e.overviewOf(reported, periodOf(r)), define.Statement(view.View), view.Refresh.String(), view.Storage.Table, view.Policy.Retention > 0,
+		runtimeOf(reported), e.Reports.Lineage(r.Context(), visible, view), e.Reports.Shared(),
+	})
+}
+
+func (e *endpoint) showLineage(w http.ResponseWriter, r *http.Request) {
+	visible, err := e.Rights.Of(access.Caller(r.Header)).Everything(r.Context())
+	if err != nil {
+		writeFailure(w, err)
+		return
+	}
+	broker.WriteJSON(w, http.StatusOK, e.Reports.Lineage(r.Context(), visible, nil))
 }
 
 func (e *endpoint) showAdvice(w http.ResponseWriter, r *http.Request) {

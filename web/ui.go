@@ -1,10 +1,12 @@
 package web
 
 import (
+	"context"
 	"embed"
 	"io/fs"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/go-chi/chi/v5"
 )
@@ -19,10 +21,14 @@ func (e *endpoint) routeUI(router chi.Router) {
 	files, _ := fs.Sub(embedded, "ui") // the name is valid
 	pages := router.With(guardPage)
 	pages.Get("/decant/*", http.StripPrefix("/decant", http.FileServerFS(files)).ServeHTTP)
-	pages.Get("/decant/api/views", e.showViews)
-	pages.Get("/decant/api/views/{name}", e.showView)
-	pages.Get("/decant/api/queries", e.showQueries)
+	pages.Get("/decant/api/outages", e.showOutages)
 	pages.Get("/decant/api/advice", e.showAdvice)
+	pages.Post("/decant/api/comparison", e.compare)
+	polled := pages.With(inTime)
+	polled.Get("/decant/api/views", e.showViews)
+	polled.Get("/decant/api/views/{name}", e.showView)
+	polled.Get("/decant/api/lineage", e.showLineage)
+	polled.Get("/decant/api/queries", e.showQueries)
 	router.Get("/decant", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Location", "decant/") // relative, for a proxy that adds a prefix
 		w.WriteHeader(http.StatusFound)
@@ -35,6 +41,17 @@ func (e *endpoint) routeUI(router chi.Router) {
 		} else {
 			e.forward.ServeHTTP(w, r) // Pinot's own console
 		}
+	})
+}
+
+// pollTimeout is how long a page waits for a check of rights. It then gets an error, and shows that.
+const pollTimeout = 6 * time.Second
+
+func inTime(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), pollTimeout)
+		defer cancel()
+		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
 

@@ -1,11 +1,9 @@
 package web
 
 import (
-	"cmp"
-	"fmt"
 	"net/http"
 	"net/url"
-	"time"
+	"slices"
 
 	"github.com/go-chi/chi/v5"
 
@@ -15,6 +13,7 @@ import (
 	"decant/internal/access"
 	"decant/internal/pinot"
 	"decant/internal/rel"
+	"decant/internal/report"
 	"decant/internal/sql"
 	"decant/internal/timerange"
 )
@@ -24,59 +23,34 @@ type identity struct {
 	Name               pinot.TableName   `json:"materializedViewTableName"`
 	BaseTables         []pinot.TableName `json:"baseTables"`
 	StalenessThreshold int64             `json:"stalenessThresholdMs"`
-	Valid              int               `json:"validPartitions"`
-	Stale              int               `json:"stalePartitions"`
 	Total              int               `json:"totalPartitions"`
 }
 
 func (e *endpoint) identify(status *freshness.Status) identity {
 	return identity{
 		Name: status.Name.With(pinot.Offline), BaseTables: e.Catalog.Snapshot().BaseTables(status.Entry),
-		StalenessThreshold: status.Policy.StalenessThreshold.Milliseconds(),
-		Valid:              status.Count(freshness.Valid), Stale: status.Count(freshness.Stale), Total: len(status.Compared),
+		StalenessThreshold: status.Policy.StalenessThreshold.Milliseconds(), Total: len(status.Compared),
 	}
 }
 
+// summary is a view's report, with the fields that Pinot gives its own views.
 type summary struct {
 	identity
+	*report.View
 	Watermark   timerange.Instant  `json:"watermarkMs"`
 	LastRefresh *timerange.Instant `json:"lastRefreshTime"`
 	Paused      bool               `json:"paused"`
 	Problem     string             `json:"problem,omitempty"`
-	Progress    *progress          `json:"progress,omitempty"`
 }
 
-type progress struct {
-	Done  int `json:"done"`
-	Total int `json:"total"`
-}
-
-func (e *endpoint) summarize(status *freshness.Status) summary {
-	s := summary{identity: e.identify(status), Watermark: status.Watermark(), Paused: status.Policy.Paused}
+func (e *endpoint) summarize(view *report.View) summary {
+	status := view.Status
+	s := summary{identity: e.identify(status), View: view, Watermark: status.Watermark(), Paused: status.Policy.Paused, Problem: view.Problem()}
 	last := status.LastBuilt()
 	if last != 0 {
 		s.LastRefresh = &last
 	}
-	work := e.Refresher.Progress(status.ID)
-	if work.Total > 0 {
-		s.Progress = &progress{work.Done, work.Total}
-	}
-	problem := problemOf(status)
-	if problem != nil {
-		s.Problem = problem.Error()
-	} else if len(work.Failures) > 0 {
-		s.Problem = work.Failures[0].Error()
-	}
 	return s
-}
-
-// problemOf says why a view cannot be used, whatever the state of its buckets.
-func problemOf(status *freshness.Status) error {
-	if status.Quarantined != 0 {
-		return fmt.Errorf("verification found a wrong answer at %v, from this view or one that it was built from, so it is not used; report it with Decant's log, and refresh the view",
-			status.Quarantined.Time().Format(time.RFC3339))
-	}
-	return cmp.Or(status.Problem, status.Broken())
 }
 
 func (e *endpoint) listViews(w http.ResponseWriter, r *http.Request) {
@@ -86,8 +60,8 @@ func (e *endpoint) listViews(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	summaries := make([]summary, len(views))
-	for i, view := range views {
-		summaries[i] = e.summarize(e.Monitor.Status(view))
+	for i, view := range e.Reports.Views(r.Context(), views) {
+		summaries[i] = e.summarize(view)
 	}
 	broker.WriteJSON(w, http.StatusOK, map[string][]summary{"materializedViews": summaries})
 }
@@ -119,6 +93,8 @@ func (e *endpoint) viewInPath(w http.ResponseWriter, r *http.Request) *catalog.E
 
 type definition struct {
 	identity
+	Valid          int               `json:"validPartitions"`
+	Stale          int               `json:"stalePartitions"`
 	SQL            string            `json:"definedSQL"`
 	PartitionExprs map[string]string `json:"partitionExprMaps"`
 	Split          *splitSpec        `json:"splitSpec,omitempty"`
@@ -132,8 +108,12 @@ type splitSpec struct {
 	BucketMillis timerange.Span `json:"bucketMs"` // zero for months
 }
 
-func (e *endpoint) definitionOf(status *freshness.Status) definition {
-	d := definition{identity: e.identify(status), SQL: status.Query, PartitionExprs: map[string]string{}, Storage: status.Storage.Table}
+func (e *endpoint) definitionOf(view *report.View) definition {
+	status := view.Status
+	d := definition{
+		identity: e.identify(status), Valid: view.Valid, Stale: view.Stale,
+		SQL: status.Query, PartitionExprs: map[string]string{}, Storage: status.Storage.Table,
+	}
 	if status.Time == nil {
 		return d
 	}
@@ -151,13 +131,27 @@ type runtime struct {
 	Absent     bool               `json:"absent,omitempty"`
 	Watermark  *timerange.Instant `json:"watermarkMs,omitempty"`
 	Partitions []partition        `json:"partitions,omitempty"`
-	Progress   *progress          `json:"progress,omitempty"`
+	Missing    []span             `json:"missing,omitempty"`
+	Progress   *report.Progress   `json:"progress,omitempty"`
 	Errors     []string           `json:"errors,omitempty"`
+	Builds     []report.Build     `json:"builds"`
+}
+
+// span is the range of a bucket. It is zero for a view that is not divided by time.
+type span struct {
+	Start timerange.Instant `json:"bucketStartMs"`
+	End   timerange.Instant `json:"bucketEndMs"`
+}
+
+func spanOf(status *freshness.Status, r timerange.Range) span {
+	if status.Time == nil {
+		return span{}
+	}
+	return span{r.Start, r.End}
 }
 
 type partition struct {
-	Start       timerange.Instant `json:"bucketStartMs"`
-	End         timerange.Instant `json:"bucketEndMs"`
+	span
 	State       freshness.State   `json:"state"`
 	Cause       freshness.Cause   `json:"staleBecause,omitempty"`
 	Segments    int               `json:"segmentCount"`
@@ -173,32 +167,29 @@ func (e *endpoint) describeView(w http.ResponseWriter, r *http.Request) {
 	if view == nil {
 		return
 	}
-	status := e.Monitor.Status(view)
+	reported := e.Reports.View(r.Context(), view)
 	broker.WriteJSON(w, http.StatusOK, struct {
-		Definition definition `json:"definition"`
-		Runtime    runtime    `json:"runtime"`
-	}{e.definitionOf(status), e.runtimeOf(status)})
+		Definition definition   `json:"definition"`
+		Runtime    runtime      `json:"runtime"`
+		Report     *report.View `json:"report"`
+	}{e.definitionOf(reported), runtimeOf(reported), reported})
 }
 
-func (e *endpoint) runtimeOf(status *freshness.Status) runtime {
-	brief := e.summarize(status)
-	state := runtime{Absent: len(status.Compared) == 0, Progress: brief.Progress}
+func runtimeOf(view *report.View) runtime {
+	status := view.Status
+	state := runtime{Absent: len(status.Compared) == 0, Progress: view.Progress, Errors: view.Errors, Builds: view.Builds}
 	if !state.Absent {
-		state.Watermark = &brief.Watermark
-	}
-	for _, failure := range e.Refresher.Progress(status.ID).Failures {
-		state.Errors = append(state.Errors, failure.Error())
+		state.Watermark = new(status.Watermark())
 	}
 	for _, bucket := range status.Compared {
-		p := partition{
-			State: bucket.State(), Cause: bucket.Cause, Segments: len(bucket.Fingerprint.Segments), Added: len(bucket.Added),
-			CRC: bucket.Fingerprint.Segments.Checksum(), Rows: bucket.Rows(), SourceRows: bucket.SourceRows, LastRefresh: bucket.Built,
-		}
-		if status.Time != nil {
-			p.Start = bucket.Range.Start
-			p.End = bucket.Range.End
-		}
-		state.Partitions = append(state.Partitions, p)
+		state.Partitions = append(state.Partitions, partition{
+			span: spanOf(status, bucket.Range), State: bucket.State(), Cause: bucket.Cause,
+			Segments: len(bucket.Fingerprint.Segments), Added: len(bucket.Added), CRC: bucket.Fingerprint.Segments.Checksum(),
+			Rows: bucket.Rows(), SourceRows: bucket.SourceRows, LastRefresh: bucket.Built,
+		})
+	}
+	for _, r := range slices.Backward(view.Unbuilt) {
+		state.Missing = append(state.Missing, spanOf(status, r))
 	}
 	return state
 }

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"slices"
 	"time"
 
 	"decant/catalog"
-	"decant/freshness"
 	"decant/internal/metrics"
 	"decant/internal/pinot"
+	"decant/internal/report"
 	"decant/internal/verify"
-	"decant/refresh"
+	"decant/web"
 )
 
 // wireVerifier does nothing without --verify or --shadow.
@@ -31,33 +30,21 @@ func (a *App) wireVerifier(p *parts) {
 	p.queries.Sampler, p.loops = verifier, append(p.loops, verifier.Run)
 }
 
-func (a *App) serveMetrics(p *parts) http.Handler {
-	visible := func(ctx context.Context, caller pinot.Identity) ([]*catalog.Entry, error) {
-		return p.rights.Of(caller).Views(ctx)
-	}
-	return p.metrics.Handler(metrics.Source{CatalogAge: a.catalogAge, Standing: a.catalog.Standing, Visible: visible, Views: func() []metrics.View {
-		var views []metrics.View
-		for _, view := range a.catalog.Snapshot().Views {
-			if view.Replaces == "" { // or it would share its name with another
-				views = append(views, a.measure(view, p))
-			}
-		}
-		for _, table := range a.catalog.Snapshot().Tables {
-			measured := metrics.View{Status: &freshness.Status{Entry: table}}
-			measured.FailingSinks, measured.SinkLag = p.sinks.Health(table.View)
-			views = append(views, measured)
-		}
-		return views
-	}})
+// wireReports comes after the sinks and the log of traffic, which it reports on.
+func (a *App) wireReports(p *parts, controller *web.Config) {
+	p.reports = report.New(report.Config{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Memory: p.memory, Traffic: controller.Traffic, Sinks: p.sinks,
+		NoRewrite: !a.config.Rewrite, Shadow: a.config.Shadow, CatalogAge: a.catalogAge, Now: a.config.Now,
+	})
+	a.closers = append(a.closers, p.reports.Close)
+	p.statements.Reports, controller.Reports = p.reports, p.reports
 }
 
-func (a *App) measure(view *catalog.Entry, p *parts) metrics.View {
-	_, checked := a.monitor.OldestCheck(view.View)
-	if checked.IsZero() {
-		checked = slices.MaxFunc([]time.Time{a.started, view.Created.Time()}, time.Time.Compare)
-	}
-	lasting := slices.DeleteFunc(p.refresher.Progress(view.ID).Failures, refresh.Failure.Passing)
-	measured := metrics.View{Status: a.monitor.Status(view), Unchecked: a.config.Now().Sub(checked), Failures: len(lasting)}
-	measured.FailingSinks, measured.SinkLag = p.sinks.Health(view.View)
-	return measured
+func (a *App) serveMetrics(p *parts) http.Handler {
+	return p.metrics.Handler(metrics.Source{
+		Report: p.reports.Everything,
+		Visible: func(ctx context.Context, caller pinot.Identity) ([]*catalog.Entry, error) {
+			return p.rights.Of(caller).Views(ctx)
+		},
+	})
 }

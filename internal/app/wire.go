@@ -15,6 +15,7 @@ import (
 	"decant/internal/metrics"
 	"decant/internal/pinot"
 	"decant/internal/pipeline"
+	"decant/internal/report"
 	"decant/internal/sink"
 	"decant/internal/storage/memory"
 	"decant/refresh"
@@ -30,6 +31,8 @@ type parts struct {
 	queries    *broker.Endpoint
 	sinks      *sink.Manager
 	metrics    *metrics.Metrics
+	memory     *memory.Store
+	reports    *report.Reporter
 	// loops run from when all is wired until the App closes.
 	loops []func(context.Context)
 }
@@ -46,6 +49,7 @@ func (a *App) wire(ctx context.Context, settings *settings) (queries, admin http
 	if err := a.wireSinks(p); err != nil {
 		return nil, nil, err
 	}
+	a.wireReports(p, &controller)
 	for _, loop := range p.loops {
 		a.running.Go(func() { loop(ctx) })
 	}
@@ -85,6 +89,7 @@ func (a *App) wireCore(settings *settings) *parts {
 		Budget: int64(config.Memory), Load: memory.LoadFrom(a.client, a.settingsOf), Ask: a.client.Query, Now: now, Log: log,
 		Views: summaries.Loadable,
 	})
+	p.memory = hot
 	executor := exec.New(exec.Config{
 		Client: a.client, Access: p.access, Memory: hot, Budget: exec.DefaultBudget,
 		PartMissing: p.refresher.Suspect, Monitor: a.monitor, Now: now, Log: log,

@@ -14,6 +14,7 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/pipeline"
 	"decant/internal/refusal"
+	"decant/internal/report"
 	"decant/internal/sql"
 	"decant/refresh"
 )
@@ -27,7 +28,9 @@ type Executor struct {
 	Rights    *rights.Guard
 	// Pipeline explains how a query is answered.
 	Pipeline *pipeline.Pipeline
-	Now      func() time.Time
+	// Reports says how views stand.
+	Reports *report.Reporter
+	Now     func() time.Time
 
 	Extensions []Extension
 }
@@ -70,6 +73,8 @@ func (x *Executor) dispatch(ctx context.Context, request statement.Request, pars
 	switch s := parsed.(type) {
 	case *sql.ShowViews:
 		return x.show(ctx, request, s)
+	case *sql.Describe:
+		return x.describe(ctx, request, s)
 	case *sql.ShowCreateView:
 		return x.showCreate(ctx, request, s)
 	case *sql.ShowIndexes:

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"decant/catalog"
-	"decant/freshness"
 	"decant/internal/ddl/statement"
 	"decant/internal/define"
 	"decant/internal/pinot"
 	"decant/internal/refusal"
+	"decant/internal/report"
 	"decant/internal/sql"
 )
 
@@ -43,26 +43,69 @@ func (x *Executor) show(ctx context.Context, request statement.Request, s *sql.S
 		result.Reply.Warnings = []string{standing.Warning()}
 	}
 	result.Reply.DatabaseName = database
-	if !s.Plain {
-		result.Columns = append(result.Columns, "validBuckets", "staleBuckets", "watermark")
+	if s.Plain {
+		for _, view := range views {
+			addToListing(result, view.Name.Bare(), inputsOf(view))
+		}
+		return result, nil
 	}
-	for _, view := range views {
-		var inputs []string
-		for _, name := range view.Inputs() {
-			inputs = append(inputs, string(name))
+	for _, figure := range figures {
+		result.Columns = append(result.Columns, figure.name)
+	}
+	for _, view := range x.Reports.Views(ctx, views) {
+		cells := []pinot.Value{inputsOf(view.Status.Entry)}
+		for _, figure := range figures {
+			cells = append(cells, figure.of(view))
 		}
-		cells := []pinot.Value{pinot.Text(strings.Join(inputs, ", "))}
-		if !s.Plain {
-			status := x.Monitor.Status(view)
-			watermark := ""
-			if len(view.Buckets) > 0 {
-				watermark = view.Watermark().String()
-			}
-			cells = append(cells, pinot.Whole(int64(status.Count(freshness.Valid))), pinot.Whole(int64(status.Count(freshness.Stale))), pinot.Text(watermark))
-		}
-		addToListing(result, view.Name.Bare(), cells...)
+		addToListing(result, view.Status.Name.Bare(), cells...)
 	}
 	return result, nil
+}
+
+func inputsOf(view *catalog.Entry) pinot.Value {
+	var inputs []string
+	for _, name := range view.Inputs() {
+		inputs = append(inputs, string(name))
+	}
+	return pinot.Text(strings.Join(inputs, ", "))
+}
+
+// figures are the columns of SHOW MATERIALIZED VIEWS, and lines of DESCRIBE. Clients may go by their
+// positions, so new ones come last. statement.Result knows a number by the ending of its name.
+var figures = []struct {
+	name string
+	of   func(*report.View) pinot.Value
+}{
+	{"validBuckets", func(v *report.View) pinot.Value { return number(v.Valid) }},
+	{"staleBuckets", func(v *report.View) pinot.Value { return number(v.Stale) }},
+	{"watermark", watermarkOf},
+	{"state", func(v *report.View) pinot.Value { return pinot.Text(string(v.State)) }},
+	{"missingBuckets", func(v *report.View) pinot.Value { return number(v.Missing) }},
+	{"lagMs", func(v *report.View) pinot.Value { return number(v.Lag) }},
+	{"storedRows", func(v *report.View) pinot.Value { return number(v.Rows) }},
+	{"diskBytes", func(v *report.View) pinot.Value { return numberIfKnown(v.DiskBytes) }},
+	{"memoryBytes", func(v *report.View) pinot.Value { return number(v.MemoryBytes) }},
+	{"lastBuildMs", func(v *report.View) pinot.Value { return number(v.LastBuild) }},
+	{"queryHits", func(v *report.View) pinot.Value { return number(v.Use.Hits) }},
+	{"savedRows", func(v *report.View) pinot.Value { return number(v.Use.RowsSaved) }},
+	{"savedMs", func(v *report.View) pinot.Value { return numberIfKnown(v.TimeSaved()) }},
+	{"detail", func(v *report.View) pinot.Value { return pinot.Text(v.Why()) }},
+}
+
+func number[N ~int | ~int64](n N) pinot.Value { return pinot.Whole(int64(n)) }
+
+func numberIfKnown[N ~int64](n *N) pinot.Value {
+	if n == nil {
+		return pinot.Value{}
+	}
+	return number(*n)
+}
+
+func watermarkOf(v *report.View) pinot.Value {
+	if len(v.Status.Buckets) == 0 {
+		return pinot.Text("")
+	}
+	return pinot.Text(v.Status.Watermark().String())
 }
 
 func (x *Executor) showCreate(ctx context.Context, request statement.Request, s *sql.ShowCreateView) (*statement.Result, error) {

@@ -7,23 +7,23 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/pinot"
+	"decant/internal/report"
 )
 
 func scrape() string {
 	view := &catalog.Entry{View: &catalog.View{ID: "id", Name: "v"}}
 	reply := httptest.NewRecorder()
 	New().Handler(Source{
-		Standing:   func() catalog.Standing { return catalog.Current },
-		CatalogAge: func() time.Duration { return 0 },
-		Views:      func() []View { return []View{{Status: &freshness.Status{Entry: view}}} },
-		Visible:    func(context.Context, pinot.Identity) ([]*catalog.Entry, error) { return []*catalog.Entry{view}, nil },
+		Report: func(context.Context) report.Everything {
+			return report.Everything{Views: []*report.View{{Status: &freshness.Status{Entry: view}, DiskBytes: new(int64)}}}
+		},
+		Visible: func(context.Context, pinot.Identity) ([]*catalog.Entry, error) { return []*catalog.Entry{view}, nil },
 	})(reply, httptest.NewRequest("GET", "/metrics", nil))
 	return reply.Body.String()
 }

@@ -23,6 +23,7 @@ import (
 	"decant/internal/pinot"
 	"decant/internal/plan"
 	"decant/internal/reason"
+	"decant/internal/report"
 	"decant/internal/verify"
 	"decant/internal/version"
 )
@@ -128,9 +129,7 @@ func (m *Metrics) Verified(verdict verify.Verdict) {
 
 // Source is how a scrape learns the state of the views.
 type Source struct {
-	CatalogAge func() time.Duration
-	Standing   func() catalog.Standing
-	Views      func() []View
+	Report func(context.Context) report.Everything
 	// Visible lists the views that a caller may see.
 	Visible func(context.Context, pinot.Identity) ([]*catalog.Entry, error)
 }
@@ -145,13 +144,8 @@ func (m *Metrics) Handler(source Source) http.HandlerFunc {
 		defer cancel()
 		visible, _ := source.Visible(ctx, access.Caller(r.Header)) // none, if Pinot cannot say
 		current := prometheus.NewRegistry()
-		current.MustRegister(prometheus.CollectorFunc(m.collectViews(source.Views(), visible)))
-		current.MustRegister(prometheus.NewGaugeFunc(
-			prometheus.GaugeOpts{Name: "decant_catalog_age_seconds", Help: "Time since the catalog was read from ZooKeeper, or since the start."},
-			func() float64 { return source.CatalogAge().Seconds() }))
-		current.MustRegister(prometheus.NewGaugeFunc(
-			prometheus.GaugeOpts{Name: "decant_catalog_needs_recovery", Help: "1 while the catalog is lost or behind."},
-			func() float64 { return one(source.Standing().NeedsRecovery()) }))
+		all := source.Report(r.Context())
+		current.MustRegister(prometheus.CollectorFunc(m.collectViews(all, visible)), prometheus.CollectorFunc(collectCluster(all)))
 		promhttp.HandlerFor(prometheus.Gatherers{m.registry, current}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 	}
 }

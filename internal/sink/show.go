@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"decant/catalog"
 	"decant/internal/ddl/statement"
@@ -15,25 +14,38 @@ import (
 	"decant/internal/timerange"
 )
 
-// state says in a word how a sink stands.
-type state string
+// State says in a word how a sink stands.
+type State string
 
+// The states.
 const (
-	stateStarting state = "STARTING"
-	stateRunning  state = "RUNNING"
-	stateFailing  state = "FAILING"
+	Starting State = "STARTING"
+	Running  State = "RUNNING"
+	Failing  State = "FAILING"
 )
 
-// status is how a sink stands, on whichever instance it runs.
-type status struct {
-	state state
-	// lag is the age of the oldest change that may not have been written.
-	lag     time.Duration
-	problem string
+// Status is how a sink stands, on whichever instance it runs.
+type Status struct {
+	Name   string          `json:"name"`
+	Source pinot.TableName `json:"source"`
+	Target string          `json:"target"`
+	State  State           `json:"state"`
+	// Lag is the age of the oldest change that may not have been written.
+	Lag   timerange.Span `json:"lagMs"`
+	Error string         `json:"error,omitempty"`
+}
+
+// Statuses gives those of the sinks of some views and tables, in name order.
+func (m *Manager) Statuses(ctx context.Context, sources []*catalog.Entry) []Status {
+	statuses := []Status{}
+	for _, sink := range sinksOf(sources) {
+		statuses = append(statuses, m.status(ctx, sink))
+	}
+	return statuses
 }
 
 // status asks the catalog unless this instance runs the sink.
-func (m *Manager) status(ctx context.Context, sink catalog.Sink) status {
+func (m *Manager) status(ctx context.Context, sink named) Status {
 	now := m.Now()
 	report := catalog.SinkReport{Synced: timerange.At(now)}
 	holding := false
@@ -54,11 +66,17 @@ func (m *Manager) status(ctx context.Context, sink catalog.Sink) status {
 			report.Error = cmp.Or(report.Error, "no instance has run the sink since "+theirs.At.String())
 		}
 	}
-	s := status{state: stateStarting, lag: max(now.Sub(report.Synced.Time()), 0), problem: report.Error}
+	s := Status{
+		Name: sink.Name, Source: sink.view, Target: describe(sink.Sink), State: Starting,
+		Lag: timerange.Span(max(timerange.At(now)-report.Synced, 0)), Error: report.Error,
+	}
+	if sink.Topic != "" {
+		s.Target += " on " + strings.Join(sink.Brokers, ",")
+	}
 	if report.Error != "" {
-		s.state = stateFailing
+		s.State = Failing
 	} else if report.CaughtUp {
-		s.state = stateRunning
+		s.State = Running
 	}
 	return s
 }
@@ -76,15 +94,17 @@ func (m *Manager) visible(ctx context.Context, caller pinot.Identity) ([]named, 
 		return nil, err
 	}
 	tables, err := m.Rights.Of(caller).Visible(ctx, m.Catalog.Snapshot().Tables)
-	views = append(views, tables...)
-	var sinks []named
-	for sink, view := range m.Catalog.Snapshot().Sinks() {
-		if slices.ContainsFunc(views, func(seen *catalog.Entry) bool { return seen.ID == view.ID }) {
-			sinks = append(sinks, named{sink, view.Name})
+	return sinksOf(append(views, tables...)), err
+}
+
+func sinksOf(sources []*catalog.Entry) (sinks []named) {
+	for _, source := range sources {
+		for _, sink := range source.Sinks {
+			sinks = append(sinks, named{sink, source.Name})
 		}
 	}
 	slices.SortFunc(sinks, func(a, b named) int { return strings.Compare(a.Name, b.Name) })
-	return sinks, err
+	return sinks
 }
 
 func (m *Manager) show(ctx context.Context, caller pinot.Identity) (*statement.Result, error) {
@@ -97,15 +117,11 @@ func (m *Manager) show(ctx context.Context, caller pinot.Identity) (*statement.R
 		Reply:   statement.Reply{Operation: "SHOW_SINKS", Message: "Listed the sinks.", TableNames: []string{}},
 	}
 	for _, sink := range sinks {
-		status := m.status(ctx, sink.Sink)
-		target := describe(sink.Sink)
-		if sink.Topic != "" {
-			target += " on " + strings.Join(sink.Brokers, ",")
-		}
+		status := m.status(ctx, sink)
 		result.Reply.TableNames = append(result.Reply.TableNames, sink.Name)
 		result.Rows = append(result.Rows, []pinot.Value{
-			pinot.Text(sink.Name), pinot.Text(string(sink.view)), pinot.Text(target),
-			pinot.Text(string(status.state)), pinot.Whole(status.lag.Milliseconds()), pinot.Text(status.problem),
+			pinot.Text(status.Name), pinot.Text(string(status.Source)), pinot.Text(status.Target),
+			pinot.Text(string(status.State)), pinot.Whole(int64(status.Lag)), pinot.Text(status.Error),
 		})
 	}
 	return result, nil
@@ -139,18 +155,4 @@ func Statement(sink catalog.Sink, view pinot.TableName) string {
 		create.View.Database = sql.Name(database)
 	}
 	return create.String() + ";"
-}
-
-// Health sums up a view's sinks: how many fail, and the longest lag.
-func (m *Manager) Health(view *catalog.View) (failing int, lag time.Duration) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	for _, sink := range view.Sinks {
-		status := m.status(ctx, sink)
-		lag = max(lag, status.lag)
-		if status.state == stateFailing {
-			failing++
-		}
-	}
-	return failing, lag
 }

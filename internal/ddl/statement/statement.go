@@ -5,7 +5,7 @@ package statement
 import (
 	"context"
 	"net/http"
-	"strings"
+	"regexp"
 
 	"decant/internal/pinot"
 	"decant/internal/refusal"
@@ -45,12 +45,14 @@ type Result struct {
 	Rows    [][]pinot.Value
 }
 
-// Types gives the types of the Columns. Those that count buckets or milliseconds are numbers.
+var endsInUnit = regexp.MustCompile(`(Buckets|Bytes|Hits|Ms|Rows)$`)
+
+// Types gives the types of the Columns. Those whose names end in a unit are numbers.
 func (r *Result) Types() []pinot.DataType {
 	types := make([]pinot.DataType, len(r.Columns))
 	for i, name := range r.Columns {
 		types[i] = pinot.String
-		if strings.HasSuffix(name, "Buckets") || strings.HasSuffix(name, "Ms") {
+		if endsInUnit.MatchString(name) {
 			types[i] = pinot.Long
 		}
 	}
@@ -74,6 +76,14 @@ type Reply struct {
 	TableNames    []string           `json:"tableNames,omitzero"`
 	DDL           string             `json:"ddl,omitempty"`
 	Plan          []rewrite.Step     `json:"plan,omitempty"`
+	Description   []Fact             `json:"description,omitempty"`
+}
+
+// Fact is one line of DESCRIBE.
+type Fact struct {
+	Section string `json:"section"`
+	Name    string `json:"name"`
+	Value   string `json:"value"`
 }
 
 // Definitions is a catalog as a script.
