@@ -4,7 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,16 +20,32 @@ type browser struct {
 	ctx context.Context
 }
 
-func newBrowser(t *testing.T) browser {
-	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
+// chromium is started once, for all tests.
+var chromium = sync.OnceValues(func() (context.Context, error) {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WindowSize(wide, tall),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	if err := chromedp.Do(ctx); err != nil {
-		closeTab()
+	ctx, closeFirstTab := chromedp.NewContext(ctx)
+	atExit.Lock()
+	defer atExit.Unlock()
+	atExit.stops = append(atExit.stops, closeFirstTab, stop)
+	return ctx, chromedp.Do(ctx)
+})
+
+// The sizes of a desktop's window and of a phone's, in pixels.
+const wide, narrow, tall = 1280, 375, 720
+
+// newBrowser opens a window that shares no storage with another test's.
+func newBrowser(t *testing.T) browser {
+	t.Helper()
+	shared, err := chromium()
+	if err != nil {
 		t.Fatalf("this test needs Chromium or Chrome on the PATH: %v", err)
+	}
+	ctx, closeTab := chromedp.NewContext(shared, chromedp.WithNewBrowserContext())
+	if err := chromedp.Do(ctx, chromedp.EmulateViewport(wide, tall)); err != nil {
+		closeTab()
+		t.Fatal(err)
 	}
 	messages, heard := chromedp.Console(ctx), make(chan struct{})
 	go func() {
@@ -96,4 +115,56 @@ func (b browser) press(label string) {
 func (b browser) fill(selector, text string) {
 	b.t.Helper()
 	b.await("true", "Object.assign(document.querySelector(%s), {value: %s}).dispatchEvent(new Event('input'))", selector, text)
+}
+
+// step runs a subtest in the same window. Each builds on the last, so a failure ends the test.
+func (b browser) step(name string, test func(*testing.T, browser)) {
+	if !b.t.Run(name, func(t *testing.T) { test(t, browser{t, b.ctx}) }) {
+		b.t.FailNow()
+	}
+}
+
+// open loads one of the UI's pages, such as "views/name".
+func (b browser) open(d *decant, page string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(d.AdminURL+"/decant/#/"+page)) // a new fragment alone would load nothing
+}
+
+// lacks waits until the page does not show a text.
+func (b browser) lacks(text string) {
+	b.t.Helper()
+	b.await("it is gone", "document.body.innerText.includes(%s) ? document.body.innerText : 'it is gone'", text)
+}
+
+// run sends SQL from the console.
+func (b browser) run(sql string) {
+	b.t.Helper()
+	b.fill("#sql", sql)
+	b.press("Run")
+}
+
+// inspect checks that a phone shows all of the page, but for the grids and pictures that scroll. If
+// DECANT_SCREENSHOTS names a folder, it saves the page there: light, dark, and as on a phone.
+func (b browser) inspect(name string) {
+	b.t.Helper()
+	b.shoot(name, "light")
+	b.shoot(name+"-dark", "dark")
+	b.do(chromedp.EmulateViewport(narrow, tall))
+	b.await("all fits", `[...document.querySelectorAll('body *')]
+		.filter(e => !e.closest('.result, .lineage') && e.getBoundingClientRect().right > document.documentElement.clientWidth + 1)
+		.map(e => e.outerHTML.slice(0, 120)).join() || 'all fits'`)
+	b.shoot(name+"-phone", "light")
+	b.do(chromedp.EmulateViewport(wide, tall))
+}
+
+func (b browser) shoot(name, theme string) {
+	b.t.Helper()
+	folder := os.Getenv("DECANT_SCREENSHOTS")
+	if folder == "" {
+		return
+	}
+	b.await(theme, "document.documentElement.style.colorScheme = %s", theme)
+	image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+	must(b.t, err)
+	must(b.t, os.WriteFile(filepath.Join(folder, name+".png"), image, 0o600))
 }

@@ -61,6 +61,7 @@ func TestWebUI(t *testing.T) {
 	b.seeAsText(".shape")
 	b.press("Find views for the misses")
 	b.seeAsText(".proposal")
+	b.inspect("advisor")
 	b.press("Create view")
 	b.press("Created. Watch it build")
 	b.see(".legend", "2 valid")
@@ -80,11 +81,11 @@ func TestWebUI(t *testing.T) {
 	b.see(".legend", "2 valid")
 	b.see(".bucket dd", "| 1,400 |")
 
-	b.press("Rewriting on")
-	b.see("#rewriting", "Rewriting off")
+	b.press("Allow rewriting")
+	b.see("h1", "Unused")
 	d.expect(t, "rewrite_disabled", "%s", query)
-	b.press("Rewriting off")
-	b.see("#rewriting", "Rewriting on")
+	b.press("Allow rewriting")
+	b.see("h1", "Healthy")
 	b.await("ready", `(new MutationObserver(() => { window.told += toasts.innerText }).observe(toasts, {childList: true}), 'ready')`)
 	b.press("Refresh")
 	b.await("Refreshed materialized view", "window.told") // a toast soon goes
@@ -95,7 +96,7 @@ func TestWebUI(t *testing.T) {
 	b.press("Compare with the base table")
 	b.see(".comparison", "The same answer as the base table")
 	b.press("Views")
-	b.see(".views tbody", "2 hits")
+	b.see(".views tbody", "1 hit")
 
 	b.press(view)
 	b.press("Drop")
@@ -107,7 +108,6 @@ func TestWebUI(t *testing.T) {
 	d.expect(t, "no_view", "%s", query)
 
 	t.Run("a timeline of 10,000 buckets", func(t *testing.T) { checkLongTimeline(browser{t, b.ctx}) })
-	t.Run("comparing answers", func(t *testing.T) { checkComparison(browser{t, b.ctx}) })
 }
 
 // checkLongTimeline draws made-up buckets, since building so many would take an hour.
@@ -124,27 +124,9 @@ func checkLongTimeline(b browser) {
 		return 'drawn';
 	})()`)
 	b.see(".bucket", "Cause 24.")
-	b.press("Next stale")
+	b.press("Next to build")
 	b.see(".bucket", "Cause 9000.")
 	b.await("3 stale, true", `document.querySelectorAll('.bar.stale').length + ' stale, ' + [...document.querySelectorAll('.bar')].every(e => e.offsetWidth >= 6)`)
-}
-
-func checkComparison(b browser) {
-	const base = `[["a", 0.3, 1e15], ["b", 2, 7]]`
-	for rows, want := range map[string]string{
-		`[["a", 0.30000000001, 1e15], ["b", 2, 7]]`:   "same",
-		`[["b", 2, 7], ["a", 0.30000000001, 1e15]]`:   "reordered",
-		`[["a", 0.300001, 1e15], ["b", 2, 7]]`:        "different",
-		`[["a", 0.3, 1000000000000001], ["b", 2, 7]]`: "different",
-		`[["a", 0.3, 1e15], ["b", null, 7]]`:          "different",
-		`[["a", 0.3, 1e15]]`:                          "different",
-	} {
-		got, err := b.evaluate(`import('./compare.js').then(({compare}) =>
-			compare(...[%s, %s].map(rows => ({names: ['k', 'x', 'n'], types: ['STRING', 'DOUBLE', 'LONG'], rows: JSON.parse(rows)}))))`, base, rows)
-		if got != want {
-			b.t.Errorf("%s is %s (%v), want %s", rows, got, err, want)
-		}
-	}
 }
 
 func TestWebUIShowsSinks(t *testing.T) {
@@ -158,10 +140,15 @@ func TestWebUIShowsSinks(t *testing.T) {
 	b.do(chromedp.Navigate(d.AdminURL + "/decant/"))
 	b.see(".notice.bad", "Sink totals")
 	b.see("td .error", "TOPIC_AUTHORIZATION_FAILED")
+	b.lacks("Nothing needs attention")
+	b.inspect("sinks")
+	b.press("Lineage")
+	b.see(".node.bad", "totals")
+	b.press("Views")
 	outage.Remove()
 	b.see("main", "Running")
 	b.see("main", o.broker)
-	b.await("false", "document.body.innerText.includes(%s)", "TOPIC_AUTHORIZATION_FAILED")
+	b.lacks("TOPIC_AUTHORIZATION_FAILED")
 }
 
 func TestWebUIShowsOnlyWhatOneMayRead(t *testing.T) {
@@ -175,10 +162,18 @@ func TestWebUIShowsOnlyWhatOneMayRead(t *testing.T) {
 	for name, header := range map[string]http.Header{"admin": loginAs("admin"), "denied": loginAs("denied"), "unknown": loginAs("unknown"), "anonymous": {}} {
 		for _, path := range []string{
 			"/decant/api/views", "/decant/api/views/" + view + "_OFFLINE", "/decant/api/queries", "/decant/api/advice", "/sql?sql=SUGGEST+MATERIALIZED+VIEWS",
+			"/decant/api/lineage", "/sql?sql=DESCRIBE+" + view,
 		} {
 			if _, body := send(t, http.MethodGet, d.AdminURL+path, header, nil); strings.Contains(string(body), events.name) != (name == "admin") {
 				t.Errorf("%s as %s: %s", path, name, body)
 			}
+		}
+		_, compared := send(t, http.MethodPost, d.AdminURL+"/decant/api/comparison", header, object{"sql": "SELECT on_off_net, COUNT(*) FROM " + events.name + " GROUP BY on_off_net"})
+		if strings.Contains(string(compared), `"verdict"`) != (name == "admin") {
+			t.Errorf("a comparison as %s: %s", name, compared)
+		}
+		if _, body := send(t, http.MethodGet, d.AdminURL+"/decant/api/views", header, nil); strings.Contains(string(body), `"queries":1`) != (name == "admin") {
+			t.Errorf("the totals as %s: %s", name, body)
 		}
 	}
 
@@ -188,10 +183,23 @@ func TestWebUIShowsOnlyWhatOneMayRead(t *testing.T) {
 	b.fill("[name=secret]", "wrong")
 	b.press("Sign in")
 	b.see("dialog", "does not accept")
+	b.inspect("sign-in")
 	b.fill("[name=secret]", "secret")
 	b.press("Sign in")
 	b.see(".views", view)
+	b.press("Console")
+	b.run("SHOW MATERIALIZED VIEWS")
+	b.see(".result", view)
 	b.press("Sign out admin")
 	b.see("dialog", "Sign in with")
-	b.await("false", "document.body.innerText.includes(%s)", view)
+	b.see(".blank", "Nothing has been run yet")
+
+	b.fill("[name=user]", "denied")
+	b.fill("[name=secret]", "secret")
+	b.press("Sign in")
+	b.press("Views")
+	b.see(".blank", "No views yet")
+	b.open(d, "views/"+view)
+	b.see("#trouble", "needs the right to read")
+	b.lacks(events.name)
 }

@@ -3,7 +3,7 @@ import { get, run } from './api.js';
 import { openInConsole } from './console.js';
 import { h } from './dom.js';
 import { compact, percent, plural, sentence, whole } from './format.js';
-import { blank, card, codeBlock, heading, highlighted, icon, meter, notice, table, toast, viewLink, waiting } from './widgets.js';
+import { blank, card, codeBlock, heading, highlighted, icon, meter, notice, stacking, table, toast, viewLink, waiting } from './widgets.js';
 
 export function advisorPage(visit) {
   const progress = new Map(); // 'creating' or 'created', by a proposal's name
@@ -52,14 +52,14 @@ export function advisorPage(visit) {
       advice.proposals.length === 0 && blank('bulb', 'Nothing to propose',
         'No new view would halve the rows that recent queries read. Open the slow dashboard through Decant, and then look again.',
         h('a.button', { href: '#/queries' }, icon('pulse'), 'See recent queries')),
-      advice.unused.length > 0 && card('Views that nobody uses', null,
-        table([{ name: 'View', cell: view => h('strong', viewLink(view.name)) }, { name: 'Why', cell: view => sentence(view.why) }], advice.unused)),
-      advice.unserved.length > 0 && card('Queries that no view is proposed for', null,
+      advice.unused.length > 0 && stacking(card('Views that nobody uses', null,
+        table([{ name: 'View', cell: view => h('strong', viewLink(view.name)) }, { name: 'Why', cell: view => sentence(view.why) }], advice.unused))),
+      advice.unserved.length > 0 && stacking(card('Queries that no view is proposed for', null,
         table([
           { name: 'Shape', cell: ({ shape }) => h('code', shape) },
           { name: 'Queries', cell: ({ queries }) => String(queries) },
           { name: 'Why', cell: ({ why }) => sentence(why) },
-        ], advice.unserved)),
+        ], advice.unserved))),
     ];
   }
 

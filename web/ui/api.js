@@ -7,7 +7,8 @@ export const account = {
     sessionStorage.setItem('decant.user', name);
     sessionStorage.setItem('decant.authorization', authorization);
   },
-  clear() { ['decant.user', 'decant.authorization'].forEach(key => sessionStorage.removeItem(key)); },
+  // clear also forgets what the console has kept of their queries and results.
+  clear() { Object.keys(sessionStorage).filter(key => key.startsWith('decant.')).forEach(key => sessionStorage.removeItem(key)); },
 };
 
 export class Failure extends Error {
@@ -35,17 +36,17 @@ function parse(text, exactly) {
 }
 
 // request resolves a path against /decant/, so that a proxy may add a prefix.
-export async function request(path, { body, database, authorization = account.authorization } = {}) {
+export async function request(path, { body, database, signal, authorization = account.authorization } = {}) {
   const headers = { Accept: 'application/json' };
   if (authorization) headers.Authorization = authorization;
   if (database) headers.Database = database;
   if (body) headers['Content-Type'] = 'application/json';
   let response, text;
   try {
-    response = await fetch(path, { method: body ? 'POST' : 'GET', headers, body: body && JSON.stringify(body) });
+    response = await fetch(path, { method: body ? 'POST' : 'GET', headers, signal, body: body && JSON.stringify(body) });
     text = await response.text();
-  } catch {
-    throw new Failure(0, 'Decant cannot be reached');
+  } catch (error) {
+    throw new Failure(0, { AbortError: 'Cancelled', TimeoutError: 'Decant does not answer' }[error.name] ?? 'Decant cannot be reached');
   }
   const reply = parse(text, Boolean(body));
   const exception = reply?.exceptions?.[0]?.message;
@@ -57,16 +58,27 @@ export async function request(path, { body, database, authorization = account.au
 
 export const get = async path => (await request(`api/${path}`)).reply;
 
+// patience is longer than Decant takes to give up on Pinot, so that its word on the cause comes first.
+const patience = 12_000;
+
+// look is get for what is polled. It gives up in time, since a browser has few connections, which all tabs share.
+export const look = async path => (await request(`api/${path}`, { signal: AbortSignal.timeout(patience) })).reply;
+
+const bodyOf = (sql, options) => ({ sql, ...(options.length && { queryOptions: options.join(';') }) });
+
 // run sends a query or a statement, as a client would.
-export async function run(sql, { options = [], database } = {}) {
+export async function run(sql, { options = [], database, signal } = {}) {
   const began = performance.now();
-  const { reply, headers } = await request('../sql', { body: { sql, ...(options.length && { queryOptions: options.join(';') }) }, database });
-  const { dataSchema, rows = [] } = reply.resultTable ?? {};
+  const { reply: { resultTable, ...reply }, headers } = await request('../sql', { body: bodyOf(sql, options), database, signal });
+  const { dataSchema, rows = [] } = resultTable ?? {};
   return {
     reply, rows, names: dataSchema?.columnNames ?? [], types: dataSchema?.columnDataTypes ?? [],
     outcome: headers.get('X-Decant-Result') ?? '', took: performance.now() - began,
   };
 }
+
+// compare has Decant answer a query from views and from the base table.
+export const compare = async (sql, { options, database, signal }) => (await request('api/comparison', { body: bodyOf(sql, options), database, signal })).reply;
 
 // quoted writes a view's name, with any database, for a statement.
 export const quoted = name => name.split('.').map(part => `"${part.replaceAll('"', '""')}"`).join('.');

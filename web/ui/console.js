@@ -1,15 +1,26 @@
-// Runs SQL, draws the plan, and compares an answer with the base table's.
-import { run } from './api.js';
-import { compare } from './compare.js';
+// Runs SQL, and shows the rows, where they came from, and how they compare with the base table's.
+import { compare, run } from './api.js';
 import { h } from './dom.js';
-import { duration, instant, plural, sentence, whole } from './format.js';
-import { badge, blank, card, heading, highlighted, icon, meter, notice, resultColumns, table, viewLink } from './widgets.js';
+import { editor, goTo, positionIn } from './editor.js';
+import { duration, plural, whole } from './format.js';
+import { planCard } from './plan.js';
+import { blank, card, heading, icon, notice, resultColumns, table } from './widgets.js';
 
-// The draft outlives a visit to another page.
-const draft = { sql: '', multiStage: false, database: '' };
+// The draft and the last answer are kept with the tab, so that they outlive a visit to another page and a reload.
+const kept = {
+  read: key => JSON.parse(sessionStorage.getItem(`decant.${key}`)),
+  write(key, value) {
+    try {
+      sessionStorage.setItem(`decant.${key}`, JSON.stringify(value ?? null));
+    } catch {
+      sessionStorage.removeItem(`decant.${key}`); // it is too large, and an older one must not pass for it
+    }
+  },
+};
 
-export function openInConsole(sql) {
-  draft.sql = sql;
+export function openInConsole(sql, database = '') {
+  kept.write('answer', null);
+  kept.write('draft', { sql, database, multiStage: false });
   location.hash = '#/console';
 }
 
@@ -18,69 +29,77 @@ const starters = ['SHOW MATERIALIZED VIEWS', 'SUGGEST MATERIALIZED VIEWS'];
 const beforeQuery = /^(?:\s|--[^\n]*\n|\/\*[^]*?\*\/|SET\s[^;]*;)*/i;
 
 export function consolePage(visit) {
-  let busy, failure, asked, result, steps, base;
+  const draft = kept.read('draft') ?? { sql: '', database: '', multiStage: false };
+  // An answer has what was asked, the result, and then the plan's steps and a comparison.
+  let answer = kept.read('answer');
+  let busy, failure;
 
-  async function attempt(action, work) {
-    if (busy) return;
-    [busy, failure] = [action, undefined];
-    draw();
-    await work().catch(error => { failure = error; });
-    busy = undefined;
+  function edit(change) {
+    kept.write('draft', Object.assign(draft, change));
     draw();
   }
 
-  const submit = () => draft.sql.trim() && attempt('run', async () => {
-    result = steps = base = undefined;
-    asked = { sql: draft.sql, options: draft.multiStage ? ['useMultistageEngine=true'] : [], database: draft.database.trim() };
-    result = await run(asked.sql, asked);
-    if (result.outcome === 'STATEMENT') return;
-    // The answer stands without its explanation, which a query that Decant cannot read lacks.
-    steps = await run(asked.sql.replace(beforeQuery, '$&EXPLAIN REWRITE '), asked).then(reply => reply.rows, () => []);
-  });
+  // attempt cancels what is under way, and does some work in its place.
+  async function attempt(action, work) {
+    busy?.controller.abort();
+    const own = { action, controller: new AbortController() };
+    [busy, failure] = [own, undefined];
+    const working = work(own.controller.signal);
+    draw();
+    const error = await working.catch(thrown => thrown);
+    if (busy !== own) return;
+    [busy, failure] = [undefined, error];
+    if (!visit.ended) kept.write('answer', answer);
+    draw();
+  }
 
-  // Both are run again, one after the other, so that neither is the first to warm a cache.
-  const compareWithBase = () => attempt('compare', async () => {
-    const forwarded = await run(asked.sql, { ...asked, options: [...asked.options, 'enableMaterializedViewRewrite=false'] });
-    [result, base] = [await run(asked.sql, asked), forwarded];
+  function submit() {
+    const asked = { sql: draft.sql, options: draft.multiStage ? ['useMultistageEngine=true'] : [], database: draft.database.trim() };
+    // A double click must not send a statement twice.
+    if (!asked.sql.trim() || busy?.action === 'run' && busy.asked === JSON.stringify(asked)) return;
+    attempt('run', async signal => {
+      busy.asked = JSON.stringify(asked);
+      answer = undefined;
+      const result = await run(asked.sql, { ...asked, signal });
+      const own = { asked, result: { ...result, count: result.rows.length, rows: result.rows.slice(0, mostRows) } };
+      answer = own;
+      if (result.outcome === 'STATEMENT') return;
+      draw();
+      // The answer stands without its explanation, which a query that Decant cannot read lacks.
+      own.steps = await run(asked.sql.replace(beforeQuery, '$&EXPLAIN REWRITE '), { ...asked, signal }).then(reply => reply.rows, () => []);
+    });
+  }
+
+  const compareWithBase = () => busy?.action !== 'compare' && attempt('compare', async signal => {
+    const own = answer;
+    own.comparison = undefined;
+    own.comparison = await compare(own.asked.sql, { ...own.asked, signal });
   });
 
   function start(sql) {
-    document.getElementById('sql').value = draft.sql = sql;
+    document.getElementById('sql').value = sql;
+    edit({ sql });
     submit();
   }
 
-  const editor = () => h('section.card.editor',
-    h('textarea', {
-      id: 'sql', rows: 7, spellcheck: 'false', 'aria-label': 'SQL', placeholder: 'A query, or a statement such as CREATE MATERIALIZED VIEW …',
-      oninput: event => { draft.sql = event.target.value; },
-      onkeydown: event => { if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) submit(); },
-    }),
+  const form = () => h('section.card.editor',
+    editor({ text: draft.sql, wrongLine: positionIn(failure?.message)?.line, edit: sql => edit({ sql }), submit }),
     h('footer',
-      h('button.primary', { id: 'run', 'aria-busy': busy === 'run', onclick: submit }, icon(busy === 'run' ? 'refresh' : 'play'), 'Run'),
-      h('span.muted.small', h('kbd', 'Ctrl'), ' ', h('kbd', 'Enter')),
-      h('input', { id: 'database', placeholder: 'Database', 'aria-label': 'Database', oninput: event => { draft.database = event.target.value; } }),
-      h('button.switch', { role: 'switch', 'aria-checked': draft.multiStage, onclick: () => { draft.multiStage = !draft.multiStage; draw(); } },
+      h('button.primary', { id: 'run', 'aria-busy': busy?.action === 'run', onclick: submit }, icon(busy?.action === 'run' ? 'refresh' : 'play'), 'Run'),
+      h('span.muted.small', busy ? h('button', { onclick: () => busy.controller.abort() }, icon('cross'), 'Cancel') : [h('kbd', 'Ctrl'), ' ', h('kbd', 'Enter')]),
+      h('input', { id: 'database', placeholder: 'Database', 'aria-label': 'Database', oninput: event => edit({ database: event.target.value }) }),
+      h('button.switch', { role: 'switch', 'aria-checked': draft.multiStage, onclick: () => edit({ multiStage: !draft.multiStage }) },
         h('span.track'), 'Multi-stage engine')));
 
-  function planCard() {
-    const used = result.reply.materializedView;
-    if (result.outcome === 'STATEMENT' || used && !used.ranges) return null;
-    if (!used) return card('Plan', badge('warn', 'forward', `Forwarded: ${result.outcome}`), h('div.padded', timeBar([{ source: 'base' }]), misses(steps)));
-    return card('Plan',
-      [
-        badge('good', 'check', h('span', 'From ', viewLink(used.view), used.mode !== 'FULL_REWRITE' && ' and the base table')),
-        h('button', { id: 'compare', 'aria-busy': busy === 'compare', onclick: compareWithBase }, icon('refresh'), 'Compare with the base table'),
-      ],
-      h('div.padded', timeBar(used.ranges), base && comparison(result, base)),
-      sent(steps));
-  }
+  const compareButton = () =>
+    h('button', { id: 'compare', 'aria-busy': busy?.action === 'compare', onclick: compareWithBase }, icon('refresh'), 'Compare with the base table');
 
   const draw = () => visit.show('Console',
     heading('Console', 'Run a query or a statement, and see where the answer came from.'),
-    editor(),
-    h('div.stack', { role: 'alert' }, failure && notice('bad', h('pre', failure.message))),
-    result && [planCard(), resultCard(result)],
-    !result && !failure && !busy && blank('prompt', 'Nothing has been run yet', 'Write a query above, or start with one of these.',
+    form(),
+    h('div.stack', { role: 'alert' }, failure && failureNotice(failure), answer && warningsOf(answer.result.reply).map(text => notice('warn', text))),
+    answer && [planCard(answer, compareButton()), resultCard(answer.result)],
+    !answer && !failure && !busy && blank('prompt', 'Nothing has been run yet', 'Write a query above, or start with one of these.',
       h('div.actions', starters.map(sql => h('button', { onclick: () => start(sql) }, h('code', sql))))));
 
   draw();
@@ -88,54 +107,31 @@ export function consolePage(visit) {
   Object.assign(document.getElementById('sql'), { value: draft.sql }).focus();
 }
 
-function resultCard(result) {
-  const { rows, reply, took, outcome } = result;
-  const figures = [plural(rows.length, 'row'), duration(took), outcome !== 'STATEMENT' && `${whole(reply.numDocsScanned ?? 0)} scanned`];
-  return card('Result', h('span.muted', figures.filter(Boolean).join(' · ')),
-    rows.length ? h('div.result', table(resultColumns(result), rows.slice(0, mostRows))) : h('p.padded.muted', 'No rows.'),
-    rows.length > mostRows && h('p.padded.muted', `Only the first ${whole(mostRows)} rows are shown.`));
+function failureNotice({ message }) {
+  if (message === 'Cancelled') return notice('warn', 'Cancelled. A statement that Decant had already begun may still take effect.');
+  const at = positionIn(message);
+  return notice('bad', h('pre', message), at && h('button.link', { onclick: () => goTo(at) }, `Go to line ${at.line}, column ${at.column}`));
 }
 
-const mostListed = 8;
-
-// timeBar keeps the shortest range, and an open one, wide enough to see.
-function timeBar(ranges) {
-  const length = range => range.endMs - range.startMs || 0;
-  const longest = Math.max(...ranges.map(length)) || 1;
-  const kind = range => (range.source === 'base' ? 'base' : range.stale ? 'stale' : range.withNewerSegments ? 'added' : 'valid');
-  const source = range => (range.source === 'base' ? 'Base table' : `${range.view}${range.stale ? ' (stale)' : range.withNewerSegments ? ' + newer segments' : ''}`);
-  const edge = (millis, open) => (millis === undefined ? open : instant(millis));
-  const span = range => (range.startMs === undefined && range.endMs === undefined ? 'All time' : `${edge(range.startMs, 'The beginning')} to ${edge(range.endMs, 'the end')}`);
+// warningsOf says what a reply's own fields admit about its rows.
+function warningsOf(reply) {
+  const causes = [
+    reply.numGroupsLimitReached && 'Pinot reached its limit on groups (numGroupsLimitReached), so groups may be missing and totals too low.',
+    reply.groupsTrimmed && 'Pinot trimmed groups before merging them (groupsTrimmed), so the result may be inexact.',
+    reply.maxRowsInJoinReached && 'Pinot reached its limit on the rows of a join (maxRowsInJoinReached), so rows may be missing.',
+    reply.maxRowsInWindowReached && 'Pinot reached its limit on the rows of a window (maxRowsInWindowReached), so rows may be missing.',
+    reply.numServersResponded < reply.numServersQueried && `Only ${reply.numServersResponded} of ${reply.numServersQueried} servers answered, so rows may be missing.`,
+  ].filter(Boolean);
   return [
-    h('div.timebar', { 'aria-hidden': true }, ranges.map(range =>
-      h(`div.${kind(range)}`, { title: `${source(range)}: ${span(range)}`, style: { 'flex-grow': Math.max(100 * length(range) / longest, length(range) ? 1 : 12) } },
-        h('span', source(range))))),
-    (ranges.length > 1 || length(ranges[0]) > 0) && h('ul.ranges',
-      ranges.slice(0, mostListed).map(range => h('li', h(`i.key.${kind(range)}`), h('span', source(range)), h('span.muted', span(range)))),
-      ranges.length > mostListed && h('li.muted', `and ${whole(ranges.length - mostListed)} more ranges`)),
-  ];
+    ...(causes.length || !reply.partialResult ? causes : ['Pinot marks this result as partial.']),
+    reply.materializedView?.stale && 'Some of these rows are out of date. A stale bucket was read, as maxStaleness or maxStalenessMs allows.',
+  ].filter(Boolean);
 }
 
-function misses(steps = []) {
-  const unused = steps.filter(([kind]) => kind === 'unused');
-  if (!unused.length) return steps.filter(([kind]) => kind === 'FORWARD').map(([, , detail]) => h('p', sentence(detail)));
-  return h('ul.ranges', unused.map(([, view, detail]) => h('li', icon('cross'), viewLink(view), h('span.muted', detail))));
-}
-
-function sent(steps = []) {
-  const queries = steps.filter(([kind]) => kind === 'query');
-  return queries.length > 0 && h('details', h('summary', 'The queries of this plan'), queries.map(([, , sql]) => h('div.shape', highlighted(sql))));
-}
-
-const verdicts = {
-  same: ['good', 'The same answer as the base table.'],
-  reordered: ['good', 'The same rows as the base table, in another order. Only ORDER BY fixes one, and ties may fall either way.'],
-  different: ['bad', 'The answers differ. That is expected only if the table changed between the two runs, a LIMIT cuts through ties or unordered rows, a percentile is approximate, or the view allows staleness.'],
-};
-
-function comparison(through, base) {
-  const slowest = Math.max(through.took, base.took);
-  const line = (label, { took, reply }) =>
-    h('div.race', h('span', label), meter(took / slowest), h('strong', duration(took)), h('span.muted', `${plural(reply.numDocsScanned ?? 0, 'row')} scanned`));
-  return h('div.comparison', notice(...verdicts[compare(through, base)]), line('Through views', through), line('Base table', base));
+function resultCard(result) {
+  const { rows, count, reply, took, outcome } = result;
+  const figures = [plural(count, 'row'), duration(took), outcome !== 'STATEMENT' && `${whole(reply.numDocsScanned ?? 0)} scanned`];
+  return card('Result', h('span.muted', figures.filter(Boolean).join(' · ')),
+    count ? h('div.result', table(resultColumns(result), rows)) : h('p.padded.muted', 'No rows.'),
+    count > rows.length && h('p.padded.muted', `Only the first ${whole(rows.length)} rows are shown.`));
 }

@@ -18,9 +18,20 @@ export function percent(part, total) {
 }
 
 export function duration(millis) {
+  if (millis < 0) return `−${duration(-millis)}`;
   if (millis < 1000) return `${Number(millis.toFixed(millis < 10 ? 1 : 0))} ms`;
   if (millis < 120_000) return `${(millis / 1000).toFixed(1)} s`;
-  return millis < 7_200_000 ? `${Math.round(millis / 60_000)} min` : `${(millis / 3_600_000).toFixed(1)} h`;
+  if (millis < 7_200_000) return `${Math.round(millis / 60_000)} min`;
+  return millis < 172_800_000 ? `${(millis / 3_600_000).toFixed(1)} h` : `${Math.round(millis / 86_400_000)} d`;
+}
+
+export const nanos = n => duration(n / 1e6);
+
+export function bytes(n) {
+  if (n === null) return 'Unknown';
+  const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), 4);
+  const size = n / 1024 ** power;
+  return `${Number(size.toFixed(size < 10 ? 1 : 0))} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
 }
 
 // instant leaves out the parts of a time that are zero.

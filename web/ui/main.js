@@ -1,20 +1,24 @@
 // Chooses the page, keeps it up to date, and runs the masthead.
 import { advisorPage } from './advisor.js';
-import { account, request } from './api.js';
+import { account, look, request } from './api.js';
 import { consolePage } from './console.js';
 import { h, render } from './dom.js';
 import { sentence } from './format.js';
+import { lineagePage } from './lineage.js';
 import { queriesPage } from './queries.js';
 import { viewPage } from './view.js';
 import { viewsPage } from './views.js';
-import { dialog, icon, notice } from './widgets.js';
+import { blank, dialog, icon, notice } from './widgets.js';
 
-const pages = { views: viewsPage, queries: queriesPage, advisor: advisorPage, console: consolePage };
+const pages = { views: viewsPage, lineage: lineagePage, queries: queriesPage, advisor: advisorPage, console: consolePage };
 const [main, trouble, accountButton, themeButton] = ['main', '#trouble', '#account', '#theme'].map(s => document.querySelector(s));
 
 // Visit is one stay on a page. Once it has ended, nothing that the page does shows.
 class Visit {
   ended = false;
+  failure;
+  #asked = 0;
+  #shown = 0;
 
   show(title, ...content) {
     if (this.ended) return;
@@ -22,41 +26,69 @@ class Visit {
     render(main, content);
   }
 
-  // poll calls load again and again, less often if it is slow, and not while the tab is hidden.
-  async poll(load, interval) {
-    for (let first = true; !this.ended; first = false) {
-      const began = performance.now();
-      try {
-        if (first || !document.hidden) await load();
-        this.report(null);
-      } catch (failure) {
-        this.report(failure);
-      }
-      await new Promise(resolve => { setTimeout(resolve, Math.min(Math.max(interval, 4 * (performance.now() - began)), 15_000)); });
-    }
+  // look gives nothing if the answer to a later request has come first, so that a page never steps back in time.
+  async look(path) {
+    const turn = ++this.#asked;
+    const reply = await look(path);
+    if (turn < this.#shown) return undefined;
+    this.#shown = turn;
+    return reply;
   }
 
-  report(failure) {
-    if (this.ended) return;
-    main.classList.toggle('outdated', Boolean(failure));
-    const denied = failure?.status === 401 || failure?.status === 403;
-    render(trouble, failure && notice('bad', sentence(failure.message), ' ',
-      denied ? h('button', { onclick: signIn }, 'Sign in') : 'What is shown may be out of date. Trying again…'));
+  // poll keeps the page up to date. Until it has loaded once, a failure takes the page's place.
+  poll(load, interval) {
+    let loaded = false;
+    repeat(interval, () => this.ended, async () => {
+      this.failure = await load().then(() => { loaded = true; }, failure => failure);
+      if (!loaded) this.show('Not available', blank('warn', 'This page cannot be shown now', 'It loads by itself once the cause above is gone.'));
+      drawTrouble();
+    });
+  }
+}
+
+// repeat calls work again and again, less often if it is slow, and not while the tab is hidden.
+async function repeat(interval, ended, work) {
+  for (let first = true; !ended(); first = false) {
+    const began = performance.now();
+    if (first || !document.hidden) await work();
+    await new Promise(resolve => { setTimeout(resolve, Math.min(Math.max(interval, 4 * (performance.now() - began)), 5000)); });
   }
 }
 
 let visit;
+let outages = [];
+
+// drawTrouble names each cause once: an outage stands for the failure that it gives the page.
+function drawTrouble() {
+  const { failure } = visit;
+  const explained = [0, 503].includes(failure?.status) && outages.some(outage => outage.total);
+  const denied = failure?.status === 401 || failure?.status === 403;
+  main.classList.toggle('outdated', Boolean(failure));
+  render(trouble,
+    outages.map(outage => notice(outage.total ? 'bad' : 'warn', sentence(outage.detail), explained && ' What is shown may be out of date.')),
+    failure && !explained && notice('bad', sentence(failure.message), ' ',
+      denied ? h('button', { onclick: signIn }, 'Sign in') : 'What is shown may be out of date. Trying again…'));
+}
+
+// decoded leaves as it is a name that somebody typed with a bare %.
+function decoded(name) {
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name;
+  }
+}
 
 function route() {
   const [, section, name] = location.hash.split('/');
   const page = Object.hasOwn(pages, section) ? section : 'views';
   if (visit) visit.ended = true;
   visit = new Visit();
-  visit.report(null);
+  drawTrouble();
   main.replaceChildren();
   for (const link of document.querySelectorAll('nav a')) link.ariaCurrent = link.hash === `#/${page}` ? 'page' : null;
   accountButton.textContent = account.name ? `Sign out ${account.name}` : 'Sign in';
-  if (page === 'views' && name) viewPage(visit, decodeURIComponent(name));
+  if (page === 'views' && name) viewPage(visit, decoded(name));
   else pages[page](visit);
 }
 
@@ -76,7 +108,7 @@ function signIn() {
     ],
     async submit({ user, secret }) {
       const authorization = authorizationOf(user.trim(), secret);
-      const refused = await request('../auth/verify', { authorization }).then(({ reply }) => reply === false, failure => failure.status === 401);
+      const refused = await request('../auth/verify', { authorization, signal: AbortSignal.timeout(10_000) }).then(({ reply }) => reply === false, failure => failure.status === 401);
       if (refused) throw new Error('Pinot does not accept these credentials');
       account.set(user.trim() || 'token', authorization);
       route();
@@ -107,7 +139,11 @@ addEventListener('hashchange', () => {
   if (!main.contains(document.activeElement)) main.focus({ preventScroll: true });
 });
 route();
+repeat(2000, () => false, async () => {
+  outages = await look('outages').catch(failure => (visit.failure ? [] : [{ total: true, detail: failure.message }]));
+  drawTrouble();
+});
 if (!account.name) {
   // Without credentials, a guarded cluster would look like one with no views.
-  request('../auth/info').then(({ reply }) => reply.workflow !== 'NONE' && signIn(), () => {});
+  request('../auth/info', { signal: AbortSignal.timeout(10_000) }).then(({ reply }) => reply.workflow !== 'NONE' && signIn(), () => {});
 }

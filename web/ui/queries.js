@@ -1,11 +1,9 @@
 // Recent traffic by shape, with the view that answered or the reason why none did.
-import { get } from './api.js';
 import { openInConsole } from './console.js';
 import { h } from './dom.js';
-import { duration, percent, plural, sentence, sum, whole } from './format.js';
+import { duration, nanos, percent, plural, sentence, whole } from './format.js';
 import { badge, blank, choice, heading, highlighted, icon, meter, notice, table, tile, viewLink, waiting, when } from './widgets.js';
 
-const filters = { all: () => true, missed: shape => !shape.view, hit: shape => shape.view };
 const millis = shape => shape.tookNanos / 1e6;
 
 export function queriesPage(visit) {
@@ -24,7 +22,7 @@ export function queriesPage(visit) {
       h(open ? 'div.shape' : 'div.shape.clamped', highlighted(shape.text)),
       h('div.muted.small.line', shape.tables.join(', '), /multistageEngine=true/i.test(shape.options) && ' · multi-stage', ' · ', when(shape.seenMs),
         long && h('button.link', { 'aria-expanded': open, onclick: toggle }, open ? 'Show less' : 'Show all'),
-        h('button.link', { onclick: () => openInConsole(shape.text) }, shape.text.includes('?') ? 'Fill in and run' : 'Open in the console')),
+        h('button.link', { onclick: () => openInConsole(shape.template, shape.database) }, shape.text.includes('?') ? 'Fill in and run' : 'Open in the console')),
     ];
   }
 
@@ -38,47 +36,52 @@ export function queriesPage(visit) {
 
   function list() {
     const longest = Math.max(1, ...log.shapes.map(millis));
-    const matches = shape => [shape.text, shape.view, shape.reason].join(' ').toLowerCase().includes(search.toLowerCase());
-    const shapes = log.shapes.filter(filters[filter]).filter(matches);
-    return h('section.card.queries',
+    const { shapes, matching } = log;
+    return h('section.card.queries.stacks',
       h('header',
-        choice('Show', { all: 'All', missed: 'Missed', hit: 'From views' }, filter, value => { filter = value; draw(); }),
-        h('input', { type: 'search', placeholder: 'Find a table, column or reason', 'aria-label': 'Find', oninput: event => { search = event.target.value; draw(); } })),
+        choice('Show', { all: 'All', missed: 'Missed', hit: 'From views' }, filter, value => { filter = value; reload(); }),
+        h('input', { type: 'search', placeholder: 'Find a table, column or reason', 'aria-label': 'Find', oninput: event => { search = event.target.value; reload(); } })),
       shapes.length === 0 ? h('p.padded.muted', 'No shape matches.') : table([
         { name: 'Shape', cell: text },
         { name: 'Count', number: true, cell: shape => whole(shape.count) },
         { name: 'Mean', number: true, cell: shape => duration(millis(shape) / shape.count) },
         { name: 'Total time', number: true, cell: shape => [duration(millis(shape)), meter(millis(shape) / longest)] },
         { name: 'Latest answer', cell: outcome },
-      ], shapes));
+      ], shapes),
+      matching > shapes.length && h('p.padded.muted', `The first ${whole(shapes.length)} of ${plural(matching, 'shape')} are listed. The search covers all.`));
   }
 
   function body() {
-    if (!log.shapes.length) {
+    const { shapes, queries: count, missed, missingShapes, missingNanos } = log.totals;
+    if (!shapes) {
       return blank('pulse', 'No queries yet', 'Point a dashboard at Decant in place of the broker, and its queries will appear here.',
         h('a.button', { href: '#/console' }, icon('prompt'), 'Run one in the console'));
     }
-    const [count, missed] = [sum(log.shapes, shape => shape.count), sum(log.shapes, shape => shape.missed)];
-    const missing = log.shapes.filter(filters.missed);
     return [
       h('div.tiles',
-        tile('Queries', whole(count), `In ${plural(log.shapes.length, 'shape')}`),
+        tile('Queries', whole(count), `In ${plural(shapes, 'shape')}`),
         tile('From views', percent(count - missed, count), plural(count - missed, 'query', 'queries')),
         tile('Forwarded', percent(missed, count), plural(missed, 'query', 'queries')),
-        tile('Time on shapes that miss', duration(sum(missing, millis)), plural(missing.length, 'shape'))),
-      h('div.stack', log.uncounted > 0 && notice('warn', `${plural(log.uncounted, 'query', 'queries')} came too fast to be counted.`)),
+        tile('Time on shapes that miss', nanos(missingNanos), plural(missingShapes, 'shape'))),
+      h('div.stack',
+        log.full && notice('warn', 'Decant has met more shapes than it keeps. The figures leave out the rare ones that it has forgotten.'),
+        log.uncounted > 0 && notice('warn', `${plural(log.uncounted, 'query', 'queries')} came too fast to be counted.`)),
       list(),
     ];
   }
 
   const draw = () => visit.show('Queries',
     heading('Queries', 'Recent traffic by shape, without its values. The shapes that took the most time come first.',
-      log?.shapes.some(filters.missed) && h('a.button.primary', { href: '#/advisor' }, icon('bulb'), 'Find views for the misses')),
+      log?.totals.missingShapes > 0 && h('a.button.primary', { href: '#/advisor' }, icon('bulb'), 'Find views for the misses')),
     log ? body() : waiting('Loading queries…'));
 
-  draw();
-  visit.poll(async () => {
-    log = await get('queries');
+  async function load() {
+    log = await visit.look(`queries?${new URLSearchParams({ show: filter, find: search })}`) ?? log;
     draw();
-  }, 3000);
+  }
+
+  const reload = () => load().catch(draw); // the next poll reports a failure
+
+  draw();
+  visit.poll(load, 3000);
 }

@@ -1,5 +1,5 @@
 // A view's buckets as strips of bars. Where there are too many for one strip, a bar stands
-// for a run of them, and the chosen run opens in a strip of its own.
+// for a run of them, and the chosen run opens in a strip of its own. Time that has no bucket keeps its room.
 import { h } from './dom.js';
 import { instant, plural, sentence, sum, whole } from './format.js';
 import { badge, card, facts, icon, when } from './widgets.js';
@@ -7,6 +7,9 @@ import { badge, card, facts, icon, when } from './widgets.js';
 const mostBars = 120;
 
 const isStale = bucket => bucket.state === 'STALE';
+const isMissing = bucket => bucket.state === 'MISSING';
+const isVoid = bucket => bucket.state === 'VOID';
+const needsWork = bucket => isStale(bucket) || isMissing(bucket);
 const isRetained = bucket => bucket.state === 'RETAINED';
 const hasAdded = bucket => bucket.state === 'VALID' && bucket.addedSegmentCount > 0;
 const timeless = bucket => bucket.bucketEndMs === bucket.bucketStartMs;
@@ -16,29 +19,50 @@ function rangeOf(buckets) {
 }
 
 function describe(run) {
-  const stale = run.filter(isStale).length;
-  if (run.length > 1) return `${rangeOf(run)}: ${whole(run.length)} buckets, ${stale ? whole(stale) : 'none'} stale`;
-  return `${rangeOf(run)}: ${run[0].state.toLowerCase()}, ${plural(run[0].rows, 'row')}`;
+  const [stale, missing] = [run.filter(isStale).length, run.filter(isMissing).length];
+  if (run.every(isVoid)) return `${rangeOf(run)}: no bucket`;
+  if (run.length > 1) return `${rangeOf(run)}: ${stale ? whole(stale) : 'none'} stale, ${missing ? whole(missing) : 'none'} to build`;
+  return `${rangeOf(run)}: ${missing ? 'not built' : `${run[0].state.toLowerCase()}, ${plural(run[0].rows, 'row')}`}`;
+}
+
+const kindOf = run => (run.some(isStale) ? 'stale' : run.some(isMissing) ? 'missing' : run.every(isVoid) ? 'void' : run.some(hasAdded) ? 'added' : 'valid');
+
+// mostVoids bounds the room of one gap, so that a stray row from 1970 does not squeeze out the rest.
+const mostVoids = 30;
+
+// inTimeOrder lists the built buckets, the missing ones, and voids for the time between them.
+function inTimeOrder(built, missing) {
+  const known = [...built, ...missing.map(span => ({ ...span, state: 'MISSING', rows: 0 }))].sort((a, b) => a.bucketStartMs - b.bucketStartMs);
+  return known.flatMap((bucket, i) => {
+    const from = known[i - 1]?.bucketEndMs ?? bucket.bucketStartMs;
+    const gap = bucket.bucketStartMs - from;
+    const count = gap > 0 ? Math.min(Math.max(Math.round(gap / (bucket.bucketEndMs - bucket.bucketStartMs)), 1), mostVoids) : 0;
+    const edge = n => from + Math.round((gap * n) / count);
+    return [...Array.from({ length: count }, (_, n) => ({ state: 'VOID', rows: 0, bucketStartMs: edge(n), bucketEndMs: edge(n + 1) })), bucket];
+  });
 }
 
 export class Timeline {
-  // chosenStart outlives buckets that come and go. Until there is one, the first stale bucket shows, or else the newest.
+  // chosenStart outlives buckets that come and go. Until there is one, the first that needs building shows, or else the newest.
   chosenStart;
 
-  constructor(redraw, rebuild) {
-    Object.assign(this, { redraw, rebuild });
+  // rebuildButton gives the control that builds a bucket.
+  constructor(redraw, rebuildButton = () => null) {
+    Object.assign(this, { redraw, rebuildButton });
   }
 
-  draw(buckets) {
+  draw(built, missing = []) {
+    const buckets = inTimeOrder(built, missing);
     if (!buckets.length) return card('Buckets', null, h('p.padded.muted', 'No bucket has been built yet.'));
     this.buckets = buckets;
-    const stale = buckets.filter(isStale).length;
-    this.chosen = [buckets.findIndex(b => b.bucketStartMs === this.chosenStart), buckets.findIndex(isStale), buckets.length - 1].find(i => i >= 0);
+    const stale = built.filter(isStale).length;
+    this.chosen = [buckets.findIndex(b => b.bucketStartMs === this.chosenStart), buckets.findIndex(needsWork), buckets.length - 1].find(i => i >= 0);
     return card('Buckets',
       [
-        h('div.legend', h('span', h('i.key.valid'), `${whole(buckets.length - stale)} ${buckets.some(isRetained) ? 'valid or retained' : 'valid'}`),
-          buckets.some(hasAdded) && h('span', h('i.key.added'), 'With newer segments'), h('span', h('i.key.stale'), `${whole(stale)} stale`)),
-        stale > 1 && h('button', { onclick: () => this.chooseNextStale() }, 'Next stale', icon('forward')),
+        h('div.legend', h('span', h('i.key.valid'), `${whole(built.length - stale)} ${built.some(isRetained) ? 'valid or retained' : 'valid'}`),
+          built.some(hasAdded) && h('span', h('i.key.added'), 'With newer segments'), h('span', h('i.key.stale'), `${whole(stale)} stale`),
+          missing.length > 0 && h('span', h('i.key.missing'), `${whole(missing.length)} not built`)),
+        stale + missing.length > 1 && h('button', { onclick: () => this.chooseNextToBuild() }, 'Next to build', icon('forward')),
       ],
       h('div.padded.strips', this.strips(0, buckets.length)),
       this.detail(buckets[this.chosen]));
@@ -49,9 +73,9 @@ export class Timeline {
     this.redraw();
   }
 
-  chooseNextStale() {
-    const next = this.buckets.findIndex((bucket, i) => i > this.chosen && isStale(bucket));
-    this.choose(next >= 0 ? next : this.buckets.findIndex(isStale));
+  chooseNextToBuild() {
+    const next = this.buckets.findIndex((bucket, i) => i > this.chosen && needsWork(bucket));
+    this.choose(next >= 0 ? next : this.buckets.findIndex(needsWork));
   }
 
   // strips draws the buckets in [from, to), and then the run that holds the chosen one.
@@ -61,9 +85,9 @@ export class Timeline {
     const open = Math.floor((this.chosen - from) / step);
     const means = runs.map(run => sum(run, bucket => bucket.rows) / run.length);
     const most = Math.max(1, ...means);
-    const bars = runs.map((run, i) => h(`button.bar.${run.some(isStale) ? 'stale' : run.some(hasAdded) ? 'added' : 'valid'}`, {
+    const bars = runs.map((run, i) => h(`button.bar.${kindOf(run)}`, {
       role: 'radio', 'aria-checked': i === open, tabindex: i === open ? 0 : -1, title: describe(run), 'aria-label': describe(run),
-      style: { '--size': means[i] / most }, onclick: () => this.choose(from + i * step + Math.max(run.findIndex(isStale), 0)),
+      style: { '--size': means[i] / most }, onclick: () => this.choose(from + i * step + Math.max(run.findIndex(needsWork), 0)),
     }));
     const [first, last] = [this.buckets[from], this.buckets[to - 1]];
     return [
@@ -85,15 +109,20 @@ export class Timeline {
   }
 
   detail(bucket) {
+    const line = (...rest) => h('div.line', h('strong', rangeOf([bucket])), rest);
+    if (isVoid(bucket)) return h('div.bucket', line(h('span.muted', 'No bucket is due for this time.')));
+    if (isMissing(bucket)) {
+      return h('div.bucket', line(badge('warn', 'ring', 'Not built'), h('span.muted', 'The base table has rows for this time, and queries read them there.')));
+    }
     const added = hasAdded(bucket) && `${plural(bucket.addedSegmentCount, 'newer segment')} will be read beside it until the next refresh.`;
     const sources = [
       ['Base rows', whole(bucket.sourceRows)], ['Segments', whole(bucket.segmentCount)], ['Checksum', h('code', bucket.crc.toString(16).padStart(14, '0'))],
     ];
     return h('div.bucket',
-      h('div.line', h('strong', rangeOf([bucket])),
+      line(
         isStale(bucket) ? badge('warn', 'warn', 'Stale') : badge('good', 'check', isRetained(bucket) ? 'Retained' : 'Valid'),
         h('span.muted', bucket.staleBecause ? sentence(bucket.staleBecause) : added),
-        !timeless(bucket) && h('button.quiet', { onclick: () => this.rebuild(bucket) }, icon('refresh'), 'Rebuild')),
+        !timeless(bucket) && this.rebuildButton(bucket)),
       facts([
         ['Rows', whole(bucket.rows)], ...(bucket.segmentCount > 0 ? sources : []), ['Last refresh', when(bucket.lastRefreshTime)],
       ]));

@@ -17,6 +17,7 @@ const paths = {
   layers: 'M8 2l6 3-6 3-6-3zM2 8l6 3 6-3M2 11l6 3 6-3',
   pulse: 'M1.5 8h3l2-5 3 10 2-5h3',
   bulb: 'M6 14h4M6 11.5c0-2-2-2.5-2-5.5a4 4 0 0 1 8 0c0 3-2 3.5-2 5.5z',
+  table: 'M2.5 3h11v10h-11zM2.5 6.5h11M6.5 6.5V13',
   prompt: 'M3 4l4 4-4 4M8.5 12.5H13',
   theme: 'M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2zM8 2v12M10 2.5v11M12 3.7v8.6',
 };
@@ -46,18 +47,29 @@ export const when = millis => h('span', { title: millis ? `${instant(millis)} UT
 
 export const viewLink = name => h('a', { href: `#/views/${encodeURIComponent(name)}` }, name);
 
+export const twoLines = (first, second) => [h('div', first), h('div.muted.small', second)];
+
 export const meter = share => h('span.meter', { 'aria-hidden': true }, h('span', { style: { width: `${100 * share}%` } }));
 
 export const choice = (label, options, chosen, choose) =>
   h('div.choice', { role: 'group', 'aria-label': label },
     Object.entries(options).map(([value, text]) => h('button', { 'aria-pressed': value === chosen, onclick: () => choose(value) }, text)));
 
-// table takes columns of { name, cell, number }.
+// firstClick ignores the second click of a double click, which would undo what a toggle's first has done.
+export const firstClick = handler => event => event.detail <= 1 && handler();
+
+// table takes columns of { name, cell, number }. Each cell knows its column's name, for a phone to show.
 export function table(columns, rows) {
   const align = column => (column.number ? '.number' : '');
   return h('div.scroll', { tabindex: 0 }, h('table',
     h('thead', h('tr', columns.map(column => h(`th${align(column)}`, { scope: 'col' }, column.name)))),
-    h('tbody', rows.map(row => h('tr', columns.map(column => h(`td${align(column)}`, column.cell(row))))))));
+    h('tbody', rows.map(row => h('tr', columns.map(column => h(`td${align(column)}`, { 'data-name': column.name }, column.cell(row))))))));
+}
+
+// stacking has the rows of a card's table become blocks on a phone.
+export function stacking(element) {
+  element.classList.add('stacks');
+  return element;
 }
 
 const numeric = new Set(['INT', 'LONG', 'FLOAT', 'DOUBLE', 'BIG_DECIMAL']);
