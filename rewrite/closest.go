@@ -47,7 +47,7 @@ func (q *prepared) closest(ctx context.Context, verdicts []Verdict) *reason.Miss
 }
 
 // heldBack lists the reasons that lie in a view's state, and not in its definition.
-var heldBack = []reason.Code{reason.RewriteDisabled, reason.Quarantined, reason.ViewTooOld}
+var heldBack = []reason.Code{reason.RewriteDisabled, reason.Quarantined, reason.OnTrial, reason.ViewTooOld}
 
 // nearness is progress, but it puts first a view that would serve the query if it were not held back.
 func nearness(miss *reason.Miss, changes int) int {

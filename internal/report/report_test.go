@@ -46,6 +46,7 @@ func TestTheStateIsTheMostUrgentThatHolds(t *testing.T) {
 		{func() { status.Policy.StalenessThreshold = time.Hour }, Paused, "no build starts"},
 		{func() { c.shadow = true }, Unused, "--shadow"},
 		{func() { status.Policy.StalenessThreshold = time.Hour - 1 }, Unused, "stalenessThresholdMs"},
+		{func() { status.Policy.OnTrial = true }, Unused, "yet to check"},
 		{func() { status.Policy.RewriteDisabled = true }, Unused, "rewriteEnabled"},
 		{func() { c.noRewrite = true }, Unused, "--rewrite=false"},
 		{func() { base.ByNameOnly = true }, Paused, "no build starts"},

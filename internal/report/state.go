@@ -139,6 +139,8 @@ func (v *View) whyUnused(c circumstances) string {
 		return "Decant runs with --rewrite=false"
 	case v.Status.Policy.RewriteDisabled:
 		return "its property rewriteEnabled is false"
+	case v.Status.Policy.OnTrial:
+		return "Decant made it, and has yet to check it against the broker"
 	case tooOld != nil:
 		return fmt.Sprintf("%v, which is past its stalenessThresholdMs of %v", tooOld, v.Status.Policy.StalenessThreshold)
 	case c.shadow:

@@ -23,6 +23,8 @@ type View struct {
 	Findings []Finding `json:"findings"`
 	// ByNameOnly says that no query on the view's tables can be rewritten to use it.
 	ByNameOnly bool `json:"byNameOnly"`
+	// Automatic says that Decant made the view, and may drop it.
+	Automatic bool `json:"automatic"`
 
 	Valid    int `json:"validPartitions"`
 	Stale    int `json:"stalePartitions"`
@@ -100,7 +102,7 @@ func (r *Reporter) view(ctx context.Context, entry *catalog.Entry) *View {
 		checked = latest(r.started, entry.Created.Time())
 	}
 	v := &View{
-		Status: status, ByNameOnly: r.byNameOnly(status), Unchecked: now.Sub(checked),
+		Status: status, ByNameOnly: r.byNameOnly(status), Automatic: status.Automatic(), Unchecked: now.Sub(checked),
 		Valid: status.Count(freshness.Valid), Stale: status.Count(freshness.Stale), Retained: status.Count(freshness.Retained),
 		Missing: len(backlog.Unbuilt), Unbuilt: backlog.Unbuilt, Lag: spanOf(max(backlog.Lag, r.inheritedLag(entry))),
 		MemoryBytes: r.Memory.BytesOf(catalog.PartsOf(status.Buckets...)),

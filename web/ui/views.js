@@ -107,7 +107,7 @@ function why(view) {
 const ifRewritable = cell => view => (view.byNameOnly ? h('span.muted', none) : cell(view));
 
 const columns = [
-  { name: 'View', cell: view => twoLines(h('strong', viewLink(view.name)), `on ${view.baseTables.join(', ')}`) },
+  { name: 'View', cell: view => twoLines(h('strong', viewLink(view.name)), `${view.automatic ? 'automatic, ' : ''}on ${view.baseTables.join(', ')}`) },
   { name: 'State', cell: view => twoLines(stateBadge(view.state), why(view)) },
   { name: 'Buckets', cell: buckets },
   { name: 'Lag', number: true, cell: view => twoLines(lag(view), view.lastRefreshTime && ['Built ', when(view.lastRefreshTime)]) },
