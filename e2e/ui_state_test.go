@@ -164,7 +164,7 @@ func TestWebUIShowsHowAViewStands(t *testing.T) {
 		b.inspect("console-forwarded")
 		d.exec(t, "ALTER MATERIALIZED VIEW %s SET PROPERTIES ('stalenessThresholdMs' = '1000')", view)
 		b.press("Views")
-		b.see(".views", "past its stalenessThresholdMs of 1s")
+		b.see(".views", "past its stalenessThresholdMs of 1000")
 
 		d.config.Shadow, d.config.Rewrite = false, false
 		d.restart(t)

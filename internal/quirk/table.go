@@ -130,6 +130,9 @@ var (
 	// RunsFilterWithGroupBy says that FILTER and GROUP BY work in one query.
 	RunsFilterWithGroupBy = Quirk{since: Release{1, 2}, seen: "0.11.0 refuses them; 1.5.1 runs them"}
 
+	// ScansPastFilters says that all the rows of the WHERE are scanned too, even if every aggregate has a FILTER.
+	ScansPastFilters = Quirk{before: Release{1, 0}, seen: "0.11.0 scanned 564 rows for a FILTER that keeps 132 of 432, and 1.5.1 scanned 132"}
+
 	// IgnoresUnselectedFilter says that a FILTER in HAVING or ORDER BY is ignored unless the select list has
 	// one.
 	IgnoresUnselectedFilter = Quirk{engine: singleStage, seen: "1.5.1: HAVING keeps groups in which no row passes the FILTER"}

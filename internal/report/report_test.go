@@ -41,7 +41,7 @@ func TestTheStateIsTheMostUrgentThatHolds(t *testing.T) {
 		{func() { base.Missing, base.Unbuilt = 1, []timerange.Range{{End: 86_400_000}} }, Incomplete, "1 bucket not built, within [1970-01-01"},
 		{func() { addBucket(freshness.SegmentGone) }, Stale, "from the base table"},
 		{func() { status.Policy.MaxStaleness = time.Minute - 1 }, Stale, "from the base table"},
-		{func() { status.Policy.MaxStaleness = time.Minute }, Stale, "old rows from 1, as its maxStaleness of 1m0s"},
+		{func() { status.Policy.MaxStaleness = time.Minute }, Stale, "old rows from 1, as its maxStaleness of 1"},
 		{func() { status.Policy.Paused = true }, Paused, "no build starts"},
 		{func() { status.Policy.StalenessThreshold = time.Hour }, Paused, "no build starts"},
 		{func() { c.shadow = true }, Unused, "--shadow"},

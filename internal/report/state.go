@@ -10,6 +10,7 @@ import (
 
 	"decant/freshness"
 	"decant/internal/reason"
+	"decant/internal/sql"
 	"decant/internal/timerange"
 	"decant/refresh"
 	"decant/rewrite"
@@ -142,7 +143,7 @@ func (v *View) whyUnused(c circumstances) string {
 	case v.Status.Policy.OnTrial:
 		return "Decant made it, and has yet to check it against the broker"
 	case tooOld != nil:
-		return fmt.Sprintf("%v, which is past its stalenessThresholdMs of %v", tooOld, v.Status.Policy.StalenessThreshold)
+		return fmt.Sprintf("%v, which is past its stalenessThresholdMs of %d", tooOld, v.Status.Policy.StalenessThreshold.Milliseconds())
 	case c.shadow:
 		return "Decant runs with --shadow, and only compares its answers with the broker's"
 	}
@@ -167,7 +168,7 @@ func (v *View) findStale(c circumstances, serves bool) {
 	case v.ReadStale == 0:
 		detail += "; queries read that time from the base table"
 	default:
-		detail += fmt.Sprintf("; queries get old rows from %d, as its maxStaleness of %v allows", v.ReadStale, allowed)
+		detail += fmt.Sprintf("; queries get old rows from %d, as its maxStaleness of %v allows", v.ReadStale, sql.FormatPeriod(allowed))
 	}
 	v.find(Stale, "%s", detail)
 }

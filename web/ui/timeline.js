@@ -112,7 +112,7 @@ export class Timeline {
     const line = (...rest) => h('div.line', h('strong', rangeOf([bucket])), rest);
     if (isVoid(bucket)) return h('div.bucket', line(h('span.muted', 'No bucket is due for this time.')));
     if (isMissing(bucket)) {
-      return h('div.bucket', line(badge('warn', 'ring', 'Not built'), h('span.muted', 'The base table has rows for this time, and queries read them there.')));
+      return h('div.bucket', line(badge('warn', 'ring', 'Not built'), h('span.muted', 'The base table has rows for this time.')));
     }
     const added = hasAdded(bucket) && `${plural(bucket.addedSegmentCount, 'newer segment')} will be read beside it until the next refresh.`;
     const sources = [

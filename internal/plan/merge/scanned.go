@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"decant/internal/aggregate"
+	"decant/internal/quirk"
 )
 
 // Scanned is the number of rows that Pinot would scan in the base table to compute the groups. It scans
@@ -11,7 +12,7 @@ import (
 func (g *Groups) Scanned() (rows int64) {
 	p := g.program
 	scans := map[int]bool{} // by the index of the state that counts a scan's rows
-	if len(p.Query.Keys) > 0 || len(p.Measures) == 0 {
+	if len(p.Query.Keys) > 0 || len(p.Measures) == 0 || p.Mode.Profile.Has(quirk.ScansPastFilters) {
 		scans[0] = true
 	}
 	for _, m := range p.Measures {
