@@ -21,8 +21,8 @@ func (e *Endpoint) refuseWrongPort(w http.ResponseWriter) {
 func (e *Endpoint) serveStatement(w http.ResponseWriter, req *request) {
 	w.Header().Set(ResultHeader, "STATEMENT")
 	result, err := e.Statements.Run(req.http.Context(), statement.Request{
-		SQL: req.SQL, Caller: req.Caller, Database: req.Request.Database, ReadOnly: req.http.Method == http.MethodGet,
-		QueryOptions: req.QueryOptions, MultiStageRoute: req.route.MultiStage,
+		SQL: req.SQL, Caller: req.Caller, Database: req.Request.Database, From: req.http.RemoteAddr,
+		ReadOnly: req.http.Method == http.MethodGet, QueryOptions: req.QueryOptions, MultiStageRoute: req.route.MultiStage,
 	})
 	if err != nil {
 		writeRefusal(w, statement.StatusOf(err), err)

@@ -83,7 +83,11 @@ func (c *Catalog) Swap(ctx context.Context, id ID) error {
 		if old == nil {
 			return &entry, nil, nil // another instance was quicker
 		}
-		if !view.DiscardsHistory && slices.ContainsFunc(old.Buckets, old.IsHistory) {
+		lost := func(bucket *Bucket) bool {
+			heir := entry.bucketAt(bucket.Range.Start)
+			return old.IsHistory(bucket) && !view.Expired(bucket.Range) && (!view.IsHistory(heir) || heir.Range != bucket.Range)
+		}
+		if !view.DiscardsHistory && slices.ContainsFunc(old.Buckets, lost) {
 			return nil, nil, fmt.Errorf("view %s has gained history during the build, which would be lost; to lose it, add DISCARD HISTORY after the view's name", old.Name)
 		}
 		entry.View = &view

@@ -63,5 +63,13 @@ func TestAnExportLoadsAgain(t *testing.T) {
 	if again, err := to.export(t, to.AdminURL, ""); again != script || err != nil {
 		t.Errorf("loaded\n%s\nand got\n%s\n%v", script, again, err)
 	}
+	stored := to.storageOf(t, daily)
+	must(t, console.Run(t.Context(), console.Config{
+		Connection: console.Connection{URL: to.AdminURL}, In: strings.NewReader(script), Out: t.Output(), Status: t.Output(),
+	}))
+	if again := to.storageOf(t, daily); again != stored {
+		t.Errorf("loading the export a second time moved the view from %s to %s", stored, again)
+	}
+	wantPhrases(t, to.apply(t, console.ApplyConfig{Paths: []string{"-"}, In: strings.NewReader(script), Prune: true}), "Nothing to do")
 	to.settle(t, rewritten, shopTotals, shop.name)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"decant/internal/console"
 	"decant/internal/pinot"
 	"decant/internal/verify/answers"
 )
@@ -86,6 +87,19 @@ func TestAViewHasALifetimeOfItsOwn(t *testing.T) {
 			t.Errorf("%s: HTTP %d, want a refusal with %q: %s", statement, reply.Status, phrase, reply.Body)
 		}
 	}
+
+	onlyShort := fmt.Sprintf("CREATE MATERIALIZED VIEW %s PROPERTIES ('retention' = '10d', 'rewriteEnabled' = 'false') AS "+daily, short, shop.name)
+	prune := func(discard ...string) console.ApplyConfig {
+		return console.ApplyConfig{Paths: []string{"-"}, In: strings.NewReader(onlyShort), Prune: true, DryRun: discard != nil, DiscardHistory: discard}
+	}
+	d.refusesToApply(t, prune(), "--discard-history "+long, "nothing was changed")
+	wantPhrases(t, d.apply(t, prune(long)), "drop    materialized view "+long+" (its history is lost)")
+
+	withMean := strings.Replace(daily, " FROM", ", AVG(amount) AS mean FROM", 1)
+	for _, query := range []string{withMean, daily} {
+		d.exec(t, "CREATE OR REPLACE MATERIALIZED VIEW %s PROPERTIES ('retention' = '365d') AS "+query, long, shop.name)
+	}
+	expect("adding a measure and taking it out", long, history)
 
 	d.exec(t, "ALTER MATERIALIZED VIEW %s SET PROPERTIES ('retention' = '37d') DISCARD HISTORY", long)
 	expect("a shorter retention", long, recentHistory)

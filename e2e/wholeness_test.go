@@ -118,6 +118,7 @@ func TestARefreshGoesOnWithoutItsClient(t *testing.T) {
 	eventually(t, func() error { return d.countsAll(t, view, shop.name) })
 
 	shop.upload(t, "day2", shopRows(2))
-	d.abandon(t, x, fmt.Sprintf("CREATE OR REPLACE MATERIALIZED VIEW %s "+countedByDay, view, shop.name), partUpload)
+	byHour := strings.Replace(countedByDay, "'DAY'", "'HOUR'", 1)
+	d.abandon(t, x, fmt.Sprintf("CREATE OR REPLACE MATERIALIZED VIEW %s "+byHour, view, shop.name), partUpload)
 	eventually(t, func() error { return d.countsAll(t, view, shop.name) })
 }

@@ -121,6 +121,9 @@ func (w *worker) prepare(ctx context.Context, p *pass) error {
 		}
 	}
 	if err == nil {
+		status, err = w.inheritBuckets(ctx, p, status)
+	}
+	if err == nil {
 		status, err = w.applyRetention(ctx, p.lease, status)
 	}
 	if err != nil {

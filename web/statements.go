@@ -48,7 +48,7 @@ func (e *endpoint) pinotHasDDL(ctx context.Context) bool {
 }
 
 func statementRequest(r *http.Request, text string) statement.Request {
-	return statement.Request{SQL: text, Caller: access.Caller(r.Header), Database: r.Header.Get(pinot.DatabaseHeader)}
+	return statement.Request{SQL: text, Caller: access.Caller(r.Header), Database: r.Header.Get(pinot.DatabaseHeader), From: r.RemoteAddr}
 }
 
 func (e *endpoint) deleteView(w http.ResponseWriter, r *http.Request) {

@@ -16,5 +16,5 @@ func (c *exportCommand) Run() error {
 
 func (*exportCommand) examples() string {
 	return `  decant export > views.sql
-  decant export --url http://staging:9199 | decant sql --url http://production:9199`
+  decant export --url http://staging:9199 | decant apply - --url http://production:9199`
 }

@@ -23,8 +23,10 @@ type commands struct {
 	Quickstart quickstartCommand `cmd:"" help:"Start a local Pinot, load demo data, and compare answers with and without a view."`
 	Advise     adviseCommand     `cmd:"" help:"Propose views from a file of queries or a broker's log."`
 	SQL        sqlCommand        `cmd:"" name:"sql" help:"Run queries and statements through Decant."`
-	Export     exportCommand     `cmd:"" help:"Print every definition as statements that decant sql loads again."`
+	Apply      applyCommand      `cmd:"" help:"Make the views, indexes and sinks match some files of SQL."`
+	Export     exportCommand     `cmd:"" help:"Print every definition as statements that decant apply or decant sql loads again."`
 	Recover    recoverCommand    `cmd:"" help:"Make a lost or outdated catalog's views again from their storage tables, or purge those. It takes the flags of serve."`
+	Uninstall  uninstallCommand  `cmd:"" help:"Delete the catalog and all that Decant made in Pinot. It takes the flags of serve."`
 	Version    versionCommand    `cmd:"" help:"Print Decant's version."`
 }
 

@@ -11,6 +11,7 @@ import (
 	"decant/internal/access/rights"
 	"decant/internal/byname"
 	"decant/internal/ddl"
+	"decant/internal/ddl/apply"
 	"decant/internal/exec"
 	"decant/internal/metrics"
 	"decant/internal/pinot"
@@ -54,6 +55,7 @@ func (a *App) wire(ctx context.Context, settings *settings) (queries, admin http
 		a.running.Go(func() { loop(ctx) })
 	}
 	own := map[string]http.Handler{"/metrics": a.serveMetrics(p), "/definitions": http.HandlerFunc(p.queries.ServeDefinitions)}
+	own[apply.Route] = &apply.Planner{Statements: p.statements, Sinks: p.sinks}
 	rest := web.Routes(controller, a.adminHealth(p))
 	admin = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if handler, ok := own[r.URL.Path]; ok {
@@ -102,7 +104,7 @@ func (a *App) wireCore(settings *settings) *parts {
 		NoRewrite: !config.Rewrite, Shadow: config.Shadow, LearnCosts: config.LearnCosts, Log: log,
 	})
 	p.statements = &ddl.Executor{
-		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Rights: p.rights, Pipeline: answering, Now: now,
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Refresher: p.refresher, Rights: p.rights, Pipeline: answering, Now: now, Log: log,
 	}
 	p.queries = broker.New(broker.Config{
 		Client: a.client, Catalog: a.catalog, Access: p.access, Pipeline: answering, Statements: p.statements, Now: now, Log: log,

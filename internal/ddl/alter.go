@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"decant/catalog"
@@ -19,7 +20,7 @@ func (x *Executor) alter(ctx context.Context, request statement.Request, name sq
 		scratch := *view.View
 		err = edit(&scratch)
 	} else {
-		err = x.Catalog.Alter(ctx, view.ID, edit)
+		err = x.alterWithReplacement(ctx, view.ID, edit)
 	}
 	if err != nil {
 		return nil, err
@@ -27,20 +28,39 @@ func (x *Executor) alter(ctx context.Context, request statement.Request, name sq
 	return about("ALTER_MATERIALIZED_VIEW", view.Name, "%s materialized view %s.", tense(request, "Altered", "Would alter"), view.Name), nil
 }
 
-// pausePatience bounds the last refresh before a pause, since a view is often paused because it is in trouble.
-const pausePatience = 5 * time.Second
+// alterWithReplacement also edits the view that is being built to take this one's place, or the swap would undo the edit.
+func (x *Executor) alterWithReplacement(ctx context.Context, id catalog.ID, edit func(*catalog.View) error) error {
+	next := x.Catalog.Snapshot().Replacement(id)
+	if next != nil {
+		if err := x.Catalog.Alter(ctx, next.ID, edit); err != nil && !errors.Is(err, catalog.ErrNotFound) {
+			return err
+		}
+	}
+	return x.Catalog.Alter(ctx, id, edit)
+}
 
-// pause stops or resumes a view's upkeep. A paused view is a snapshot, so one whose stored
-// rows lack those of consuming segments first takes them in.
+// snapshotPatience bounds the last refresh before a view becomes a snapshot, since a view is often paused because it is in trouble.
+const snapshotPatience = 5 * time.Second
+
+// completeSnapshot comes before a view stops following its inputs. If its stored rows lack those
+// of consuming segments, it takes them in.
+func (x *Executor) completeSnapshot(ctx context.Context, view *catalog.Entry) {
+	if !x.Refresher.Follows(view.View) || view.Edition() == nil || view.Edition().Whole {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, snapshotPatience)
+	defer cancel()
+	_, _ = x.Refresher.CatchUp(ctx, view.ID) // a read by name says so if rows are still lacking
+}
+
+// pause stops or resumes a view's upkeep.
 func (x *Executor) pause(ctx context.Context, request statement.Request, s *sql.PauseView) (*statement.Result, error) {
 	view, err := x.findToUpdate(ctx, request, s.Name)
 	if err != nil {
 		return nil, err
 	}
-	if !s.Resume && !request.DryRun && x.Refresher.Follows(view.View) && view.Edition() != nil && !view.Edition().Whole {
-		bounded, cancel := context.WithTimeout(ctx, pausePatience)
-		_, _ = x.Refresher.CatchUp(bounded, view.ID) // a read by name says so if rows are still lacking
-		cancel()
+	if !s.Resume && !request.DryRun {
+		x.completeSnapshot(ctx, view)
 	}
 	return x.alter(ctx, request, s.Name, func(view *catalog.View) error {
 		view.Policy.Paused = !s.Resume

@@ -60,19 +60,11 @@ func (x *Executor) create(ctx context.Context, request statement.Request, s *sql
 	if view.Automatic() && !request.ByDecant {
 		return nil, invalid("only Decant sets the property %s, on views that it may drop again; leave it out", catalog.AutomaticProperty)
 	}
-	verb := tense(request, "Created", "Would create")
-	store := x.store
+	var result *statement.Result
 	if old != nil {
-		verb = tense(request, "Replaced", "Would replace")
-		store = x.replace
-		view.DiscardsHistory = s.DiscardHistory
-		err = x.inherit(ctx, request, view, old)
-	}
-	if err == nil && old != nil && !s.DiscardHistory {
-		err = checkNoneLost(old, x.Refresher.History(ctx, old), "after the view's name")
-	}
-	if err == nil && !request.DryRun {
-		err = store(ctx, view, before.Upstream(view))
+		result, err = x.replace(ctx, replacement{request: request, statement: s, old: old, view: view, reads: before.Upstream(view)})
+	} else {
+		result, err = x.createNew(ctx, request, s, view, before.Upstream(view))
 	}
 	if errors.Is(err, catalog.ErrExists) {
 		return x.existing(ctx, request, s, name)
@@ -80,13 +72,24 @@ func (x *Executor) create(ctx context.Context, request statement.Request, s *sql
 	if err != nil {
 		return nil, err
 	}
-	result := created(request, s, view, verb+" "+kind(s.Plain)+" %s.")
-	result.Created = !request.DryRun
+	if result.Reply.Change == statement.Unchanged {
+		return result, nil
+	}
 	result.Reply.Warnings = compiled.Warnings
 	for _, warning := range compiled.Warnings {
 		result.Rows = append(result.Rows, []pinot.Value{pinot.Text("Warning: " + warning)})
 	}
 	return result, nil
+}
+
+func (x *Executor) createNew(ctx context.Context, request statement.Request, s *sql.CreateView, view *catalog.View, reads []*catalog.Entry) (*statement.Result, error) {
+	result := created(request, s, view, tense(request, "Created", "Would create")+" "+kind(s.Plain)+" %s.")
+	result.Reply.Change = statement.New
+	if request.DryRun {
+		return result, nil
+	}
+	result.Created = true
+	return result, x.store(ctx, view, reads)
 }
 
 func created(request statement.Request, s *sql.CreateView, view *catalog.View, message string) *statement.Result {

@@ -4,6 +4,7 @@ package ddl
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"decant/catalog"
@@ -31,6 +32,7 @@ type Executor struct {
 	// Reports says how views stand.
 	Reports *report.Reporter
 	Now     func() time.Time
+	Log     *slog.Logger
 
 	Extensions []Extension
 }
@@ -54,7 +56,11 @@ func (x *Executor) Run(ctx context.Context, request statement.Request) (*stateme
 	if err := x.sync(ctx); err != nil {
 		return nil, err
 	}
-	return x.dispatch(ctx, request, script.Statement)
+	result, err := x.dispatch(ctx, request, script.Statement)
+	if script.Kind.ChangesViews() {
+		x.logChange(request, script.Statement, result, err)
+	}
+	return result, err
 }
 
 // sync takes in what other instances have done.

@@ -21,7 +21,7 @@ func newExecutor(t *testing.T) *Executor {
 	rightstest.AddPlainView(t, guard, "named", "counts")
 	refresher := refresh.New(refresh.Config{Client: guard.Client, Catalog: guard.Catalog, Concurrency: 1, Now: time.Now, Log: slog.New(slog.DiscardHandler)})
 	_, _ = refresher.Storage.Auditor.Audit(t.Context()) // Changes wait for a first audit, whatever its outcome.
-	return &Executor{Client: guard.Client, Catalog: guard.Catalog, Rights: guard, Refresher: refresher, Now: time.Now}
+	return &Executor{Client: guard.Client, Catalog: guard.Catalog, Rights: guard, Refresher: refresher, Now: time.Now, Log: refresher.Log}
 }
 
 func TestOutcomesOfStatements(t *testing.T) {

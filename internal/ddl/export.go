@@ -2,20 +2,28 @@ package ddl
 
 import (
 	"context"
+	"slices"
 
+	"decant/catalog"
 	"decant/internal/ddl/statement"
 	"decant/internal/define"
 	"decant/internal/pinot"
 	"decant/internal/refusal"
+	"decant/internal/sql"
 )
 
-// Export gives the statements that make what the caller may see, in every database.
+// Export gives the statements that make what the caller may see, in every database. They can be run twice.
+// It leaves out automatic views, which make themselves. One that something else reads is given as a user's.
 func (x *Executor) Export(ctx context.Context, caller pinot.Identity) (*statement.Definitions, error) {
 	if err := x.sync(ctx); err != nil {
 		return nil, err
 	}
 	definitions := &statement.Definitions{Statements: []string{}}
-	for _, view := range x.Catalog.Snapshot().InOrder() {
+	snapshot := x.Catalog.Snapshot()
+	for _, view := range snapshot.InOrder() {
+		if view.Automatic() && len(view.Sinks) == 0 && len(snapshot.Readers(view)) == 0 {
+			continue
+		}
 		err := x.Rights.Of(caller).MaySeeView(ctx, view)
 		switch {
 		case err == nil:
@@ -35,7 +43,31 @@ func (x *Executor) Export(ctx context.Context, caller pinot.Identity) (*statemen
 			definitions.Statements = append(definitions.Statements, statements...)
 		}
 	}
+	for i, text := range definitions.Statements {
+		script, err := sql.Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		if create, ok := script.Statement.(*sql.CreateView); ok {
+			create.Properties = slices.DeleteFunc(create.Properties, func(p sql.Property) bool { return p.Key == catalog.AutomaticProperty })
+		}
+		Repeatable(script.Statement)
+		definitions.Statements[i] = script.Statement.String() + ";"
+	}
 	return definitions, nil
+}
+
+// Repeatable changes a CREATE statement so that it succeeds, and does nothing, the second time.
+func Repeatable(parsed sql.Statement) {
+	switch s := parsed.(type) {
+	case *sql.CreateView:
+		s.OrReplace = true
+		s.IfNotExists = false
+	case *sql.CreateIndex:
+		s.IfNotExists = true
+	case *sql.CreateSink:
+		s.IfNotExists = true
+	}
 }
 
 // exporter is an Extension whose statements define things that depend on views.

@@ -58,19 +58,22 @@ func (x *Executor) alterProperties(ctx context.Context, request statement.Reques
 	if err := edit(&altered); err != nil {
 		return nil, err
 	}
-	if altered.Policy.Retention == view.Policy.Retention {
-		return x.alter(ctx, request, s.Name, edit)
-	}
-	if err := x.checkBucketOutlasted(ctx, &altered); err != nil {
+	if err := x.checkRetention(ctx, view, &altered, s.DiscardHistory, "at the end"); err != nil {
 		return nil, err
 	}
-	if !s.DiscardHistory {
-		kept := func(bucket *catalog.Bucket) bool {
-			return altered.Policy.Retention > 0 && !altered.Expired(bucket.Range)
-		}
-		if err := checkNoneLost(view, slices.DeleteFunc(x.Refresher.History(ctx, view), kept), "at the end"); err != nil {
-			return nil, err
-		}
-	}
 	return x.alter(ctx, request, s.Name, edit)
+}
+
+// checkRetention refuses a new retention that cannot be kept, or that would lose history unasked.
+func (x *Executor) checkRetention(ctx context.Context, view *catalog.Entry, altered *catalog.View, mayDiscard bool, remedy string) error {
+	if altered.Policy.Retention == view.Policy.Retention {
+		return nil
+	}
+	if err := x.checkBucketOutlasted(ctx, altered); err != nil || mayDiscard {
+		return err
+	}
+	kept := func(bucket *catalog.Bucket) bool {
+		return altered.Policy.Retention > 0 && !altered.Expired(bucket.Range)
+	}
+	return checkNoneLost(view, slices.DeleteFunc(x.Refresher.History(ctx, view), kept), remedy)
 }

@@ -91,7 +91,7 @@ func (r *Recovery) checkHistory(others []storage.Table, findings *storage.Findin
 	}
 	var names []string
 	for _, table := range tables {
-		if hasRetention(table.Label) {
+		if HasRetention(table.Label) {
 			names = append(names, string(table.Name))
 		}
 	}
@@ -102,7 +102,8 @@ func (r *Recovery) checkHistory(others []storage.Table, findings *storage.Findin
 		"a restored view lacks those, and purging deletes them; copy what you need from the tables, and then add --discard-history", strings.Join(names, ", "))
 }
 
-func hasRetention(label catalog.Label) bool {
+// HasRetention reports whether a label is that of a view with the property retention.
+func HasRetention(label catalog.Label) bool {
 	statements, err := parseLabel(label)
 	if err != nil {
 		return false

@@ -129,7 +129,7 @@ func (r *Recovery) isNeeded(create *sql.CreateView, replace bool) bool {
 }
 
 func (r *Recovery) run(ctx context.Context, parsed sql.Statement) error {
-	result, err := r.Statements.Run(ctx, statement.Request{SQL: parsed.String(), Caller: r.Caller, ByDecant: true})
+	result, err := r.Statements.Run(ctx, statement.Request{SQL: parsed.String(), Caller: r.Caller, From: "decant recover", ByDecant: true})
 	if err != nil {
 		return fmt.Errorf("this statement failed: %w\n%s", err, parsed)
 	}

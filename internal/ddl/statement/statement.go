@@ -25,7 +25,9 @@ type Request struct {
 	SQL      string
 	Caller   pinot.Identity
 	Database string // the header
-	DryRun   bool
+	// From is the address that the request came from, or else the part of Decant that made it.
+	From   string
+	DryRun bool
 	// ReadOnly refuses the statements that change something, as a GET must.
 	ReadOnly bool
 	// ByDecant marks a statement that Decant wrote itself. No other may make an automatic view.
@@ -77,6 +79,10 @@ type Reply struct {
 	DDL           string             `json:"ddl,omitempty"`
 	Plan          []rewrite.Step     `json:"plan,omitempty"`
 	Description   []Fact             `json:"description,omitempty"`
+
+	// Change is what a CREATE does to its view. Amendments say how the schedule and the properties change.
+	Change     Change   `json:"change,omitempty"`
+	Amendments []string `json:"amendments,omitempty"`
 }
 
 // Fact is one line of DESCRIBE.
@@ -85,6 +91,18 @@ type Fact struct {
 	Name    string `json:"name"`
 	Value   string `json:"value"`
 }
+
+// Change is how much work a CREATE statement takes.
+type Change string
+
+// The changes.
+const (
+	New       Change = "new"       // there was no such view
+	Unchanged Change = "unchanged" // the view had that definition
+	Amended   Change = "amended"   // the view keeps its rows
+	Derived   Change = "derived"   // new rows are computed from the states that the view stores
+	Rebuilt   Change = "rebuilt"   // new rows are computed from the view's inputs
+)
 
 // Definitions is a catalog as a script.
 type Definitions struct {

@@ -1,0 +1,80 @@
+package define
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"decant/catalog"
+	"decant/internal/sql"
+)
+
+// This file carries what an operator has switched from a view to its next definition.
+
+// KeepSwitches gives a newly compiled view the pause of the one that it replaces, and the
+// properties that ALTER set there, unless its own statement names them.
+func KeepSwitches(view, old *catalog.View) error {
+	view.Policy.Paused = old.Policy.Paused
+	declared := declaredProperties(old)
+	for _, name := range slices.Sorted(maps.Keys(old.Properties)) {
+		value := old.Properties[name]
+		_, named := view.Properties[name]
+		if named || !properties[name].alterable || declared[name] == value {
+			continue
+		}
+		if err := AlterProperties(view, []sql.Property{{Key: name, Value: value}}); err != nil {
+			return invalid("ALTER set %[1]s to '%[2]s', which the new definition cannot keep; add '%[1]s' = '0' to its PROPERTIES", name, value)
+		}
+	}
+	view.Horizon = view.HorizonAt(view.Created.Time())
+	return nil
+}
+
+// declaredProperties gives those that a view's last CREATE statement had. If that cannot be
+// read it gives none, so that all are kept.
+func declaredProperties(view *catalog.View) map[string]string {
+	script, err := sql.Parse(view.Storage.Config.Metadata.Custom[catalog.DDLSetting])
+	if err != nil {
+		return nil
+	}
+	declared := map[string]string{}
+	if create, ok := script.Statement.(*sql.CreateView); ok {
+		for _, property := range create.Properties {
+			declared[property.Key] = property.Value
+		}
+	}
+	return declared
+}
+
+// Amend gives a view the schedule and the properties of a definition that stores the same.
+func Amend(view, next *catalog.View) {
+	paused := view.Policy.Paused
+	view.Refresh = next.Refresh
+	view.Properties = next.Properties
+	view.Policy = next.Policy
+	view.Policy.Paused = paused
+	view.Horizon = next.Horizon
+	view.Storage.Config.Metadata.Custom = next.Storage.Config.Metadata.Custom
+}
+
+// Amendments describes how the schedule and the properties of a view differ from those of an older one.
+func Amendments(view, old *catalog.View) []string {
+	var changes []string
+	note := func(what, was, is string) {
+		if was != is {
+			changes = append(changes, fmt.Sprintf("%s: %s -> %s", what, orNone(was), orNone(is)))
+		}
+	}
+	note("schedule", old.Refresh.String(), view.Refresh.String())
+	for _, name := range Properties() {
+		note(name, old.Properties[name], view.Properties[name])
+	}
+	return changes
+}
+
+func orNone(text string) string {
+	if text == "" {
+		return "none"
+	}
+	return text
+}
