@@ -2,6 +2,7 @@ package quickstart
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -70,15 +71,16 @@ func (d *demo) makeGold(ctx context.Context, tiers *calls.Table, few int, before
 	if err != nil {
 		return 0, fmt.Errorf("load the tiers: %w", err)
 	}
+	var failure error // a new table fails queries until a server has it
 	err = await(ctx, "Pinot to join the new tiers", func() (bool, error) {
 		reply, err := d.askPinot(ctx, tableName, goldByJoin)
 		if err != nil {
 			return false, err
 		}
-		gold = whole(reply, 0)
-		return gold > before, nil
+		gold, failure = whole(reply, 0), reply.Err()
+		return gold > before && failure == nil, nil
 	})
-	return gold, err
+	return gold, errors.Join(err, failure)
 }
 
 // awaitGold waits until the view gives the number that Pinot's join gave, and prints both.

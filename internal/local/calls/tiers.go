@@ -28,5 +28,5 @@ func (t *Table) LoadTiers(ctx context.Context, organisations, gold int) error {
 		}
 		rows = fmt.Appendf(rows, `{"orgid":"org%d","tier":"%s"}`+"\n", organisation, tier)
 	}
-	return t.client.Ingest(ctx, t.name, "tiers", bytes.NewReader(rows))
+	return t.client.Ingest(ctx, t.name, "all_organisations", bytes.NewReader(rows))
 }
