@@ -82,7 +82,7 @@ func TestUninstallErasesACatalogInZooKeeper(t *testing.T) {
 	c := realPinot(t)
 	chroot := "/" + unique("uninstall") // which keeps it apart from the catalog that other tests share
 	shop, d := c.newShop(t, "", 1), c.startDecant(t, func(config *app.Config) { config.ZK = c.zooKeeper + chroot })
-	conn, _, _, err := zookeeper.Connect(c.zooKeeper, slog.New(slog.DiscardHandler))
+	conn, _, _, err := zookeeper.Connect(c.zooKeeper, nil, slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer conn.Close()
 	d.exec(t, "CREATE MATERIALIZED VIEW kept_in_zk REFRESH MANUAL "+shopDaily, shop.name)
