@@ -18,8 +18,8 @@ type Outcome struct {
 	Took    time.Duration
 	// Admitted says that the caller is known to have the right to all rows of the query's tables.
 	Admitted bool
-	// ViaController says that the query came to the admin port, from which it is forwarded by way of the controller.
-	ViaController bool
+	// BrokerAnswered says that the query was forwarded straight to a broker, and that its servers ran it.
+	BrokerAnswered bool
 
 	// Miss is why the query was forwarded. Otherwise Plan answered it.
 	Miss *reason.Miss
@@ -43,7 +43,6 @@ func (e *Endpoint) observe(req *request, outcome Outcome) {
 	outcome.SQL = req.SQL
 	outcome.Request = req.Request
 	outcome.Table = req.Table
-	outcome.ViaController = !req.route.onBroker
 	outcome.Took = e.Now().Sub(req.Request.Now)
 	outcome.Admitted = outcome.Admitted || outcome.Plan != nil
 	for _, observer := range e.Observers {

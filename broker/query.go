@@ -173,6 +173,7 @@ func (e *Endpoint) forward(w http.ResponseWriter, req *request, answer *pipeline
 		e.Access.NoteRowFilter(req.Caller, req.Table)
 	}
 	outcome := Outcome{Miss: miss, Admitted: answer.Admitted || reply.admitted()}
+	outcome.BrokerAnswered = req.route.onBroker && reply.admitted() && r.Context().Err() == nil
 	if miss.Code == reason.Shadow {
 		outcome.Shadowed = answer.Plan
 	}

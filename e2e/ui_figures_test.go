@@ -56,7 +56,7 @@ func TestWebUIFiguresAndConsole(t *testing.T) {
 		b.inspect("lineage")
 		b.press("Views")
 		b.see(".tiles", "10 of 10 queries")
-		b.see(".tiles", "measured on 9 of 10 hits")
+		b.see(".tiles", "s on 9 timed hits")
 		b.inspect("views")
 		b.press(byCity)
 		b.see(".lineage", recent)

@@ -23,7 +23,7 @@ func (a *App) wireAdvisor(p *parts, controller *web.Config) {
 			return
 		}
 		query := traffic.Query{SQL: outcome.SQL, Request: outcome.Request, Took: outcome.Took, Miss: outcome.Miss, RowsSaved: outcome.RowsSaved()}
-		query.ViaController = outcome.ViaController
+		query.BrokerAnswered = outcome.BrokerAnswered
 		if outcome.Miss == nil {
 			for _, read := range outcome.Plan.Views() {
 				query.Views = append(query.Views, read.View)

@@ -17,6 +17,8 @@ type Totals struct {
 	Stale     int `json:"stalePartitions"`
 	ReadStale int `json:"readStalePartitions"`
 	Missing   int `json:"missingPartitions"`
+	// Unchecked counts the buckets of Unchecked views, which may or may not be out of date. Stale leaves them out.
+	Unchecked int `json:"uncheckedPartitions"`
 
 	// DiskBytes is nil unless it is known for every view.
 	DiskBytes   *int64 `json:"diskBytes"`
@@ -73,7 +75,11 @@ func Sum(views []*View, sinks []sink.Status, outages []Outage) Totals {
 
 func (t *Totals) add(v *View) {
 	t.Valid += v.Valid
-	t.Stale += v.Stale
+	if v.State == Unchecked {
+		t.Unchecked += v.Stale
+	} else {
+		t.Stale += v.Stale
+	}
 	t.ReadStale += v.ReadStale
 	t.Missing += v.Missing
 	t.MemoryBytes += v.MemoryBytes

@@ -97,6 +97,14 @@ function authorizationOf(user, secret) {
   return secret.includes(' ') ? secret : `Bearer ${secret}`;
 }
 
+// refused asks Pinot's newer route first. Where that exists, the older one refuses a user who may read only some tables.
+function refused(authorization) {
+  const verify = path => request(path, { authorization, signal: AbortSignal.timeout(10_000) });
+  return verify('../auth/verify/v2')
+    .catch(failure => (failure.status === 404 ? verify('../auth/verify') : Promise.reject(failure)))
+    .then(({ reply }) => reply === false, failure => failure.status === 401);
+}
+
 function signIn() {
   dialog({
     title: 'Sign in with your Pinot credentials',
@@ -108,8 +116,7 @@ function signIn() {
     ],
     async submit({ user, secret }) {
       const authorization = authorizationOf(user.trim(), secret);
-      const refused = await request('../auth/verify', { authorization, signal: AbortSignal.timeout(10_000) }).then(({ reply }) => reply === false, failure => failure.status === 401);
-      if (refused) throw new Error('Pinot does not accept these credentials');
+      if (await refused(authorization)) throw new Error('Pinot does not accept these credentials');
       account.set(user.trim() || 'token', authorization);
       route();
     },

@@ -8,7 +8,6 @@ import { blank, card, choice, codeBlock, heading, hitsChart, icon, meter, notice
 // period is the window of time that figures of use cover, on this page and on a view's.
 export const period = {
   chosen: 'hour',
-  get words() { return this.chosen === 'hour' ? 'the last hour' : 'the last 24 hours'; },
   control: reload => choice('Period', { hour: '1 hour', day: '24 hours' }, period.chosen, value => {
     period.chosen = value;
     reload().catch(() => {}); // the next poll reports it
@@ -18,8 +17,8 @@ export const period = {
 export const lag = view => (view.lagMs ? duration(view.lagMs) : 'None');
 
 // savedTile shows time only where it has been measured.
-export function savedTile({ hits, rowsSaved, timedHits, timeSavedNanos }) {
-  const timing = timedHits ? `${nanos(timeSavedNanos)}, measured on ${whole(timedHits)} of ${plural(hits, 'hit')}` : 'Time not measured yet';
+export function savedTile({ rowsSaved, timedHits, timeSavedNanos }) {
+  const timing = timedHits ? `${nanos(timeSavedNanos)} on ${plural(timedHits, 'timed hit')}` : 'Time not measured yet';
   return tile('Saved', [h('span', { title: whole(rowsSaved) }, rowsSaved < 100_000 ? whole(rowsSaved) : compact(rowsSaved)), h('small', ' rows')], timing);
 }
 
@@ -75,17 +74,18 @@ function faults(all) {
 }
 
 function tiles({ views, totals, usage }) {
-  const { states, calm, validPartitions: valid, stalePartitions: stale, readStalePartitions: readStale, missingPartitions: missing } = totals;
+  const { states, calm, validPartitions: valid, stalePartitions: stale, readStalePartitions: readStale, missingPartitions: missing, uncheckedPartitions: unchecked } = totals;
   const healthy = states.find(({ state }) => state === 'HEALTHY')?.views ?? 0;
   const others = states.filter(({ state }) => state !== 'HEALTHY').map(({ state, views: n }) => `${n} ${wordFor(state).toLowerCase()}`);
   const lacking = [
     readStale && `${whole(readStale)} stale and still read`, stale > readStale && `${whole(stale - readStale)} stale`, missing && `${whole(missing)} not built`,
+    unchecked && `${whole(unchecked)} unchecked`,
   ].filter(Boolean);
   return h('div.tiles',
     tile('Healthy views', [whole(healthy), h('small', ` of ${whole(views.length)}`)], calm ? 'Nothing needs attention' : others.join(', ') || 'See the warning'),
-    tile('Valid buckets', [whole(valid), h('small', ` of ${whole(valid + stale + missing)}`)], lacking.join(', ') || 'None is stale or missing'),
+    tile('Valid buckets', [whole(valid), h('small', ` of ${whole(valid + stale + missing + unchecked)}`)], lacking.join(', ') || 'None is stale or missing'),
     tile('On disk', bytes(totals.diskBytes), `${bytes(totals.memoryBytes)} in memory`),
-    tile('Hit rate', percent(usage.hits, usage.queries), `${whole(usage.hits)} of ${plural(usage.queries, 'query', 'queries')} in ${period.words}`),
+    tile('Hit rate', percent(usage.hits, usage.queries), `${whole(usage.hits)} of ${plural(usage.queries, 'query', 'queries')}`),
     savedTile(usage));
 }
 
@@ -93,7 +93,8 @@ function buckets(view) {
   const { validPartitions: valid, stalePartitions: stale, missingPartitions: missing, retainedPartitions: retained, progress } = view;
   if (progress) return twoLines(meter(progress.done / progress.total), `${whole(progress.done)} of ${whole(progress.total)} built`);
   const parts = Object.entries({ valid: valid + retained, stale, missing }).filter(([, n]) => n > 0);
-  const counts = Object.entries({ valid, retained, stale, 'not built': missing }).filter(([, n]) => n > 0).map(([word, n]) => `${whole(n)} ${word}`);
+  const counts = Object.entries({ valid, retained, [view.state === 'UNCHECKED' ? 'unchecked' : 'stale']: stale, 'not built': missing })
+    .filter(([, n]) => n > 0).map(([word, n]) => `${whole(n)} ${word}`);
   return twoLines(h('span.share', { 'aria-hidden': true }, parts.map(([kind, n]) => h(`span.${kind}`, { style: { 'flex-grow': n } }))), counts.join(', ') || 'None');
 }
 

@@ -34,8 +34,8 @@ type Query struct {
 	SQL     string
 	Request rewrite.Request // with no Select if it could not be parsed
 	Took    time.Duration
-	// ViaController says that Took, if the query was forwarded, includes a trip through the controller.
-	ViaController bool
+	// BrokerAnswered says that the query was forwarded straight to a broker, and that its servers ran it.
+	BrokerAnswered bool
 	// Views answered it, the main one first, or else Miss says why none did.
 	Views     []*catalog.View
 	RowsSaved int64
@@ -161,7 +161,7 @@ func (s *Shape) countMiss(query *sql.Select, q *Query) {
 	if span > 0 {
 		s.Bounded, s.Spanned = s.Bounded+1, s.Spanned+float64(span)
 	}
-	if !q.ViaController && !slices.Contains(spoilsTiming, s.Reason) {
+	if q.BrokerAnswered && !slices.Contains(spoilsTiming, s.Reason) {
 		s.noteTiming(query, q)
 	}
 }

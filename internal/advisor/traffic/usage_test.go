@@ -38,7 +38,7 @@ func TestTimeSavedIsMeasuredAgainstLikeQueries(t *testing.T) {
 	}
 	forward := func(took time.Duration, edit func(*Query)) {
 		q := w.miss(last(30))
-		q.Took = took
+		q.Took, q.BrokerAnswered = took, true
 		edit(&q)
 		w.Add(q)
 	}
@@ -48,7 +48,7 @@ func TestTimeSavedIsMeasuredAgainstLikeQueries(t *testing.T) {
 			t.Errorf("%s: %d hits saved %v, want %d and %v", when, got.Timed, got.TimeSaved, timed, saved)
 		}
 	}
-	forward(time.Hour, func(q *Query) { q.ViaController = true })
+	forward(time.Hour, func(q *Query) { q.BrokerAnswered = false })
 	forward(time.Hour, func(q *Query) { q.Miss.Code = reason.QueryFailed })
 	w.Add(w.hit(last(30)))
 	want("with no time of the broker's alone", 0, 0)
