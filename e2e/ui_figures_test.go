@@ -93,7 +93,7 @@ func TestWebUIFiguresAndConsole(t *testing.T) {
 		b.see(".reason", byCity+" has rewriteEnabled set to false")
 		d.exec(t, allow, byCity, true)
 	})
-	b.step("a drop that cascades keeps the totals", func(t *testing.T, b browser) {
+	b.step("the totals outlive a drop that cascades, and a replacement", func(t *testing.T, b browser) {
 		b.open(d, "views/"+byCity)
 		b.press("Drop")
 		b.see("dialog", "sink lake")
@@ -101,6 +101,20 @@ func TestWebUIFiguresAndConsole(t *testing.T) {
 		b.press("Drop all 4")
 		b.see(".views", overall)
 		b.lacks(ranked)
+		b.see(".tiles", "11 of 12 queries")
+
+		release := x.hold(partUpload)
+		defer release()
+		replaced := make(chan error, 1)
+		go func() {
+			replace := answers.Query{SQL: "CREATE OR REPLACE MATERIALIZED VIEW " + overall + " AS SELECT COUNT(*) AS n FROM " + shop.name}
+			_, err := answers.Ask(t.Context(), http.DefaultClient, d.AdminURL+"/sql", replace)
+			replaced <- err
+		}()
+		b.see(".views", "A new definition takes its name")
+		release()
+		must(t, <-replaced)
+		b.see(".views", "1 valid")
 		b.see(".tiles", "11 of 12 queries")
 	})
 	b.step("errors, limits and a query that hangs", func(t *testing.T, b browser) {
