@@ -25,13 +25,17 @@ type Pass struct {
 
 // Activity is what this instance has done for a view since it started.
 type Activity struct {
-	// Running says that a pass is under way, or that a REFRESH waits for its turn.
+	// Running says that a pass is under way, or that a REFRESH waits for its turn. A pass that
+	// takes in a stream's new rows counts only once it has taken longer than RoutineTime.
 	Running bool
 	// Recent are the latest passes that were asked for, built something or failed, newest first.
 	Recent []Pass
 	// Spent is the time that all passes have taken.
 	Spent time.Duration
 }
+
+// RoutineTime is how long taking in a stream's new rows may last and be of no note.
+const RoutineTime = 5 * time.Second
 
 // mostRecent is how many passes are remembered.
 const mostRecent = 20
@@ -40,6 +44,7 @@ const mostRecent = 20
 type journal struct {
 	mu        sync.Mutex
 	running   int
+	routine   time.Time // when the routine pass under way began, if there is one
 	recent    []Pass
 	spent     time.Duration
 	occupancy build.Occupancy
@@ -57,6 +62,17 @@ func (j *journal) working() (done func()) {
 		defer j.mu.Unlock()
 		j.running--
 	}
+}
+
+// workingRoutinely is working for a pass that counts only if it is slow.
+func (j *journal) workingRoutinely(began time.Time) (done func()) {
+	set := func(began time.Time) {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.routine = began
+	}
+	set(began)
+	return func() { set(time.Time{}) }
 }
 
 func (j *journal) add(pass Pass, notable bool) {
@@ -81,15 +97,20 @@ func (r *Refresher) Activity(view catalog.ID) Activity {
 	j := &r.worker(view).journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return Activity{Running: j.running > 0, Recent: slices.Clone(j.recent), Spent: j.spent}
+	slow := !j.routine.IsZero() && r.Now().Sub(j.routine) > RoutineTime
+	return Activity{Running: j.running > 0 || slow, Recent: slices.Clone(j.recent), Spent: j.spent}
 }
 
 // recordedPass runs a pass under the view's lease, and adds it to the journal.
 func (w *worker) recordedPass(ctx context.Context, why occasion, run func(context.Context, *catalog.Lease) error) error {
 	return w.underLease(ctx, func(ctx context.Context, lease *catalog.Lease) error {
-		defer w.journal.working()()
-		before := w.bucketIDs()
 		pass := Pass{Began: w.config.Now()}
+		if why == onStream || why == onDemand {
+			defer w.journal.workingRoutinely(pass.Began)()
+		} else {
+			defer w.journal.working()()
+		}
+		before := w.bucketIDs()
 		err := run(ctx, lease)
 		pass.Took = w.config.Now().Sub(pass.Began)
 		for id := range w.bucketIDs() {

@@ -52,7 +52,8 @@ func TestTheStateIsTheMostUrgentThatHolds(t *testing.T) {
 		{func() { base.ByNameOnly = true }, Paused, "no build starts"},
 		{func() { c.replaced = &replacement{} }, Building, "a new definition"},
 		{func() { c.elsewhere = true }, Building, "another instance"},
-		{func() { c.running = true }, Building, "under way"},
+		{func() { c.work.Total = 1 }, Building, "another instance"}, // a routine pass
+		{func() { c.work.Total, c.running = 0, true }, Building, "under way"},
 		{func() { c.work.Total = 2 }, Building, "0 of 2 buckets"},
 		{func() { c.work.Failures = []refresh.Failure{{Err: pinot.Unsettled("soon")}} }, Building, "0 of 2 buckets"},
 		{func() { c.replaced.failure = errors.New("too large") }, Failing, "the old one still serves: too large"},

@@ -120,7 +120,7 @@ func (v *View) findWork(c circumstances) {
 		v.Progress = &Progress{c.work.Done, c.work.Total}
 	}
 	switch {
-	case c.work.Done < c.work.Total:
+	case c.running && c.work.Done < c.work.Total:
 		v.find(Building, "%d of %s built", c.work.Done, buckets(c.work.Total))
 	case c.running:
 		v.find(Building, "a refresh is under way")

@@ -146,7 +146,7 @@ func (r *Reporter) inheritedLag(view *catalog.Entry) (lag time.Duration) {
 
 // builtElsewhere reports whether another instance is at work on what a view lacks.
 func (r *Reporter) builtElsewhere(ctx context.Context, v *View) bool {
-	lacks := v.Stale > 0 || v.Missing > 0 || v.Status.AwaitsEdition()
+	lacks := v.Stale > 0 || v.Missing > 0 || v.Status.AwaitsEdition() && v.Lag > spanOf(refresh.RoutineTime)
 	if !r.Shared() || !lacks || v.Status.Problem != nil {
 		return false
 	}

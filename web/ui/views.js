@@ -91,7 +91,7 @@ function tiles({ views, totals, usage }) {
 
 function buckets(view) {
   const { validPartitions: valid, stalePartitions: stale, missingPartitions: missing, retainedPartitions: retained, progress } = view;
-  if (progress) return twoLines(meter(progress.done / progress.total), `${whole(progress.done)} of ${whole(progress.total)} built`);
+  if (progress && view.state === 'BUILDING') return twoLines(meter(progress.done / progress.total), `${whole(progress.done)} of ${whole(progress.total)} built`);
   const parts = Object.entries({ valid: valid + retained, stale, missing }).filter(([, n]) => n > 0);
   const counts = Object.entries({ valid, retained, [view.state === 'UNCHECKED' ? 'unchecked' : 'stale']: stale, 'not built': missing })
     .filter(([, n]) => n > 0).map(([word, n]) => `${whole(n)} ${word}`);
