@@ -15,6 +15,7 @@ import (
 	"decant/internal/access/rights"
 	"decant/internal/advisor"
 	"decant/internal/advisor/traffic"
+	"decant/internal/autoviews"
 	"decant/internal/ddl/statement"
 	"decant/internal/pinot"
 	"decant/internal/report"
@@ -33,6 +34,7 @@ type Config struct {
 	Traffic    *traffic.Log
 	Reports    *report.Reporter
 	Advisor    *advisor.Live
+	AutoViews  *autoviews.Manager
 	Advertise  Address
 	Log        *slog.Logger
 }
@@ -58,6 +60,7 @@ func Routes(config Config, health http.HandlerFunc) http.Handler {
 	router.Get("/materializedViews", e.listViews)
 	router.Get("/materializedViews/{name}", e.describeView)
 	router.Delete("/materializedViews/{name}", e.deleteView)
+	router.Get("/automaticViews", e.showAutomatic)
 
 	e.routeUI(router)
 	e.routeTables(router)

@@ -29,6 +29,7 @@ func (e *endpoint) routeUI(router chi.Router) {
 	polled.Get("/decant/api/views/{name}", e.showView)
 	polled.Get("/decant/api/lineage", e.showLineage)
 	polled.Get("/decant/api/queries", e.showQueries)
+	polled.Get("/decant/api/automatic", e.showAutomatic)
 	router.Get("/decant", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Location", "decant/") // relative, for a proxy that adds a prefix
 		w.WriteHeader(http.StatusFound)

@@ -83,28 +83,36 @@ type Skipped struct {
 }
 
 // Advise proposes views for the shapes that none of the existing views would answer.
-func (a *Advisor) Advise(ctx context.Context, shapes []traffic.Shape, existing []*catalog.Entry) (*Advice, error) {
+func (a *Advisor) Advise(ctx context.Context, shapes []traffic.Shape, existing []*catalog.Entry) (advice *Advice, err error) {
+	err = a.inTurn(ctx, existing, func(w *weighing) {
+		blocks, joined := w.takeApart(ctx, shapes)
+		plain := w.studyTables(ctx, blocks)
+		w.propose(ctx, plain)
+		w.propose(ctx, slices.Concat(w.studyJoins(ctx, joined, plain), w.studyFilters(ctx, plain)))
+		advice = w.advice
+		slices.SortStableFunc(advice.Proposals, func(a, b Proposal) int { return cmp.Compare(b.RowsSaved, a.RowsSaved) })
+		advice.Unserved = w.unserved(shapes)
+	})
+	return advice, err
+}
+
+// inTurn gives work a new weighing, once no other is under way.
+func (a *Advisor) inTurn(ctx context.Context, existing []*catalog.Entry, work func(*weighing)) error {
 	select {
 	case a.turn <- struct{}{}:
 		defer func() { <-a.turn }()
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
 	cluster, err := a.client.Cluster(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	w := &weighing{
+	work(&weighing{
 		Advisor: a, cluster: cluster, existing: existing, advice: &Advice{Proposals: []Proposal{}, Unused: []Unused{}, Skipped: []Skipped{}},
 		failed: map[pinot.TableName]error{}, whys: map[shapeID]error{}, regrouped: map[string]bool{},
-	}
-	blocks, joined := w.takeApart(ctx, shapes)
-	plain := w.studyTables(ctx, blocks)
-	w.propose(ctx, plain)
-	w.propose(ctx, slices.Concat(w.studyJoins(ctx, joined, plain), w.studyFilters(ctx, plain)))
-	slices.SortStableFunc(w.advice.Proposals, func(a, b Proposal) int { return cmp.Compare(b.RowsSaved, a.RowsSaved) })
-	w.advice.Unserved = w.unserved(shapes)
-	return w.advice, ctx.Err()
+	})
+	return ctx.Err()
 }
 
 // misses are the shapes that missed on one table.

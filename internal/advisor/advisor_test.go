@@ -188,3 +188,16 @@ func TestADailyViewDoesNotAnswerARollingDay(t *testing.T) {
 		}
 	}
 }
+
+func TestALimitOnBytesKeepsViewsApartOrOut(t *testing.T) {
+	for mostBytes, want := range map[int64]int{0: 1, 4 << 20: 2, 1 << 10: 0} {
+		p := newProfile(t)
+		city, shop := needFor(t, p, "SELECT city, COUNT(*) FROM sales GROUP BY city"), needFor(t, p, "SELECT shop, COUNT(*) FROM sales GROUP BY shop")
+		p.sampled = []sampled{{city.designs[0], 0.001}, {shop.designs[0], 0.001}, {city.designs[0].union(shop.designs[0]), 0.005}}
+		s := &search{profile: p, needs: []*need{city, shop}, mostBytes: mostBytes}
+		choose(t.Context(), []*search{s})
+		if got := s.picks(t.Context()); len(got) != want {
+			t.Errorf("with a limit of %d bytes: got %d views, want %d", mostBytes, len(got), want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package advisor
 
 import (
+	"math"
 	"slices"
 
 	"decant/internal/aggregate"
@@ -43,6 +44,15 @@ func (p *profile) bytesOf(d design, density float64) float64 {
 		perRow += state.StoredBytes(max(inputs/density, 1), p.valueBytes(state.Arg))
 	}
 	return perRow * density * float64(p.rows)
+}
+
+// storageOf estimates what Pinot's servers store for a design: its rows, what a segment takes for each column
+// whatever its rows, and all of that again for each replica. It errs high, since small buckets may share a segment.
+func (p *profile) storageOf(d design, density float64) int64 {
+	const perColumn, otherColumns = 1250, 3 // the count of rows, the time and the marker
+	columns := len(p.keysOf(d)) + len(d.measures) + otherColumns
+	buckets := max(1, math.Ceil(p.history.Length()/float64(p.bucketLength())))
+	return int64(p.bytesOf(d, density)+buckets*float64(columns*perColumn)) * int64(p.table.Replicas())
 }
 
 // valueBytes guesses what one member of a set takes.

@@ -179,10 +179,17 @@ func fromText(from *sql.Source) string {
 	return strings.TrimPrefix(all.String(), "SELECT * FROM ")
 }
 
-func (p *profile) properties(d design) (properties []sql.Property) {
-	// Each bucket is a segment, which a few hundred rows do not justify.
+// bucketLength is a day, unless that has only a few hundred rows, which do not justify a segment.
+func (p *profile) bucketLength() timerange.Span {
 	if p.time != nil && p.time.Resolution().Width > 0 && p.rowsIn(timerange.Day) < 1000 {
-		properties = append(properties, sql.Property{Key: "bucketTimePeriod", Value: "30d"})
+		return 30 * timerange.Day
+	}
+	return timerange.Day
+}
+
+func (p *profile) properties(d design) (properties []sql.Property) {
+	if days := p.bucketLength() / timerange.Day; days > 1 {
+		properties = append(properties, sql.Property{Key: "bucketTimePeriod", Value: fmt.Sprintf("%dd", days)})
 	}
 	if d.nulls != p.settings.NullHandling {
 		properties = append(properties, sql.Property{Key: "nullHandlingEnabled", Value: strconv.FormatBool(d.nulls)})

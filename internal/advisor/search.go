@@ -26,6 +26,7 @@ type search struct {
 	needs       []*need
 	chosen      []option
 	samplesLeft int
+	mostBytes   int64 // that a view may store; zero for no limit
 	failure     error // of a sample, after which no more are taken
 }
 
@@ -53,6 +54,9 @@ func (n *need) saving(o option) float64 {
 
 func (s *search) weigh(d design, density float64) option {
 	o := option{design: d, density: density, cost: s.profile.cost(d, density)}
+	if s.mostBytes > 0 && s.profile.storageOf(d, density) > s.mostBytes {
+		return o
+	}
 	for _, n := range s.needs {
 		o.gain += max(0, n.saving(o)-n.saved)
 	}
@@ -161,15 +165,15 @@ func (s *search) extensions(current option) (candidates []option) {
 	return candidates
 }
 
-// proposals gives each need to the chosen view that saves it the most, and cuts each view
+// pick is a chosen view with the needs that it serves.
+type pick struct {
+	option
+	served []*need
+}
+
+// picks gives each need to the chosen view that saves it the most, and cuts each view
 // down to what its own needs ask for.
-func (s *search) proposals(ctx context.Context, names []pinot.TableName) (proposals []Proposal) {
-	taken := func(name pinot.TableName) bool {
-		same := func(other pinot.TableName) bool { return other.Fold() == name.Fold() }
-		return slices.ContainsFunc(s.profile.siblings, same) ||
-			slices.ContainsFunc(names, same) ||
-			slices.ContainsFunc(proposals, func(p Proposal) bool { return same(p.Name) })
-	}
+func (s *search) picks(ctx context.Context) (picks []pick) {
 	served := map[int][]*need{}
 	for _, n := range s.needs {
 		if n.saved > 0 {
@@ -189,7 +193,21 @@ func (s *search) proposals(ctx context.Context, names []pinot.TableName) (propos
 			o.density = density
 		}
 		o.design = trimmed
-		proposals = append(proposals, s.propose(o, s.profile.nameOf(trimmed, taken), served[i]))
+		picks = append(picks, pick{o, served[i]})
+	}
+	return picks
+}
+
+// proposals gives the picks names other than some.
+func (s *search) proposals(ctx context.Context, names []pinot.TableName) (proposals []Proposal) {
+	taken := func(name pinot.TableName) bool {
+		same := func(other pinot.TableName) bool { return other.Fold() == name.Fold() }
+		return slices.ContainsFunc(s.profile.siblings, same) ||
+			slices.ContainsFunc(names, same) ||
+			slices.ContainsFunc(proposals, func(p Proposal) bool { return same(p.Name) })
+	}
+	for _, picked := range s.picks(ctx) {
+		proposals = append(proposals, s.propose(picked.option, s.profile.nameOf(picked.design, taken), picked.served))
 	}
 	return proposals
 }

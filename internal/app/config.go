@@ -46,6 +46,8 @@ type Config struct {
 	VerifyConcurrency int     `default:"2" help:"The most queries that are verified at once. Others go unverified."`
 	Shadow            bool    `help:"Give every caller the broker's answer, and only compare it with the views'."`
 
+	AutoViews Size `placeholder:"SIZE" help:"Let Decant create, widen, merge and drop views from its traffic, within this much of Pinot's storage, such as 20GiB. By default it does not."`
+
 	SecurityFlags `embed:""`
 	SinkFlags     `embed:""`
 
@@ -121,6 +123,10 @@ func (c Config) checkNumbers() error {
 		return errors.New("--verify-concurrency must be at least 1")
 	case c.Shadow && !c.Rewrite:
 		return errors.New("--shadow has nothing to compare with --rewrite=false")
+	case c.AutoViews > 0 && (c.Shadow || !c.Rewrite):
+		return errors.New("--auto-views would make views that answer no query with --shadow or --rewrite=false; SUGGEST MATERIALIZED VIEWS proposes views without making them")
+	case c.AutoViews > 0 && c.AutoViews < 1<<10:
+		return errors.New("--auto-views is a number of bytes, and no view fits into so few; give it a unit, as in 20GiB")
 	case c.BuildTimeout < time.Millisecond || c.Debounce < 0 || c.PartGrace < 0:
 		return errors.New("--build-timeout must be positive, and --debounce and --part-grace cannot be negative")
 	}

@@ -49,7 +49,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"--refresh-cron=hourly", "--poll-interval=0s", "--poll-interval=1m", "--poll-interval=2", "--refresh-concurrency=0",
 		"--verify=5", "--verify=NaN", "--verify-concurrency=0", "--client-timeout=0s", "--trusted-origin=example.com", "--tls-cert=a.pem", "--tls-client-ca=a.pem",
 		"--pinot-key=a.pem", "--pinot-ca=config_test.go", "--zk-credentials=user:secret", "--pinot-credentials=Bearer secret",
-		"--zk-ca=a.pem", "--debounce=-1s", "--pinot-credentials=" + filepath.Join(t.TempDir(), "missing"),
+		"--zk-ca=a.pem", "--auto-views=20", "--auto-views=much", "--debounce=-1s", "--pinot-credentials=" + filepath.Join(t.TempDir(), "missing"),
 	} {
 		name, _, _ := strings.Cut(flag, "=")
 		if _, err := parseFlags(flag); err == nil || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), "secret") {

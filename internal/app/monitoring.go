@@ -23,11 +23,18 @@ func (a *App) wireVerifier(p *parts) {
 	if share == 0 {
 		return
 	}
-	verifier := verify.New(verify.Config{
-		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Queries: p.queries, Share: share, Concurrency: a.config.VerifyConcurrency,
-		Pause: min(a.config.PollInterval, 2*time.Second), Report: p.metrics.Verified, Now: a.config.Now, Log: a.config.Log,
-	})
+	config := a.verifying(p)
+	config.Share = share
+	verifier := verify.New(config)
 	p.queries.Sampler, p.loops = verifier, append(p.loops, verifier.Run)
+}
+
+// verifying is the Config of a Verifier that samples nothing.
+func (a *App) verifying(p *parts) verify.Config {
+	return verify.Config{
+		Client: a.client, Catalog: a.catalog, Monitor: a.monitor, Queries: p.queries, Concurrency: a.config.VerifyConcurrency,
+		Pause: min(a.config.PollInterval, 2*time.Second), Report: p.metrics.Verified, Now: a.config.Now, Log: a.config.Log,
+	}
 }
 
 // wireReports comes after the sinks and the log of traffic, which it reports on.

@@ -47,6 +47,7 @@ func (a *App) wire(ctx context.Context, settings *settings) (queries, admin http
 		Statements: p.statements, Rights: p.rights, Queries: p.queries, Advertise: settings.advertise, Log: a.config.Log,
 	}
 	a.wireAdvisor(p, &controller)
+	a.wireAutoViews(p, settings, &controller)
 	if err := a.wireSinks(p); err != nil {
 		return nil, nil, err
 	}

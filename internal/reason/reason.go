@@ -47,7 +47,7 @@ var (
 	ViewTooOld          = define("view_too_old", "The view's watermark is older than its stalenessThresholdMs.", "Refresh the view, or raise the threshold.")
 	FilterNotImplied    = define("filter_not_implied", "The view leaves out rows that the query may need.", "Add the view's filter to the query.")
 	ColumnMissing       = define("column_missing", "The query filters or groups on something that is not a key of the view.", "Add it to a view's GROUP BY.")
-	GrainTooCoarse      = define("grain_too_coarse", "The query tells apart times inside one of the view's grains.", "Create a view with a finer grain.")
+	GrainTooCoarse      = define("grain_too_coarse", "The query tells apart times inside one of the view's grains, or its range holds no whole grain.", "Create a view with a finer grain.")
 	AggregateMissing    = define("aggregate_missing", "The view stores no state for one of the query's aggregates.", "Add the aggregate to a view.")
 	ShapeMismatch       = define("shape_mismatch", "The query selects rows and the view holds groups.", "Create a view with no GROUP BY.")
 	NoValidBuckets      = define("no_valid_buckets", "No whole grain of the query's range is in a valid bucket.", "Wait for a refresh, or widen the range.")

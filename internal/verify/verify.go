@@ -145,16 +145,19 @@ func (v *Verifier) verdictOn(ctx context.Context, sample broker.Sample) (Verdict
 
 // quarantine logs first, so that the evidence outlives a failure to write the catalog.
 func (v *Verifier) quarantine(ctx context.Context, sample broker.Sample, evidence *comparison) error {
-	view := evidence.plan.MainView()
-	v.Log.Error("a view gave a wrong answer and is quarantined; REFRESH MATERIALIZED VIEW rebuilds it",
-		"view", view.Name, "query", excerpt(sample.SQL), "compared", excerpt(evidence.sql), "difference", excerpt(evidence.fault.Error()),
-		"view_answer", excerpt(fmt.Sprint(evidence.fromViews.ResultTable.Rows)),
-		"broker_answer", excerpt(fmt.Sprint(evidence.fromBroker.ResultTable.Rows)),
-		"plan", excerpt((&rewrite.Decision{Plan: evidence.plan}).String()))
-	return v.Catalog.Alter(ctx, view.ID, func(view *catalog.View) error {
+	v.logEvidence("a view gave a wrong answer and is quarantined; REFRESH MATERIALIZED VIEW rebuilds it", sample, evidence)
+	return v.Catalog.Alter(ctx, evidence.plan.MainView().ID, func(view *catalog.View) error {
 		view.Quarantined = timerange.At(v.Now())
 		return nil
 	})
+}
+
+func (v *Verifier) logEvidence(message string, sample broker.Sample, evidence *comparison) {
+	v.Log.Error(message,
+		"view", evidence.plan.MainView().Name, "query", excerpt(sample.SQL), "compared", excerpt(evidence.sql), "difference", excerpt(evidence.fault.Error()),
+		"view_answer", excerpt(fmt.Sprint(evidence.fromViews.ResultTable.Rows)),
+		"broker_answer", excerpt(fmt.Sprint(evidence.fromBroker.ResultTable.Rows)),
+		"plan", excerpt((&rewrite.Decision{Plan: evidence.plan}).String()))
 }
 
 func excerpt(text string) string { return fmt.Sprintf("%.4000s", text) }

@@ -1,6 +1,7 @@
 // Chooses the page, keeps it up to date, and runs the masthead.
 import { advisorPage } from './advisor.js';
 import { account, look, request } from './api.js';
+import { automaticPage } from './automatic.js';
 import { consolePage } from './console.js';
 import { h, render } from './dom.js';
 import { sentence } from './format.js';
@@ -10,7 +11,7 @@ import { viewPage } from './view.js';
 import { viewsPage } from './views.js';
 import { blank, dialog, icon, notice } from './widgets.js';
 
-const pages = { views: viewsPage, lineage: lineagePage, queries: queriesPage, advisor: advisorPage, console: consolePage };
+const pages = { views: viewsPage, lineage: lineagePage, queries: queriesPage, advisor: advisorPage, automatic: automaticPage, console: consolePage };
 const [main, trouble, accountButton, themeButton] = ['main', '#trouble', '#account', '#theme'].map(s => document.querySelector(s));
 
 // Visit is one stay on a page. Once it has ended, nothing that the page does shows.
