@@ -17,7 +17,7 @@ func TestWebUIFiguresAndConsole(t *testing.T) {
 	c := realPinot(t)
 	shop, x, o := c.newShop(t, "", 3), c.newInterceptor(t), newOutlets(t)
 	d, b := c.startDecant(t, x.attach, o.allow), newBrowser(t)
-	byCity, overall, ranked, recent := unique("by_city"), unique("overall"), unique("ranked"), unique("recent")
+	byCity, overall, ranked := unique("by_city"), unique("overall"), unique("ranked")
 	totals := fmt.Sprintf(shopTotals, shop.name)
 	d.expect(t, "no_view", "%s", totals) // which gives the broker's time
 	for _, view := range [][2]string{
@@ -44,22 +44,26 @@ func TestWebUIFiguresAndConsole(t *testing.T) {
 		}
 		d.exec(t, "CREATE MATERIALIZED VIEW %s AS SELECT city, SUM(total) AS total FROM %s GROUP BY city", ranked, byCity)
 		d.exec(t, "REFRESH MATERIALIZED VIEW %s", ranked)
-		d.exec(t, "CREATE VIEW %s AS SELECT city FROM %s", recent, ranked)
 		d.exec(t, "%s", o.toFolder("lake", byCity))
-		described := fmt.Sprint(d.exec(t, "DESCRIBE %s", ranked).ResultTable.Rows, d.exec(t, "DESCRIBE VIEW %s", recent).ResultTable.Rows)
-		if !holdsAll(described, []string{"[column total ", "[reads " + shop.name + " table]", "[readBy " + recent + " view]", "[reads " + ranked + " materialized view]"}) {
-			t.Errorf("DESCRIBE gave %s", described)
+		for view, lines := range map[string][]string{
+			byCity: {"[column total DOUBLE]", "[figure queryHits 9]", "[readBy " + ranked + " materialized view]", "[readBy lake sink]"},
+			ranked: {"[reads " + shop.name + " table] [reads " + byCity + " materialized view]"},
+		} {
+			if described := fmt.Sprint(d.exec(t, "DESCRIBE %s", view).ResultTable.Rows); !holdsAll(described, lines) {
+				t.Errorf("DESCRIBE %s gave %s, want %q", view, described, lines)
+			}
 		}
 		b.open(d, "lineage")
 		b.see(".lineage", "sink · Running")
-		b.await("6 nodes, 5 lines", "`${document.querySelectorAll('.node').length} nodes, ${document.querySelectorAll('.lineage > svg path').length} lines`")
+		b.await("5 nodes, 4 lines", "`${document.querySelectorAll('.node').length} nodes, ${document.querySelectorAll('.lineage > svg path').length} lines`")
 		b.inspect("lineage")
 		b.press("Views")
 		b.see(".tiles", "10 of 10 queries")
 		b.see(".tiles", "s on 9 timed hits")
 		b.inspect("views")
 		b.press(byCity)
-		b.see(".lineage", recent)
+		b.see(".lineage", ranked)
+		b.lacks(overall)
 		b.inspect("view")
 	})
 	b.step("comparing", func(t *testing.T, b browser) {
@@ -98,7 +102,7 @@ func TestWebUIFiguresAndConsole(t *testing.T) {
 		b.press("Drop")
 		b.see("dialog", "sink lake")
 		b.inspect("drop")
-		b.press("Drop all 4")
+		b.press("Drop all 3")
 		b.see(".views", overall)
 		b.lacks(ranked)
 		b.see(".tiles", "11 of 12 queries")

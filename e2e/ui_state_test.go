@@ -275,6 +275,12 @@ func TestWebUIInAnotherDatabase(t *testing.T) {
 	c.newShop(t, database+"."+base, 1)
 	d, b := c.startDecant(t), newBrowser(t)
 	d.exec(t, "CREATE MATERIALIZED VIEW %s "+shopDaily, view, base)
+	plain := database + ".cities"
+	d.exec(t, "CREATE VIEW %s AS SELECT city FROM %s", plain, view)
+	want := fmt.Sprintf("[[column city STRING] [reads %s.%s table] [reads %s materialized view]]", database, base, view)
+	if got := fmt.Sprint(d.exec(t, "DESCRIBE VIEW %s", plain).ResultTable.Rows); got != want {
+		t.Errorf("DESCRIBE gave %s, want %s", got, want)
+	}
 
 	b.open(d, "views")
 	b.press(view)
@@ -294,7 +300,8 @@ func TestWebUIInAnotherDatabase(t *testing.T) {
 	b.see(".badge", "From "+view)
 	b.press(view)
 	b.press("Drop")
-	b.press("Drop view")
+	b.see("dialog", "view "+plain)
+	b.press("Drop all 2")
 	b.see(".blank", "No views yet")
 	if listed := fmt.Sprint(d.exec(t, "SHOW MATERIALIZED VIEWS IN %s", database).ResultTable.Rows); strings.Contains(listed, base) {
 		t.Errorf("the database still has %s", listed)
