@@ -44,7 +44,7 @@ func (b *Bucket) Rows() int64 { return countRows(b.Parts) }
 func countRows(parts []Part) int64 {
 	var rows int64
 	for _, part := range parts {
-		rows += part.Rows
+		rows += part.Rows - part.Removed.Count
 	}
 	return rows
 }

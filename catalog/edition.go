@@ -34,6 +34,8 @@ type Intake struct {
 	Position Position `json:"position,omitzero"`
 	// Recheck says that a replica which was behind the Position may have given the rows.
 	Recheck bool `json:"recheck,omitempty"`
+	// Cursor is set if the next edition may be a patch.
+	Cursor *Cursor `json:"cursor,omitempty"`
 }
 
 // Position is how far a view's inputs have got.
@@ -156,7 +158,7 @@ func (e *Edition) PartNames() []string {
 func (e *Edition) Rows() int64 {
 	var rows int64
 	for _, part := range e.Parts() {
-		rows += part.Rows - part.Hidden
+		rows += part.Shown()
 	}
 	return rows
 }

@@ -1,6 +1,10 @@
 package catalog
 
-import "decant/internal/sql"
+import (
+	"slices"
+
+	"decant/internal/sql"
+)
 
 // CoreName is what a Finish's query calls the view's groups. It also starts their columns' names.
 const CoreName = HiddenPrefix + "core"
@@ -46,12 +50,14 @@ func (v *View) AsShown() *View {
 	}
 }
 
-// Passing keeps the groups of some parts that pass the view's Having. It is nil if all do.
+// Passing keeps the rows of some parts that pass the view's Having, and that no patch has removed. It is nil if all do.
 func Passing(parts ...Part) sql.Expr {
-	for _, part := range parts {
-		if part.Hides {
-			return sql.Apply(sql.Eq, sql.Col(ShownColumn), sql.Int(1))
-		}
+	var tests []sql.Expr
+	if slices.ContainsFunc(parts, func(part Part) bool { return part.Hides }) {
+		tests = append(tests, sql.Apply(sql.Eq, sql.Col(ShownColumn), sql.Int(1)))
 	}
-	return nil
+	for _, part := range parts {
+		tests = append(tests, part.notRemoved())
+	}
+	return sql.Apply(sql.And, tests...)
 }

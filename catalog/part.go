@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"decant/internal/pinot"
 	"decant/internal/sql"
@@ -16,6 +17,8 @@ type Part struct {
 	Rows int64  `json:"rows"`
 	Contents
 	Shared Place `json:"shared,omitzero"`
+	// Removed differs from one edition to the next. Those rows still count among the Rows.
+	Removed Removed `json:"removed,omitzero"`
 }
 
 // Place is where a part lies in a segment that holds others too.
@@ -41,10 +44,13 @@ func PartsOf(buckets ...*Bucket) []Part {
 	return parts
 }
 
-// PartNames tells apart the parts of buckets. It does not name their segments.
+// PartNames tells apart the parts of buckets, and one part as rows are removed from it. It does not name their segments.
 func PartNames(buckets ...*Bucket) []string {
 	var names []string
 	for _, part := range PartsOf(buckets...) {
+		if part.Removed.Count > 0 {
+			part.Name += "-" + strconv.FormatInt(part.Removed.Count, 10)
+		}
 		names = append(names, part.Name)
 	}
 	return names

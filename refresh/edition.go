@@ -30,7 +30,17 @@ func (w *worker) publishEdition(ctx context.Context, p *pass) error {
 	if err := p.lease.RecordPass(ctx, p.began, p.intake, extras, finished); err != nil {
 		return err
 	}
+	return w.noteEdition(ctx, p)
+}
+
+// noteEdition follows the commit that records a pass.
+func (w *worker) noteEdition(ctx context.Context, p *pass) error {
 	w.lastPass = p.began
+	if p.track != nil {
+		if err := w.builder.Remember(ctx, p.track); err != nil {
+			w.config.Log.Debug("cannot remember the rows of a small table, so replacing them will rebuild the view", "view", p.status.Name, "error", err)
+		}
+	}
 	view := w.config.Catalog.Snapshot().View(w.id)
 	if view == nil {
 		return catalog.ErrNotFound

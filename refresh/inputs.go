@@ -48,12 +48,12 @@ func (w *worker) catchUpInputs(ctx context.Context, p *pass, view *catalog.Entry
 }
 
 // checkInputTables scans the tables that a view depends on, other than its Base.
-func (w *worker) checkInputTables(ctx context.Context, view *catalog.Entry) error {
+func (w *worker) checkInputTables(ctx context.Context, p *pass, view *catalog.Entry) error {
 	for _, table := range w.config.Catalog.Snapshot().InputTables(view.View) {
 		if table == view.Base {
 			continue
 		}
-		if _, err := w.config.Monitor.Check(ctx, table, false); err != nil {
+		if _, err := w.checkTable(ctx, p, table, false); err != nil {
 			return fmt.Errorf("check table %s: %w", table, err)
 		}
 	}

@@ -22,6 +22,8 @@ type job struct {
 	// live says that the bucket, of a view that stores rows, needs building only for the
 	// rows of consuming segments. No fingerprint shows whether those have changed.
 	live bool
+	// forced says that the user has asked for the bucket to be built again.
+	forced bool
 }
 
 // listJobs lists the buckets that are unbuilt, stale or behind, newest first. The list is
@@ -75,7 +77,7 @@ func forced(jobs []job, status *freshness.Status, force timerange.Range) []job {
 	again := map[timerange.Range]bool{}
 	for _, bucket := range status.Overlapping(force) {
 		if !status.IsHistory(bucket.Bucket) {
-			all = append(all, job{Range: bucket.Range, rebuild: true})
+			all = append(all, job{Range: bucket.Range, rebuild: true, forced: true})
 			again[bucket.Range] = true
 		}
 	}

@@ -63,9 +63,9 @@ func (w *worker) occasion(status *freshness.Status, changed, now time.Time) occa
 	case !work:
 		w.noteIdle(why, now)
 		return none
-	case w.readsStreamingView(status) && now.Before(w.nextLook):
+	case (w.readsStreamingView(status) || w.patchesStream(status)) && now.Before(w.nextLook):
 		return none
-	case w.debounced(jobs, changed, now):
+	case w.patchesStream(status), w.debounced(jobs, changed, now):
 		return why
 	}
 	return none

@@ -12,6 +12,7 @@ import (
 
 	"decant/catalog"
 	"decant/freshness"
+	"decant/internal/build"
 	"decant/internal/panics"
 	"decant/internal/pinot"
 	"decant/internal/plan/merge"
@@ -31,6 +32,11 @@ type pass struct {
 	began  timerange.Instant
 	status *freshness.Status
 	intake catalog.Intake
+	track  *build.Track // nil unless the view can be patched
+	// quick says that the pass expects to patch the view, and so has not tended its storage table.
+	quick     bool
+	rebuilds  bool      // the pass has come to its jobs
+	restUntil time.Time // if set, the time of the next look at the streams
 
 	inputsErr   error // keeps every bucket from being built
 	positionErr error // keeps only the edition from being made
@@ -57,6 +63,15 @@ func (w *worker) pass(ctx context.Context, why occasion, choose func(*freshness.
 			return nil
 		}
 		jobs := choose(p.status)
+		if over, err := w.tryPatch(ctx, p, jobs); over {
+			return err
+		}
+		p.rebuilds = true
+		if p.quick {
+			if err := w.sweeper.Tend(ctx, lease); err != nil {
+				return err
+			}
+		}
 		if err := lease.CloseGaps(ctx, w.mootGaps(p.status)); err != nil {
 			return err
 		}
@@ -99,22 +114,25 @@ func (w *worker) prepare(ctx context.Context, p *pass) error {
 	if p.why == onRetry {
 		p.began = w.lastPass // whose work it goes on with
 	}
-	if err := w.sweeper.Tend(ctx, p.lease); err != nil {
-		return err
+	p.quick = w.expectsPatch(p, view)
+	if !p.quick {
+		if err := w.sweeper.Tend(ctx, p.lease); err != nil {
+			return err
+		}
 	}
 	if err := w.catchUpInputs(ctx, p, view); err != nil {
 		return err
 	}
-	if err := w.checkInputTables(ctx, view); err != nil {
+	if err := w.checkInputTables(ctx, p, view); err != nil {
 		return err
 	}
-	status, err := w.statusIn(w.config.Monitor.Check(ctx, view.Base, p.why == onRequest || w.doubtsMark()))
+	status, err := w.statusIn(w.checkTable(ctx, p, view.Base, p.why == onRequest || w.doubtsMark()))
 	if err != nil {
 		return err
 	}
 	p.intake.Whole = p.why.asked() || w.keepsWhole(view.View)
 	if p.intake.Whole && p.why != onRetry {
-		p.intake.Position, p.positionErr = w.builder.Position(ctx, status)
+		w.takePosition(ctx, p, status)
 		if view.HasStates() && status.Streams() && status.Inventory.Table.Upsert() {
 			// The records that were just counted may have superseded rows of any bucket.
 			status, err = w.statusIn(w.config.Monitor.Audit(ctx, view.Base))
@@ -136,6 +154,14 @@ func (w *worker) prepare(ctx context.Context, p *pass) error {
 		return err
 	}
 	return w.builder.Locate(ctx, p.status, &w.occupancy)
+}
+
+// checkTable scans a table. For a quick pass it is enough to confirm that the last scan still holds.
+func (w *worker) checkTable(ctx context.Context, p *pass, name pinot.TableName, audit bool) (*freshness.Table, error) {
+	if p.quick && !audit {
+		return w.config.Monitor.CheckAfter(ctx, name, p.started)
+	}
+	return w.config.Monitor.Check(ctx, name, audit)
 }
 
 // doubtsMark reports whether a bucket is marked as having lost rows, which may have been a false alarm.
@@ -263,7 +289,7 @@ func (w *worker) buildBucket(ctx context.Context, p *pass, j job) error {
 	if p.inputsErr != nil {
 		return p.inputsErr
 	}
-	bucket, err := w.builder.Build(ctx, p.status, j.Range, j.extend)
+	bucket, err := w.builder.On(p.track).Build(ctx, p.status, j.Range, j.extend)
 	if err != nil {
 		return err
 	}

@@ -47,8 +47,9 @@ type Refresher struct {
 	Config
 	Storage *storage.Store
 
-	slots    *semaphore.Weighted // for builds
-	detached *detached
+	slots      *semaphore.Weighted // for builds
+	patchSlots *semaphore.Weighted
+	detached   *detached
 
 	mu      sync.Mutex
 	workers map[catalog.ID]*worker
@@ -61,7 +62,8 @@ func New(config Config) *Refresher {
 		Storage: storage.New(storage.Config{
 			Client: config.Client, Catalog: config.Catalog, Cluster: config.Monitor.Cluster, Grace: config.Grace, Now: config.Now, Log: config.Log,
 		}),
-		slots: semaphore.NewWeighted(int64(config.Concurrency)), detached: newDetached(), workers: map[catalog.ID]*worker{},
+		slots: semaphore.NewWeighted(int64(config.Concurrency)), patchSlots: semaphore.NewWeighted(int64(2 * config.Concurrency)),
+		detached: newDetached(), workers: map[catalog.ID]*worker{},
 	}
 }
 

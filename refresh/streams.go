@@ -15,8 +15,8 @@ import (
 // whose edition someone reads, counts them from time to time and passes when they have moved.
 
 const (
-	// restRatio is how many times longer than a pass for a stream took the view then rests.
-	restRatio = 10
+	// restRatio is how many times longer than a rebuild for a stream took the view then rests.
+	restRatio = 3
 	// leastLookInterval keeps a short --debounce from flooding the broker with counts.
 	leastLookInterval = time.Second
 	// replicaLag is how long a replica gets to consume what another one has.
@@ -49,7 +49,7 @@ func (w *worker) lookDue(status *freshness.Status, now time.Time) bool {
 // lookAtStreams makes a pass if the edition lacks rows.
 func (w *worker) lookAtStreams(ctx context.Context, status *freshness.Status) {
 	looked := w.config.Now()
-	w.nextLook = looked.Add(max(w.config.Debounce, leastLookInterval))
+	w.nextLook = looked.Add(w.lookInterval())
 	bounded, cancel := context.WithTimeout(ctx, pinot.SettleTime)
 	defer cancel()
 	position, err := w.builder.Position(bounded, status)
@@ -61,16 +61,29 @@ func (w *worker) lookAtStreams(ctx context.Context, status *freshness.Status) {
 	w.report(ctx, err)
 }
 
-// rest puts off the next pass for a stream, so that such passes take a small share of the time.
+// lookInterval is the time between two counts of the view's streams.
+func (w *worker) lookInterval() time.Duration { return max(w.config.Debounce/5, leastLookInterval) }
+
+// rest puts off the next pass for a stream, so that rebuilds take a small share of the time. A
+// view that can be patched looks again soon, and rests only if that would need another rebuild.
 func (w *worker) rest(p *pass) {
+	if !p.restUntil.IsZero() {
+		w.nextLook = p.restUntil
+		return
+	}
 	now := w.config.Now()
-	pause := w.config.Debounce
+	pause := w.config.Debounce / 5
+	w.nextLook = now.Add(pause)
 	// A first build, or one that was asked for, says little of what the next will cost.
 	routine := p.status.LastPass != 0 && !p.why.asked()
-	if routine && (p.why == onStream || w.readsStreamingView(p.status)) {
+	if routine && (p.why == onStream || w.readsStreamingView(p.status) || w.patchesStream(p.status)) {
 		pause = max(pause, restAfter(now.Sub(p.started), p.status.View))
 	}
-	w.nextLook = now.Add(pause)
+	if p.track == nil {
+		w.nextLook = now.Add(pause)
+	} else if p.rebuilds {
+		w.nextRebuild = now.Add(pause)
+	}
 }
 
 // restAfter lets a view that feeds a lake take up to half of the time, since the lake is to trail by seconds.

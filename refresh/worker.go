@@ -22,7 +22,8 @@ type worker struct {
 	config  *Config
 	store   *storage.Store
 	builder *build.Builder
-	slots   *semaphore.Weighted // for builds, shared with the other views
+	// slots and patchSlots are shared with the other views.
+	slots, patchSlots *semaphore.Weighted
 
 	// catchUp is Refresher.CatchUp, for the views that this one reads.
 	catchUp func(context.Context, catalog.ID) (*catalog.Entry, error)
@@ -47,6 +48,9 @@ type worker struct {
 	caughtUp   *catalog.Entry       // as the last pass that gave a Whole edition left it
 	caughtUpBy uint64               // the number of that pass
 
+	nextRebuild  time.Time // the earliest time to rebuild a view that is mostly patched
+	failingSince time.Time // when patches began to fail
+
 	listed   *freshness.Status // that jobs are for
 	jobs     []job
 	complete bool
@@ -54,7 +58,7 @@ type worker struct {
 
 func newWorker(r *Refresher, id catalog.ID) *worker {
 	w := &worker{
-		id: id, config: &r.Config, store: r.Storage, slots: r.slots, catchUp: r.CatchUp,
+		id: id, config: &r.Config, store: r.Storage, slots: r.slots, patchSlots: r.patchSlots, catchUp: r.CatchUp,
 		builder: build.New(build.Config{Client: r.Client, Monitor: r.Monitor, Store: r.Storage, Timeout: r.BuildTimeout, Now: r.Now, Log: r.Log}),
 		busy:    semaphore.NewWeighted(1), sweeper: r.Storage.NewSweeper(id),
 	}

@@ -250,7 +250,7 @@ func finishesAsItIs(kind aggregate.Kind) bool {
 // entry gives a definition the buckets that are valid and hold their values as they are.
 func (s *Summary) entry(view *catalog.View, describe func(*freshness.Bucket) *catalog.Bucket) *catalog.Entry {
 	entry := &catalog.Entry{View: view, LastPass: s.status.LastPass}
-	altered := func(part catalog.Part) bool { return part.StandIns != "" }
+	altered := func(part catalog.Part) bool { return part.StandIns != "" || part.Removed.Count > 0 }
 	for i := range s.status.Compared {
 		bucket := &s.status.Compared[i]
 		if bucket.State() == freshness.Valid && !slices.ContainsFunc(bucket.Parts, altered) {

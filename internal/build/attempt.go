@@ -22,6 +22,8 @@ type attempt struct {
 	source  *source
 	old     *catalog.Bucket // what the source's segments are merged into; empty in a full build
 	bucket  *catalog.Bucket
+	// track, if set, lets the next patch make good what the streams bring during the attempt.
+	track *Track
 }
 
 // keepNull takes the outcome of writing the parts. A null against ASSERT NOT NULL is no

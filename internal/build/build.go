@@ -2,7 +2,7 @@
 //
 // A view that stores states is built by a stateBuilder, which merges the states of named
 // segments. A view that stores rows is built by a rowBuilder, which has Pinot run the
-// view's query. Neither publishes: package refresh decides what to build, and does that.
+// view's query, or it is mended by a patcher. None of them publishes: package refresh decides what to build, and does that.
 package build
 
 import (
@@ -39,13 +39,15 @@ type Builder struct {
 	now     func() time.Time
 	log     *slog.Logger
 	loads   *loadChecker
+	memory  *memory
+	track   *Track // see On
 }
 
 // New makes a Builder for a view.
 func New(config Config) *Builder {
 	return &Builder{
 		client: config.Client, monitor: config.Monitor, store: config.Store, timeout: config.Timeout, now: config.Now, log: config.Log,
-		loads: &loadChecker{client: config.Client, monitor: config.Monitor},
+		loads: &loadChecker{client: config.Client, monitor: config.Monitor}, memory: &memory{},
 	}
 }
 
@@ -127,7 +129,10 @@ func (b *Builder) attempt(ctx context.Context, status *freshness.Status, read []
 	}
 	defer broker.Close()
 	from := &source{status: status, segments: read, broker: broker, options: b.queryOptions(), now: b.now}
-	err = work(ctx, &attempt{monitor: b.monitor, store: b.store, log: b.log, status: status, source: from, old: old, bucket: bucket})
+	if b.track != nil {
+		from.options = onOneReplica(from.options)
+	}
+	err = work(ctx, &attempt{track: b.track, monitor: b.monitor, store: b.store, log: b.log, status: status, source: from, old: old, bucket: bucket})
 	if errors.Is(err, pinot.ErrOtherBroker) {
 		return pinot.Unsettled("%v", err)
 	}

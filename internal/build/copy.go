@@ -41,6 +41,8 @@ type copier struct {
 	sliced     bool
 	copied     int
 	digest     *digest // of the slices so far; nil if they are independent
+	// patched is set if the slices may be of different moments, since the next patch mends that.
+	patched *PatchPlan
 }
 
 func copyRows(ctx context.Context, a *attempt) error {
@@ -98,7 +100,9 @@ func newCopier(ctx context.Context, a *attempt) (*copier, error) {
 	if view.Policy.MaxPartRows > 0 {
 		c.limit = min(c.limit, view.Policy.MaxPartRows)
 	}
-	if !definition.SlicesIndependent() {
+	if a.track != nil && a.status.Streams() {
+		c.patched = a.track.plan
+	} else if !definition.SlicesIndependent() {
 		c.digest = newDigest(definition)
 	}
 	return c, c.checkSmall()

@@ -22,6 +22,9 @@ var errSlicesDiffer = errors.New("two runs of the query give different rows")
 
 // copyInSlices gives errSlicesDiffer if it needed several slices, and they may overlap or leave gaps.
 func (c *copier) copyInSlices(ctx context.Context, expected int64) error {
+	if c.patched != nil {
+		return c.copySlices(ctx, []slice{wholeOf(c.span)}, expected)
+	}
 	before, err := c.countUpserts(ctx)
 	if err != nil {
 		return err
@@ -105,6 +108,10 @@ func (c *copier) copyLarge(ctx context.Context, s slice, expected int64, oneKey 
 // chooseKeys decides what slices are hashed by. A selection's rows are told apart by their
 // places in the table, which divide them however few values they have.
 func (c *copier) chooseKeys(ctx context.Context) error {
+	if c.patched != nil && (c.status.MultiStage || c.status.Inventory.Table.Upsert()) {
+		c.keys = c.patchKeys()
+		return nil
+	}
 	c.keys = slices.DeleteFunc(c.definition.SliceKeys(), c.multiValue)
 	if !c.definition.Ungrouped() {
 		return nil
@@ -118,6 +125,18 @@ func (c *copier) chooseKeys(ctx context.Context) error {
 		c.keys = []sql.Expr{pinot.SegmentName, pinot.DocID}
 	}
 	return err
+}
+
+// patchKeys keep the rows that a patch would replace together in one slice.
+func (c *copier) patchKeys() (keys []sql.Expr) {
+	for _, name := range c.patched.Keys() {
+		if c.status.MultiStage {
+			keys = append(keys, sql.Col(name))
+		} else {
+			keys = append(keys, c.patched.Output(name))
+		}
+	}
+	return keys
 }
 
 // multiValue reports whether a key reads a multi-value column, which has no one hash.

@@ -3,6 +3,7 @@ package build
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"decant/catalog"
 	"decant/freshness"
@@ -24,20 +25,24 @@ func (b rowBuilder) compute(ctx context.Context, a *attempt) error {
 	if err := b.awaitInputs(ctx, a); err != nil {
 		return err
 	}
-	if err := checkInputsServed(ctx, a); err != nil {
+	var streams *witness
+	if a.track != nil && a.status.Streams() {
+		streams = newWitness(a.track, a.source, slices.DeleteFunc(a.status.Tables(), func(table *freshness.Inventory) bool { return !table.Streams() })...)
+	}
+	if err := checkInputsServed(ctx, a, streams); err != nil {
 		return err
 	}
 	if err := a.keepNull(copyRows(ctx, a)); err != nil {
 		return err
 	}
 	measureLinks(ctx, a)
-	if err := checkInputsServed(ctx, a); err != nil {
+	if err := checkInputsServed(ctx, a, streams); err != nil {
 		return err
 	}
 	if err := a.awaitParts(ctx); err != nil {
 		return err
 	}
-	return checkInputsUnchanged(ctx, a)
+	return checkInputsUnchanged(ctx, a, streams)
 }
 
 // awaitInputs waits until the servers hold the input tables' segments, and completes the fingerprint.
@@ -58,13 +63,22 @@ func (b rowBuilder) awaitInputs(ctx context.Context, a *attempt) error {
 	return nil
 }
 
-func checkInputsServed(ctx context.Context, a *attempt) error {
+// checkInputsServed leaves the tables that stream to a witness, if there is one.
+func checkInputsServed(ctx context.Context, a *attempt, streams *witness) error {
+	if streams != nil {
+		if err := streams.look(ctx, a.status.MultiStage); err != nil {
+			return err
+		}
+	}
 	if a.status.Time != nil {
 		if err := checkExactly(ctx, a, a.status.Inventory, a.source.segments, a.status.TimeFilter(timerange.Set{a.bucket.Range})); err != nil {
 			return err
 		}
 	}
 	for _, inventory := range a.status.Inputs.Tables {
+		if streams != nil && inventory.Streams() {
+			continue
+		}
 		if err := checkExactly(ctx, a, inventory, inventory.Sealed, nil); err != nil {
 			return err
 		}
@@ -115,7 +129,20 @@ func checkExactly(ctx context.Context, a *attempt, inventory *freshness.Inventor
 
 // checkInputsUnchanged is checkUnchanged for every table. A view that is read may have a
 // new edition by now: the query named the parts of the old one, which never change.
-func checkInputsUnchanged(ctx context.Context, a *attempt) error {
+func checkInputsUnchanged(ctx context.Context, a *attempt, streams *witness) error {
+	var err error
+	if streams != nil {
+		err = streams.checkContinued(ctx, a.monitor, a.status.Inputs.Tables...)
+	} else {
+		err = checkWholeInputsSame(ctx, a)
+	}
+	if err != nil || a.status.Time == nil {
+		return err
+	}
+	return a.checkUnchanged(ctx, a.bucket)
+}
+
+func checkWholeInputsSame(ctx context.Context, a *attempt) error {
 	for _, inventory := range a.status.Inputs.Tables {
 		if _, err := a.monitor.CheckAfter(ctx, inventory.Table.Name, a.source.lastRead); err != nil {
 			return pinot.Unsettled("cannot check %s after the build: %v", inventory.Table.Name, err)
@@ -124,10 +151,7 @@ func checkInputsUnchanged(ctx context.Context, a *attempt) error {
 	if !a.monitor.Inputs(a.status.Inputs.Snapshot, a.status.View).Same(a.status.Inputs) {
 		return pinot.Unsettled("%s during the build", freshness.InputChanged)
 	}
-	if a.status.Time == nil {
-		return nil
-	}
-	return a.checkUnchanged(ctx, a.bucket)
+	return nil
 }
 
 // checkView fails if the table that divides the view has rows that no bucket would hold.

@@ -3,7 +3,6 @@ package ddl
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"decant/catalog"
 	"decant/internal/ddl/statement"
@@ -38,13 +37,11 @@ func (x *Executor) explainCreate(ctx context.Context, request statement.Request,
 	}
 	view := compiled.View
 	steps := []rewrite.Step{describeBuckets(view)}
-	tables, views := x.Catalog.Snapshot().Sources(view.Inputs()...)
-	for _, read := range views {
-		tables = append(tables, read.Name)
+	changes, err := x.explainUpkeep(ctx, view)
+	if err != nil {
+		return nil, err
 	}
-	for _, input := range tables {
-		steps = append(steps, rewrite.Step{Kind: "input", Subject: string(input), Detail: x.describeChange(view, input)})
-	}
+	steps = append(steps, changes...)
 	if view.Finish != nil {
 		steps = append(steps, rewrite.Step{Kind: "finish", Subject: "multi-stage engine", Detail: "each refresh computes the view's rows from the stored groups"})
 	}
@@ -74,16 +71,4 @@ func describeBuckets(view *catalog.View) rewrite.Step {
 		step.Detail = view.Division
 	}
 	return step
-}
-
-func (x *Executor) describeChange(view *catalog.View, input pinot.TableName) string {
-	divides := view.Time != nil && input == view.Base
-	if !view.HasStates() {
-		others, _ := x.Catalog.Snapshot().Sources(view.WholeInputs...)
-		divides = divides && !slices.Contains(others, input)
-	}
-	if divides {
-		return "a change rebuilds the buckets that it touches"
-	}
-	return "a change rebuilds the whole view"
 }

@@ -69,7 +69,7 @@ func (p *Plan) Narrow(ctx context.Context, source Source, scope Scope, limits Li
 func (n *Narrowed) Query(multiStage bool) *sql.Select {
 	filters := map[*sql.Source]sql.Expr{}
 	for _, l := range n.lists {
-		filters[l.scan.source] = sql.Apply(sql.And, filters[l.scan.source], l.found.In(l.term.Expr()))
+		filters[l.scan.source] = sql.Apply(sql.And, filters[l.scan.source], l.found.Fitting(l.term.Type).In(l.term.Expr()))
 	}
 	if !multiStage {
 		query := *n.plan.query

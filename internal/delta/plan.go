@@ -19,6 +19,8 @@ package delta
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"decant/internal/pinot"
@@ -43,6 +45,8 @@ type Plan struct {
 	query *sql.Select // with its plain views and its WITH written out
 	scans []*scan
 	keys  []*key // the best first
+	// lookedUp are read by lookUp(), which leaves no trail.
+	lookedUp []*Input
 }
 
 // key is a column of the view by which its rows can be replaced.
@@ -70,6 +74,13 @@ func NewPlan(query *sql.Select, columns []pinot.Field, resolve Resolver) (*Plan,
 		return nil, err
 	}
 	p := &Plan{query: flat, scans: b.scans}
+	for _, name := range sql.TraitsOf(flat).Lookups {
+		input, _ := resolve(name)
+		if input == nil {
+			return nil, fmt.Errorf("%v is not known as a table", name)
+		}
+		p.lookedUp = append(p.lookedUp, input)
+	}
 	root := b.query(flat)
 	for _, field := range columns {
 		output, found := find(root.outputs(), field.Name)
@@ -120,24 +131,37 @@ func (k *key) merits() []int64 {
 	return []int64{int64(len(k.trails)), unpadded, identifies, rows}
 }
 
-// Keys names the view's keys, the best first.
-func (p *Plan) Keys() []string {
-	names := make([]string, len(p.keys))
-	for i, k := range p.keys {
-		names[i] = k.column
+// Keys names the best of the view's keys, which together tell its rows apart as well as keys can.
+func (p *Plan) Keys() (names []string) {
+	for _, k := range p.keys {
+		names = append(names, k.column)
+		if k.identifies || len(names) == mostBounds {
+			break
+		}
 	}
 	return names
 }
 
-// Inputs lists what the query names in a FROM, each once.
-func (p *Plan) Inputs() []*Input {
-	var inputs []*Input
-	for _, s := range p.scans {
-		if !slices.Contains(inputs, s.input) {
-			inputs = append(inputs, s.input)
+// Output gives what the outermost SELECT shows in a column.
+func (p *Plan) Output(column string) sql.Expr { return p.query.Resolve(sql.Col(column)) }
+
+// Terms lists, in a fixed order, all that a Source may be asked for the Changes of, or for the Kept values of.
+func (p *Plan) Terms(input *Input) []Term {
+	terms := map[Term]bool{}
+	for _, k := range p.keys {
+		for _, t := range k.trails {
+			for step := range t.steps {
+				switch {
+				case step.scan == nil || step.scan.input != input:
+				case step.op == changes:
+					terms[step.to] = true
+				case step.op == unmatched:
+					terms[step.from] = true
+				}
+			}
 		}
 	}
-	return inputs
+	return slices.SortedFunc(maps.Keys(terms), func(a, b Term) int { return cmp.Or(cmp.Compare(a.Column, b.Column), cmp.Compare(a.Unit, b.Unit)) })
 }
 
 // Route is how the changes of one input reach a key of the view.
@@ -170,6 +194,11 @@ func (p *Plan) RouteOf(input *Input) (route Route, found bool) {
 
 // trailOf leads from the changes of some inputs to a key, wherever the query names them.
 func (p *Plan) trailOf(k *key, changed []*Input) (all *trail, found bool) {
+	for _, input := range changed {
+		if slices.Contains(p.lookedUp, input) {
+			return nil, false
+		}
+	}
 	all = &trail{op: union}
 	for _, s := range p.scans {
 		if !slices.Contains(changed, s.input) {

@@ -16,6 +16,11 @@ type Term struct {
 	Unit   string
 }
 
+// TermOf gives the term for a column, and reports whether its values can be followed.
+func TermOf(field pinot.Field) (term Term, tracked bool) {
+	return Term{Column: field.Name, Type: field.Type}, kindOf(field) != untracked
+}
+
 // Expr reads the term from a row of its input. A time is read as milliseconds, since its text is ambiguous.
 func (t Term) Expr() sql.Expr {
 	var e sql.Expr = sql.Col(t.Column)
@@ -32,13 +37,13 @@ func (t Term) Expr() sql.Expr {
 type operation int
 
 const (
-	changes   operation = iota // the term to in the scan's changed rows, before and after
-	scoped                     // the scope's values of a key
-	lookup                     // the term to in the scan's rows whose term from has one of the values
-	unmatched                  // a null, unless the scan has had each of the values in its term from all along
-	union                      // the values of all the operands
-	dropNull                   // the values but for a null
-	refuseNull                 // the values, which are of no use if one is null
+	changes    operation = iota // the term to in the scan's changed rows, before and after
+	scoped                      // the scope's values of a key
+	lookup                      // the term to in the scan's rows whose term from has one of the values
+	unmatched                   // a null, unless the scan has had each of the values in its term from all along
+	union                       // the values of all the operands
+	dropNull                    // the values but for a null
+	refuseNull                  // the values, which are of no use if one is null
 )
 
 // trail is a recipe for a set of values. It is not changed in place.
@@ -110,4 +115,6 @@ type filter struct {
 }
 
 // direct reports whether the values are the scope's own, with no lookup on the way.
-func (f filter) direct() bool { return !f.values.any(func(step *trail) bool { return step.op == lookup }) }
+func (f filter) direct() bool {
+	return !f.values.any(func(step *trail) bool { return step.op == lookup })
+}

@@ -2,6 +2,7 @@ package delta
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -52,13 +53,23 @@ func (s Values) within(other Values) bool {
 	return true
 }
 
-// Writable reports whether In can be given the set. Pinot reads some literals as another text: it
-// halves pairs of quotes once more, and its planner takes texts that differ in trailing spaces for one.
+// Fitting leaves out the numbers that a column of a type cannot hold, which the single-stage engine would refuse.
+func (s Values) Fitting(t pinot.DataType) Values {
+	if t != pinot.Int {
+		return s
+	}
+	fitting := maps.Clone(s)
+	maps.DeleteFunc(fitting, func(v pinot.Value, _ bool) bool { return v.Int() < math.MinInt32 || v.Int() > math.MaxInt32 })
+	return fitting
+}
+
+// Writable reports whether In can be given the set. Some texts do not come through a literal as
+// they are: Pinot halves pairs of quotes once more.
 func (s Values) Writable() bool {
 	for v := range s {
 		t := v.Text()
 		odd := func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }
-		if v.IsNull() || strings.Contains(t, "''") || strings.HasSuffix(t, " ") || strings.ContainsFunc(t, odd) {
+		if v.IsNull() || strings.Contains(t, "''") || strings.ContainsFunc(t, odd) {
 			return false
 		}
 	}

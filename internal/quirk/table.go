@@ -299,6 +299,13 @@ var (
 	HasKafka3Plugin = Quirk{since: Release{1, 3}, seen: "1.5.1 is run with those, and 0.11.0 with kafka20"}
 )
 
+// Following changes row by row.
+var (
+	// SupportsPatches says that both engines run inIdSet on $docId, keep to one replica, and read the records
+	// that an upsert has superseded by their positions.
+	SupportsPatches = Quirk{since: Release{1, 5}, seen: "1.5.1; the multi-stage engine of 0.11.0 does none of that"}
+)
+
 // Routing.
 var (
 	// RoutesToFixedReplica says that the option useFixedReplica sends every query of a table to the same replica.

@@ -155,7 +155,7 @@ func (s *viewSource) readPart(ctx context.Context, view *catalog.View, l *feed.L
 		}
 		seen += int64(len(rows))
 	}
-	shown := part.Rows - part.Hidden
+	shown := part.Shown()
 	if seen != shown {
 		s.refresher.Suspect(view.ID)
 		return fmt.Errorf("the broker returned %d of the %d rows in a part of view %s", seen, shown, view.Name)

@@ -1,0 +1,171 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"decant/internal/build"
+	"decant/internal/verify/answers"
+)
+
+// patchScene is some tables, and views that must follow them by patches alone.
+type patchScene struct {
+	*decant
+	log     *upkeepLog
+	outlets *outlets
+	tables  []*linked
+	views   []followed
+}
+
+func (c *cluster) newPatchScene(t *testing.T, tables ...*linked) *patchScene {
+	t.Helper()
+	s := &patchScene{log: &upkeepLog{}, outlets: newOutlets(t), tables: tables}
+	for _, table := range tables {
+		table.await(t)
+	}
+	s.decant = c.startDecant(t, s.log.attach, s.outlets.allow)
+	return s
+}
+
+func (s *patchScene) add(t *testing.T, format string, args ...any) followed {
+	t.Helper()
+	view := s.follow(t, format, args...)
+	s.views = append(s.views, view)
+	return view
+}
+
+// step makes a change, and checks that all the views follow it. Only those that are named may be rebuilt.
+func (s *patchScene) step(t *testing.T, name string, change func(), mayRebuild ...followed) {
+	t.Helper()
+	for _, view := range s.views {
+		s.log.take(view.name)
+	}
+	change()
+	for _, table := range s.tables {
+		table.await(t)
+	}
+	s.awaitEqual(t, s.views...)
+	for _, view := range mayRebuild {
+		s.log.take(view.name)
+	}
+	for _, view := range s.views {
+		if _, rebuilt := s.log.take(view.name); rebuilt > 0 {
+			t.Errorf("%s: %s was rebuilt", name, view.query)
+		}
+	}
+}
+
+const patchedRows = build.LeastPatchedRows + 500
+
+func TestJoinsOfUpsertsArePatched(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	c.needs(t, 1, 5, "what patches need")
+	random := rand.New(rand.NewPCG(1, 1))
+	orders := c.newLinked(t, random, linkedSpec{rows: patchedRows, links: 1000, kinds: 5, segmentRows: 4000, partitions: 2})
+	customers := c.newLinked(t, random, linkedSpec{rows: 1000, links: 100, kinds: 50, segmentRows: 700})
+	regions := c.newLinked(t, random, linkedSpec{rows: 100, links: 10, kinds: 20})
+	s := c.newPatchScene(t, orders, customers, regions)
+	rows := s.add(t, "SELECT o.id, o.amount, c.kind, r.kind AS region FROM %s o LEFT JOIN %s c ON o.link = c.id LEFT JOIN %s r ON c.link = r.id",
+		orders.name, customers.name, regions.name)
+	grouped := s.add(t, "SELECT r.kind, MAX(o.amount) AS most, SUM(o.amount) AS total, COUNT(DISTINCT o.link) AS buyers FROM %s o JOIN %s c ON o.link = c.id JOIN %s r ON c.link = r.id GROUP BY r.kind",
+		orders.name, customers.name, regions.name)
+	padded := s.add(t, "SELECT c.kind, COUNT(*) AS n FROM %s o LEFT JOIN %s c ON o.link = c.id GROUP BY c.kind HAVING COUNT(*) > 9", orders.name, customers.name)
+	s.exec(t, "%s", s.outlets.toTopic("groups", grouped.name))
+
+	s.step(t, "an update", func() { orders.write(t, orders.with(7, object{"amount": int64(900)})) })
+	s.step(t, "the greatest row is deleted, and another moves", func() {
+		orders.write(t, orders.with(7, object{"deleted": true}), orders.with(8, object{"link": int64(3)}), orders.newRow())
+	})
+	s.step(t, "customers move", func() {
+		customers.write(t, customers.with(3, object{"kind": "o'é "}), customers.with(4, object{"link": int64(5)}))
+	})
+	s.step(t, "rows lose their last match", func() { customers.write(t, customers.with(3, object{"deleted": true})) }, padded)
+	s.step(t, "they gain their first", func() { customers.write(t, customers.with(3, nil)) }, padded)
+	s.step(t, "a dimension is uploaded again", func() {
+		regions.write(t, regions.with(5, object{"kind": "new"}), regions.with(6, object{"deleted": true}))
+	})
+	s.outlets.awaitTopic(t, "groups", func() *answers.Reply {
+		return c.ask(t, answers.Query{SQL: grouped.query, Options: "useMultistageEngine=true"})
+	})
+	s.step(t, "a commit comes between changes", func() {
+		orders.write(t, orders.with(9, object{"amount": int64(700)}))
+		orders.commit(t)
+		orders.write(t, orders.with(9, object{"link": int64(4)}), orders.with(10, object{"amount": int64(800)}))
+	})
+	s.step(t, "changes come while Decant is down", func() {
+		s.stop()
+		orders.write(t, orders.with(11, object{"link": int64(5)}), orders.with(11, object{"link": int64(6)}))
+		s.start(t)
+	})
+	s.step(t, "a fifth of the rows change", func() {
+		var changes []object
+		for id := range int64(2500) {
+			changes = append(changes, orders.with(id, object{"amount": int64(61)}))
+		}
+		orders.write(t, changes...)
+	})
+	s.step(t, "a segment is removed", func() {
+		gone := customers.sealed(t)[0]
+		customers.dropSealed(t, gone.Name)
+		for id, row := range customers.latest {
+			if row["version"].(int64) <= gone.Rows {
+				delete(customers.latest, id)
+			}
+		}
+	}, s.views...)
+
+	explained := fmt.Sprint(s.exec(t, "EXPLAIN CREATE MATERIALIZED VIEW %s AS %s", unique("v"), rows.query).ResultTable.Rows)
+	for _, want := range []string{
+		fmt.Sprintf("input %s a change is patched in: the old and new versions of its changed keys lead to values of id", orders.name),
+		fmt.Sprintf("its added and replaced rows lead through %s and %s to values of id", customers.name, orders.name),
+		fmt.Sprintf("rebuild %s when a segment is replaced, moved, compacted or removed", customers.name),
+	} {
+		if !strings.Contains(explained, want) {
+			t.Errorf("EXPLAIN CREATE does not say %q: %s", want, explained)
+		}
+	}
+}
+
+func TestBucketsAndStackedViewsArePatched(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	c.needs(t, 1, 5, "what patches need")
+	random := rand.New(rand.NewPCG(2, 2))
+	events := c.newLinked(t, random, linkedSpec{rows: patchedRows, links: 300, kinds: 5, segmentRows: 4000, appendOnly: true})
+	users := c.newLinked(t, random, linkedSpec{rows: 300, links: 10, kinds: 30, segmentRows: 1000})
+	s := c.newPatchScene(t, events, users)
+	joined := s.add(t, "SELECT e.id, e.link, e.amount, u.kind FROM %s e JOIN %s u ON e.link = u.id", events.name, users.name)
+	s.add(t, "SELECT CAST(DATETRUNC('HOUR', e.ts) AS BIGINT) AS hr, u.kind, SUM(e.amount) AS total FROM %s e JOIN %s u ON e.link = u.id GROUP BY 1, 2", events.name, users.name)
+	const ranking = "SELECT id, link, kind, amount, ROW_NUMBER() OVER (PARTITION BY link ORDER BY id DESC) AS place FROM %s"
+	const summing = "SELECT kind, SUM(amount * place) AS total FROM %s GROUP BY kind"
+	ranked := s.add(t, ranking, joined.name)
+	s.views[2].query = fmt.Sprintf(ranking, "("+joined.query+") AS j")
+	s.add(t, summing, ranked.name)
+	s.views[3].query = fmt.Sprintf(summing, "("+s.views[2].query+") AS r")
+	if buckets := len(s.describe(t, joined.name).Runtime.Partitions); buckets < 3 {
+		t.Fatalf("the view has %d buckets, so their patches go untested", buckets)
+	}
+
+	s.step(t, "rows come for an old day and a new one", func() {
+		events.write(t, events.with(20_000, object{"ts": day0 + hour}), events.with(20_001, object{"ts": day0 + 9*day}))
+	})
+	s.step(t, "a user changes in every bucket", func() { users.write(t, users.with(5, object{"kind": "other"}), users.with(6, object{"deleted": true})) })
+	s.step(t, "a commit", func() {
+		events.commit(t)
+		events.awaitSealed(t, 3)
+		events.write(t, events.newRow())
+	})
+	s.step(t, "many small patches are merged", func() {
+		for range 12 {
+			events.write(t, events.with(events.newRow()["id"].(int64), object{"ts": day0, "link": int64(5)}))
+			events.await(t)
+			s.exec(t, "REFRESH MATERIALIZED VIEW %s", joined.name)
+		}
+	})
+	// A read by name names the segments of the view's edition.
+	read := fmt.Sprint(s.query(t, answers.Query{SQL: "EXPLAIN REWRITE SELECT * FROM " + joined.name}).ResultTable.Rows)
+	t.Log(read)
+}
