@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -151,7 +152,10 @@ func (l *linked) commit(t testing.TB) {
 }
 
 // followed is a view that is compared with its query.
-type followed struct{ name, query, options string }
+type followed struct {
+	name, query string
+	columns     string // to read from the view; all by default
+}
 
 func (d *decant) follow(t testing.TB, format string, args ...any) followed {
 	t.Helper()
@@ -180,7 +184,7 @@ func rowLines(reply *answers.Reply) []string {
 func (d *decant) awaitEqual(t testing.TB, views ...followed) {
 	t.Helper()
 	for _, view := range views {
-		afresh := d.ask(t, answers.Query{SQL: view.query, Options: "useMultistageEngine=true;timeoutMs=120000;" + view.options})
+		afresh := d.ask(t, answers.Query{SQL: view.query, Options: "useMultistageEngine=true;timeoutMs=120000"})
 		must(t, afresh.Err())
 		want := rowLines(afresh)
 		var compared int64 // the edition that was last found to differ
@@ -190,7 +194,7 @@ func (d *decant) awaitEqual(t testing.TB, views ...followed) {
 			if edition := editionOf(probe); probe.Err() == nil && difference != nil && edition == compared && edition != 0 {
 				return difference
 			}
-			reply := d.query(t, answers.Query{SQL: "SELECT * FROM " + view.name + " LIMIT 10000000", Options: "timeoutMs=120000"})
+			reply := d.query(t, answers.Query{SQL: "SELECT " + cmp.Or(view.columns, "*") + " FROM " + view.name + " LIMIT 10000000", Options: "timeoutMs=120000"})
 			if reply.Err() != nil {
 				return fmt.Errorf("%s: %w", view.query, reply.Err())
 			}

@@ -139,6 +139,7 @@ func TestBucketsAndStackedViewsArePatched(t *testing.T) {
 	s := c.newPatchScene(t, events, users)
 	joined := s.add(t, "SELECT e.id, e.link, e.amount, u.kind FROM %s e JOIN %s u ON e.link = u.id", events.name, users.name)
 	s.add(t, "SELECT CAST(DATETRUNC('HOUR', e.ts) AS BIGINT) AS hr, u.kind, SUM(e.amount) AS total FROM %s e JOIN %s u ON e.link = u.id GROUP BY 1, 2", events.name, users.name)
+	s.views[1].columns = "CAST(hr AS BIGINT) AS hr, kind, total"
 	const ranking = "SELECT id, link, kind, amount, ROW_NUMBER() OVER (PARTITION BY link ORDER BY id DESC) AS place FROM %s"
 	const summing = "SELECT kind, SUM(amount * place) AS total FROM %s GROUP BY kind"
 	ranked := s.add(t, ranking, joined.name)
