@@ -17,6 +17,8 @@ type Cursor struct {
 	Tables  map[pinot.TableName]TableCursor `json:"tables,omitempty"`
 	// Views has the parts of the editions that were read.
 	Views map[ID][]Part `json:"views,omitempty"`
+	// Clock has the bounds that stood for the time in the view's conditions on now().
+	Clock []int64 `json:"clock,omitempty"`
 }
 
 // TableCursor is a Cursor's place in one table.

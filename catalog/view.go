@@ -89,6 +89,8 @@ type View struct {
 	WholeInputs []pinot.TableName `json:"wholeInputs,omitempty"`
 	// MultiStage says which engine computes the rows.
 	MultiStage bool `json:"multiStage,omitempty"`
+	// ReadsClock says that the query has a condition on now(), so its rows change with no change to an input.
+	ReadsClock bool `json:"readsClock,omitempty"`
 	// Nulls says that the rows may hold nulls, which only null handling reads back.
 	Nulls bool `json:"nulls,omitempty"`
 	// BaseAlias qualifies the columns of the table that Time divides.

@@ -184,7 +184,7 @@ func rowLines(reply *answers.Reply) []string {
 func (d *decant) awaitEqual(t testing.TB, views ...followed) {
 	t.Helper()
 	for _, view := range views {
-		afresh := d.ask(t, answers.Query{SQL: view.query, Options: "useMultistageEngine=true;timeoutMs=120000"})
+		afresh := d.ask(t, answers.Query{SQL: view.query, Options: "useMultistageEngine=true;timeoutMs=120000;maxRowsInJoin=10000000"})
 		must(t, afresh.Err())
 		want := rowLines(afresh)
 		var compared int64 // the edition that was last found to differ

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"decant/internal/build"
 	"decant/internal/verify/answers"
@@ -169,4 +170,56 @@ func TestBucketsAndStackedViewsArePatched(t *testing.T) {
 	// A read by name names the segments of the view's edition.
 	read := fmt.Sprint(s.query(t, answers.Query{SQL: "EXPLAIN REWRITE SELECT * FROM " + joined.name}).ResultTable.Rows)
 	t.Log(read)
+}
+
+// A release that has no patches rebuilds such a view as time passes.
+func TestRowsAgeOutOfAView(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	events := c.newLinked(t, rand.New(rand.NewPCG(3, 3)), linkedSpec{rows: 20, links: 4, kinds: 2, segmentRows: 1000, appendOnly: true})
+	events.awaitCount(t, 20, "%s", events.name)
+	log := &upkeepLog{}
+	d := c.startDecant(t, log.attach)
+	totals := map[string]string{} // a query for the sum of each view's amounts
+	for _, query := range []string{
+		"SELECT id, amount FROM %s WHERE ts >= ago('PT1H')",
+		"SELECT link, SUM(amount) AS amount FROM %s WHERE now() - 3600000 <= ts GROUP BY link",
+		"SELECT link, SUM(amount) FILTER (WHERE ts >= now() - INTERVAL '1' HOUR) AS amount FROM %s GROUP BY link",
+	} {
+		if c.release.AtLeast(1, 2) || !strings.Contains(query, "FILTER") {
+			view := d.build(t, "AS "+query, events.name)
+			totals[view] = "SELECT SUM(amount) FROM " + view
+			log.take(view)
+		}
+	}
+	awaitTotal := func(want int64) {
+		t.Helper()
+		for _, query := range totals {
+			eventually(t, func() error {
+				reply := d.query(t, answers.Query{SQL: query, Options: "maxStalenessMs=3600000"})
+				return unless(reply.Err() == nil && firstCount(reply) == want, "%s gives %s, want %d", query, reply.Body, want)
+			})
+		}
+	}
+
+	// The second row is in the last hour for a while, and the third is never.
+	leaves := time.Now().Add(15 * time.Second)
+	events.write(t,
+		events.with(100, object{"link": 1, "amount": 1, "ts": time.Now().UnixMilli()}),
+		events.with(101, object{"link": 2, "amount": 20, "ts": leaves.UnixMilli() - hour}),
+		events.with(102, object{"link": 1, "amount": 300, "ts": day0 - day}))
+	events.awaitCount(t, 23, "%s", events.name)
+	for view, query := range totals {
+		d.exec(t, "REFRESH MATERIALIZED VIEW %s", view)
+		got := firstCount(d.query(t, answers.Query{SQL: query}))
+		if got != 21 && time.Until(leaves) > time.Second {
+			t.Errorf("%s gives %d, want 21", query, got)
+		}
+	}
+	awaitTotal(1)
+	for view := range totals {
+		if _, rebuilt := log.take(view); rebuilt > 0 && c.release.AtLeast(1, 5) {
+			t.Errorf("view %s was rebuilt", view)
+		}
+	}
 }

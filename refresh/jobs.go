@@ -64,7 +64,7 @@ func streamsInto(status *freshness.Status, i int, occupancy build.Occupancy) boo
 	switch {
 	case status.Inputs == nil:
 		return false
-	case status.Inputs.Stream() || status.Time != nil && len(bucket.Held) == 0:
+	case status.Inputs.Stream() || status.ReadsClock || status.Time != nil && len(bucket.Held) == 0:
 		return true
 	default:
 		return status.Time != nil && len(status.Inventory.Consuming) > 0 && (i == len(status.Compared)-1 || len(occupancy.Consuming.Within(bucket.Range)) > 0)

@@ -35,7 +35,7 @@ func (w *worker) takePosition(ctx context.Context, p *pass, status *freshness.St
 
 // patchesStream reports whether a view is patched as a stream moves, and so need not wait for its tables to be quiet.
 func (w *worker) patchesStream(status *freshness.Status) bool {
-	return status.Intake.Cursor != nil && follows(status.View, w.config.Cron) && (status.Streams() || w.readsStreamingView(status))
+	return status.Intake.Cursor != nil && follows(status.View, w.config.Cron) && (status.Streams() || status.ReadsClock || w.readsStreamingView(status))
 }
 
 // expectsPatch reports whether a pass is one of the many that keep a healthy view up with its inputs.

@@ -53,10 +53,14 @@ func (w *worker) lookAtStreams(ctx context.Context, status *freshness.Status) {
 	bounded, cancel := context.WithTimeout(ctx, pinot.SettleTime)
 	defer cancel()
 	position, err := w.builder.Position(bounded, status)
-	if err == nil && !current(status, position, w.config.Now()) {
-		err = w.unattended(ctx, onStream)
-	} else if err == nil {
+	// The clock alone always moves, so a pass for it waits for --debounce.
+	onlyClock := status.ReadsClock && position == status.Intake.Position && looked.Sub(status.LastPass.Time()) < w.config.Debounce
+	switch {
+	case err != nil, onlyClock:
+	case current(status, position, w.config.Now()):
 		w.journal.sawWhole(looked)
+	default:
+		err = w.unattended(ctx, onStream)
 	}
 	w.report(ctx, err)
 }
@@ -101,12 +105,12 @@ func (w *worker) readsStreamingView(status *freshness.Status) bool {
 
 func (w *worker) followsStream(view *catalog.Entry) bool {
 	upstream := append(w.config.Catalog.Snapshot().Upstream(view.View), view)
-	return view.Intake.Whole && slices.ContainsFunc(upstream, func(read *catalog.Entry) bool { return read.Intake.Position.Records > 0 })
+	return view.Intake.Whole && slices.ContainsFunc(upstream, func(read *catalog.Entry) bool { return read.Intake.Position.Records > 0 || read.ReadsClock })
 }
 
 // current reports whether a view's edition has every row, given how far its inputs have got.
 func current(status *freshness.Status, position catalog.Position, now time.Time) bool {
-	if status.LastPass == 0 || status.AwaitsEdition() || behind(status, now) {
+	if status.LastPass == 0 || status.ReadsClock || status.AwaitsEdition() || behind(status, now) {
 		return false
 	}
 	intake := status.Intake

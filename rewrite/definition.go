@@ -58,9 +58,12 @@ func Define(view *catalog.View, snapshot *catalog.Snapshot, release pinot.Releas
 		return nil, err
 	}
 	traits := sql.TraitsOf(written...)
-	what := unsteadyIn(traits, written[1:])
+	if view.ReadsClock { // upkeep follows the bounds of its own conditions
+		written[0] = sql.WithBounds(query, func(sql.ClockTest) sql.Expr { return sql.Int(0) })
+	}
+	what := unsteadyIn(sql.TraitsOf(written...), written[1:])
 	if what != "" && !view.Plain {
-		return nil, fmt.Errorf("%s gives another result each time, so it cannot be stored; leave it to the queries on the view, or to a plain view over it", what)
+		return nil, fmt.Errorf("%s gives another result each time, so it cannot be stored, except where a value is compared with now() by <, <=, >, >= or BETWEEN; leave it to the queries on the view, or to a plain view over it", what)
 	}
 	d.recased = traits.Recased
 	d.grouped = traits.Groups || traits.Windows || traits.Limits

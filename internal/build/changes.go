@@ -38,6 +38,8 @@ type changes struct {
 	grown  map[*delta.Input]freshness.Growth
 	diffs  map[*delta.Input]*difference
 	keys   map[*delta.Input]changedKeys
+	// passed keeps the rows that the bound of a condition on now() has passed over, if there are any.
+	passed map[*delta.Input]sql.Expr
 }
 
 // changedKeys is one column of an upsert table's primary key, and its values in the new records.
@@ -50,13 +52,14 @@ func newChanges(track *Track, from *source) *changes {
 	return &changes{
 		track: track, source: from,
 		grown: map[*delta.Input]freshness.Growth{}, diffs: map[*delta.Input]*difference{}, keys: map[*delta.Input]changedKeys{},
+		passed: map[*delta.Input]sql.Expr{},
 	}
 }
 
 // find lists the inputs that have changed since the view's last cursor.
 func (c *changes) find(ctx context.Context, remembered *memory) (changed []*delta.Input, err error) {
 	last := c.track.status.Intake.Cursor
-	if last.Meaning != c.track.Cursor.Meaning {
+	if last.Meaning != c.track.Cursor.Meaning || len(last.Clock) != len(c.track.Cursor.Clock) {
 		return nil, needsRebuild("an input was altered, replaced or reloaded, or a server has restarted")
 	}
 	for _, in := range c.track.plan.inputs {
@@ -66,10 +69,13 @@ func (c *changes) find(ctx context.Context, remembered *memory) (changed []*delt
 		} else {
 			differs, err = c.compareTable(ctx, in, last.Tables[in.Name], remembered)
 		}
+		if err == nil {
+			err = c.findPassed(ctx, in)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", in.Name, err)
 		}
-		if differs {
+		if differs || c.passed[&in.Input] != nil {
 			changed = append(changed, &in.Input)
 		}
 	}
@@ -94,13 +100,41 @@ func (c *changes) compareTable(ctx context.Context, in *input, last catalog.Tabl
 	return c.diffs[&in.Input].any(), nil
 }
 
+func (c *changes) findPassed(ctx context.Context, in *input) error {
+	passed := c.track.passed(in)
+	if passed == nil {
+		return nil
+	}
+	count := &sql.Select{Items: []sql.SelectItem{{Expr: sql.Fn("COUNT", &sql.Star{})}}, From: in.Name.Source(), Where: passed}
+	rows, err := c.ask(ctx, in, c.track.status.Inputs.Snapshot, count, c.source.options)
+	if len(rows) > 0 && rows[0][0].Int() > 0 {
+		c.passed[&in.Input] = passed
+	}
+	return err
+}
+
 // Changes implements delta.Source.
 func (c *changes) Changes(ctx context.Context, of *delta.Input, term delta.Term) (delta.Values, error) {
 	in := c.track.plan.named(of.Name)
+	values, err := c.written(ctx, in, term)
+	if err != nil || c.passed[of] == nil {
+		return values, err
+	}
+	passed, err := c.distinct(ctx, in, term, c.passed[of], c.source.options)
+	maps.Copy(passed, values)
+	return passed, err
+}
+
+// written gives a term's values in the rows that were inserted, updated or deleted.
+func (c *changes) written(ctx context.Context, in *input, term delta.Term) (delta.Values, error) {
+	of := &in.Input
 	if diff := c.diffs[of]; diff != nil {
 		values := diff.values(diff.gone, term)
 		maps.Copy(values, diff.values(diff.come, term))
 		return values, nil
+	}
+	if !c.grown[of].Any() {
+		return nil, nil
 	}
 	if !in.table.Table.Upsert() {
 		return c.distinct(ctx, in, term, c.grown[of].New(), onOneReplica(c.source.options))

@@ -86,6 +86,9 @@ func usualReplyRows(view *catalog.View) int {
 
 func newCopier(ctx context.Context, a *attempt) (*copier, error) {
 	view := a.status.View
+	if a.track != nil {
+		view = a.track.plan.view
+	}
 	settings, err := a.monitor.Settings(ctx, a.bucket.Tables)
 	if err != nil {
 		return nil, pinot.Unsettled("the brokers' settings are not known: %v", err)

@@ -18,7 +18,7 @@ const mostKeys = 10_000_000
 func measureLinks(ctx context.Context, a *attempt) {
 	status := a.status
 	a.bucket.Lossless = nil
-	if !status.MultiStage || status.NullHandling || status.Streams() || !a.hasMultiStage(ctx) {
+	if !status.MultiStage || status.NullHandling || status.Streams() || status.ReadsClock || !a.hasMultiStage(ctx) {
 		return
 	}
 	join, err := rewrite.JoinOf(status)

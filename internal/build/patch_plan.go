@@ -23,8 +23,9 @@ const MostRememberedRows = 100_000
 // PatchPlan is how a view that stores rows is patched.
 type PatchPlan struct {
 	*delta.Plan
-	view   *catalog.View
-	inputs []*input
+	view       *catalog.View // with the clock's bounds written in, if they are known
+	inputs     []*input
+	clockTests []sql.ClockTest
 }
 
 // input is a table or a materialized view that the view's query reads.
@@ -43,6 +44,8 @@ type PatchInputs struct {
 	Release pinot.Release
 	// Monitor knows the tables under the views that are read.
 	Monitor *freshness.Monitor
+
+	bounds []clockBound
 }
 
 // PlanPatches finds how a view can be patched, or gives the reason why every change rebuilds it. It does no I/O.
@@ -57,7 +60,16 @@ func PlanPatches(view *catalog.View, from PatchInputs) (*PatchPlan, error) {
 		query.Limit = nil
 		query.Offset = 0
 	}
-	p := &PatchPlan{view: view}
+	p := &PatchPlan{view: view, clockTests: sql.ClockTests(query)}
+	if bounds := from.bounds; bounds != nil {
+		query = sql.WithBounds(query, func(sql.ClockTest) sql.Expr {
+			next := bounds[0]
+			bounds = bounds[1:]
+			return next.literal()
+		})
+		p.view = new(*view)
+		p.view.Query = query.String()
+	}
 	for _, table := range from.Tables {
 		p.inputs = append(p.inputs, tableInput(table, from.Counts[table.Table.Name]))
 	}
@@ -75,6 +87,9 @@ func PlanPatches(view *catalog.View, from PatchInputs) (*PatchPlan, error) {
 		}
 	}
 	p.Plan, err = delta.NewPlan(query, columns, func(name sql.TableName) (*delta.Input, *sql.Select) { return p.resolve(snapshot, name) })
+	if err == nil {
+		err = p.checkClockTests()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +133,7 @@ func (p *PatchPlan) checkPatchable(query *sql.Select, from PatchInputs) error {
 	case view.Time != nil && (query.Distinct || view.Time.Column.Pattern != "" || view.Time.Column.Unit < pinot.Millis/1000):
 		return fmt.Errorf("a patch cannot tell which bucket a row is in; the property '%s' = 'false' makes one bucket", catalog.SplitProperty)
 	}
-	moves := false
+	moves := view.ReadsClock
 	for _, in := range p.inputs {
 		if in.view != nil {
 			base := from.Monitor.Status(in.view).Inventory.Table

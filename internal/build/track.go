@@ -19,6 +19,7 @@ type Track struct {
 	plan     *PatchPlan
 	status   *freshness.Status
 	settings *pinot.Settings
+	bounds   []clockBound
 }
 
 // Track takes a cursor in the inputs of a view that stores rows. It gives nil if the view is not to be patched.
@@ -30,8 +31,15 @@ func (b *Builder) Track(ctx context.Context, status *freshness.Status) (*Track, 
 	}
 	counts := map[pinot.TableName]freshness.Counts{}
 	from := PatchInputs{Snapshot: snapshot, Tables: status.Tables(), Counts: counts, Release: settings.Release, Monitor: b.monitor}
-	if _, why := PlanPatches(status.View, from); why != nil {
+	plan, why := PlanPatches(status.View, from)
+	if why != nil {
 		return nil, nil //nolint:nilerr // EXPLAIN CREATE gives the reason
+	}
+	if status.ReadsClock {
+		from.bounds, err = b.readClock(ctx, status.View, plan.clockTests, settings.Zone)
+		if from.bounds == nil {
+			return nil, err
+		}
 	}
 	for _, table := range from.Tables {
 		if !table.Streams() {
@@ -43,11 +51,16 @@ func (b *Builder) Track(ctx context.Context, status *freshness.Status) (*Track, 
 		}
 		maps.Copy(counts, found)
 	}
-	plan, err := PlanPatches(status.View, from) // now with the tables' true sizes
-	if err != nil || plan.rows() < LeastPatchedRows {
+	plan, err = PlanPatches(status.View, from) // now with the tables' true sizes, and the time
+	// A view that reads the clock is looked at all the time, and only a patch can then write nothing.
+	if err != nil || plan.rows() < LeastPatchedRows && !status.ReadsClock {
 		return nil, err
 	}
-	return &Track{Cursor: status.Cursor(counts), plan: plan, status: status, settings: settings}, nil
+	track := &Track{Cursor: status.Cursor(counts), plan: plan, status: status, settings: settings, bounds: from.bounds}
+	for _, bound := range from.bounds {
+		track.Cursor.Clock = append(track.Cursor.Clock, bound.at)
+	}
+	return track, nil
 }
 
 // Position is how far the inputs had got at the cursor.

@@ -52,6 +52,13 @@ func (x *Executor) explainUpkeep(ctx context.Context, view *catalog.View) ([]rew
 		}
 		steps = append(steps, step)
 	}
+	if view.ReadsClock {
+		step := rewrite.Step{Kind: "input", Subject: "now()", Detail: "the whole view is rebuilt as time passes"}
+		if plan != nil {
+			step.Detail = "the rows that a condition's bound has passed over count as changed"
+		}
+		steps = append(steps, step)
+	}
 	switch {
 	case obstacle != nil:
 		rebuilds = append(rebuilds, rewrite.Step{Kind: "rebuild", Subject: string(view.Name), Detail: "it is never patched: " + obstacle.Error()})

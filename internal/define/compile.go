@@ -114,6 +114,11 @@ func newView(s *sql.CreateView, target Target) *catalog.View {
 // findColumns decides what the view stores, and finds its typed columns, its keys and its
 // time. It is the one step in which views that store states and views that store rows part ways.
 func (c *compiler) findColumns(ctx context.Context) error {
+	if sql.ClockTests(c.query) != nil && !c.target.OnlyStates {
+		c.view.ReadsClock = true
+		c.warn("the view is read only by name, and no query is rewritten to it: its rows depend on the time")
+		return c.storeRows(ctx)
+	}
 	var why unmergeable
 	if c.isOneSelect() {
 		err := c.attempt(func() error { return c.storeStates(ctx) })

@@ -61,6 +61,10 @@ func (c *compiler) chooseEngine(ctx context.Context) (pinot.DataSchema, error) {
 // answers exactly. That engine trims groups before it sorts them for a LIMIT.
 func (c *compiler) fitsSingleStage() bool {
 	query := c.query
+	isInterval := func(e sql.Expr) bool { _, ok := e.(*sql.Interval); return ok }
+	if slices.ContainsFunc(sql.ClockTests(query), func(test sql.ClockTest) bool { return sql.Find(test.Bound, isInterval) != nil }) {
+		return false // that engine takes INTERVAL '7' DAY for the number 7
+	}
 	read := c.target.Views.Object(c.target.Inputs[0].Name)
 	return !c.statement.NotBasic && query.With == nil && query.From.Query == nil && (read == nil || !read.Plain) && !c.limitPicksRows()
 }

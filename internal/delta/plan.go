@@ -22,6 +22,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"decant/internal/pinot"
 	"decant/internal/sql"
@@ -144,6 +145,21 @@ func (p *Plan) Keys() (names []string) {
 
 // Output gives what the outermost SELECT shows in a column.
 func (p *Plan) Output(column string) sql.Expr { return p.query.Resolve(sql.Col(column)) }
+
+// ShowsAsItIs reports whether a column's name, wherever the query uses it, can only mean the column of an input that has that name.
+func (p *Plan) ShowsAsItIs(name string) bool {
+	same := func(other sql.Ident) bool { return strings.EqualFold(other.Text, name) }
+	renamed := func(item sql.SelectItem) bool {
+		column, plain := item.Expr.(*sql.Column)
+		return same(item.Alias) && (!plain || !same(column.Name))
+	}
+	shows := true
+	sql.Walk(p.query, sql.Visitor{Query: func(s *sql.Select) {
+		listed := slices.ContainsFunc(s.Relations(), func(r sql.Relation) bool { return r.Columns != nil })
+		shows = shows && s.Set == nil && !listed && !slices.ContainsFunc(s.Items, renamed)
+	}})
+	return shows
+}
 
 // Terms lists, in a fixed order, all that a Source may be asked for the Changes of, or for the Kept values of.
 func (p *Plan) Terms(input *Input) []Term {

@@ -1,0 +1,62 @@
+package freshness
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"decant/internal/pinot"
+)
+
+// streamAt describes a stream whose config has one setting, if that is not empty.
+func streamAt(setting string, consuming []string, sealed ...pinot.Segment) *Inventory {
+	inv := &Inventory{Table: &pinot.Table{Settings: []pinot.TableSetting{{Half: pinot.Realtime, Path: setting}}}, Consuming: consuming}
+	for _, s := range sealed {
+		s.Type = pinot.Realtime
+		inv.Sealed = append(inv.Sealed, Segment{Segment: s, Hash: hash(fmt.Sprint(s.Name, s.Rows))})
+	}
+	return inv
+}
+
+func TestGrowthSinceACursor(t *testing.T) {
+	a, b := pinot.Segment{Name: "a", Rows: 9}, pinot.Segment{Name: "b", Rows: 8}
+	last := streamAt("", []string{"b"}, a).cursor(Counts{"b": 5})
+	const tail = `$docId < 0 OR $segmentName IN ('b') AND $docId >= 5`
+	for name, c := range map[string]struct {
+		now    *Inventory
+		counts Counts
+		want   string
+		err    error
+	}{
+		"nothing new":          {now: streamAt("", []string{"b"}, a), counts: Counts{"b": 5}},
+		"new records":          {now: streamAt("", []string{"b"}, a), counts: Counts{"b": 6}, want: tail},
+		"a commit":             {now: streamAt("", []string{"c"}, a, b), want: tail},
+		"a commit that sorts":  {now: streamAt("tableIndexConfig.sortedColumn", []string{"c"}, a, b), want: `$segmentName IN ('b')`},
+		"one that compacts":    {now: streamAt("upsertConfig.enableCommitTimeCompaction", []string{"c"}, a, b), err: ErrRowsGone},
+		"compaction since":     {now: streamAt("", []string{"c"}, a, pinot.Segment{Name: "b", Rows: 7, Refreshed: "1"}), err: ErrRowsGone},
+		"a shorter commit":     {now: streamAt("", []string{"c"}, a, pinot.Segment{Name: "b", Rows: 4}), err: ErrRowsGone},
+		"a replaced segment":   {now: streamAt("", []string{"b"}, pinot.Segment{Name: "a", Rows: 3}), counts: Counts{"b": 5}, err: ErrRowsGone},
+		"a lost consuming one": {now: streamAt("", []string{"c"}, a), err: ErrRowsGone},
+		"a replica behind":     {now: streamAt("", []string{"b"}, a), counts: Counts{"b": 4}, err: pinot.ErrUnsettled},
+	} {
+		growth, err := c.now.Since(last, c.now.cursor(c.counts))
+		got := ""
+		if err == nil && growth.Any() {
+			got = growth.New().String()
+		}
+		if got != c.want || !errors.Is(err, c.err) {
+			t.Errorf("%s: the new rows are %q (%v), want %q (%v)", name, got, err, c.want, c.err)
+		}
+	}
+}
+
+func TestKeepsAllSegments(t *testing.T) {
+	for want, names := range map[bool][]string{
+		true:  {"t__0__0__x", "t__0__1__x", "t__1__0__x"},
+		false: {"t__0__0__x", "t__0__2__x", "t__1__0__x"},
+	} {
+		if got := streamAt("", names).KeepsAllSegments(); got != want {
+			t.Errorf("%v: got %v", names, got)
+		}
+	}
+}
