@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -167,9 +169,37 @@ func TestBucketsAndStackedViewsArePatched(t *testing.T) {
 			s.exec(t, "REFRESH MATERIALIZED VIEW %s", joined.name)
 		}
 	})
-	// A read by name names the segments of the view's edition.
-	read := fmt.Sprint(s.query(t, answers.Query{SQL: "EXPLAIN REWRITE SELECT * FROM " + joined.name}).ResultTable.Rows)
-	t.Log(read)
+	// The plan of a read names the segments of the view's edition.
+	plan := fmt.Sprint(s.query(t, answers.Query{SQL: "EXPLAIN REWRITE SELECT * FROM " + joined.name}).ResultTable.Rows)
+	segments := slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`\d{8}T\d{6}_\w+`).FindAllString(plan, -1))))
+	if len(segments) == 0 || len(segments) > 15 {
+		t.Errorf("after its patches the view has %d segments: %s", len(segments), plan)
+	}
+}
+
+func TestADiamondNeverShowsOneSideAhead(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	c.needs(t, 1, 5, "what patches need")
+	orders := c.newLinked(t, rand.New(rand.NewPCG(4, 4)), linkedSpec{rows: patchedRows, links: 300, kinds: 5, segmentRows: 20_000})
+	s := c.newPatchScene(t, orders)
+	top := s.add(t, "SELECT id, link, amount, version FROM %s", orders.name)
+	groups := s.build(t, "AS SELECT link, MAX(version) AS latest, SUM(amount) AS total FROM %s GROUP BY link", top.name)
+	rows := s.build(t, "AS SELECT id, link, amount FROM %s", top.name)
+	diamond := s.build(t, "AS SELECT g.link, g.latest, g.total - SUM(r.amount) AS gap FROM %s g JOIN %s r ON g.link = r.link GROUP BY g.link, g.latest, g.total", groups, rows)
+
+	// The stream never pauses, and the diamond must move on all the same.
+	seen := map[string]bool{}
+	eventually(t, func() error {
+		orders.write(t, orders.with(orders.random.Int64N(patchedRows), object{"amount": orders.records}))
+		reply := s.query(t, answers.Query{SQL: "SELECT MAX(ABS(gap)), MAX(latest) FROM " + diamond})
+		must(t, reply.Err())
+		if firstCount(reply) != 0 {
+			t.Fatalf("one side is ahead: %s", reply.Body)
+		}
+		seen[fmt.Sprint(reply.ResultTable.Rows[0][1])] = true
+		return unless(len(seen) > 3, "the diamond has shown only the versions %v", seen)
+	})
 }
 
 // A release that has no patches rebuilds such a view as time passes.

@@ -63,7 +63,7 @@ func (w *worker) occasion(status *freshness.Status, changed, now time.Time) occa
 	case !work:
 		w.noteIdle(why, now)
 		return none
-	case (w.readsStreamingView(status) || w.patchesStream(status)) && now.Before(w.nextLook):
+	case (w.readsStreamingView(status) || w.patchesStream(status)) && (now.Before(w.nextLook) || w.awaitsSides(status) || w.awaitsDiamonds(status, now)):
 		return none
 	case w.patchesStream(status), w.debounced(jobs, changed, now):
 		return why

@@ -43,7 +43,7 @@ func (w *worker) lookDue(status *freshness.Status, now time.Time) bool {
 	}
 	waiting := !w.dueSince.IsZero()                               // for a pass that will take in the rows anyway
 	wanted := w.keepsWhole(status.View) || status.Broken() != nil // a new row may mend a null
-	return !waiting && wanted && follows(status.View, w.config.Cron) && w.needsMoreThanBuckets(status, now)
+	return !waiting && wanted && follows(status.View, w.config.Cron) && w.needsMoreThanBuckets(status, now) && !w.awaitsDiamonds(status, now)
 }
 
 // lookAtStreams makes a pass if the edition lacks rows.

@@ -69,7 +69,7 @@ func TestAStreamIsLookedAtOnlyForReadersAndAfterARest(t *testing.T) {
 		t.Error("a view that a folder copies does not look at the stream")
 	}
 	w.rest(&pass{why: onStream, status: f.status(), started: timeOfDay("10:01:00").Time()})
-	if looks("10:01:21") || !looks("10:01:22") {
-		t.Error("after a pass of 2 s the view does not rest for 20 s")
+	if looks("10:01:07") || !looks("10:01:08") {
+		t.Error("after a pass of 2 s the view does not rest for 6 s")
 	}
 }
