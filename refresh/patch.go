@@ -116,6 +116,6 @@ func (w *worker) patch(ctx context.Context, p *pass, jobs []job) error {
 		w.config.Built(took, nil)
 	}
 	w.dueSince = time.Time{}
-	p.restUntil = w.config.Now().Add(max(w.lookInterval()-took, took/2))
+	p.restUntil = w.config.Now().Add(max(w.lookInterval()-took, min(took/2, 2*w.lookInterval())))
 	return w.noteEdition(ctx, p)
 }

@@ -18,7 +18,7 @@ import (
 const (
 	mostValues       = 200_000
 	valuesPerLookup  = 20_000
-	valuesPerCompute = 5_000
+	valuesPerCompute = 10_000
 )
 
 // ErrRebuild says that a view needs a rebuild, since a change cannot be followed or touches too much of it.

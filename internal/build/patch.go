@@ -138,9 +138,9 @@ func (p *patcher) follow(ctx context.Context, changed []*delta.Input) error {
 	if err != nil || scope.Empty() {
 		return err
 	}
-	// One batch never costs much more than a rebuild. Several do, once they hold most of the view.
+	// One batch never costs much more than a rebuild. Several do, once they hold most of what that would.
 	batches := scope.Batches(valuesPerCompute)
-	if len(batches) > 1 && int64(len(scope[0].Values)) > status.Edition().Rows()/2 {
+	if len(batches) > 1 && int64(len(scope[0].Values)) > p.rebuiltRows(changed)/2 {
 		return needsRebuild("it touches most of the view")
 	}
 	if status.MultiStage {
@@ -162,6 +162,17 @@ func (p *patcher) follow(ctx context.Context, changed []*delta.Input) error {
 		}
 	}
 	return nil
+}
+
+// rebuiltRows is about how many rows a rebuild would compute for the changes of some inputs.
+func (p *patcher) rebuiltRows(changed []*delta.Input) int64 {
+	status := p.track.status
+	rows := status.Edition().Rows()
+	onlyBase := len(changed) == 1 && changed[0].Name == status.Base && !slices.Contains(status.WholeInputs, status.Base)
+	if onlyBase && !status.Inputs.Stream() { // so a rebuild takes only the buckets that it touches
+		return rows / int64(max(len(status.Buckets), 1))
+	}
+	return rows
 }
 
 // compute has Pinot give the view's rows in a scope.
