@@ -16,7 +16,7 @@ import (
 )
 
 // newSales has 4,000 rows in each of three days.
-func (c *cluster) newSales(t *testing.T) *table {
+func (c *cluster) newSales(t testing.TB) *table {
 	t.Helper()
 	sales := c.newTable(t, tableSpec{dimensions: "city STRING, shop INT, channel STRING, receipt STRING", metrics: "amount INT"})
 	var rows []object
@@ -65,7 +65,7 @@ func (d *decant) decided(t testing.TB, action policy.Action) (views []string) {
 }
 
 // forbidAll has the automatic views that are left dropped when the test ends.
-func (d *decant) forbidAll(t *testing.T) {
+func (d *decant) forbidAll(t testing.TB) {
 	t.Cleanup(func() {
 		for _, view := range d.automatic(t, d.header).Views {
 			_ = d.try(t, "ALTER AUTOMATIC VIEW %s FORBID", view.Name) // it may be forbidden already

@@ -136,7 +136,10 @@ func (m *Manager) round(ctx context.Context) error {
 	case len(steps) > 0:
 		return m.take(ctx, s, steps)
 	case due != nil:
-		return m.check(ctx, s, due)
+		if err := m.check(ctx, s, due); err != nil {
+			return err
+		}
+		return m.round(ctx) // so that the next view need not wait. This one is now in use or gone.
 	case search != nil:
 		return m.search(ctx, s, search)
 	}

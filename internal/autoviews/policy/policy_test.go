@@ -38,6 +38,15 @@ func TestFourShapesOnFourTablesHitWithinFiveMinutes(t *testing.T) {
 	s.want(true, dashboard...)
 }
 
+func TestALongBuildIsFollowedByABreak(t *testing.T) {
+	s := newSimulation(t, 20<<30)
+	s.buildTime = 30 * minute
+	s.serve(55*minute, byCity, byCause)
+	s.wantActions(Create)
+	s.serve(10*minute, byCity, byCause)
+	s.wantActions(Create, Create)
+}
+
 func TestATileThatLoadsLateSharesTheFirstView(t *testing.T) {
 	s := newSimulation(t, 20<<30)
 	s.serve(30*second, byCity)

@@ -16,6 +16,8 @@ const (
 	stalled = timerange.Hour
 	// mostChecks is how often a check may fail to settle anything, which takes about an hour.
 	mostChecks = 8
+	// What a first build takes beyond shortBuild is followed by as long a break.
+	shortBuild, longestBreak = 2 * timerange.Minute, timerange.Hour
 )
 
 // Review brings the Ledger up to date with the world, and gives the steps that keep or drop views.
@@ -172,14 +174,14 @@ func (l *Ledger) Unsettled(name pinot.TableName, now timerange.Instant) {
 	}
 }
 
-// Passed records that a view agreed with the broker. The cluster then gets as long a break as the build took.
+// Passed records that a view agreed with the broker. The cluster then gets a break, if the build was a long one.
 func (l *Ledger) Passed(name pinot.TableName, comparisons string, now timerange.Instant) {
 	m := l.Member(name)
 	if m == nil {
 		return
 	}
 	l.Record(m.step(Use, now, "It is built, and gave the broker's answer to %s.", comparisons))
-	l.QuietUntil = after(now, min(since(m.Created, now), timerange.Hour))
+	l.QuietUntil = after(now, min(since(m.Created, now)-shortBuild, longestBreak))
 	m.Probes = nil
 	m.Paid = now
 	for key := range m.Shapes { // whose misses until now call for no other view

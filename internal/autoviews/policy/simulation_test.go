@@ -41,8 +41,9 @@ type simulation struct {
 	now    timerange.Instant
 	budget Bytes
 	// sizeOf estimates a view, which turns out larger by the factor surprise.
-	sizeOf   func(columns) Bytes
-	surprise float64
+	sizeOf    func(columns) Bytes
+	surprise  float64
+	buildTime timerange.Span
 
 	ledger   Ledger
 	workload Workload
@@ -53,14 +54,13 @@ type simulation struct {
 }
 
 const (
-	mib       = Bytes(1 << 20)
-	buildTime = 20 * timerange.Second
-	fromView  = time.Millisecond
+	mib      = Bytes(1 << 20)
+	fromView = time.Millisecond
 )
 
 func newSimulation(t *testing.T, budget Bytes) *simulation {
 	return &simulation{
-		t: t, now: timerange.At(time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)), budget: budget, surprise: 1, tiles: map[Key]tile{},
+		t: t, now: timerange.At(time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)), budget: budget, surprise: 1, buildTime: 20 * timerange.Second, tiles: map[Key]tile{},
 		sizeOf: func(by columns) Bytes { return 50 * mib << bits.OnesCount(uint(by)) },
 	}
 }
@@ -100,7 +100,7 @@ func (s *simulation) ask(q tile, times float64) {
 func (s *simulation) world() World {
 	w := World{Now: s.now, Budget: s.budget, Workload: &s.workload, Others: s.others}
 	for _, view := range s.views {
-		if since(view.Progress, s.now) >= buildTime {
+		if since(view.Progress, s.now) >= s.buildTime {
 			view.Built, view.Bytes = true, view.realSize
 		}
 		w.Views = append(w.Views, view.View)
