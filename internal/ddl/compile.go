@@ -25,8 +25,16 @@ func (x *Executor) compile(ctx context.Context, s *sql.CreateView, name pinot.Ta
 		return nil, err
 	}
 	probes := define.Probes{Client: x.Client, Prepare: x.prepareStorage}
+	s, warnings, err := define.Translate(s, inputs, target.Views)
+	if err != nil {
+		return nil, err
+	}
 	compiled, err := define.Compile(ctx, s, target, probes)
-	if err != nil || s.Plain {
+	if err != nil {
+		return nil, err
+	}
+	compiled.Warnings = append(compiled.Warnings, warnings...)
+	if err := probes.CheckRuns(ctx, compiled.View, target); err != nil || s.Plain {
 		return compiled, err
 	}
 	if err := x.Rights.CheckExposure(ctx, define.InputNames(inputs)); err != nil {

@@ -18,7 +18,7 @@ import (
 func (x *Executor) explain(ctx context.Context, request statement.Request, script *sql.Script, s *sql.ExplainRewrite) (*statement.Result, error) {
 	query := &pipeline.Query{QueryOptions: request.QueryOptions, Caller: request.Caller, Request: rewrite.Request{Database: request.Database, Now: x.Now()}}
 	query.Route = routeOf(request)
-	query.Take(&sql.Script{Options: script.Options, Statement: s.Query, NotBasic: script.NotBasic}, nil, request.MultiStageRoute)
+	query.Take(&sql.Script{Options: script.Options, Statement: s.Query, NotBasic: script.NotBasic, Postgres: script.Postgres}, nil, request.MultiStageRoute)
 
 	// The pipeline checks the rights for a view that is named.
 	caller := x.Rights.Of(request.Caller)

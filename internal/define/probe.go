@@ -203,8 +203,7 @@ var (
 
 // refusedByPinot tells a mistake in the definition from a cluster that is busy or unwell.
 func refusedByPinot(err error) error {
-	blames := func(code pinot.ErrorCode) bool { return pinot.HasCode(err, code) }
-	if slices.ContainsFunc(pinot.QueryFaults, blames) || pinot.HasStatus(err, http.StatusInternalServerError) {
+	if pinot.BlamesQuery(err) || pinot.HasStatus(err, http.StatusInternalServerError) {
 		return fmt.Errorf("%w; correct it and try it on the broker: %w", errCannotRun, err)
 	}
 	return refusal.Unavailable.Errorf("cannot try the view's query now; send the statement again: %v", err)

@@ -33,6 +33,10 @@ func (p *Pipeline) answerByName(ctx context.Context, q *Query, snapshot *catalog
 	if err := p.Views.Check(ctx, read); err != nil {
 		return err
 	}
+	if err := p.translate(snapshot, q); err != nil { // after the check of rights, since an error may tell of a column
+		return err
+	}
+	read.Script, read.Request = q.Script, q.Request
 	unplanned := q.Problem
 	if unplanned == nil {
 		unplanned = p.planByName(ctx, q, read, answer, run)

@@ -97,7 +97,7 @@ type runner func(ctx context.Context, q *Query, answer *Answer) error
 func (p *Pipeline) answer(ctx context.Context, q *Query, answer *Answer, run runner) {
 	err := panics.Contain(p.Log, "answering a query", func() error {
 		snapshot := p.Catalog.Snapshot()
-		answer.Named = viewsNamed(snapshot, q)
+		answer.Named = findViews(snapshot, q)
 		if len(answer.Named) > 0 {
 			return p.answerByName(ctx, q, snapshot, answer, run)
 		}

@@ -26,6 +26,9 @@ type Query struct {
 	Problem error
 	// onlyNotBasic says that the query has no other Problem than that, so that plans may answer its blocks.
 	onlyNotBasic bool
+	// requestProblem and multiStageRoute are what Take was given beside the script.
+	requestProblem  error
+	multiStageRoute bool
 }
 
 // Refuse rules out a plan, unless something else already has.
@@ -37,6 +40,8 @@ func (q *Query) Refuse(problem error) {
 
 // Take fills in what follows from the parser's outcome. The route may ask for the multi-stage engine.
 func (q *Query) Take(script *sql.Script, failure error, multiStageRoute bool) {
+	q.requestProblem = q.Problem
+	q.multiStageRoute = multiStageRoute
 	if failure != nil {
 		q.Request.Options = rewrite.ReadOptions(nil, q.QueryOptions, multiStageRoute)
 		q.Refuse(rewrite.NotBasic(failure))

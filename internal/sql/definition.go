@@ -13,7 +13,7 @@ type Definition struct {
 
 // ParseDefinition reads the stored query of a view, basic or not. A keyword may be an alias in it.
 func ParseDefinition(text string) (Definition, error) {
-	query, p := parseDefinition(text, 0)
+	query, p := parseDefinition(text, 0, false)
 	if p.err != nil {
 		return Definition{}, p.report(p.err)
 	}
@@ -24,8 +24,9 @@ func ParseDefinition(text string) (Definition, error) {
 	return definition, nil
 }
 
-func parseDefinition(text string, start int) (*Select, *parser) {
+func parseDefinition(text string, start int, postgres bool) (*Select, *parser) {
 	p := newParser(text, start, Kind{Own: true})
+	p.lexer.postgres = postgres
 	query := p.wholeQuery()
 	if p.tok.kind != endToken {
 		p.expected("the end of the statement")
@@ -45,6 +46,7 @@ func (p *parser) definition(view *CreateView) {
 
 	// A parser of its own tells what is not basic in the query from what is wrong in the statement.
 	inner := newParser(text, extent.start, p.kind)
+	inner.lexer.postgres = true
 	inner.driverLimitAt = findDriverLimit(text)
 	view.Query = inner.wholeQuery()
 	inner.expectEndOfQuery()
@@ -53,7 +55,7 @@ func (p *parser) definition(view *CreateView) {
 
 	if inside, ok := inner.insideParentheses(); ok {
 		extent = inside
-		view.Query, inner = parseDefinition(text[:extent.end], extent.start)
+		view.Query, inner = parseDefinition(text[:extent.end], extent.start, true)
 	} else if inner.atDriverLimit() && view.Query.OrderBy != nil && view.Query.Limit == nil {
 		inner.fail(inner.tok, "this LIMIT may be the JDBC driver's own, and would cut the view short; put the query in parentheses to show where it ends")
 	}
@@ -64,6 +66,7 @@ func (p *parser) definition(view *CreateView) {
 		return
 	}
 	view.NotBasic = inner.notBasic != nil
+	view.Postgres = inner.sawPostgres
 	view.QueryText = strings.Trim(text[extent.start:extent.end], whitespace)
 	p.lexer.pos = next
 	p.advance()

@@ -150,6 +150,8 @@ type Cast struct {
 	// Spelling is Type in the letter case typed, where that differs. Pinot puts it
 	// in the names of columns.
 	Spelling string
+	// Shorthand marks PostgreSQL's value::type, whose Type is PostgreSQL's too.
+	Shorthand bool
 }
 
 // Extract is EXTRACT(Field FROM Value).

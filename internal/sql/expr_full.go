@@ -37,7 +37,7 @@ type Phrase struct {
 type Interval struct {
 	Negative bool
 	Value    Expr
-	Unit     string // such as "DAY" or "DAY(2) TO SECOND"
+	Unit     string // such as "DAY" or "DAY(2) TO SECOND"; none in PostgreSQL's INTERVAL '1 day'
 }
 
 var intervalUnits = wordSet(`YEAR MONTH DAY HOUR MINUTE SECOND`)

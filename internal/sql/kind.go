@@ -33,7 +33,9 @@ var (
 
 // readKind is the parser's look ahead, past any SET, to the keywords that open the statement.
 // They choose between Pinot's grammar and Decant's, which differ from the first token on.
-func readKind(text string) Kind {
+//
+// It also gives the hint for a near miss. That changes nothing, so either port may answer it.
+func readKind(text string) (Kind, *Error) {
 	l := &lexer{text: text, pos: markLength(text)}
 	verb := l.next()
 	setsCluster := false
@@ -48,13 +50,16 @@ func readKind(text string) Kind {
 		verb = l.next()
 	}
 	if verb.kind == endToken {
-		return Kind{Own: setsCluster}
+		return Kind{Own: setsCluster}, nil
+	}
+	if hint := nearMiss(*l, verb); hint != nil {
+		return Kind{Own: true, OnlyReads: true}, hint
 	}
 	var after [3]string
 	for i := range after {
 		after[i] = l.next().key
 	}
-	return Kind{Own: opensOwnStatement(verb.key, after), OnlyReads: readingVerbs[verb.key]}
+	return Kind{Own: opensOwnStatement(verb.key, after), OnlyReads: readingVerbs[verb.key]}, nil
 }
 
 func opensOwnStatement(verb string, after [3]string) bool {

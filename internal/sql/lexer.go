@@ -41,6 +41,8 @@ type lexer struct {
 	text    string
 	pos     int
 	checked int // where the last run that joinedRun looked at ends
+	// postgres says that the text may have PostgreSQL's spellings.
+	postgres bool
 
 	// doubt is about the first spelling so far that a basic query may not have.
 	doubt      string
@@ -226,7 +228,10 @@ func (l *lexer) symbol(s string) token {
 		}
 		n = len(hintOpener)
 	case "::":
-		return l.bad(2, "the :: cast is not supported; write CAST(value AS type)")
+		if !l.postgres {
+			return l.bad(2, "the :: cast is not supported; write CAST(value AS type)")
+		}
+		n = 2
 	case "<=", ">=", "<>", "!=", "||", hintCloser:
 		n = 2
 	default:

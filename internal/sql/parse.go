@@ -7,8 +7,10 @@ import (
 
 // Parse reads the text of one request: a statement and its options. The script says whether
 // its query is basic. Any error is an *Error.
-func Parse(text string) (*Script, error) {
-	script, p := parseScript(text)
+func Parse(text string) (*Script, error) { return parse(text, false) }
+
+func parse(text string, postgres bool) (*Script, error) {
+	script, p := parseScript(text, postgres)
 	if p.kind.Own && p.notBasic != nil && !p.explainsQuery {
 		return nil, p.report(p.notBasic) // Pinot will never see the text, so Decant must judge it
 	}
@@ -17,6 +19,7 @@ func Parse(text string) (*Script, error) {
 	}
 	script.Kind = p.kind
 	script.Doubtful = p.doubted
+	script.Postgres = p.sawPostgres
 	if p.notBasic != nil {
 		script.NotBasic = p.report(p.notBasic)
 	}
@@ -45,8 +48,11 @@ func ParseExpr(text string) (Expr, error) {
 }
 
 // parseScript also gives the parser, which holds what it found wrong.
-func parseScript(text string) (*Script, *parser) {
-	kind := readKind(text)
+func parseScript(text string, postgres bool) (*Script, *parser) {
+	kind, hint := readKind(text)
+	if hint != nil {
+		return nil, &parser{err: hint, kind: kind}
+	}
 	start := 0
 	if kind.Own {
 		// Editors add a byte order mark to files. Pinot refuses a query that has one.
@@ -59,6 +65,7 @@ func parseScript(text string) (*Script, *parser) {
 		return nil, &parser{err: err, kind: kind}
 	}
 	p := newParser(text, start, kind)
+	p.lexer.postgres = postgres
 	return p.script(trailing), p
 }
 

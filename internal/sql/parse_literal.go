@@ -48,6 +48,9 @@ func (p *parser) typedLiteral() *Literal {
 		p.advanced(at, "a "+prefix+" literal")
 	case isTimestamp(p.tok.text):
 		return p.quotedLiteral(TimestampLiteral)
+	case p.lexer.postgres && isTimestamp(p.tok.text+" 00:00:00"):
+		p.notePostgres(at, "a TIMESTAMP with no time of day")
+		return &Literal{Kind: TimestampLiteral, Text: p.advance().text + " 00:00:00"}
 	default:
 		p.doubt(p.tok, "expected a timestamp such as '2026-01-31 23:59:59', found %s", p.describe(p.tok))
 	}
@@ -83,6 +86,10 @@ func (p *parser) interval() Expr {
 		interval.Value = p.parenthesized()
 	case p.tok.kind == stringToken:
 		interval.Value = Str(p.advance().text)
+		if p.lexer.postgres && !isTimeUnit(p.tok.key) {
+			p.notePostgres(at, "an INTERVAL with its unit in the quotes")
+			return interval
+		}
 	case p.tok.kind == numberToken:
 		interval.Value = p.literal()
 	default:

@@ -11,6 +11,8 @@ const maxNameLength = 128
 // name reads the name of a column, a table or an option.
 func (p *parser) name(what string) Ident {
 	switch {
+	case p.atPostgresName():
+		return p.postgresName()
 	case !p.atName():
 		p.expectedName(what)
 	case needsQuotes(p.tok.key):

@@ -212,7 +212,7 @@ func (p *parser) signed() Expr {
 			signs = append(signs, Negate)
 		}
 	}
-	e := p.subscripted()
+	e := p.shorthandCasts(p.subscripted())
 	for _, sign := range slices.Backward(signs) {
 		e = Apply(sign, e)
 	}

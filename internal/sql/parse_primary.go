@@ -84,7 +84,7 @@ func (p *parser) niladicFunction() Expr {
 }
 
 func (p *parser) column() *Column {
-	if !p.atName() {
+	if !p.atName() && !p.atPostgresName() {
 		p.expectedName("a column" + p.after())
 	}
 	column := &Column{Name: p.name("a column")}

@@ -95,6 +95,9 @@ func (p *parser) selectBlock() *Select {
 	p.expect("SELECT")
 	s := &Select{Hints: p.hints()}
 	s.Distinct = !p.acceptAdvanced("ALL", "SELECT ALL") && p.accept("DISTINCT")
+	if s.Distinct && p.at("ON") {
+		p.fail(p.tok, "Pinot has no DISTINCT ON; number the rows with ROW_NUMBER() OVER (PARTITION BY ... ORDER BY ...) in a subquery, and keep those numbered 1")
+	}
 	s.Items = commaList(p, p.selectItem)
 	if !p.accept("FROM") {
 		return s

@@ -64,7 +64,7 @@ func caseText(t *testing.T, d *datadriven.TestData, line string) string {
 
 // parseBasic takes the first thing that is not basic in one of Pinot's queries for an error.
 func parseBasic(text string) (*Script, error) {
-	if _, p := parseScript(text); !p.kind.Own && p.notBasic != nil {
+	if _, p := parseScript(text, false); !p.kind.Own && p.notBasic != nil {
 		return nil, p.report(p.notBasic)
 	}
 	return Parse(text)

@@ -56,6 +56,7 @@ func (p *parser) explain() Statement {
 	explain := &ExplainRewrite{Analyze: p.accept("ANALYZE")}
 	p.expect("REWRITE")
 	p.explainsQuery = true
+	p.lexer.postgres = true // the query may name a view
 	explain.Query = p.wholeQuery()
 	p.expectEndOfQuery()
 	return explain

@@ -26,6 +26,7 @@ type parser struct {
 	notBasic    *Error // about the first thing that a basic query may not have
 	sawAdvanced bool   // one such thing is a construct of SQL, and not a doubtful spelling
 	doubted     bool   // one such thing is a doubtful spelling
+	sawPostgres bool   // one such thing is a spelling that only PostgreSQL has
 	joined      bool
 
 	consumed     int // tokens so far

@@ -87,8 +87,7 @@ func (p *printer) expr(e Expr) {
 	case *Case:
 		p.caseExpression(e)
 	case *Cast:
-		p.clause("CAST(", e.Value)
-		p.write(" AS ", cmp.Or(e.Spelling, e.Type), ")")
+		p.cast(e)
 	case *Extract:
 		p.write("EXTRACT(", e.Field)
 		p.clause(" FROM ", e.Value)
@@ -136,6 +135,16 @@ func (p *printer) literal(l *Literal) {
 	case StringLiteral:
 		p.quoted("'", l.Text)
 	}
+}
+
+func (p *printer) cast(c *Cast) {
+	if c.Shorthand {
+		p.operand(c.Value, primaryLevel)
+		p.write("::", c.Type)
+		return
+	}
+	p.clause("CAST(", c.Value)
+	p.write(" AS ", cmp.Or(c.Spelling, c.Type), ")")
 }
 
 func (p *printer) call(c *Call) {

@@ -47,7 +47,7 @@ func (p *printer) interval(i *Interval) {
 	simple := constant && (literal.Kind == StringLiteral || literal.Kind == NumberLiteral && literal.Text[0] != '-')
 	p.write("INTERVAL ", when(i.Negative, "-"))
 	p.enclosed(i.Value, !simple)
-	p.write(" ", i.Unit)
+	p.write(when(i.Unit != "", " "+i.Unit))
 }
 
 func (p *printer) analytic(a *Analytic) {

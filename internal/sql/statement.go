@@ -16,6 +16,8 @@ type Script struct {
 	// Doubtful says that the text has a spelling which Pinot may refuse, or read in another way.
 	// Its query must then not be printed again.
 	Doubtful bool
+	// Postgres says that the query has a spelling which only PostgreSQL has.
+	Postgres bool
 }
 
 // Query gives the query that the statement is, or that it asks Pinot to explain. It is
@@ -63,6 +65,7 @@ type CreateView struct {
 	Properties  []Property
 	Query       *Select
 	NotBasic    bool   // says that the Query is not basic
+	Postgres    bool   // says that it has a spelling which only PostgreSQL has
 	QueryText   string // the query as typed, without trailing semicolons and space
 
 	DiscardHistory bool

@@ -37,7 +37,7 @@ func MapChildren(e Expr, f func(Expr) Expr) Expr {
 		mapped.Else = optional(e.Else)
 		return mapped
 	case *Cast:
-		return &Cast{Value: f(e.Value), Type: e.Type, Spelling: e.Spelling}
+		return &Cast{Value: f(e.Value), Type: e.Type, Spelling: e.Spelling, Shorthand: e.Shorthand}
 	case *Extract:
 		return &Extract{Field: e.Field, Value: f(e.Value)}
 	case *List:
