@@ -19,12 +19,14 @@ LOG_LEVEL = "WARNING"
 """)
 os.environ.update(SUPERSET_CONFIG_PATH=str(config), SUPERSET_HOME=folder)
 
-from superset import db, security_manager
+from flask_appbuilder import Model
+from superset import appbuilder, db, security_manager
 from superset.app import create_app
 
 app = create_app()
 with app.app_context():
-    db.create_all()
+    Model.metadata.create_all(db.engine)  # much quicker than the migrations
+    appbuilder.add_permissions(update_perms=True)
     security_manager.sync_role_definitions()
     security_manager.add_user("admin", "Test", "User", "admin@example.com", security_manager.find_role("Admin"), "admin")
 client = app.test_client()
