@@ -21,11 +21,21 @@ func (v *View) Automatic() bool { return strings.EqualFold(v.Properties[Automati
 // Keep makes an automatic view a user's.
 func (c *Catalog) Keep(ctx context.Context, id ID) error {
 	return c.Alter(ctx, id, func(view *View) error {
-		view.Properties = maps.Clone(view.Properties)
-		delete(view.Properties, AutomaticProperty)
-		view.Policy.OnTrial = false
+		view.becomeUsers()
 		return nil
 	})
+}
+
+func (v *View) becomeUsers() {
+	v.Properties = maps.Clone(v.Properties)
+	delete(v.Properties, AutomaticProperty)
+	v.Policy.OnTrial = false
+}
+
+// declaredAs reports whether a view has the name, schedule, properties, pause, indexes and sinks that it had before an edit.
+func (v *View) declaredAs(before *View) bool {
+	return v.Name == before.Name && v.Refresh.String() == before.Refresh.String() && maps.Equal(v.Properties, before.Properties) &&
+		v.Policy.Paused == before.Policy.Paused && len(v.Indexes) == len(before.Indexes) && len(v.Sinks) == len(before.Sinks)
 }
 
 // ErrChanged says that a view is no longer as it was when it was judged.

@@ -158,7 +158,7 @@ func (c *Catalog) Create(ctx context.Context, view *View, reads ...*Entry) error
 }
 
 // Alter gives edit a copy of a view, whose maps and slices it must not write to,
-// and stores the result.
+// and stores the result. An automatic view becomes a user's with any change to what a statement declares.
 func (c *Catalog) Alter(ctx context.Context, id ID, edit func(*View) error) error {
 	return c.change(ctx, id, func(s *Snapshot) (*Entry, []kv.Write, error) {
 		if s.View(id) == nil {
@@ -168,6 +168,9 @@ func (c *Catalog) Alter(ctx context.Context, id ID, edit func(*View) error) erro
 		view := *s.View(id).View
 		entry.View = &view
 		err := edit(&view)
+		if view.Automatic() && !view.declaredAs(s.View(id).View) {
+			view.becomeUsers()
+		}
 		return &entry, []kv.Write{put(viewKey(id), &view)}, err
 	})
 }

@@ -147,7 +147,7 @@ func TestAutomaticViewsFollowAShiftingWorkload(t *testing.T) {
 
 	created, widened, dropped := d.decided(t, policy.Create), d.decided(t, policy.Widen), d.decided(t, policy.Drop)
 	if len(created) != 2 || len(widened) != 1 || !slices.Equal(dropped, []string{created[0], widened[0]}) {
-		t.Errorf("created %v, widened to %v and dropped %v", created, widened, dropped)
+		t.Fatalf("created %v, widened to %v and dropped %v", created, widened, dropped)
 	}
 	wantPhrases(t, fmt.Sprint(d.exec(t, "SHOW AUTOMATIC DECISIONS").ResultTable.Rows), "gave the broker's answer to", "needs the room")
 	for _, view := range dropped {
@@ -159,6 +159,10 @@ func TestAutomaticViewsFollowAShiftingWorkload(t *testing.T) {
 	for _, query := range salesDashboard(orders) {
 		d.expect(t, "_missing", "%s", query)
 	}
+
+	d.exec(t, "ALTER MATERIALIZED VIEW %s SET PROPERTIES ('maxStaleness' = '1m')", created[1])
+	d.created = append(d.created, created[1])
+	wantPhrases(t, fmt.Sprint(d.try(t, "ALTER AUTOMATIC VIEW %s FORBID", created[1])), "is a user's")
 	d.exec(t, "SHOW CREATE MATERIALIZED VIEW %s", unused)
 }
 

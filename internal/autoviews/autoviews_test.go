@@ -99,7 +99,10 @@ func TestAViewThatAUserTouchesIsClaimedAndSpared(t *testing.T) {
 		return func(ctx context.Context, c *catalog.Catalog) error { return c.Create(ctx, view) }
 	}
 	for what, touch := range map[string]func(context.Context, *catalog.Catalog) error{
-		"nothing":     nil,
+		"nothing": nil,
+		"a property": altering(func(view *catalog.View) {
+			view.Properties = map[string]string{catalog.AutomaticProperty: "true", "retention": "400d"}
+		}),
 		"a pause":     altering(func(view *catalog.View) { view.Policy.Paused = true }),
 		"an index":    altering(func(view *catalog.View) { view.Indexes = []catalog.Index{{Name: "i"}} }),
 		"a sink":      altering(func(view *catalog.View) { view.Sinks = []catalog.Sink{{Name: "s"}} }),
@@ -114,10 +117,11 @@ func TestAViewThatAUserTouchesIsClaimedAndSpared(t *testing.T) {
 			if touch != nil {
 				must(t, touch(t.Context(), c))
 			}
-			claim := claimOn(c.Snapshot().View("auto"), c.Snapshot())
+			touched := c.Snapshot().View("auto")
+			claimed := !touched.Automatic() || claimOn(touched, c.Snapshot()) != ""
 			err := c.DropAutomatic(t.Context(), judged)
-			if spared := c.Snapshot().View("auto") != nil; spared != (touch != nil) || spared != (claim != "") {
-				t.Errorf("the claim is %q, and the drop gave %v", claim, err)
+			if spared := c.Snapshot().View("auto") != nil; spared != (touch != nil) || spared != claimed {
+				t.Errorf("claimed is %v, and the drop gave %v", claimed, err)
 			}
 		})
 	}

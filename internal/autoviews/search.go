@@ -41,7 +41,7 @@ func (m *Manager) search(ctx context.Context, s *survey, search *policy.Search) 
 	// A view gives up its room only for one that can be made.
 	last := steps[len(steps)-1]
 	if len(steps) > 1 {
-		if _, err := m.create(ctx, last.Offer, true); err != nil {
+		if err := m.create(ctx, last.Offer, true); err != nil {
 			return m.record(ctx, func(ledger *policy.Ledger) { ledger.Refused(last, err) })
 		}
 	}

@@ -41,23 +41,23 @@ func (m *Manager) take(ctx context.Context, s *survey, steps []policy.Step) erro
 }
 
 func (m *Manager) make(ctx context.Context, step policy.Step) error {
-	view, err := m.create(ctx, step.Offer, false)
+	err := m.create(ctx, step.Offer, false)
 	if err != nil && ctx.Err() != nil {
 		return err // which is no refusal
 	}
 	return m.record(ctx, func(ledger *policy.Ledger) {
 		if err != nil {
 			ledger.Refused(step, err)
-		} else if view != nil { // or a user has dropped it already
-			ledger.Record(step.Made(definitionOf(view.View)))
+		} else {
+			ledger.Record(step)
 		}
 	})
 }
 
 // create sends an offer's statement as a user would, so that it meets every check of rights and of exposure.
-func (m *Manager) create(ctx context.Context, offer *policy.Offer, dryRun bool) (*catalog.Entry, error) {
+func (m *Manager) create(ctx context.Context, offer *policy.Offer, dryRun bool) error {
 	_, err := m.Statements.Run(ctx, statement.Request{SQL: offer.Statement, Caller: m.Self, From: "--auto-views", DryRun: dryRun, ByDecant: true})
-	return m.Catalog.Snapshot().Named(offer.Name), err
+	return err
 }
 
 // check compares a view on trial with the broker, by its own query and by those that it was made for.

@@ -2,7 +2,6 @@ package autoviews
 
 import (
 	"context"
-	"fmt"
 
 	"decant/catalog"
 	"decant/internal/autoviews/policy"
@@ -33,7 +32,7 @@ func (m *Manager) survey(ctx context.Context, shared *shared) (*survey, error) {
 		read := m.readView(ctx, entry)
 		readings[entry.ID] = read
 		s.Views = append(s.Views, policy.View{
-			Name: entry.Name, Table: entry.Base, Definition: definitionOf(entry.View), Bytes: read.bytes,
+			Name: entry.Name, Table: entry.Base, Bytes: read.bytes,
 			Built: entry.LastPass != 0, Progress: max(entry.Created, entry.LastBuilt()), OnTrial: entry.Policy.OnTrial,
 			Claim: claimOn(entry, s.snapshot), Fault: m.faultOf(entry, read.exposed || shared.exposes(entry.Base, s.Now)),
 		})
@@ -42,22 +41,12 @@ func (m *Manager) survey(ctx context.Context, shared *shared) (*survey, error) {
 	return s, nil
 }
 
-// definitionOf sums up what a statement can alter in a view.
-func definitionOf(view *catalog.View) string {
-	return digest(fmt.Sprintf("%q %q %q", view.Query, view.Refresh.String(), view.Properties))
-}
-
-// claimOn says how a user has come to rely on an automatic view, or gives nothing. It names no other view, whose tables the reader may not see.
+// claimOn says how a user has come to rely on a view that is still automatic, or gives nothing. Most changes to the view
+// itself end that at once, in the catalog. The claim names no other view, whose tables the reader may not see.
 func claimOn(view *catalog.Entry, snapshot *catalog.Snapshot) string {
 	switch {
-	case len(view.Sinks) > 0:
-		return "a sink reads it"
 	case len(snapshot.Readers(view)) > 0:
 		return "another view reads it"
-	case len(view.Indexes) > 0:
-		return "a user has given it an index"
-	case view.Policy.Paused:
-		return "a user has paused it"
 	case snapshot.Replacement(view.ID) != nil:
 		return "a user is replacing it"
 	case !namedFor(view.Name, view.Query):

@@ -135,9 +135,3 @@ func (b *bid) member(w World) *Member {
 	}
 	return m
 }
-
-// Made is the step as it is recorded, once the catalog has given its view a definition.
-func (s Step) Made(definition string) Step {
-	s.member.Definition = definition
-	return s
-}

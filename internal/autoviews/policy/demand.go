@@ -193,11 +193,12 @@ type Meter struct {
 // NewMeter makes a Meter that leaves out the queries which some totals already hold.
 func NewMeter(shapes []traffic.Shape) *Meter { return &Meter{counted: byKey(shapes)} }
 
-// byKey keeps the shapes that a view could answer.
+// byKey keeps the shapes that a view could answer. One that has come only once stays on its instance,
+// since a literal in its select list may be somebody's own.
 func byKey(shapes []traffic.Shape) map[Key]traffic.Shape {
 	keyed := map[Key]traffic.Shape{}
 	for _, shape := range shapes {
-		if shape.Specimen != "" {
+		if shape.Specimen != "" && shape.Count > 1 {
 			keyed[KeyOf(shape)] = shape
 		}
 	}

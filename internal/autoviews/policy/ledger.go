@@ -41,9 +41,7 @@ type World struct {
 // View is an automatic view as it stands.
 type View struct {
 	Name, Table pinot.TableName
-	// Definition changes with any statement that changes the view.
-	Definition string
-	Bytes      Bytes // zero if the servers did not say
+	Bytes       Bytes // zero if the servers did not say
 	// Built says that its first pass has ended, and Progress is when it was made or last gained a bucket.
 	Built    bool
 	Progress timerange.Instant
@@ -71,10 +69,9 @@ type Ledger struct {
 
 // Member is what is remembered of an automatic view.
 type Member struct {
-	Name       pinot.TableName   `json:"name"`
-	Table      pinot.TableName   `json:"table"`
-	Definition string            `json:"definition,omitempty"`
-	Created    timerange.Instant `json:"createdMs"`
+	Name    pinot.TableName   `json:"name"`
+	Table   pinot.TableName   `json:"table"`
+	Created timerange.Instant `json:"createdMs"`
 	// Shapes are those that it serves, each with the time that the broker takes for one query, if that is known.
 	Shapes map[Key]time.Duration `json:"shapes"`
 	// Replaces are the members to drop once it has passed its check.

@@ -191,15 +191,15 @@ func TestASmallerBudgetKeepsTheBestViews(t *testing.T) {
 }
 
 func TestWhatAUserTouchesIsKept(t *testing.T) {
-	for name, touch := range map[string]func(*fakeView){
-		"altered":        func(view *fakeView) { view.Definition = "altered" },
-		"read by a sink": func(view *fakeView) { view.Claim = "a sink reads it" },
+	for name, touch := range map[string]func(*simulation){
+		"altered":        func(s *simulation) { s.others, s.views = []pinot.TableName{s.views[0].Name}, nil },
+		"read by a view": func(s *simulation) { s.views[0].Claim = "another view reads it" },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSimulation(t, 20<<30)
 			s.serve(hour, byCity)
-			touch(s.views[0])
 			s.views[0].Fault = "it is wrong"
+			touch(s)
 			s.budget = mib
 			s.serve(hour)
 			s.wantActions(Create, Keep)
@@ -339,9 +339,10 @@ func TestMetersOfSeveralInstancesAddUp(t *testing.T) {
 	all.Add(fresh.Read(totals(3, 3, 3*time.Second, ""), spent))
 	all.Add(fresh.Read(totals(7, 3, 4*time.Second, "auto"), spent))
 	all.Add(fresh.Read(totals(9, 3, 5*time.Second, "a_users"), spent))
-	all.Add(fresh.Read(totals(1, 1, time.Second, ""), spent)) // its log has forgotten the shape
+	all.Add(fresh.Read(totals(2, 2, 2*time.Second, ""), spent))     // its log has forgotten the shape
+	all.Add(NewMeter(nil).Read(totals(1, 1, time.Second, ""), nil)) // a query that came once
 	got := all.Shapes[KeyOf(byCity.shape())]
-	if len(all.Shapes) != 1 || got.Missed != (Tally{6, 6 * time.Second, 1}) || len(got.Hits) != 1 || got.Hits["auto"] != (Tally{4, time.Second, 1}) {
+	if len(all.Shapes) != 1 || got.Missed != (Tally{7, 7 * time.Second, 1}) || len(got.Hits) != 1 || got.Hits["auto"] != (Tally{4, time.Second, 1}) {
 		t.Errorf("got %d shapes, and %+v", len(all.Shapes), got)
 	}
 	if all.Builds["auto"] != 2*time.Minute {

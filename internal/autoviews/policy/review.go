@@ -55,7 +55,7 @@ func (l *Ledger) noteDepartures(w World) {
 		switch {
 		case w.view(m.Name) != nil:
 		case slices.Contains(w.Others, m.Name):
-			l.Record(m.step(Keep, w.Now, "A user has taken it over."))
+			l.Record(m.step(Keep, w.Now, "It is now a user's view, since a user has changed or replaced it."))
 		default:
 			l.Record(m.step(Drop, w.Now, "A user has dropped or renamed it."))
 		}
@@ -78,7 +78,7 @@ func (m *Member) step(action Action, now timerange.Instant, format string, args 
 func (l *Ledger) follow(view View, w World) *Member {
 	m := l.Member(view.Name)
 	if m == nil {
-		m = &Member{Name: view.Name, Table: view.Table, Definition: view.Definition, Created: w.Now, Paid: w.Now, Shapes: map[Key]time.Duration{}}
+		m = &Member{Name: view.Name, Table: view.Table, Created: w.Now, Paid: w.Now, Shapes: map[Key]time.Duration{}}
 		l.Members = append(l.Members, m)
 	}
 	if view.Built && view.Bytes > 0 || view.Bytes > m.Bytes { // until then, the estimate holds its room
@@ -94,8 +94,6 @@ func (l *Ledger) judge(m *Member, view View, w World) (step Step, leaves bool) {
 	switch {
 	case view.Claim != "":
 		return m.step(Keep, w.Now, "It is now a user's view, since %s.", view.Claim), true
-	case view.Definition != m.Definition:
-		return m.step(Keep, w.Now, "It is now a user's view, since a user has changed it."), true
 	case l.Ban(m.Name) != nil:
 		return m.step(Drop, w.Now, "It is forbidden."), true
 	case view.Fault != "":

@@ -152,13 +152,12 @@ func (s *simulation) take(step Step) {
 	}
 	s.remove(step.View)
 	if step.Offer != nil {
-		view := &fakeView{View: View{Name: step.View, Table: step.Table, Definition: "as made", Progress: s.now, OnTrial: true}}
+		view := &fakeView{View: View{Name: step.View, Table: step.Table, Progress: s.now, OnTrial: true}}
 		for _, service := range step.Offer.Serves {
 			view.by |= s.tiles[service.Shape].by
 		}
 		view.realSize = Bytes(float64(s.sizeOf(view.by)) * s.surprise)
 		s.views = append(s.views, view)
-		step = step.Made(view.Definition)
 	}
 	s.ledger.Record(step)
 }
