@@ -105,7 +105,7 @@ func (r *Refresher) Activity(view catalog.ID) Activity {
 func (w *worker) recordedPass(ctx context.Context, why occasion, run func(context.Context, *catalog.Lease) error) error {
 	return w.underLease(ctx, func(ctx context.Context, lease *catalog.Lease) error {
 		pass := Pass{Began: w.config.Now()}
-		if why == onStream || why == onDemand {
+		if w.routine(why) {
 			defer w.journal.workingRoutinely(pass.Began)()
 		} else {
 			defer w.journal.working()()
@@ -124,6 +124,13 @@ func (w *worker) recordedPass(ctx context.Context, why occasion, run func(contex
 		w.journal.add(pass, pass.Built > 0 || pass.Err != nil || why == onRequest && err == nil)
 		return err
 	})
+}
+
+// routine reports whether a pass is one of the many that keep a view up with a stream.
+func (w *worker) routine(why occasion) bool {
+	view := w.config.Catalog.Snapshot().View(w.id)
+	patched := view != nil && view.Intake.Cursor != nil
+	return why == onStream || why == onDemand || why == onSchedule && patched
 }
 
 func (w *worker) bucketIDs() map[catalog.ID]bool {

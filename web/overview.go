@@ -100,15 +100,14 @@ func (e *endpoint) showView(w http.ResponseWriter, r *http.Request) {
 	reported := e.Reports.View(r.Context(), view)
 	broker.WriteJSON(w, http.StatusOK, struct {
 		overview
-		Statement    string          `json:"statement"`
-		Schedule     string          `json:"schedule"`
-		Storage      pinot.TableName `json:"storage"`
-		KeepsHistory bool            `json:"keepsHistory"`
-		Runtime      runtime         `json:"runtime"`
-		Lineage      report.Lineage  `json:"lineage"`
-		Shared       bool            `json:"shared"`
+		Statement string          `json:"statement"`
+		Schedule  string          `json:"schedule"`
+		Storage   pinot.TableName `json:"storage"`
+		Runtime   runtime         `json:"runtime"`
+		Lineage   report.Lineage  `json:"lineage"`
+		Shared    bool            `json:"shared"`
 	}{
-		e.overviewOf(reported, periodOf(r)), define.Statement(view.View), view.Refresh.String(), view.Storage.Table, view.Policy.Retention > 0,
+		e.overviewOf(reported, periodOf(r)), define.Statement(view.View), view.Refresh.String(), view.Storage.Table,
 		runtimeOf(reported), e.Reports.Lineage(r.Context(), visible, view), e.Reports.Shared(),
 	})
 }

@@ -2,12 +2,15 @@ package web
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
 	"decant/broker"
+	"decant/catalog"
 	"decant/internal/access"
 	"decant/internal/advisor/traffic"
+	"decant/internal/pinot"
 	"decant/internal/reason"
 )
 
@@ -41,14 +44,42 @@ type shownShape struct {
 
 func (e *endpoint) showQueries(w http.ResponseWriter, r *http.Request) {
 	all := e.Traffic.Shapes()
-	shapes, err := traffic.Visible(all, e.Rights.Of(access.Caller(r.Header)).TableFilter(r.Context()))
+	caller := e.Rights.Of(access.Caller(r.Header))
+	shapes, err := traffic.Visible(all, caller.TableFilter(r.Context()))
 	if err != nil {
 		writeFailure(w, err)
 		return
 	}
+	views, _ := caller.Views(r.Context()) // if that cannot be checked, no view is named
+	withholdViews(shapes, views)
 	page := pageOf(shapes, r.URL.Query().Get("show"), r.URL.Query().Get("find"))
 	page.Full, page.Uncounted = len(all) >= traffic.MaxShapes, e.Traffic.Uncounted()
 	broker.WriteJSON(w, http.StatusOK, page)
+}
+
+// withheld stands for a view that the caller may not see, or that is gone. No view can have that name.
+const withheld pinot.TableName = "?"
+
+var viewMention = regexp.MustCompile(`\bview ([^\s,;:]+)`)
+
+// withholdViews takes out of some shapes what they say of any view but the visible ones. A view
+// of a join may serve a query of one table, whose reader has no right to the others.
+func withholdViews(shapes []traffic.Shape, visible []*catalog.Entry) {
+	names := map[pinot.TableName]bool{"": true}
+	for _, view := range visible {
+		names[view.Name] = true
+	}
+	for i := range shapes {
+		s := &shapes[i]
+		if !names[s.View] {
+			s.View = withheld
+		}
+		for _, mention := range viewMention.FindAllStringSubmatch(s.Detail, -1) {
+			if !names[pinot.TableName(mention[1])] {
+				s.Detail = ""
+			}
+		}
+	}
 }
 
 // pageOf lists the shapes that hold some text. With show set to hit or missed, it lists only those whose latest query did so.

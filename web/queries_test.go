@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"decant/catalog"
 	"decant/internal/advisor/traffic"
 	"decant/internal/pinot"
 )
@@ -22,6 +23,19 @@ func TestTotalsAndSearchCoverTheShapesThatAreNotListed(t *testing.T) {
 		page := pageOf(shapes, filter[0], filter[1])
 		if len(page.Shapes) != 1 || page.Shapes[0].View != "v" || page.Totals.Queries != 935 {
 			t.Errorf("%q: got %d shapes of %d queries", filter, len(page.Shapes), page.Totals.Queries)
+		}
+	}
+}
+
+func TestShapesNameOnlyTheViewsThatOneMaySee(t *testing.T) {
+	shapes := []traffic.Shape{
+		{View: "open"}, {View: "joined"},
+		{Detail: "view open has no column k"}, {Detail: "view open has no column k, and view joined has no column k"},
+	}
+	withholdViews(shapes, []*catalog.Entry{{View: &catalog.View{Name: "open"}}})
+	for i, want := range []string{"open", "?", "view open has no column k", ""} {
+		if got := string(shapes[i].View) + shapes[i].Detail; got != want {
+			t.Errorf("shape %d says %q, want %q", i, got, want)
 		}
 	}
 }

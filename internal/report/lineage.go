@@ -25,6 +25,8 @@ type Node struct {
 	Name string `json:"name"`
 	// State is a materialized view's or a sink's.
 	State string `json:"state,omitempty"`
+	// KeepsHistory says that a view may have buckets which cannot be built again.
+	KeepsHistory bool `json:"keepsHistory,omitempty"`
 	// Reads are the positions of the nodes that it reads, which all come before it.
 	Reads []int `json:"reads"`
 }
@@ -103,7 +105,7 @@ func nodeOf(name pinot.TableName, view *catalog.Entry) Node {
 	case view.Plain:
 		return Node{Kind: PlainNode, Name: string(view.Name), Reads: []int{}}
 	}
-	return Node{Kind: MaterializedNode, Name: string(view.Name), Reads: []int{}}
+	return Node{Kind: MaterializedNode, Name: string(view.Name), KeepsHistory: view.Policy.Retention > 0, Reads: []int{}}
 }
 
 // around keeps a view, all that it is built from and all that is built from it.

@@ -72,6 +72,19 @@ func TestTheStateIsTheMostUrgentThatHolds(t *testing.T) {
 	}
 }
 
+func TestAReplacementsFailureIsToldOnlyToThoseWhoMayReadItsTables(t *testing.T) {
+	failure, calls, both := errors.New("salaries has 'x'"), []pinot.TableName{"calls"}, []pinot.TableName{"calls", "salaries"}
+	if got := tellable(failure, both, calls); !errors.Is(got, errWithheld) {
+		t.Errorf("a reader of calls is told %v", got)
+	}
+	if got := tellable(failure, calls, both); !errors.Is(got, failure) {
+		t.Errorf("a reader of both is told %v", got)
+	}
+	if got := tellable(nil, both, calls); got != nil {
+		t.Errorf("with no failure, got %v", got)
+	}
+}
+
 func TestTheManualExplainsEveryState(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/monitoring.md")
 	if err != nil {
@@ -135,14 +148,14 @@ func TestLineage(t *testing.T) {
 	}
 	snapshot := guard.Catalog.Snapshot()
 	all := lineageOf(snapshot, append(snapshot.Plain, snapshot.Views...))
-	const around = "{table open  []} {materialized view counts  [0]} {view above  [1]} {sink out  [1]}"
-	if got := fmt.Sprint(all); got != "["+around+" {materialized view sibling  [0]}]" {
+	const around = "{table open  false []} {materialized view counts  false [0]} {view above  false [1]} {sink out  false [1]}"
+	if got := fmt.Sprint(all); got != "["+around+" {materialized view sibling  false [0]}]" {
 		t.Errorf("got %s", got)
 	}
 	if got := fmt.Sprint(all.around(snapshot.Named("counts"))); got != "["+around+"]" {
 		t.Errorf("around counts: %s", got)
 	}
-	if got := fmt.Sprint(all.around(snapshot.Named("sibling"))); got != "[{table open  []} {materialized view sibling  [0]}]" {
+	if got := fmt.Sprint(all.around(snapshot.Named("sibling"))); got != "[{table open  false []} {materialized view sibling  false [0]}]" {
 		t.Errorf("around sibling: %s", got)
 	}
 }

@@ -3,12 +3,14 @@ package report
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/advisor/traffic"
+	"decant/internal/pinot"
 	"decant/internal/timerange"
 	"decant/refresh"
 	"decant/rewrite"
@@ -156,12 +158,23 @@ func (r *Reporter) builtElsewhere(ctx context.Context, v *View) bool {
 
 // beingReplaced gives the view that CREATE OR REPLACE is building to take a view's name, or nil.
 func (r *Reporter) beingReplaced(view *catalog.Entry) *replacement {
-	for _, other := range r.Catalog.Snapshot().Views {
-		if other.Replaces == view.ID {
-			return &replacement{failure: cmp.Or(other.Broken(), firstLasting(r.Refresher.Progress(other.ID)), other.GapError())}
-		}
+	snapshot := r.Catalog.Snapshot()
+	next := snapshot.Replacement(view.ID)
+	if next == nil {
+		return nil
 	}
-	return nil
+	failure := cmp.Or(next.Broken(), firstLasting(r.Refresher.Progress(next.ID)), next.GapError())
+	return &replacement{failure: tellable(failure, snapshot.BaseTables(next), snapshot.BaseTables(view))}
+}
+
+var errWithheld = errors.New("it reads other tables, so only Decant's log gives the cause")
+
+// tellable withholds a failure that may quote some tables from those whose rights were checked only on others.
+func tellable(failure error, quoted, checked []pinot.TableName) error {
+	if failure != nil && slices.ContainsFunc(quoted, func(table pinot.TableName) bool { return !slices.Contains(checked, table) }) {
+		return errWithheld
+	}
+	return failure
 }
 
 func firstLasting(work refresh.Progress) error {

@@ -28,7 +28,8 @@ export function queriesPage(visit) {
 
   function outcome(shape) {
     if (shape.view) {
-      return [badge('good', 'check', viewLink(shape.view)), shape.missed > 0 && h('div.muted.small', `${whole(shape.missed)} earlier missed`)];
+      const view = shape.view === '?' ? 'A view that is gone, or not yours to see' : viewLink(shape.view);
+      return [badge('good', 'check', view), shape.missed > 0 && h('div.muted.small', `${whole(shape.missed)} earlier missed`)];
     }
     const { Meaning, Remedy } = log.reasons.find(reason => reason.Code === shape.reason) ?? {};
     return [badge('warn', 'forward', shape.reason), h('div.muted.small.why', shape.detail ? sentence(shape.detail) : Meaning, ' ', Remedy)];

@@ -46,18 +46,29 @@ export function viewPage(visit, name) {
     return h('button.quiet', { id: 'rebuild', 'aria-busy': busy, onclick: () => act(statement, statement) }, icon('refresh'), busy ? 'Rebuilding…' : 'Rebuild');
   }
 
+  // doomed lists the view, and then all that a drop would take with it.
+  const doomed = () => view.lineage.slice(view.lineage.findIndex(node => node.kind === 'materialized view' && node.name === view.name));
+  const label = node => `${node.kind} ${node.name}${node.keepsHistory ? ', which keeps history' : ''}`;
+
   function drop() {
-    const readers = view.lineage.slice(view.lineage.findIndex(node => node.kind === 'materialized view' && node.name === view.name) + 1);
+    const shown = doomed();
+    const readers = shown.slice(1);
+    const withHistory = shown.filter(node => node.keepsHistory).map(node => node.name);
     dialog({
       title: `Drop ${name}?`,
       content: [
         h('p.muted', `Its ${plural(view.rows, 'row')} will be deleted, and queries that name it will fail. This cannot be undone.`),
-        readers.length > 0 && [h('p', 'These read it, and will be dropped with it:'), h('ul', readers.map(node => h('li', `${node.kind} ${node.name}`)))],
-        view.keepsHistory && h('label.check', h('input', { type: 'checkbox', name: 'history' }), 'Also discard history, which cannot be built again'),
+        readers.length > 0 && [h('p', 'These read it, and will be dropped with it:'), h('ul', readers.map(node => h('li', label(node))))],
+        withHistory.length > 0 &&
+          h('label.check', h('input', { type: 'checkbox', name: 'history' }), `Also discard the history of ${withHistory.join(', ')}, which cannot be built again`),
       ],
-      action: readers.length ? `Drop all ${whole(readers.length + 1)}` : 'Drop view',
+      action: readers.length ? `Drop all ${whole(shown.length)}` : 'Drop view',
       tone: 'danger',
       async submit({ history }) {
+        await load();
+        if (!view || String(doomed().map(label)) !== String(shown.map(label))) {
+          throw new Error('The view, or what reads it, has changed since this list was made. Nothing was dropped. Cancel, and look again');
+        }
         toast('good', (await run(`DROP ${target}${readers.length ? ' CASCADE' : ''}${history ? ' DISCARD HISTORY' : ''}`)).rows[0][0]);
         location.hash = '#/views';
       },
