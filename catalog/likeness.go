@@ -20,15 +20,22 @@ func (v *View) essence() string {
 	bare.ID, bare.Created, bare.Replaces, bare.DiscardsHistory = "", 0, "", false
 	bare.Refresh, bare.Properties, bare.Policy = sql.Refresh{}, nil, Policy{}
 	bare.Indexes, bare.Sinks, bare.Horizon, bare.Quarantined = nil, nil, 0, 0
-	if definition, err := sql.ParseDefinition(v.Query); err == nil {
-		bare.Query = definition.Query.String()
-	}
+	bare.Query, bare.Division = v.PlainQuery(), ""
 	bare.Storage.Table, bare.Storage.Schema.Name = "", ""
 	config := &bare.Storage.Config
 	config.Name, config.Segments.SchemaName, config.Metadata.Custom = "", "", nil
 	config.Index.Inverted, config.Index.Range = nil, nil
 	text, _ := json.Marshal(bare) // it holds nothing that fails
 	return string(text)
+}
+
+// PlainQuery is the view's query without its comments, and with the printer's spacing.
+func (v *View) PlainQuery() string {
+	definition, err := sql.ParseDefinition(v.Query)
+	if err != nil {
+		return v.Query
+	}
+	return definition.Query.String()
 }
 
 // GivesStatesOf reports whether another view's buckets can be computed from this one's, with no
@@ -46,3 +53,6 @@ func (v *View) GivesStatesOf(other *View) bool {
 	lacks := func(state State) bool { return v.Stored(state.State()) == nil }
 	return sameRows && sameGroups && !slices.ContainsFunc(other.States, lacks)
 }
+
+// Derivable reports whether the bucket's states are fit to compute another view's bucket from.
+func (b *Bucket) Derivable() bool { return b.Mergeable() && !b.Lost && b.NullIn == "" }

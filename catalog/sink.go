@@ -54,8 +54,8 @@ func (s Sink) Scale() int {
 	return *s.DecimalScale
 }
 
-// collides reports whether two sinks share a topic or a table, or one's folder holds the other's.
-func (s Sink) collides(other Sink) bool {
+// Collides reports whether two sinks share a topic or a table, or one's folder holds the other's.
+func (s Sink) Collides(other Sink) bool {
 	if s.Catalog != "" || other.Catalog != "" {
 		return s.Catalog == other.Catalog && s.Warehouse == other.Warehouse && strings.EqualFold(s.Table, other.Table)
 	}
@@ -110,7 +110,7 @@ func (s *Snapshot) Admits(sink Sink) error {
 		return ErrSinkExists
 	}
 	for other := range s.Sinks() {
-		if other.collides(sink) {
+		if other.Collides(sink) {
 			return ErrTargetTaken
 		}
 	}

@@ -96,3 +96,6 @@ func (c *Catalog) Swap(ctx context.Context, id ID) error {
 		return &entry, append(removeView(old.View), put(viewKey(id), &view)), s.CheckSuccessor(old, &view)
 	})
 }
+
+// Halted reports whether the view's upkeep is paused. A replacement inherits a pause, which begins once it has its name.
+func (v *View) Halted() bool { return v.Policy.Paused && v.Replaces == "" }

@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"decant/internal/app"
@@ -81,7 +83,18 @@ func TestApplyMakesViewsMatchFiles(t *testing.T) {
 	d.exec(t, "ALTER MATERIALIZED VIEW daily PAUSE")
 	d.exec(t, "ALTER MATERIALIZED VIEW daily SET PROPERTIES ('rewriteEnabled' = 'false')")
 	save("c.SQL", "\ufeff-- Sales by day\r\n"+strings.NewReplacer("\n", "\r\n  ", "SELECT", "select").Replace(daily), "", "", shop.name)
-	wantPhrases(t, d.apply(t, pruning), "Nothing to do: 4 unchanged.")
+	wantPhrases(t, d.apply(t, pruning), "Nothing to do: 4 unchanged.", "daily keeps what ALTER set: rewriteEnabled = false")
+
+	// A property that the file takes over goes when the file no longer names it.
+	d.exec(t, "ALTER MATERIALIZED VIEW daily SET PROPERTIES ('maxStaleness' = '1h')")
+	save("c.SQL", daily, "PROPERTIES ('maxStaleness' = '1h')", "", shop.name)
+	wantPlan(t, d.apply(t, all), "alter materialized view daily (maxStaleness: set by the definition from now on)")
+	save("c.SQL", daily, "", "", shop.name)
+	wantPlan(t, d.apply(t, all), "alter materialized view daily (maxStaleness: 1h -> none)")
+
+	save("d.sql", "CREATE SINK more FROM best INTO PARQUET (PATH %v)", sql.Str(filepath.Join(lake, "one", "inside")))
+	d.refusesToApply(t, all, "d.sql:1: sink more", "another sink writes there")
+	save("d.sql", "")
 
 	save("c.SQL", daily, "REFRESH EVERY 1 HOUR PROPERTIES ('maxStaleness' = '5m')", "", shop.name)
 	wantPlan(t, d.apply(t, all), "alter materialized view daily (schedule: none -> REFRESH EVERY '1h'; maxStaleness: none -> 5m)")
@@ -153,4 +166,31 @@ func TestAMeasureThatStoredStatesGiveNeedsNoRebuild(t *testing.T) {
 	must(t, answers.Diff(got, c.ask(t, answers.Query{SQL: fmt.Sprintf(query+" LIMIT 100", measures, shop.name)}), answers.Tolerance{AnyOrder: true}))
 	d.expect(t, rewritten, "SELECT COUNT(*), AVG(amount) FROM %s WHERE city IS NULL", shop.name)
 	d.expect(t, rewritten, "SELECT city, MAX(amount), DISTINCTCOUNTHLL(buyer) FROM %s GROUP BY city ORDER BY city", shop.name)
+}
+
+func TestAPausedViewsReplacementIsFinishedAfterARestart(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	shop, x := c.newShop(t, "", 1), c.newInterceptor(t)
+	d := c.startDecant(t, x.attach)
+	view := d.build(t, "AS SELECT city, COUNT(*) AS n FROM %s GROUP BY city", shop.name)
+	d.clearAway(t, view)
+	d.exec(t, "ALTER MATERIALIZED VIEW %s PAUSE", view)
+	release := x.hold(partUpload)
+	defer release()
+	ctx, leave := context.WithCancel(t.Context())
+	x.forget()
+	replace := fmt.Sprintf("CREATE OR REPLACE MATERIALIZED VIEW %s AS SELECT buyer, COUNT(*) AS n FROM %s GROUP BY buyer", view, shop.name)
+	var sending sync.WaitGroup
+	sending.Go(func() { _, _ = answers.Ask(ctx, http.DefaultClient, d.AdminURL+"/sql", answers.Query{SQL: replace}) })
+	x.awaitRequests(t, 1, partUpload)
+	leave()
+	sending.Wait()
+	d.stop()
+	release()
+	d.start(t)
+	eventually(t, func() error { return d.query(t, answers.Query{SQL: "SELECT buyer FROM " + view}).Err() })
+	script, err := d.export(t, d.AdminURL, "")
+	must(t, err)
+	wantPhrases(t, script, view+" PAUSE")
 }

@@ -53,9 +53,8 @@ func (w *worker) inheritBuckets(ctx context.Context, p *pass, status *freshness.
 func worthDeriving(donor, heir *freshness.Status) []*catalog.Bucket {
 	var buckets []*catalog.Bucket
 	for _, bucket := range donor.Compared {
-		sound := bucket.Mergeable() && !bucket.Lost && bucket.NullIn == ""
 		kept := !heir.Expired(bucket.Range) && (bucket.State() == freshness.Valid || heir.Policy.Retention > 0)
-		if sound && kept && len(heir.Overlapping(bucket.Range)) == 0 {
+		if bucket.Derivable() && kept && len(heir.Overlapping(bucket.Range)) == 0 {
 			buckets = append(buckets, bucket.Bucket)
 		}
 	}

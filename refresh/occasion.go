@@ -33,7 +33,7 @@ func (w *worker) covers(why occasion, j job, now time.Time) bool {
 
 // able reports whether the worker may start a pass by itself.
 func (w *worker) able(status *freshness.Status, now time.Time) bool {
-	return status.Problem == nil && !status.Policy.Paused && w.progress.failure(wholeView).rested(now)
+	return status.Problem == nil && !status.Halted() && w.progress.failure(wholeView).rested(now)
 }
 
 // occasion says why a pass is due now, if one is. The table last changed at changed.

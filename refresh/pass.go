@@ -235,7 +235,7 @@ func (w *worker) inSlots(ctx context.Context, p *pass, builds int, run func(i in
 			}
 			defer w.slots.Release(1)
 			view := w.config.Catalog.Snapshot().View(w.id)
-			if p.why != onRequest && view != nil && view.Policy.Paused {
+			if p.why != onRequest && view != nil && view.Halted() {
 				return errPaused
 			}
 			run(i)

@@ -91,6 +91,9 @@ func formatPlan(plan *apply.Plan) string {
 	} else {
 		lines = append(lines, fmt.Sprintf("Plan: %d to do, %d unchanged.", len(plan.Steps), plan.Unchanged))
 	}
+	for _, kept := range plan.Kept {
+		lines = append(lines, "The "+kept)
+	}
 	if len(plan.Undefined) > 0 {
 		lines = append(lines, "Not in the files, and left alone without --prune: "+strings.Join(plan.Undefined, ", ")+".")
 	}

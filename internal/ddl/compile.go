@@ -54,6 +54,9 @@ func (x *Executor) describeTarget(ctx context.Context, cluster pinot.Cluster, na
 		return target, invalid("%v", err)
 	}
 	old := target.Views.Object(name)
+	if old != nil {
+		target.Replaced = old.View
+	}
 	if old != nil && (len(old.Sinks) > 0 || len(target.Views.Readers(old)) > 0) {
 		target.Relied = old.Columns
 	}

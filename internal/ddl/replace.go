@@ -46,6 +46,7 @@ func (r replacement) outcome(change statement.Change, before, after string) *sta
 	result := created(r.request, r.statement, r.view, before+" "+kind(r.view.Plain)+" %s"+after)
 	result.Reply.Change = change
 	result.Reply.Amendments = define.Amendments(r.view, r.old.View)
+	result.Reply.Kept = define.Switches(r.view)
 	return result
 }
 
@@ -110,13 +111,21 @@ func (x *Executor) succeed(ctx context.Context, r replacement) (*statement.Resul
 
 // checkHistoryKept refuses to lose history unasked. A view that is derived from the old one takes it along.
 func (x *Executor) checkHistoryKept(ctx context.Context, r replacement, derived bool) error {
-	if derived {
-		return x.checkRetention(ctx, r.old, r.view, r.statement.DiscardHistory, afterTheName)
-	}
 	if err := x.checkBucketOutlasted(ctx, r.view); err != nil || r.statement.DiscardHistory {
 		return err
 	}
-	return checkNoneLost(r.old, x.Refresher.History(ctx, r.old), afterTheName)
+	history := x.Refresher.History(ctx, r.old)
+	taken := func(bucket *catalog.Bucket) bool {
+		return derived && bucket.Derivable() && r.view.Policy.Retention > 0 && !r.view.Expired(bucket.Range)
+	}
+	if err := checkNoneLost(r.old, slices.DeleteFunc(slices.Clone(history), taken), afterTheName); err != nil {
+		return err
+	}
+	// Only once a bucket is marked does it hold all of its rows, and does the swap guard it.
+	if slices.ContainsFunc(history, func(bucket *catalog.Bucket) bool { return !bucket.Retained }) {
+		return refusal.Unavailable.Errorf("view %s has yet to record which of its buckets have become history; send the statement again", r.old.Name)
+	}
+	return nil
 }
 
 // inherit readies a new view to take an old one's place, with those of its indexes that still fit.

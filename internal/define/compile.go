@@ -39,6 +39,8 @@ type Target struct {
 	Now     timerange.Instant
 	// Relied are the columns of the view that this one replaces, if views or sinks read that.
 	Relied []catalog.Column
+	// Replaced is the view that this one replaces, if any.
+	Replaced *catalog.View
 	// OnlyStates refuses a definition that would make a view that stores rows.
 	OnlyStates bool
 }

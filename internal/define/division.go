@@ -76,6 +76,9 @@ func (c *compiler) bestDivision(ctx context.Context) (*division, error) {
 			firstObstacle = cmp.Or(firstObstacle, err)
 			continue
 		}
+		if c.wasDividedBy(d.input.Name) {
+			return d, nil
+		}
 		d.rows, err = c.prober.Rows(ctx, d.input.Name)
 		if err != nil {
 			return nil, err
@@ -88,6 +91,13 @@ func (c *compiler) bestDivision(ctx context.Context) (*division, error) {
 		return nil, indivisible{firstObstacle}
 	}
 	return best, nil
+}
+
+// wasDividedBy reports whether a table divides the view that is replaced, which has the same query. It then
+// stays the one, or an unchanged statement would rebuild the view whenever another table outgrew it.
+func (c *compiler) wasDividedBy(table pinot.TableName) bool {
+	old := c.target.Replaced
+	return old != nil && old.Time != nil && old.Base == table && old.PlainQuery() == c.query.String()
 }
 
 // keptWhole reports whether the user wants Pinot to run the query as it is, in one bucket.

@@ -66,10 +66,28 @@ func Amendments(view, old *catalog.View) []string {
 		}
 	}
 	note("schedule", old.Refresh.String(), view.Refresh.String())
+	declared, wasDeclared := declaredProperties(view), declaredProperties(old)
 	for _, name := range Properties() {
-		note(name, old.Properties[name], view.Properties[name])
+		value := view.Properties[name]
+		note(name, old.Properties[name], value)
+		// This must be recorded, so that the property goes when the definition no longer names it.
+		if properties[name].alterable && value != "" && value == old.Properties[name] && value == declared[name] && value != wasDeclared[name] {
+			changes = append(changes, name+": set by the definition from now on")
+		}
 	}
 	return changes
+}
+
+// Switches describes what a view has from ALTER, and not from its definition.
+func Switches(view *catalog.View) []string {
+	var switches []string
+	declared := declaredProperties(view)
+	for _, name := range slices.Sorted(maps.Keys(view.Properties)) {
+		if properties[name].alterable && view.Properties[name] != declared[name] {
+			switches = append(switches, name+" = "+view.Properties[name])
+		}
+	}
+	return switches
 }
 
 func orNone(text string) string {

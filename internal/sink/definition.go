@@ -6,18 +6,19 @@ import (
 	"decant/internal/sql"
 )
 
+// Draft gives the sink that a statement would make. It fails if the target is not well formed, or not allowed.
+func (m *Manager) Draft(s *sql.CreateSink) (catalog.Sink, error) {
+	draft, err := m.define(s)
+	if err != nil {
+		return draft, refusal.Invalid.Errorf("%v", err)
+	}
+	return draft, nil
+}
+
 // Defines reports whether a statement would make a sink that writes where and what an existing one does.
 // It does not compare their views.
 func (m *Manager) Defines(s *sql.CreateSink, existing catalog.Sink) bool {
-	wanted, err := m.define(s)
-	wanted.Name = existing.Name
-	return err == nil && Statement(wanted, "") == Statement(existing, "")
-}
-
-// CheckTarget fails if a statement's target is not well formed, or not allowed.
-func (m *Manager) CheckTarget(s *sql.CreateSink) error {
-	if _, err := m.define(s); err != nil {
-		return refusal.Invalid.Errorf("%v", err)
-	}
-	return nil
+	draft, err := m.Draft(s)
+	draft.Name = existing.Name
+	return err == nil && Statement(draft, "") == Statement(existing, "")
 }

@@ -67,22 +67,15 @@ func (g *planning) planIndexes(ctx context.Context) error {
 
 // checkIndex fails if an index is known not to fit its view, as that will be.
 func (g *planning) checkIndex(ctx context.Context, index definition[*sql.CreateIndex], step Step) error {
-	changing := g.changing[keyOf(index.name)]
-	if changing == nil {
-		if _, err := g.try(ctx, step.SQL); err != nil {
-			return err
-		}
+	if changing := g.changing[keyOf(index.name)]; changing != nil {
+		return changing.checkHas(index.name, index.statement.Columns)
 	}
-	for _, column := range index.statement.Columns {
-		switch {
-		case changing == nil: // a dry run does not look at the columns if the name is taken
-			if _, err := define.Indexable(g.snapshot.Object(index.name).View, column.Text); err != nil {
-				return err
-			}
-		case changing.schema != nil:
-			if _, found := changing.schema.Field(column.Text); !found {
-				return invalid("view %s has no column %s", index.name, column.Text)
-			}
+	if _, err := g.try(ctx, step.SQL); err != nil {
+		return err
+	}
+	for _, column := range index.statement.Columns { // a dry run does not look at them if the name is taken
+		if _, err := define.Indexable(g.snapshot.Object(index.name).View, column.Text); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -104,12 +97,12 @@ func (g *planning) isOutgoing(sink catalog.Sink, view pinot.TableName) bool {
 }
 
 func (g *planning) planSinks(ctx context.Context) error {
-	anyDropped := false
+	var staying []catalog.Sink // and those that the plan has created so far
 	for sink, view := range g.snapshot.Sinks() {
 		if !g.isOutgoing(sink, view.Name) {
+			staying = append(staying, sink)
 			continue
 		}
-		anyDropped = true
 		if err := g.addTried(ctx, dropSink(sink)); err != nil {
 			return err
 		}
@@ -124,18 +117,47 @@ func (g *planning) planSinks(ctx context.Context) error {
 			g.plan.Unchanged++
 			continue
 		}
-		var err error
-		if g.changing[keyOf(sink.name)] != nil {
-			step.Detail = untried
-			err = g.Sinks.CheckTarget(sink.statement)
-		} else {
-			_, err = g.try(ctx, step.SQL)
-		}
-		targetMayBeFreed := refusal.KindOf(err) == refusal.Conflict && anyDropped
-		if err != nil && !targetMayBeFreed {
+		draft, err := g.checkSink(ctx, sink, staying)
+		if err != nil {
 			return step.blame(err)
 		}
+		staying = append(staying, draft)
+		if g.changing[keyOf(sink.name)] != nil {
+			step.Detail = untried
+		}
 		g.add(step)
+	}
+	return nil
+}
+
+// checkSink fails if a sink is known not to fit its view, or to write where one of some others does.
+func (g *planning) checkSink(ctx context.Context, sink definition[*sql.CreateSink], others []catalog.Sink) (catalog.Sink, error) {
+	draft, err := g.Sinks.Draft(sink.statement)
+	if err != nil {
+		return draft, err
+	}
+	if slices.ContainsFunc(others, draft.Collides) {
+		return draft, refusal.Conflict.Errorf("%v; give each sink a topic, a folder or a table of its own", catalog.ErrTargetTaken)
+	}
+	if changing := g.changing[keyOf(sink.name)]; changing != nil {
+		return draft, changing.checkHas(sink.name, sink.statement.Key)
+	}
+	_, err = g.try(ctx, sink.step(Create, "").SQL)
+	if refusal.KindOf(err) == refusal.Conflict { // with a sink that will have been dropped
+		return draft, nil
+	}
+	return draft, err
+}
+
+// checkHas fails if the view is known to lack one of some columns.
+func (v *newView) checkHas(name pinot.TableName, columns []sql.Ident) error {
+	if v.schema == nil {
+		return nil
+	}
+	for _, column := range columns {
+		if _, found := v.schema.Field(column.Text); !found {
+			return invalid("view %s has no column %s", name, column.Text)
+		}
 	}
 	return nil
 }

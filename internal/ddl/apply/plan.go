@@ -39,6 +39,8 @@ type Plan struct {
 	Steps []Step `json:"steps"`
 	// Unchanged counts the statements that need nothing done.
 	Unchanged int `json:"unchanged"`
+	// Kept says which views have properties from ALTER that their definitions do not name.
+	Kept []string `json:"kept"`
 	// Undefined are the objects that Prune would drop. It is empty with Prune.
 	Undefined []string `json:"undefined"`
 }

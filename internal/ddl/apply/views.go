@@ -56,6 +56,9 @@ func (g *planning) planView(ctx context.Context, view *viewDefinition) error {
 		return g.addUntried(ctx, view, old, step)
 	}
 	reply := result.Reply
+	if len(reply.Kept) > 0 {
+		g.plan.Kept = append(g.plan.Kept, view.object+" keeps what ALTER set: "+strings.Join(reply.Kept, ", ")+".")
+	}
 	step.Detail = strings.Join(describe(reply, view.statement.Plain), "; ")
 	switch reply.Change {
 	case statement.Unchanged:

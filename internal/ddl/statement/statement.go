@@ -83,6 +83,8 @@ type Reply struct {
 	// Change is what a CREATE does to its view. Amendments say how the schedule and the properties change.
 	Change     Change   `json:"change,omitempty"`
 	Amendments []string `json:"amendments,omitempty"`
+	// Kept are the properties that ALTER set, and that a replaced view keeps.
+	Kept []string `json:"kept,omitempty"`
 }
 
 // Fact is one line of DESCRIBE.
