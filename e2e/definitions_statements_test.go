@@ -75,7 +75,7 @@ func (s *shop) testRefusals(t *testing.T) {
 	const create, join = "CREATE MATERIALIZED VIEW #refused ", " FROM @orders o JOIN @promos m ON o.promo = m.id"
 	for statement, pieces := range map[string]string{
 		create + "AS SELECT o.id" + join + " WHERE o.ts = now() - 1000":            "now()|plain view",
-		create + "AS SELECT o.id" + join + " WHERE o.ts > mz_now()":                "mz_now()",
+		create + "AS SELECT o.id" + join + " WHERE o.ts <> mz_now()":               "now()|plain view",
 		create + "AS SELECT id FROM (SELECT id FROM @orders LIMIT 5) AS five":      "LIMIT with no ORDER BY",
 		create + "AS SELECT o.id, o.amount + 1" + join:                             "output 2 needs an alias",
 		create + "AS SELECT o.nothing" + join:                                      "cannot run|nothing",

@@ -223,3 +223,14 @@ func TestPostgresSpellings(t *testing.T) {
 		s.refuses(t, "REFRESH #daily", "write REFRESH MATERIALIZED VIEW #daily")
 	})
 }
+
+func TestAJoinMayCompareWithMaterializesClock(t *testing.T) {
+	t.Parallel()
+	if !realPinot(t).release.AtLeast(1, 2) {
+		t.Skip("the multi-stage engine of this release has no functions of time")
+	}
+	s := openShop(t, "products")
+	const join = "SELECT a.id, b.name FROM @products a JOIN @products b ON a.id = b.id"
+	s.store(t, "#lately", "AS "+join+" WHERE a.ts > mz_now() - INTERVAL '50 years' AND b.id::float < 3")
+	s.equals(t, "#lately", multiStage+join+" WHERE b.id < 3")
+}

@@ -35,7 +35,10 @@ func (p Probes) CheckRuns(ctx context.Context, view *catalog.View, target Target
 
 // try runs a query in the place of a view's. It fails only if Pinot blames the query.
 func (p Probes) try(ctx context.Context, view *catalog.View, query *sql.Select, target Target) error {
-	trial := &catalog.View{Name: view.Name, Query: query.String(), WholeInputs: InputNames(target.Inputs), MultiStage: true, Plain: view.Plain, NullHandling: view.NullHandling}
+	trial := &catalog.View{
+		Name: view.Name, Query: query.String(), WholeInputs: InputNames(target.Inputs), MultiStage: true,
+		Plain: view.Plain, NullHandling: view.NullHandling, ReadsClock: view.ReadsClock,
+	}
 	definition, err := rewrite.Define(trial, target.Views, target.Settings.Release)
 	if err != nil {
 		return invalid("%v", err)
