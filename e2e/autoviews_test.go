@@ -68,7 +68,7 @@ func (d *decant) decided(t testing.TB, action policy.Action) (views []string) {
 func (d *decant) forbidAll(t testing.TB) {
 	t.Cleanup(func() {
 		for _, view := range d.automatic(t, d.header).Views {
-			_ = d.try(t, "ALTER AUTOMATIC VIEW %s FORBID", view.Name) // it may be forbidden already
+			d.query(t, answers.Query{SQL: "ALTER AUTOMATIC VIEW " + string(view.Name) + " FORBID"}) // which fails if it is forbidden already
 		}
 	})
 }
