@@ -157,9 +157,12 @@ func TestTheHelmChartsValues(t *testing.T) {
 	}
 	values := object{"image": "decant:test", "controller": "http://pinot:9000", "zookeeper": "zk:2181"}
 	values["secretFiles"] = object{"tls-cert": object{"name": "tls", "key": "tls.crt"}, "tls-key": object{"name": "tls", "key": "tls.key"}}
-	if probe := renderChart(t, values)["Deployment"].Spec.Template.Spec.Containers[0].Readiness.Get; probe.Scheme != "HTTPS" {
+	values["flags"] = object{"memory": 1 << 30, "shadow": true, "debounce": "1s"}
+	container := renderChart(t, values)["Deployment"].Spec.Template.Spec.Containers[0]
+	if probe := container.Readiness.Get; probe.Scheme != "HTTPS" {
 		t.Errorf("with a certificate, the probe is %+v", probe)
 	}
+	wantPhrases(t, strings.Join(container.Args, " "), "--debounce=1s --memory=1073741824 --shadow=true")
 
 	delete(values, "zookeeper")
 	values["replica"] = 3

@@ -118,7 +118,9 @@ func TestZooKeeperOverTLS(t *testing.T) {
 			refused, err := app.Start(config)
 			must(t, err)
 			defer refused.Close()
-			eventually(t, func() error { return unless(strings.Contains(log(), "cannot reach ZooKeeper"), "no warning in %s", log()) })
+			eventually(t, func() error {
+				return unless(strings.Contains(log(), "cannot reach ZooKeeper"), "no warning in %s", log())
+			})
 			wantPhrases(t, log(), mistake.want)
 			if strings.Contains(log(), "connected to ZooKeeper") {
 				t.Errorf("it got through:\n%s", log())

@@ -34,6 +34,9 @@ func appendSized(out, value []byte) []byte {
 // defaultBlockRows is the broker's own default.
 const defaultBlockRows = "10000"
 
+// fullBlock is the size at which a block ends, however many rows the caller asked for.
+const fullBlock = 1 << 20
+
 // packer gathers rows into blocks. Each block names its encoding and compression, and
 // clients read it by those names. So JSON also serves a caller who asked for Arrow,
 // and Zstandard one who asked for another compression.
@@ -43,7 +46,7 @@ type packer struct {
 
 	open     []byte // the rows of the next block
 	openRows int
-	blocks   []message
+	blocks   spool
 }
 
 func newPacker(metadata map[string]string) (*packer, error) {
@@ -56,12 +59,13 @@ func newPacker(metadata map[string]string) (*packer, error) {
 	return &packer{blockRows: blockRows, compress: compression != "NONE" && compression != "PASS_THROUGH"}, nil
 }
 
-func (p *packer) add(row json.RawMessage) {
+func (p *packer) add(row json.RawMessage) error {
 	p.open = appendSized(p.open, row)
 	p.openRows++
-	if p.openRows == p.blockRows {
-		p.seal()
+	if p.openRows < p.blockRows && len(p.open) < fullBlock {
+		return nil
 	}
+	return p.seal()
 }
 
 var compressor = sync.OnceValue(func() *zstd.Encoder {
@@ -69,26 +73,24 @@ var compressor = sync.OnceValue(func() *zstd.Encoder {
 	return encoder
 })
 
-func (p *packer) seal() {
+// seal ends the open block, if it has rows.
+func (p *packer) seal() error {
+	if p.openRows == 0 {
+		return nil
+	}
 	content, compression := p.open, "NONE"
 	if p.compress {
 		// Pinot puts the uncompressed size before the frame.
 		size := binary.BigEndian.AppendUint32(nil, uint32(len(p.open)))
 		content, compression = compressor().EncodeAll(p.open, size), "ZSTD"
 	}
-	p.blocks = append(p.blocks, message{content: content, metadata: map[string]string{
+	block := message{content: content, metadata: map[string]string{
 		"rowSize":        strconv.Itoa(p.openRows),
 		"originalSize":   strconv.Itoa(len(p.open)),
 		"compressedSize": strconv.Itoa(len(content)),
 		"compression":    compression,
 		"encoding":       "JSON",
-	}})
+	}}
 	p.open, p.openRows = nil, 0
-}
-
-func (p *packer) finish() []message {
-	if p.openRows > 0 {
-		p.seal()
-	}
-	return p.blocks
+	return p.blocks.add(block)
 }

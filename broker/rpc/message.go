@@ -18,15 +18,18 @@ type codec struct{}
 
 func (codec) Name() string { return "proto" }
 
-func (codec) Marshal(value any) ([]byte, error) {
-	m := value.(*message)
+func (codec) Marshal(value any) ([]byte, error) { return value.(*message).encode(), nil }
+
+func (codec) Unmarshal(data []byte, value any) error { return value.(*message).decode(data) }
+
+func (m *message) encode() []byte {
 	var out []byte
 	for key, text := range m.metadata {
 		entry := appendField(nil, 1, []byte(key))
 		entry = appendField(entry, 2, []byte(text))
 		out = appendField(out, 1, entry)
 	}
-	return appendField(out, 2, m.content), nil
+	return appendField(out, 2, m.content)
 }
 
 func appendField(out []byte, number protowire.Number, value []byte) []byte {
@@ -34,8 +37,7 @@ func appendField(out []byte, number protowire.Number, value []byte) []byte {
 	return protowire.AppendBytes(out, value)
 }
 
-func (codec) Unmarshal(data []byte, value any) error {
-	m := value.(*message)
+func (m *message) decode(data []byte) error {
 	fields, err := readFields(data)
 	if err != nil {
 		return err

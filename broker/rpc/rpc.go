@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"decant/broker"
@@ -30,19 +31,22 @@ import (
 
 const serviceName = "org.apache.pinot.common.proto.PinotQueryBroker"
 
+// mostCalls is how many calls of one connection run at once. The client queues the others.
+const mostCalls = 100
+
 // Config is what the server needs.
 type Config struct {
 	// Queries serves the broker's HTTP routes.
 	Queries http.Handler
 	TLS     *tls.Config // nil for plain text
-	// HandshakeTimeout is how long a new connection may take to speak.
-	HandshakeTimeout time.Duration
-	Log              *slog.Logger
+	// ClientTimeout is how long a client may take to open a connection, or to accept a block.
+	ClientTimeout time.Duration
+	Log           *slog.Logger
 }
 
 // NewServer makes a server, which has yet to be given a listener.
 func NewServer(config Config) *grpc.Server {
-	options := []grpc.ServerOption{grpc.ForceServerCodec(codec{}), grpc.ConnectionTimeout(config.HandshakeTimeout)}
+	options := []grpc.ServerOption{grpc.ForceServerCodec(codec{}), grpc.ConnectionTimeout(config.ClientTimeout), grpc.MaxConcurrentStreams(mostCalls)}
 	if config.TLS != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(config.TLS)))
 	}
@@ -64,6 +68,7 @@ func (c Config) submit(_ any, stream grpc.ServerStream) error {
 	if err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
+	defer packer.blocks.close()
 	request, err := toHTTP(stream.Context(), call)
 	if err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
@@ -78,11 +83,23 @@ func (c Config) submit(_ any, stream grpc.ServerStream) error {
 		return err
 	}
 	for _, block := range blocks {
-		if err := stream.SendMsg(&block); err != nil {
+		if err := c.send(stream, block); err != nil {
 			return err
 		}
 	}
-	return nil
+	return packer.blocks.drain(func(block message) error { return c.send(stream, block) })
+}
+
+// send gives up on a client that has stopped reading. The end of the call then ends the write.
+func (c Config) send(stream grpc.ServerStream, block message) error {
+	sent := make(chan error, 1)
+	go func() { sent <- stream.SendMsg(&block) }()
+	select {
+	case err := <-sent:
+		return err
+	case <-time.After(c.ClientTimeout):
+		return status.Error(codes.DeadlineExceeded, "the client accepted no block within --client-timeout")
+	}
 }
 
 // bodyFields are the keys of a call's metadata that the broker reads as fields of the request.
@@ -122,5 +139,8 @@ func toHTTP(ctx context.Context, call message) (*http.Request, error) {
 		return nil, err
 	}
 	request.Header = header
+	if sender, known := peer.FromContext(ctx); known {
+		request.RemoteAddr = sender.Addr.String()
+	}
 	return request, nil
 }

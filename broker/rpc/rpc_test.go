@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -31,7 +33,7 @@ func submit(t *testing.T, handler http.HandlerFunc, call message) (blocks []mess
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	server := NewServer(Config{Queries: handler, HandshakeTimeout: time.Minute, Log: slog.New(slog.DiscardHandler)})
+	server := NewServer(Config{Queries: handler, ClientTimeout: time.Minute, Log: slog.New(slog.DiscardHandler)})
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 
@@ -108,7 +110,8 @@ func TestACallBecomesARequest(t *testing.T) {
 	var got string
 	handler := func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		got = fmt.Sprint(r.Method, " ", r.URL, " ", r.Header, " ", string(body))
+		sender, _, _ := net.SplitHostPort(r.RemoteAddr)
+		got = fmt.Sprint(sender, " ", r.Method, " ", r.URL, " ", r.Header, " ", string(body))
 		fmt.Fprint(w, "{}")
 	}
 	_, _, err := submit(t, handler, message{content: []byte("SELECT 1"), metadata: map[string]string{
@@ -116,7 +119,7 @@ func TestACallBecomesARequest(t *testing.T) {
 		"encoding": "ARROW", "Accept-Encoding": "gzip", "two words": "x", "Note": "two\r\nlines",
 	}})
 	must(t, err)
-	want := `POST /query/sql map[Authorization:[Basic eDp5] Content-Type:[application/json]] {"queryOptions":"timeoutMs=5","sql":"SELECT 1"}`
+	want := `127.0.0.1 POST /query/sql map[Authorization:[Basic eDp5] Content-Type:[application/json]] {"queryOptions":"timeoutMs=5","sql":"SELECT 1"}`
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -156,5 +159,58 @@ func TestFailuresSendNoBlock(t *testing.T) {
 		if status.Code(err) != c.want || len(blocks) > 0 {
 			t.Errorf("%s gave %d blocks and %v, want %v", name, len(blocks), err, c.want)
 		}
+	}
+}
+
+func TestALargeReplyWaitsInAFile(t *testing.T) {
+	scratch := t.TempDir()
+	t.Setenv("TMPDIR", scratch)
+	const rows = 5000
+	row := func(i int) string { return fmt.Sprintf(`["%01000d"]`, i) }
+	spilt := 0
+	handler := func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"resultTable":{"dataSchema":{"columnNames":["s"],"columnDataTypes":["STRING"]},"rows":[`, row(0))
+		for i := 1; i < rows; i++ {
+			fmt.Fprint(w, ",", row(i))
+		}
+		files, _ := os.ReadDir(scratch)
+		spilt = len(files)
+		fmt.Fprint(w, `]},"exceptions":[]}`)
+	}
+	blocks, _, err := submit(t, handler, message{metadata: map[string]string{"compression": "NONE"}})
+	must(t, err)
+
+	var got, want []byte
+	counted := 0
+	for _, block := range blocks[2:] {
+		size, _ := strconv.Atoi(block.metadata["rowSize"])
+		got, counted = append(got, block.content...), counted+size
+	}
+	for i := range rows {
+		want = appendSized(want, []byte(row(i)))
+	}
+	if counted != rows || string(got) != string(want) {
+		t.Errorf("got %d rows in %d bytes, want %d in %d, in order", counted, len(got), rows, len(want))
+	}
+	if left, _ := os.ReadDir(scratch); spilt != 1 || len(left) > 0 {
+		t.Errorf("%d files were written, and %d are left", spilt, len(left))
+	}
+}
+
+// stalled is the stream of a client that does not read.
+type stalled struct {
+	grpc.ServerStream
+	ended <-chan struct{}
+}
+
+func (s stalled) SendMsg(any) error {
+	<-s.ended
+	return nil
+}
+
+func TestAClientThatStopsReadingIsCutOff(t *testing.T) {
+	err := Config{ClientTimeout: time.Millisecond}.send(stalled{ended: t.Context().Done()}, message{})
+	if status.Code(err) != codes.DeadlineExceeded {
+		t.Errorf("got %v", err)
 	}
 }

@@ -12,11 +12,11 @@ import (
 	"decant/internal/pinot"
 )
 
-// translate turns an HTTP reply into blocks: the reply's JSON without its resultTable,
-// then the schema, then the rows. A reply with no resultTable is only the first.
+// translate turns an HTTP reply into blocks. It gives the first two: the reply's JSON
+// without its resultTable, and the schema if there is one. The rows go to the packer.
 //
-// Over HTTP the rows come before the statistics and the exceptions, so every block
-// is held, compressed, until the reply has ended.
+// Over HTTP the rows come before the statistics and the exceptions, so no block
+// can be sent until the reply has ended.
 func translate(from reply, rows *packer) ([]message, error) {
 	if from.status != http.StatusOK {
 		return translateFailure(from)
@@ -44,7 +44,7 @@ func translate(from reply, rows *packer) ([]message, error) {
 	if schema == nil {
 		return []message{{content: first}}, nil
 	}
-	return append([]message{{content: first}, schemaBlock(*schema)}, rows.finish()...), nil
+	return []message{{content: first}, schemaBlock(*schema)}, nil
 }
 
 // readTable hands a resultTable's rows to the packer, and gives its schema.
@@ -56,15 +56,19 @@ func readTable(decoder *json.Decoder, rows *packer) (schema *pinot.DataSchema, e
 		case "rows":
 			return eachMember(decoder, '[', func() error {
 				var row json.RawMessage
-				err := decoder.Decode(&row)
-				rows.add(row)
-				return err
+				if err := decoder.Decode(&row); err != nil {
+					return err
+				}
+				return rows.add(row)
 			})
 		default:
 			return decoder.Decode(&json.RawMessage{})
 		}
 	})
-	return schema, err
+	if err != nil {
+		return nil, err
+	}
+	return schema, rows.seal()
 }
 
 // eachField calls read when the decoder stands before the value of each of an object's fields.

@@ -26,7 +26,7 @@ func (a *App) listenForGRPC(settings *settings) (net.Listener, error) {
 }
 
 func (a *App) serveGRPC(listener net.Listener, queries http.Handler, security security) {
-	server := rpc.NewServer(rpc.Config{Queries: queries, TLS: security.serverTLS, HandshakeTimeout: a.config.ClientTimeout, Log: a.config.Log})
+	server := rpc.NewServer(rpc.Config{Queries: queries, TLS: security.serverTLS, ClientTimeout: a.config.ClientTimeout, Log: a.config.Log})
 	a.drains = append(a.drains, func(ctx context.Context) {
 		defer context.AfterFunc(ctx, server.Stop)()
 		server.GracefulStop()

@@ -29,7 +29,8 @@ labels:
 {{- end }}
 {{- range $flag, $given := .Values.flags }}
 {{- range $value := kindIs "slice" $given | ternary $given (list $given) }}
-- {{ printf "--%s=%v" $flag $value | quote }}
+{{- /* As JSON, a large number has no exponent. */}}
+- {{ printf "--%s=%s" $flag (kindIs "string" $value | ternary $value (toJson $value)) | quote }}
 {{- end }}
 {{- end }}
 {{- end }}
