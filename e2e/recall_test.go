@@ -107,3 +107,20 @@ func TestAStreamTakesOneQueryOrNone(t *testing.T) {
 		d.expect(t, rewritten, "SET maxStalenessMs = 500; %s", query)
 	}
 }
+
+func TestAHybridTableTakesOneQueryOrNone(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	s, broker := c.newStream(t, streamSpec{segmentRows: 500, hybrid: true}), newCheckpoint(t, c.broker)
+	s.feed(t, streamRows(0, 1700, day0+2*day)...)
+	s.awaitSealed(t, 3)
+	for i := range int64(4) {
+		s.upload(t, fmt.Sprint("day", i), corrected(streamRows(5000+1000*i, 700, day0+i*day)))
+	}
+	s.awaitCount(t, 2100, "%s WHERE amount > 10000", s.name)
+	d := c.startDecant(t, withMemory, broker.asBroker)
+	d.build(t, "AS SELECT DATETRUNC('HOUR', ts) AS h, kind, SUM(amount) AS total FROM %s GROUP BY h, kind", s.name)
+	query := raggedTotals(s.name, day0+2*hour+7*minute, day0+9*day)
+	d.awaitTrips(t, broker, s.name, 1, query)
+	d.awaitTrips(t, broker, s.name, 0, "SET maxStalenessMs = 20000; "+query)
+}

@@ -39,6 +39,9 @@ func (a *assembly) recall(covered timerange.Set) *plan.Recall {
 		Otherwise: sync.OnceValue(a.lacking),
 	}
 
+	// A range that ends now is cut after the last sealed row, and no rows need to be kept apart for that.
+	cuts := slices.DeleteFunc(slices.Clone(node.Cuts), func(cut timerange.Range) bool { return cut.Start >= finest.Occupied.Hull().End })
+
 	// Sealed segments that no bucket or extract accounts for are read by time.
 	var unheld timerange.Set
 	for _, gap := range finest.asked.Minus(covered) {
@@ -46,7 +49,7 @@ func (a *assembly) recall(covered timerange.Set) *plan.Recall {
 		buckets := finest.Overlapping(gap)
 		for i := range buckets {
 			edge := gap.Intersect(buckets[i].Range)
-			if extracts := cutEdge(&buckets[i], edge, node.Cuts, covered); extracts != nil {
+			if extracts := cutEdge(&buckets[i], edge, cuts, covered); extracts != nil {
 				node.Edges = append(node.Edges, extracts...)
 				rest = rest.Minus(timerange.Set{edge})
 			}
