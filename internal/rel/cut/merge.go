@@ -20,7 +20,11 @@ func (c *Cutter) merged(s *sql.Select) *sql.Select {
 	if err != nil || s.Qualify != nil || s.Windows != nil || len(subqueries(expressionsOf(s)...)) > 0 {
 		return nil
 	}
-	m := &merger{from: from, inner: inner, ok: true}
+	innerFrom, err := joins.ReadFrom(inner, c.Schemas)
+	if err != nil {
+		return nil
+	}
+	m := &merger{from: from, inner: inner, innerFrom: innerFrom, ok: true}
 	merged := *s
 	merged.From = inner.From
 	merged.Where = sql.Apply(sql.And, inner.Where, m.row(s.Where))
@@ -64,10 +68,11 @@ func onlyJoins(s *sql.Select) bool {
 
 // merger restates the clauses of a SELECT over the sources of its subquery.
 type merger struct {
-	from  *joins.From
-	inner *sql.Select
-	size  int
-	ok    bool
+	from      *joins.From
+	inner     *sql.Select
+	innerFrom *joins.From
+	size      int
+	ok        bool
 }
 
 func (m *merger) item(item sql.SelectItem) sql.SelectItem {
@@ -87,6 +92,7 @@ func (m *merger) row(e sql.Expr) sql.Expr {
 		}
 		m.ok = m.ok && (column.Qualifier == nil || m.from.Owner(column) != nil)
 		if _, star := m.inner.Items[0].Expr.(*sql.Star); star {
+			m.ok = m.ok && m.innerFrom.OwnerHoldsBehindStar(column.Name.Text)
 			return &sql.Column{Name: column.Name}
 		}
 		for _, item := range m.inner.Items {

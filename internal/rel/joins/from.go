@@ -236,6 +236,22 @@ func (f *From) Owner(column *sql.Column) *Operand {
 	return owner
 }
 
+// OwnerHoldsBehindStar reports whether a name that is read from a SELECT * of the operands means the column that
+// Owner gives. Pinot does not refuse an ambiguous name there: the first column keeps it, and the others get a number.
+func (f *From) OwnerHoldsBehindStar(name string) bool {
+	if strings.TrimRight(name, "0123456789") != name {
+		return false
+	}
+	mayBeTaken := false
+	for _, operand := range f.Operands {
+		if operand.has(name) && mayBeTaken {
+			return false
+		}
+		mayBeTaken = mayBeTaken || operand.has(name) || !operand.Known()
+	}
+	return true
+}
+
 // Output gives the select list's expression that has e for its name, or nil.
 func (f *From) Output(e sql.Expr) sql.Expr {
 	column, ok := e.(*sql.Column)
