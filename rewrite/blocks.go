@@ -317,7 +317,8 @@ func (b *blocks) plan(rest *cut.Rest, traits *sql.Traits) *plan.Plan {
 	p := *first.Plan
 	p.Pieces = nil
 	p.Outer = &plan.Outer{
-		Rest: rest.Query, Blocks: b.taken, Original: unrun(b.request.Select), Options: b.request.Options.forBase(),
+		Rest: rest.Query, Blocks: b.taken, Options: b.request.Options.forBase(),
+		Original: unrun(b.request.Select), Explain: "EXPLAIN PLAN FOR " + b.request.Select.String(),
 		Tables: b.tables(traits), Unserved: b.tables(sql.TraitsOf(rest.Query)),
 	}
 	for _, subquery := range rest.Subqueries {

@@ -68,6 +68,9 @@ func (r *run) outer(ctx context.Context) (*plan.Rows, error) {
 	if reply.Table == nil || reply.RowFilters {
 		return nil, reason.ResultUnsure.Errorf("the rest of the query gave no table, or was read through a row filter")
 	}
+	if _, err := r.columnsOf(ctx, outer.Explain, reply.Table.Schema); err != nil {
+		return nil, fmt.Errorf("have the query planned: %w", err)
+	}
 	rows.Schema, err = r.columnsOf(ctx, outer.Original, reply.Table.Schema)
 	if err != nil {
 		return nil, fmt.Errorf("ask for the query's columns: %w", err)
@@ -163,7 +166,7 @@ func newAccepted() *accepted {
 	return known
 }
 
-// columnsOf has Pinot plan a query with LIMIT 0. Queries that differ only in their values share the answer, as long
+// columnsOf has Pinot plan a query that it need not run. Queries that differ only in their values share the answer, as long
 // as their rests have the same columns. A value that Pinot refuses, or that changes a type, is in a block or in the rest too.
 func (r *run) columnsOf(ctx context.Context, query string, rest pinot.DataSchema) (pinot.DataSchema, error) {
 	p := r.Plan

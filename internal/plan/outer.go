@@ -18,6 +18,8 @@ type Outer struct {
 	Blocks []*Block
 	// Original is the whole query with LIMIT 0. Pinot must accept it, and give it the columns that Rest has.
 	Original string
+	// Explain has Pinot plan the whole query as it is. With LIMIT 0 the planner skips steps that can fail.
+	Explain string
 	// Subqueries are those in the Rest's expressions, as they were and with LIMIT 0. Pinot must accept each by
 	// itself, since it answers a correlated one wrongly in a query that has VALUES.
 	Subqueries []string

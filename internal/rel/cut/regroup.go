@@ -40,6 +40,9 @@ func (x *splitter) aggregate(call *sql.Call) sql.Expr {
 		return again(call.Name, x.extreme(call))
 	case name == "sum" && CountsRows(arg) && call.Filter == nil:
 		x.checkConditional(call)
+		if x.query.GroupBy == nil {
+			x.refuse("%v is NULL or 0 for no rows, as the planner moves its CASE", call)
+		}
 		count := again("SUM", x.output(sql.Fn("COUNT", &sql.Star{})))
 		count.Filter = x.outside(arg.(*sql.Case).Whens[0].If)
 		return sql.Fn("COALESCE", count, sql.Int(0))
@@ -105,7 +108,7 @@ func Chooses(e sql.Expr) bool {
 	return sql.Find(e, func(e sql.Expr) bool { _, ok := e.(*sql.Case); return ok }) != nil
 }
 
-// CountsRows reports whether e is CASE WHEN condition THEN 1 ELSE 0 END. The planner runs a sum of that as a count, which is never NULL.
+// CountsRows reports whether e is CASE WHEN condition THEN 1 ELSE 0 END. A sum of that is never NULL for a group.
 func CountsRows(e sql.Expr) bool {
 	choice, ok := e.(*sql.Case)
 	if !ok || choice.Operand != nil || len(choice.Whens) != 1 || choice.Else == nil {

@@ -68,3 +68,11 @@ SELECT area, channel, SUM(price) FROM taped_sales LEFT JOIN taped_shops ON shop 
 -- an inner join from an outer one
 -- expect: view=taped_outer
 SELECT channel, SUM(price) FROM taped_sales JOIN taped_shops ON shop = id WHERE ts < 1772236800000 GROUP BY 1
+
+-- a count by CASE of no rows, which is NULL under two joins
+-- expect: column_missing
+SELECT SUM(CASE WHEN area = 20 THEN 1 ELSE 0 END) FROM taped_sales JOIN taped_shops ON shop = id JOIN taped_items ON item = label WHERE ts < 1772236800000 AND area > 1000
+
+-- a query that Pinot can plan only with LIMIT 0
+-- expect: query_failed
+SELECT id FROM taped_shops WHERE area * 100 < (SELECT COUNT(*) FILTER (WHERE s.region <> 'north') FROM taped_shops s JOIN taped_sales f ON s.id = f.shop WHERE f.ts < 1772236800000)
