@@ -64,11 +64,12 @@ func TestWhatPruneLeavesAlone(t *testing.T) {
 	rightstest.AddPlainView(t, guard, "named", "counts")
 	rightstest.AddView(t, guard, "hidden", "secret")
 	rightstest.AddView(t, guard, "elsewhere.counts", "open")
-	err := guard.Catalog.Alter(t.Context(), rightstest.AddView(t, guard, "made", "open").ID, func(view *catalog.View) error {
-		view.Properties = map[string]string{catalog.AutomaticProperty: "true"}
-		return nil
-	})
-	if err != nil {
+	made := *rightstest.AddView(t, guard, "model", "open")
+	if err := guard.Catalog.Drop(t.Context(), made.ID); err != nil {
+		t.Fatal(err)
+	}
+	made.ID, made.Name, made.Properties = catalog.NewID(), "made", map[string]string{catalog.AutomaticProperty: "true"}
+	if err := guard.Catalog.Create(t.Context(), &made); err != nil {
 		t.Fatal(err)
 	}
 	refresher := refresh.New(refresh.Config{Client: guard.Client, Catalog: guard.Catalog, Concurrency: 1, Now: time.Now, Log: slog.New(slog.DiscardHandler)})
