@@ -22,7 +22,8 @@ func BenchmarkAutomaticViews(b *testing.B) {
 	})
 	d.forbidAll(b)
 	from := day0 + 10*hour + 7
-	dashboard := append(salesDashboard(orders)[:2],
+	dashboard := salesDashboard(orders)[:2]
+	dashboard = append(dashboard,
 		fmt.Sprintf("SELECT channel, DISTINCTCOUNTHLL(shop) FROM %s WHERE ts >= %d AND ts < %d GROUP BY channel ORDER BY channel", refunds.name, from, from+day),
 		fmt.Sprintf("SELECT city, MAX(amount) FROM %s GROUP BY city ORDER BY city", refunds.name))
 

@@ -175,10 +175,10 @@ func (j *upsertJoin) lagOf(b *testing.B, view string) time.Duration {
 func (j *upsertJoin) cpuTime(b *testing.B) time.Duration {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", j.command.Process.Pid))
 	must(b, err)
-	var user, kernel time.Duration
+	var user, kernel int // in ticks
 	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &kernel)
 	must(b, err)
-	return (user + kernel) * 10 * time.Millisecond
+	return time.Duration(user+kernel) * 10 * time.Millisecond
 }
 
 // checkTotals compares the grouped view with its query, and totals of the row view, which is too large for a reply.

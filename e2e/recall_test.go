@@ -30,8 +30,8 @@ func (d *decant) awaitTrips(t *testing.T, broker *checkpoint, table string, trip
 	})
 }
 
-func raggedTotals(table string, from, to int64) string {
-	return fmt.Sprintf("SELECT kind, COUNT(*), SUM(amount) FROM %s WHERE ts >= %d AND ts <= %d GROUP BY kind ORDER BY kind", table, from, to)
+func raggedTotals(table string, from int64) string {
+	return fmt.Sprintf("SELECT kind, COUNT(*), SUM(amount) FROM %s WHERE ts >= %d AND ts <= %d GROUP BY kind ORDER BY kind", table, from, day0+9*day)
 }
 
 func TestEdgesComeFromMemoryUntilTheTableChanges(t *testing.T) {
@@ -45,10 +45,10 @@ func TestEdgesComeFromMemoryUntilTheTableChanges(t *testing.T) {
 
 	// The lower edge is some whole hours and a part of one. Its end falls on a row, and just beside one.
 	for _, from := range []int64{day0 + 20*hour + 7*minute, day0 + 20*hour + 7*minute + 1, day0 + 20*hour + 7*minute - 1} {
-		d.awaitTrips(t, broker, s.name, 0, raggedTotals(s.name, from, day0+9*day))
+		d.awaitTrips(t, broker, s.name, 0, raggedTotals(s.name, from))
 	}
 
-	query := raggedTotals(s.name, day0+20*hour+7*minute, day0+9*day)
+	query := raggedTotals(s.name, day0+20*hour+7*minute)
 	for _, change := range []func(){
 		func() { s.upload(t, "first", streamRows(5000, 1400, day0+13)) },
 		func() { s.upload(t, "late", streamRows(7000, 30, day0+20*hour)) },
@@ -71,7 +71,7 @@ func TestAStreamTakesOneQueryOrNone(t *testing.T) {
 	s.awaitSealed(t, 2)
 	d := c.startDecant(t, withMemory, broker.asBroker)
 	view := d.build(t, "AS SELECT DATETRUNC('HOUR', ts) AS h, kind, SUM(amount) AS total FROM %s GROUP BY h, kind", s.name)
-	query := raggedTotals(s.name, day0+2*hour+7*minute, day0+9*day)
+	query := raggedTotals(s.name, day0+2*hour+7*minute)
 	d.awaitTrips(t, broker, s.name, 1, query)
 
 	// Late rows, on both sides of the edge's end, show at once.
@@ -120,7 +120,7 @@ func TestAHybridTableTakesOneQueryOrNone(t *testing.T) {
 	s.awaitCount(t, 2100, "%s WHERE amount > 10000", s.name)
 	d := c.startDecant(t, withMemory, broker.asBroker)
 	d.build(t, "AS SELECT DATETRUNC('HOUR', ts) AS h, kind, SUM(amount) AS total FROM %s GROUP BY h, kind", s.name)
-	query := raggedTotals(s.name, day0+2*hour+7*minute, day0+9*day)
+	query := raggedTotals(s.name, day0+2*hour+7*minute)
 	d.awaitTrips(t, broker, s.name, 1, query)
 	d.awaitTrips(t, broker, s.name, 0, "SET maxStalenessMs = 20000; "+query)
 }

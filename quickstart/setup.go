@@ -130,7 +130,7 @@ type creator func(*calls.Table, context.Context) error
 
 // ofCalls makes a table of calls with a tableIndexConfig, which may be nil.
 func ofCalls(index calls.Settings) creator {
-	return func(table *calls.Table, ctx context.Context) error { return table.Create(ctx, index) } //nolint:revive // the order of a method expression
+	return func(table *calls.Table, ctx context.Context) error { return table.Create(ctx, index) }
 }
 
 // createTable makes a table for as long as the demo runs.

@@ -58,7 +58,7 @@ func TestPlans(t *testing.T) {
 }
 
 func TestTextsThatPinotMisreadsAreNotWritten(t *testing.T) {
-	for text, want := range map[string]bool{"O'Hara": true, "é😀": true, "": true, "a ": true, "a''b": false, "a\x00b": false} {
+	for text, want := range map[string]bool{"O'Hara": true, "é😀": true, "": true, "a ": true, "a''b": false, "a\x00b": false} { //nolint:gocritic // the space at the end is the case
 		if got := (Values{pinot.Text(text): true}).Writable(); got != want {
 			t.Errorf("%q is writable: %v, want %v", text, got, want)
 		}

@@ -53,8 +53,8 @@ func TestTimeSavedIsMeasuredAgainstLikeQueries(t *testing.T) {
 	w.Add(w.hit(last(30)))
 	want("with no time of the broker's alone", 0, 0)
 
-	for _, took := range []time.Duration{9001, 101, 91} {
-		forward(took*time.Millisecond, func(*Query) {})
+	for _, millis := range []int{9001, 101, 91} {
+		forward(time.Duration(millis)*time.Millisecond, func(*Query) {})
 	}
 	w.Add(w.hit(last(30)))
 	want("against the median", 1, 100*time.Millisecond)

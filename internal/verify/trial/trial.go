@@ -130,8 +130,8 @@ func (t *trial) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fromViews.times = append(t.result.Views.times, fromViews.Took)
-	fromBase.times = append(t.result.Base.times, fromBase.Took)
+	fromViews.times = append(t.result.Views.times, fromViews.Took) //nolint:gocritic // it takes the place of the result below
+	fromBase.times = append(t.result.Base.times, fromBase.Took)    //nolint:gocritic // likewise
 	t.result.Views, t.result.Base = fromViews, fromBase
 	t.result.Rounds++
 	return nil
