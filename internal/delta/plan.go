@@ -92,6 +92,12 @@ func NewPlan(query *sql.Select, columns []pinot.Field, resolve Resolver) (*Plan,
 	if len(p.keys) == 0 {
 		return nil, ErrNoKey
 	}
+	for _, breaker := range tieBreakers(flat) {
+		p.keys = slices.DeleteFunc(p.keys, func(k *key) bool { return k.partsTies(breaker) })
+	}
+	if len(p.keys) == 0 {
+		return nil, ErrTies
+	}
 	slices.SortStableFunc(p.keys, func(a, b *key) int { return slices.Compare(b.merits(), a.merits()) })
 	return p, nil
 }

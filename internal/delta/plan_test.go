@@ -64,3 +64,25 @@ func TestTextsThatPinotMisreadsAreNotWritten(t *testing.T) {
 		}
 	}
 }
+
+func TestNoKeyPartsTiedRows(t *testing.T) {
+	w := newWorld(rand.New(rand.NewPCG(1, 1)), "x", "y")
+	for window, want := range map[string][]string{
+		"ROW_NUMBER() OVER (PARTITION BY link ORDER BY amount)":                                         {"link"},
+		"SUM(amount) OVER (PARTITION BY link ORDER BY amount ROWS BETWEEN 1 PRECEDING AND CURRENT ROW)": {"link"},
+		"RANK() OVER (PARTITION BY link ORDER BY amount)":                                               {"id", "kind", "link"},
+	} {
+		definition, err := sql.ParseDefinition("SELECT t.link, t.id, y.kind FROM (SELECT link, id, amount, " + window +
+			" AS place FROM x) AS t JOIN y ON t.amount = y.id WHERE place = 1")
+		if err != nil {
+			t.Fatal(err)
+		}
+		plan, err := NewPlan(definition.Query, testFields, w.resolve)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := slices.Sorted(slices.Values(plan.Keys())); !slices.Equal(got, want) {
+			t.Errorf("with %s the keys are %v, want %v", window, got, want)
+		}
+	}
+}

@@ -144,7 +144,7 @@ func forTrials(t *testing.T, count uint64, run func(trial)) {
 		switch {
 		case err == nil && len(plan.scans) <= 6:
 			run(trial{w, seed, definition.Query, plan})
-		case err != nil && !errors.Is(err, ErrNoKey):
+		case err != nil && !errors.Is(err, ErrNoKey) && !errors.Is(err, ErrTies):
 			t.Fatalf("%v: %v", definition.Query, err)
 		}
 	}
