@@ -26,6 +26,8 @@ type TableCursor struct {
 	Sealed Hashes `json:"sealed,omitempty"`
 	// Consumed counts the records of each consuming segment, also those that an upsert has superseded.
 	Consumed map[string]int64 `json:"consumed,omitempty"`
+	// Outdated names the consuming segments that may have begun under an earlier config, by which they will commit.
+	Outdated []string `json:"outdated,omitempty"`
 }
 
 // Records counts the records of all consuming segments.

@@ -36,7 +36,25 @@ func (s *Status) Cursor(counts map[pinot.TableName]Counts) *catalog.Cursor {
 		fmt.Fprintln(&meaning, view.ID)
 	}
 	cursor.Meaning = hash(meaning.String())
+	for _, inventory := range s.Tables() {
+		table := cursor.Tables[inventory.Table.Name]
+		table.Outdated = inventory.outdated(s.Intake.Cursor, cursor.Meaning)
+		cursor.Tables[inventory.Table.Name] = table
+	}
 	return cursor
+}
+
+// outdated lists the consuming segments that may be older than the table's last edit. An edit changes
+// the meaning, so those that have begun since a cursor of the same meaning are not. The cursor may be nil.
+func (inv *Inventory) outdated(last *catalog.Cursor, meaning catalog.Hash) []string {
+	switch {
+	case inv.Edit == pinot.EditApplied:
+		return nil
+	case last == nil || last.Meaning != meaning:
+		return inv.Consuming
+	}
+	committed := func(name string) bool { return !slices.Contains(inv.Consuming, name) }
+	return slices.DeleteFunc(slices.Clone(last.Tables[inv.Table.Name].Outdated), committed)
 }
 
 func (inv *Inventory) cursor(counts Counts) catalog.TableCursor {
@@ -74,14 +92,15 @@ func (inv *Inventory) Since(last, now catalog.TableCursor) (Growth, error) {
 		segment := &inv.Sealed[i]
 		consumed, wasConsuming := last.Consumed[segment.Name]
 		delete(unseen, segment.Name)
-		// Either way, versions of a key that the view reflects may have been dropped.
-		thinned := segment.Type == pinot.Realtime && (compacts || segment.Refreshed != "")
+		outdated := slices.Contains(last.Outdated, segment.Name) // so its commit may have sorted or compacted it
+		// In each case, versions of a key that the view reflects may have been dropped.
+		thinned := segment.Type == pinot.Realtime && (compacts || segment.Refreshed != "" || outdated && inv.Table.Upsert())
 		switch {
 		case last.Sealed.Has(segment.asLoaded()):
 			g.old = append(g.old, segment.Name)
 		case thinned || segment.Rows < consumed:
 			return g, ErrRowsGone
-		case wasConsuming && !sorts:
+		case wasConsuming && !sorts && !outdated:
 			g.split(segment.Name, consumed, segment.Rows)
 		case segment.Rows > 0:
 			g.added = append(g.added, segment.Name)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"decant/catalog"
 	"decant/internal/pinot"
 )
 
@@ -48,6 +49,27 @@ func TestGrowthSinceACursor(t *testing.T) {
 			t.Errorf("%s: the new rows are %q (%v), want %q (%v)", name, got, err, c.want, c.err)
 		}
 	}
+}
+
+func TestASegmentFromBeforeAnEditMayBeSortedAtItsCommit(t *testing.T) {
+	b, c := pinot.Segment{Name: "b", Rows: 8}, pinot.Segment{Name: "c", Rows: 8}
+	var last *catalog.Cursor
+	advance := func(inv *Inventory, want string) {
+		t.Helper()
+		inv.Edit = pinot.EditPending
+		now := inv.cursor(Counts{inv.Consuming[0]: 5})
+		now.Outdated = inv.outdated(last, 1)
+		if last != nil {
+			growth, err := inv.Since(last.Tables[""], inv.cursor(nil))
+			if got := growth.New().String(); err != nil || got != want {
+				t.Errorf("the new rows are %q (%v), want %q", got, err, want)
+			}
+		}
+		last = &catalog.Cursor{Meaning: 1, Tables: map[pinot.TableName]catalog.TableCursor{"": now}}
+	}
+	advance(streamAt("", []string{"b"}), "")
+	advance(streamAt("", []string{"c"}, b), `$segmentName IN ('b')`)
+	advance(streamAt("", []string{"d"}, b, c), `$docId < 0 OR $segmentName IN ('c') AND $docId >= 5`)
 }
 
 func TestKeepsAllSegments(t *testing.T) {
