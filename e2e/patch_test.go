@@ -177,6 +177,21 @@ func TestBucketsAndStackedViewsArePatched(t *testing.T) {
 	}
 }
 
+func TestANullThatBecomesTheDefaultIsPatched(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	c.needs(t, 1, 5, "what patches need")
+	items := c.newLinked(t, rand.New(rand.NewPCG(5, 5)), linkedSpec{rows: patchedRows, links: 10, kinds: 5, edit: storeNulls})
+	items.write(t, items.with(1, object{"kind": nil}))
+	s := c.newPatchScene(t, items)
+	s.add(t, "SELECT id, amount FROM %s WHERE kind IS NULL OR id = 0", items.name)
+	s.step(t, "a null becomes the default", func() {
+		items.latest[1]["kind"] = "null" // in place, since a new version would show the change
+		items.write(t)
+		items.awaitCount(t, 0, "%s WHERE kind IS NULL", items.name)
+	})
+}
+
 func TestADiamondNeverShowsOneSideAhead(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)

@@ -153,7 +153,7 @@ func (w *worker) prepare(ctx context.Context, p *pass) error {
 	if err != nil {
 		return err
 	}
-	return w.builder.Locate(ctx, p.status, &w.occupancy)
+	return w.builder.On(p.track).Locate(ctx, p.status, &w.occupancy)
 }
 
 // checkTable scans a table. For a quick pass it is enough to confirm that the last scan still holds.

@@ -129,9 +129,6 @@ func (b *Builder) attempt(ctx context.Context, status *freshness.Status, read []
 	}
 	defer broker.Close()
 	from := &source{status: status, segments: read, broker: broker, options: b.queryOptions(), now: b.now}
-	if b.track != nil {
-		from.options = onOneReplica(from.options)
-	}
 	err = work(ctx, &attempt{track: b.track, monitor: b.monitor, store: b.store, log: b.log, status: status, source: from, old: old, bucket: bucket})
 	if errors.Is(err, pinot.ErrOtherBroker) {
 		return pinot.Unsettled("%v", err)
@@ -140,8 +137,12 @@ func (b *Builder) attempt(ctx context.Context, status *freshness.Status, read []
 }
 
 func (b *Builder) queryOptions() pinot.Options {
-	return pinot.Options{
+	options := pinot.Options{
 		pinot.OptionTimeout:             strconv.FormatInt(b.timeout.Milliseconds(), 10),
 		"enableMaterializedViewRewrite": "false",
 	}
+	if b.track != nil {
+		return onOneReplica(options)
+	}
+	return options
 }

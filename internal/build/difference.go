@@ -76,6 +76,8 @@ func (c *changes) readRows(ctx context.Context, in *input, snapshot *catalog.Sna
 	}
 	for _, field := range in.Columns {
 		query.Items = append(query.Items, sql.SelectItem{Expr: delta.Term{Column: field.Name, Type: field.Type}.Expr()})
+		// With no null handling a null reads as the column's default, and IS NULL still tells them apart.
+		query.Items = append(query.Items, sql.SelectItem{Expr: sql.Apply(sql.IsNull, sql.Col(field.Name))})
 	}
 	rows, err := c.ask(ctx, in, snapshot, query, c.source.options)
 	if err != nil {

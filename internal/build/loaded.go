@@ -18,6 +18,7 @@ type loadChecker struct {
 	client  *pinot.Client
 	monitor *freshness.Monitor
 	loaded  sync.Map // from a loadedKey to its loadedCopy
+	keyed   sync.Map // from an upsert table's name to its last keyedSegments
 }
 
 // loadedKey is one upload of a segment.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/pinot"
 	"decant/internal/timerange"
@@ -103,6 +104,30 @@ func (c *loadChecker) awaitReloads(ctx context.Context, inventory *freshness.Inv
 			}
 		}
 	}
+	return nil
+}
+
+// keyedSegments is the sealed segments of an upsert table, at a time when the servers had taken in all their keys.
+type keyedSegments struct {
+	loads   catalog.Hash
+	uploads map[loadedKey]bool
+}
+
+// awaitKeys fails while a server takes in the keys of a segment of an upsert table. It answers queries
+// meanwhile, with a key's old version or with two, and nothing that a cursor covers changes when it is done.
+func (c *loadChecker) awaitKeys(ctx context.Context, inventory *freshness.Inventory) error {
+	if !inventory.Table.Upsert() {
+		return nil
+	}
+	now := keyedSegments{inventory.LoadStamp(inventory.Sealed), loadedKeys(inventory)}
+	stored, _ := c.keyed.Load(inventory.Table.Name)
+	if last, known := stored.(keyedSegments); known && last.loads == now.loads && maps.Equal(last.uploads, now.uploads) {
+		return nil
+	}
+	if err := c.awaitReloads(ctx, inventory, inventory.Sealed); err != nil {
+		return err
+	}
+	c.keyed.Store(inventory.Table.Name, now)
 	return nil
 }
 

@@ -112,9 +112,29 @@ func (b *Builder) Locate(ctx context.Context, status *freshness.Status, o *Occup
 	}
 	*o = Occupancy{Wide: hashes(wide), Found: o.Found.Union(found), loads: loads}
 	if !status.HasStates() && status.Time != nil && len(status.Inventory.Consuming) > 0 {
-		o.Consuming, err = b.daysOf(ctx, b.client, status, status.Base, status.Inventory.Consuming)
+		o.Consuming, err = b.locateConsuming(ctx, status)
 	}
 	return err
+}
+
+// locateConsuming finds, if the pass has a track, at least the rows that its cursor covers. A replica
+// that is behind would leave their buckets unbuilt, and no patch looks at those rows again.
+func (b *Builder) locateConsuming(ctx context.Context, status *freshness.Status) (found timerange.Set, err error) {
+	if b.track == nil {
+		return b.daysOf(ctx, b.client, status, status.Base, status.Inventory.Consuming)
+	}
+	err = b.attempt(ctx, status, nil, nil, nil, func(ctx context.Context, a *attempt) error {
+		seen := newWitness(b.track, a.source, b.track.status.Inventory)
+		if err := seen.look(ctx, false); err != nil {
+			return err
+		}
+		found, err = b.daysOf(ctx, a.source.broker, status, status.Base, status.Inventory.Consuming)
+		if err != nil {
+			return err
+		}
+		return seen.look(ctx, false)
+	})
+	return found, err
 }
 
 // locateSealed is asked once for each segment, so it also finds the rows that a hybrid

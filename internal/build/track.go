@@ -56,6 +56,11 @@ func (b *Builder) Track(ctx context.Context, status *freshness.Status) (*Track, 
 	if err != nil || plan.rows() < LeastPatchedRows && !status.ReadsClock {
 		return nil, err
 	}
+	for _, table := range from.Tables {
+		if err := b.loads.awaitKeys(ctx, table); err != nil {
+			return nil, err
+		}
+	}
 	track := &Track{Cursor: status.Cursor(counts), plan: plan, status: status, settings: settings, bounds: from.bounds}
 	for _, bound := range from.bounds {
 		track.Cursor.Clock = append(track.Cursor.Clock, bound.at)
