@@ -22,6 +22,7 @@ var (
 type Lease struct {
 	catalog *Catalog
 	view    ID
+	name    []byte // tells this holding from all others; see Reads
 
 	mu      sync.Mutex
 	version kv.Version
@@ -46,7 +47,7 @@ func (c *Catalog) Acquire(ctx context.Context, view ID, now time.Time, patience 
 	c.watchMu.Lock()
 	delete(c.watched, view)
 	c.watchMu.Unlock()
-	lease := &Lease{catalog: c, view: view, version: held.Version}
+	lease := &Lease{catalog: c, view: view, name: newReadName(), version: held.Version}
 	err = lease.Renew(ctx)
 	if errors.Is(err, ErrLeaseLost) {
 		return nil, ErrLeaseHeld
@@ -124,7 +125,7 @@ func (l *Lease) Renew(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	versions, err := l.catalog.store.Commit(ctx,
-		kv.Write{Key: leaseKey(l.view), Value: []byte("{}"), Expect: l.version})
+		kv.Write{Key: leaseKey(l.view), Value: l.name, Expect: l.version})
 	if errors.Is(err, kv.ErrConflict) {
 		return ErrLeaseLost
 	}

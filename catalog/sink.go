@@ -186,7 +186,7 @@ func (c *Catalog) SinkReport(ctx context.Context, id ID) (report SinkReport, err
 
 // ForgetSink removes the records that a sink which has ended leaves.
 func (c *Catalog) ForgetSink(ctx context.Context, id ID) error {
-	_, err := c.store.Commit(ctx, remove(reportKey(id)), remove(leaseKey(id)))
+	_, err := c.store.Commit(ctx, remove(reportKey(id)), remove(leaseKey(id)), remove(readKey(id)))
 	return err
 }
 

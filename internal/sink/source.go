@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"decant/catalog"
 	"decant/freshness"
@@ -25,6 +26,8 @@ type viewSource struct {
 	catalog   *catalog.Catalog
 	refresher *refresh.Refresher
 	sink      catalog.Sink
+	// idle says that the catalog is known to show no read by the sink.
+	idle atomic.Bool
 
 	view   catalog.ID // that the fields below are for
 	layout *feed.Layout
@@ -34,6 +37,9 @@ type viewSource struct {
 func (s *viewSource) list(ctx context.Context) (*feed.Listing, error) {
 	if err := s.refresher.Storage.Auditor.CheckCatalog(ctx); err != nil {
 		return nil, err
+	}
+	if !s.idle.Load() {
+		s.idle.Store(s.catalog.EndRead(ctx, s.sink.ID) == nil)
 	}
 	snapshot := s.catalog.Snapshot()
 	view := snapshot.ViewOf(s.sink.ID)
@@ -96,11 +102,13 @@ func (s *viewSource) listEdition(ctx context.Context, view *catalog.Entry, statu
 	if edition == nil {
 		return list
 	}
+	var begin sync.Once
 	for _, built := range slices.Backward(edition.Buckets) {
 		list.Buckets = append(list.Buckets, &feed.Bucket{
 			Layout: layout, Label: feed.LabelAt(built.Range.Start), Range: built.Range, Stamp: string(view.ID) + " " + strings.Join(catalog.PartNames(built), " "),
 			Segments: func() ([]pinot.Segment, bool) { return segmentsOf(status, built) },
 			Read: func(ctx context.Context, emit func([]pinot.Value) error) error {
+				begin.Do(func() { s.beginRead(ctx) })
 				for _, part := range built.Parts {
 					if err := s.readPart(ctx, view.View, layout, part, emit); err != nil {
 						return err
@@ -114,6 +122,13 @@ func (s *viewSource) listEdition(ctx context.Context, view *catalog.Entry, statu
 	awaitsWhole := s.sink.Iceberg && !edition.Whole && !s.refresher.Monitor.SealedRowsOnly(ctx, view.View)
 	list.Partial = list.Problem != nil || awaitsWhole
 	return list
+}
+
+// beginRead keeps the listed parts until the next listing. Patches replace small parts within
+// seconds, so a long read would otherwise never find them all.
+func (s *viewSource) beginRead(ctx context.Context) {
+	s.idle.Store(false)
+	_ = s.catalog.BeginRead(ctx, s.sink.ID) // without it a part may go, which fails the round
 }
 
 // failure gives the reason, if there is one, that the view's next edition is held up.

@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,6 +25,10 @@ type Sweeper struct {
 	deleted  map[string]bool // parts, at the last sweep
 	forgot   time.Time       // when the records of deleted parts were last removed
 
+	// reads has a time before each read of the view began: that of the last listing which lacked it.
+	reads       sightings
+	readsListed time.Time
+
 	tidy tidyTable // as of the last look, if that found nothing amiss
 }
 
@@ -35,7 +40,7 @@ type tidyTable struct {
 
 // NewSweeper makes a view's Sweeper.
 func (s *Store) NewSweeper(view catalog.ID) *Sweeper {
-	return &Sweeper{store: s, view: view, swept: s.now(), unused: sightings{}, unserved: sightings{}}
+	return &Sweeper{store: s, view: view, swept: s.now(), unused: sightings{}, unserved: sightings{}, reads: sightings{}}
 }
 
 // Swept is when the storage table was last looked at.
@@ -229,23 +234,24 @@ func (s *Sweeper) Tend(ctx context.Context, lease *catalog.Lease) error {
 	return nil
 }
 
-// longestPass bounds how long parts stay for a stacked view, whose lease a crash may have left.
+// longestPass bounds how long parts stay for a read, which a crash may have left.
 const longestPass = time.Hour
 
-// expired lists the unused parts whose grace period is over. While a view that is stacked on
-// this one is being built it may be reading an earlier edition, so the parts then stay longer.
+// expired lists the unused parts whose grace period is over. A stacked view or a sink may be
+// reading an earlier edition, so it must have been over before any such read began.
 func (s *Sweeper) expired(ctx context.Context) []string {
-	due := s.unused.until(s.swept.Add(-s.store.grace))
-	if len(due) == 0 {
+	if len(s.unused) == 0 {
 		return nil
 	}
-	for _, stacked := range s.store.catalog.Snapshot().StackedOn(s.view) {
-		leased, err := s.store.catalog.Leased(ctx, stacked.ID)
-		if leased || err != nil {
-			return s.unused.until(s.swept.Add(-max(s.store.grace, longestPass)))
-		}
+	overdue := s.swept.Add(-max(s.store.grace, longestPass))
+	reads, err := s.store.catalog.Reads(ctx, s.view)
+	if err != nil {
+		return s.unused.until(overdue)
 	}
-	return due
+	s.reads.renew(reads, s.readsListed)
+	s.readsListed = s.swept
+	began := slices.MinFunc(append(slices.Collect(maps.Values(s.reads)), s.swept), time.Time.Compare)
+	return s.unused.until(slices.MaxFunc([]time.Time{overdue, began.Add(-s.store.grace)}, time.Time.Compare))
 }
 
 func (s *Sweeper) deleteParts(ctx context.Context, view *catalog.Entry, parts []string) {

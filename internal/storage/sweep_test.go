@@ -69,13 +69,47 @@ func TestPartsStayWhileAStackedViewIsBuilt(t *testing.T) {
 		}
 	}
 	expect(store.grace - time.Second)
-	expect(store.grace, "old")
 	lease, err := store.catalog.Acquire(ctx, "upper", replaced, 0)
 	must(t, err)
 	expect(store.grace)
+	must(t, lease.Renew(ctx))
+	expect(2 * store.grace)
 	expect(longestPass, "old")
 	lease.Release(ctx)
 	expect(store.grace, "old")
+}
+
+func TestPartsGoThoughAReaderIsBusyAtEverySweep(t *testing.T) {
+	for name, begin := range map[string]func(*catalog.Catalog) error{
+		"a stacked view": func(views *catalog.Catalog) error {
+			_, err := views.Acquire(t.Context(), "upper", time.Now(), 0)
+			return err
+		},
+		"a sink": func(views *catalog.Catalog) error { return views.BeginRead(t.Context(), "sink") },
+	} {
+		store := newStore(t)
+		must(t, store.catalog.Alter(t.Context(), "lower", func(view *catalog.View) error {
+			view.Sinks = []catalog.Sink{{ID: "sink", Name: "sink"}}
+			return nil
+		}))
+		sweeper := store.NewSweeper("lower")
+		sweeper.unused.renew([]string{"old"}, sweeper.swept)
+		expect := func(want ...string) {
+			t.Helper()
+			sweeper.swept = sweeper.swept.Add(store.grace)
+			if got := sweeper.expired(t.Context()); !slices.Equal(got, want) {
+				t.Errorf("with %s the parts to delete are %v, want %v", name, got, want)
+			}
+		}
+		must(t, begin(store.catalog))
+		expect()
+		sweeper.unused.renew([]string{"old", "recent"}, sweeper.swept)
+		expect()
+		sweeper.unused.renew([]string{"old", "recent", "being read"}, sweeper.swept)
+		must(t, begin(store.catalog))
+		expect("old", "recent")
+		expect("old", "recent")
+	}
 }
 
 func TestHistoryIsNotDeletedForLackOfAServer(t *testing.T) {
