@@ -192,6 +192,16 @@ func TestANullThatBecomesTheDefaultIsPatched(t *testing.T) {
 	})
 }
 
+func TestABuildThatStartsAgainWithFinerSlicesHasEachRowOnce(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	c.needs(t, 1, 5, "what patches need")
+	orders := c.newLinked(t, rand.New(rand.NewPCG(6, 6)), linkedSpec{rows: patchedRows, links: 10, kinds: 2, segmentRows: 20_000})
+	s := c.newPatchScene(t, orders)
+	query := "SELECT kind, amount + 1 AS more FROM " + orders.name
+	s.awaitEqual(t, followed{name: s.build(t, "PROPERTIES ('maxNumRecordsPerSegment' = '4000') AS %s", query), query: query})
+}
+
 func TestADiamondNeverShowsOneSideAhead(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)

@@ -46,24 +46,43 @@ type copier struct {
 }
 
 func copyRows(ctx context.Context, a *attempt) error {
+	err := copySliced(ctx, a, a.track != nil && a.status.Streams())
+	if errors.Is(err, errCoarseKeys) {
+		a.startAgain()
+		err = copySliced(ctx, a, false)
+	}
+	if errors.Is(err, errSlicesDiffer) {
+		a.startAgain()
+		return copyOneRun(ctx, a)
+	}
+	return err
+}
+
+// startAgain leaves the parts so far to be swept.
+func (a *attempt) startAgain() {
+	a.bucket.ID = catalog.NewID()
+	a.bucket.Parts = nil
+}
+
+// copySliced shows that its slices make up one result, unless the next patch is to mend them.
+func copySliced(ctx context.Context, a *attempt, mended bool) error {
 	c, err := newCopier(ctx, a)
 	if err != nil {
 		return err
 	}
-	err = c.copyInSlices(ctx, a.lastRows())
-	if errors.Is(err, errSlicesDiffer) {
-		return copyOneRun(ctx, a)
+	if mended {
+		c.patched = a.track.plan
+	} else if !c.definition.SlicesIndependent() {
+		c.digest = newDigest(c.definition)
 	}
-	if err != nil {
+	if err := c.copyInSlices(ctx, a.lastRows()); err != nil {
 		return err
 	}
 	return c.writer.Flush(ctx)
 }
 
-// copyOneRun starts again, and reads the result in one reply. The parts so far are left to be swept.
+// copyOneRun reads the result in one reply.
 func copyOneRun(ctx context.Context, a *attempt) error {
-	a.bucket.ID = catalog.NewID()
-	a.bucket.Parts = nil
 	c, err := newCopier(ctx, a)
 	if err != nil {
 		return err
@@ -102,11 +121,6 @@ func newCopier(ctx context.Context, a *attempt) (*copier, error) {
 	c.limit = min(usualReplyRows(view), settings.MaxLimit-1)
 	if view.Policy.MaxPartRows > 0 {
 		c.limit = min(c.limit, view.Policy.MaxPartRows)
-	}
-	if a.track != nil && a.status.Streams() {
-		c.patched = a.track.plan
-	} else if !definition.SlicesIndependent() {
-		c.digest = newDigest(definition)
 	}
 	return c, c.checkSmall()
 }

@@ -20,6 +20,9 @@ import (
 
 var errSlicesDiffer = errors.New("two runs of the query give different rows")
 
+// errCoarseKeys says that the rows need other slices than those of a patch's keys.
+var errCoarseKeys = errors.New("one value of the patch keys has more rows than a reply")
+
 // copyInSlices gives errSlicesDiffer if it needed several slices, and they may overlap or leave gaps.
 func (c *copier) copyInSlices(ctx context.Context, expected int64) error {
 	if c.patched != nil {
@@ -96,6 +99,9 @@ func (c *copier) copyLarge(ctx context.Context, s slice, expected int64, oneKey 
 	smaller := splitHashes(s)
 	divisible := len(c.keys) > 0 && smaller != nil
 	if oneKey || !divisible {
+		if c.slicesByPatchKeys() {
+			return errCoarseKeys
+		}
 		err := c.copySlice(ctx, s, c.settings.MaxLimit-1)
 		if !divisible || !errors.Is(err, pinot.ErrGroupsLost) {
 			return err
@@ -108,7 +114,7 @@ func (c *copier) copyLarge(ctx context.Context, s slice, expected int64, oneKey 
 // chooseKeys decides what slices are hashed by. A selection's rows are told apart by their
 // places in the table, which divide them however few values they have.
 func (c *copier) chooseKeys(ctx context.Context) error {
-	if c.patched != nil && (c.status.MultiStage || c.status.Inventory.Table.Upsert()) {
+	if c.slicesByPatchKeys() {
 		c.keys = c.patchKeys()
 		return nil
 	}
@@ -125,6 +131,10 @@ func (c *copier) chooseKeys(ctx context.Context) error {
 		c.keys = []sql.Expr{pinot.SegmentName, pinot.DocID}
 	}
 	return err
+}
+
+func (c *copier) slicesByPatchKeys() bool {
+	return c.patched != nil && (c.status.MultiStage || c.status.Inventory.Table.Upsert())
 }
 
 // patchKeys keep the rows that a patch would replace together in one slice.
