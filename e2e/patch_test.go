@@ -182,9 +182,13 @@ func TestANullThatBecomesTheDefaultIsPatched(t *testing.T) {
 	c := realPinot(t)
 	c.needs(t, 1, 5, "what patches need")
 	items := c.newLinked(t, rand.New(rand.NewPCG(5, 5)), linkedSpec{rows: patchedRows, links: 10, kinds: 5, edit: storeNulls})
+	items.await(t) // a server may miss an upload that comes while it loads the last
 	items.write(t, items.with(1, object{"kind": nil}))
 	s := c.newPatchScene(t, items)
-	s.add(t, "SELECT id, amount FROM %s WHERE kind IS NULL OR id = 0", items.name)
+	view := s.add(t, "SELECT id, amount FROM %s WHERE kind IS NULL OR id = 0", items.name)
+	if rows := firstCount(s.query(t, answers.Query{SQL: "SELECT COUNT(*) FROM " + view.name})); rows != 2 {
+		t.Fatalf("the view has %d rows, want 2", rows)
+	}
 	s.step(t, "a null becomes the default", func() {
 		items.latest[1]["kind"] = "null" // in place, since a new version would show the change
 		items.write(t)
