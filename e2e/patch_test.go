@@ -185,7 +185,7 @@ func TestANullThatBecomesTheDefaultIsPatched(t *testing.T) {
 	items.await(t) // a server may miss an upload that comes while it loads the last
 	items.write(t, items.with(1, object{"kind": nil}))
 	s := c.newPatchScene(t, items)
-	view := s.add(t, "SELECT id, amount FROM %s WHERE kind IS NULL OR id = 0", items.name)
+	view := s.add(t, "SELECT a.id, b.amount FROM %[1]s a JOIN %[1]s b ON a.link = b.id WHERE a.kind IS NULL OR a.id = 0", items.name)
 	if rows := firstCount(s.query(t, answers.Query{SQL: "SELECT COUNT(*) FROM " + view.name})); rows != 2 {
 		t.Fatalf("the view has %d rows, want 2", rows)
 	}
@@ -202,7 +202,7 @@ func TestABuildThatStartsAgainWithFinerSlicesHasEachRowOnce(t *testing.T) {
 	c.needs(t, 1, 5, "what patches need")
 	orders := c.newLinked(t, rand.New(rand.NewPCG(6, 6)), linkedSpec{rows: patchedRows, links: 10, kinds: 2, segmentRows: 20_000})
 	s := c.newPatchScene(t, orders)
-	query := "SELECT kind, amount + 1 AS more FROM " + orders.name
+	query := fmt.Sprintf("SELECT a.kind, a.amount + b.amount AS total FROM %[1]s a JOIN %[1]s b ON a.link = b.id", orders.name)
 	s.awaitEqual(t, followed{name: s.build(t, "PROPERTIES ('maxNumRecordsPerSegment' = '4000') AS %s", query), query: query})
 }
 
