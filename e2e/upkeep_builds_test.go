@@ -175,6 +175,14 @@ func TestStorageIsHealedAndSwept(t *testing.T) {
 		must(t, c.client.DeleteTable(t.Context(), storage))
 		heals(t, before, 0, 1)
 	})
+	t.Run("the schema deleted by hand", func(t *testing.T) {
+		if status, _ := send(t, http.MethodDelete, c.controller+"/schemas/"+string(storage), c.header, nil); status != http.StatusOK {
+			t.Skipf("Pinot %v does not delete a schema that is in use", c.release)
+		}
+		before := d.buildTimes(t, view)
+		must(t, c.client.DeleteSegment(t.Context(), storage, parts()[0]))
+		heals(t, before, 0)
+	})
 	t.Run("a replaced part is removed", func(t *testing.T) {
 		old := parts()
 		d.exec(t, "REFRESH MATERIALIZED VIEW %s FROM '2026-02-23' TO '2026-02-24'", view)

@@ -271,7 +271,7 @@ func (t *Table) ReadSchema(document json.RawMessage) error {
 // CreateTable makes a table and its schema.
 func (c *Client) CreateTable(ctx context.Context, schema Schema, config TableConfig) error {
 	database := config.Name.Database()
-	if err := c.post(ctx, route{path: "/schemas", database: database}, schema); err != nil {
+	if err := c.SetSchema(ctx, config.Name, schema); err != nil {
 		return err
 	}
 	// Tables that are created at once contend for znodes, and the loser gets a 500. It is
@@ -286,6 +286,11 @@ func (c *Client) CreateTable(ctx context.Context, schema Schema, config TableCon
 			return err
 		}
 	}
+}
+
+// SetSchema records the schema of a table, which need not exist yet.
+func (c *Client) SetSchema(ctx context.Context, table TableName, schema Schema) error {
+	return c.post(ctx, route{path: "/schemas", database: table.Database()}, schema)
 }
 
 // AssignBrokers gives an OFFLINE table its tenant's brokers, unless it has them.

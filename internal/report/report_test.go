@@ -127,7 +127,9 @@ func TestEachCauseIsNamedOnce(t *testing.T) {
 }
 
 func TestBuildsComeFromTheJournalAndTheCatalog(t *testing.T) {
-	at := func(seconds int) timerange.Instant { return timerange.At(noon.Add(time.Duration(seconds) * time.Second)) }
+	at := func(seconds int) timerange.Instant {
+		return timerange.At(noon.Add(time.Duration(seconds) * time.Second))
+	}
 	view := &catalog.Entry{LastPass: at(60), Buckets: []*catalog.Bucket{
 		{Pass: at(0), Built: at(3)}, {Pass: at(0), Built: at(2)}, {Pass: at(60), Built: at(61)}, {Pass: at(90), Built: at(91)},
 	}}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net/http"
 	"slices"
 	"strconv"
 	"sync"
@@ -103,7 +104,23 @@ func (s *Store) send(ctx context.Context, view *catalog.View, label string, para
 	if err != nil {
 		return "", err
 	}
-	return name, call(name)
+	err = call(name)
+	if pinot.HasStatus(err, http.StatusInternalServerError) {
+		s.restoreSchema(ctx, view)
+	}
+	return name, err
+}
+
+// restoreSchema mends a table that has no schema, to which every upload fails. That happens if someone
+// deletes the table and then its schema, and Decant has made the table again in between.
+func (s *Store) restoreSchema(ctx context.Context, view *catalog.View) {
+	table, err := s.client.Table(ctx, view.Storage.Table)
+	if table == nil || !pinot.HasStatus(err, http.StatusNotFound) {
+		return
+	}
+	if err := s.client.SetSchema(ctx, view.Storage.Table, view.Storage.Schema); err != nil {
+		s.log.Warn("cannot restore the schema of the view's table", "view", view.Name, "error", err)
+	}
 }
 
 // asJSON writes rows as the controller ingests them.
