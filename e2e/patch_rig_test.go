@@ -227,13 +227,13 @@ func fewOutside(lines, others []string) (outside []string) {
 // upkeepLog counts how Decant has brought each view up to date.
 type upkeepLog struct {
 	slog.Handler
-	mu               sync.Mutex
-	patches, rebuilt map[string]int
+	mu      sync.Mutex
+	rebuilt map[string]int
 }
 
 func (l *upkeepLog) attach(config *app.Config) {
 	l.Handler = config.Log.Handler()
-	l.patches, l.rebuilt = map[string]int{}, map[string]int{}
+	l.rebuilt = map[string]int{}
 	config.Log = slog.New(l)
 }
 
@@ -242,10 +242,9 @@ func (*upkeepLog) Enabled(context.Context, slog.Level) bool { return true }
 func (l *upkeepLog) Handle(ctx context.Context, record slog.Record) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	counts := map[string]map[string]int{"patched the view": l.patches, "built a bucket": l.rebuilt}[record.Message]
 	record.Attrs(func(attr slog.Attr) bool {
-		if attr.Key == "view" && counts != nil {
-			counts[attr.Value.String()]++
+		if attr.Key == "view" && record.Message == "built a bucket" {
+			l.rebuilt[attr.Value.String()]++
 		}
 		return true
 	})
@@ -255,11 +254,10 @@ func (l *upkeepLog) Handle(ctx context.Context, record slog.Record) error {
 	return l.Handler.Handle(ctx, record)
 }
 
-// take gives how many patches a view has had, and how many of its buckets were built, since the last call.
-func (l *upkeepLog) take(view string) (patches, rebuilt int) {
+// take gives how many of a view's buckets were built since the last call.
+func (l *upkeepLog) take(view string) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	defer delete(l.patches, view)
 	defer delete(l.rebuilt, view)
-	return l.patches[view], l.rebuilt[view]
+	return l.rebuilt[view]
 }

@@ -54,7 +54,7 @@ func (s *patchScene) step(t *testing.T, name string, change func(), mayRebuild .
 		s.log.take(view.name)
 	}
 	for _, view := range s.views {
-		if _, rebuilt := s.log.take(view.name); rebuilt > 0 {
+		if rebuilt := s.log.take(view.name); rebuilt > 0 {
 			t.Errorf("%s: %s was rebuilt", name, view.query)
 		}
 	}
@@ -277,7 +277,7 @@ func TestRowsAgeOutOfAView(t *testing.T) {
 	}
 	awaitTotal(1)
 	for view := range totals {
-		if _, rebuilt := log.take(view); rebuilt > 0 && c.release.AtLeast(1, 5) {
+		if rebuilt := log.take(view); rebuilt > 0 && c.release.AtLeast(1, 5) {
 			t.Errorf("view %s was rebuilt", view)
 		}
 	}
