@@ -36,7 +36,9 @@ func BenchmarkCrowd(b *testing.B) {
 	p.build(b, "AS SELECT DATETRUNC('DAY', ts) AS d, k, DISTINCTCOUNTHLL(u) AS users FROM %s GROUP BY 1, 2", tb.name)
 	b.Cleanup(func() { p.dropViews(b) })
 	topTen := answers.Query{SQL: fmt.Sprintf(
-		"SELECT k, DISTINCTCOUNTHLL(u) FROM %s WHERE ts >= %d GROUP BY k ORDER BY 2 DESC LIMIT 10", tb.name, day0+hour)}
+		"SELECT k, DISTINCTCOUNTHLL(u) FROM %s WHERE ts >= %d GROUP BY k ORDER BY 2 DESC LIMIT 10", tb.name, day0)}
+	// A plan that waits for a crowded broker times out before it has taken much memory.
+	eventually(b, func() error { return unless(fromMemory(p.query(b, topTen)), "the view is not in memory") })
 
 	// crowd gives the number of queries that failed, and of those that a view answered.
 	crowd := func(url string, clients int) (float64, float64) {
