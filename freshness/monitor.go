@@ -26,7 +26,7 @@ const MaxAge = 30 * time.Second
 type Table struct {
 	Inventory *Inventory // nil before the first scan
 	Views     []*Status
-	// Settings is nil, and Err says why, until the brokers have been probed.
+	// Settings is nil until a probe of the brokers has succeeded. Err is why the last one failed, if one has.
 	Settings *pinot.Settings
 	Err      error
 	Checked  time.Time // the last time at which the Inventory is known to have held

@@ -88,7 +88,7 @@ func (q *prepared) checkTable() error {
 	case q.table.Inventory.Table == nil:
 		return reason.BaseChanged.Errorf("table %s does not exist", base)
 	case q.table.Settings == nil:
-		return reason.TableSettings.Errorf("the brokers' settings for %s are unknown: %v", base, q.table.Err)
+		return settingsUnknown(base, q.table.Err)
 	}
 	table := q.table.Inventory.Table
 	settings := q.table.Settings
@@ -101,6 +101,15 @@ func (q *prepared) checkTable() error {
 		return reason.UnsupportedOption.Errorf("Pinot %v may ignore an option in another letter case", settings.Release)
 	}
 	return nil
+}
+
+// settingsUnknown is the reason to forward a query of a table that has no Settings. The first
+// scan of a table is recorded before its brokers are probed, and in between there is no failure.
+func settingsUnknown(table pinot.TableName, failure error) error {
+	if failure == nil {
+		return reason.FreshnessUnknown.Errorf("the brokers' settings for %s have not been checked yet", table)
+	}
+	return reason.TableSettings.Errorf("the brokers' settings for %s are unknown: %v", table, failure)
 }
 
 // settleLimit puts in the limit and offset that the engine applies.

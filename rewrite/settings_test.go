@@ -7,6 +7,7 @@ import (
 
 	"decant/internal/pinot"
 	"decant/internal/reason"
+	"decant/rewrite"
 )
 
 // TestPlansUnderSettings runs testdata/settings, which has one command more than TestPlans:
@@ -30,6 +31,21 @@ func TestPlansUnderSettings(t *testing.T) {
 		}
 		return ""
 	})
+}
+
+func TestSettingsThatAreNotProbedYetAreNotBlamed(t *testing.T) {
+	w := newWorld(10, 1)
+	w.addView(t, "CREATE MATERIALIZED VIEW v AS SELECT k, SUM(x) AS total FROM t GROUP BY k", 10)
+	for failure, want := range map[error]reason.Code{nil: reason.FreshnessUnknown, pinot.ErrBrokersDiffer: reason.TableSettings} {
+		table := w.table()
+		table.Settings, table.Err = nil, failure
+		if miss := w.decide(t, table, "SELECT SUM(x) FROM t").Miss; miss == nil || miss.Code != want {
+			t.Errorf("after the failure %v, a query gets %v, want %s", failure, miss, want)
+		}
+		if _, err := rewrite.Summarize(table.Views[0], table); reason.Of(err, reason.InternalError).Code != want {
+			t.Errorf("after the failure %v, a summary gets %v, want %s", failure, err, want)
+		}
+	}
 }
 
 func TestATimePrunerRulesOutBoundsThatItRounds(t *testing.T) {

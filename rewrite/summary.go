@@ -54,7 +54,7 @@ func Summarize(status *freshness.Status, base *freshness.Table) (*Summary, error
 	case status.Problem != nil:
 		return nil, status.Problem
 	case base.Settings == nil:
-		return nil, reason.TableSettings.Errorf("the brokers' settings for %s are unknown: %v", status.Base, base.Err)
+		return nil, settingsUnknown(status.Base, base.Err)
 	case status.ReadsClock:
 		return nil, byNameOnly(status.Name, "its rows depend on the time")
 	case status.NullHandling:
