@@ -46,6 +46,9 @@ type Label struct {
 	// Related are the statements for the view's indexes, pause and sinks, and for the
 	// plain views that it reads or that read it.
 	Related []string
+	// Altered names the properties in Create that ALTER set. Each has the value that the
+	// view's definition gave it, which is empty if the definition did not name it.
+	Altered map[string]string
 	Home    Home
 	// Created is zero in a label that was written once and not kept up to date.
 	Created timerange.Instant
@@ -56,6 +59,7 @@ const (
 	OwnerSetting   = "decant.catalog"
 	DDLSetting     = "decant.ddl"
 	relatedSetting = "decant.related"
+	alteredSetting = "decant.altered"
 	homeSetting    = "decant.home"
 	createdSetting = "decant.created"
 )
@@ -64,6 +68,7 @@ const (
 func ReadLabel(settings map[string]string) Label {
 	label := Label{Owner: ID(settings[OwnerSetting]), Create: settings[DDLSetting]}
 	_ = json.Unmarshal([]byte(settings[relatedSetting]), &label.Related)
+	_ = json.Unmarshal([]byte(settings[alteredSetting]), &label.Altered)
 	_ = json.Unmarshal([]byte(settings[homeSetting]), &label.Home)
 	created, _ := strconv.ParseInt(settings[createdSetting], 10, 64)
 	label.Created = timerange.Instant(created)
@@ -76,10 +81,11 @@ func (l Label) TakenFrom(catalog ID) bool { return l.Owner != "" && l.Owner != c
 
 // Settings gives the label as a table's custom settings.
 func (l Label) Settings() map[string]string {
-	related, _ := json.Marshal(l.Related) // neither holds anything that fails
+	related, _ := json.Marshal(l.Related) // none of these holds anything that fails
+	altered, _ := json.Marshal(l.Altered)
 	home, _ := json.Marshal(l.Home)
 	return map[string]string{
-		OwnerSetting: string(l.Owner), DDLSetting: l.Create, relatedSetting: string(related),
+		OwnerSetting: string(l.Owner), DDLSetting: l.Create, relatedSetting: string(related), alteredSetting: string(altered),
 		homeSetting: string(home), createdSetting: strconv.FormatInt(int64(l.Created), 10),
 	}
 }

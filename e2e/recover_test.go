@@ -217,6 +217,10 @@ func TestALostCatalogSaysSoAndIsRecovered(t *testing.T) {
 	if got := definitions(second); got != want {
 		t.Errorf("the definitions are\n%s\nwant\n%s", got, want)
 	}
+	eventually(t, func() error {
+		_, label := c.labelOf(t, second.storageOf(t, view))
+		return unless(strings.Contains(label, `{"maxStaleness":""}`), "the new label does not say what ALTER set: %s", label)
+	})
 	for _, name := range []string{view, plain, stacked} {
 		eventually(t, func() error { return second.countsAll(t, name, shop.name) })
 	}

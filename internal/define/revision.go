@@ -81,13 +81,44 @@ func Amendments(view, old *catalog.View) []string {
 // Switches describes what a view has from ALTER, and not from its definition.
 func Switches(view *catalog.View) []string {
 	var switches []string
-	declared := declaredProperties(view)
-	for _, name := range slices.Sorted(maps.Keys(view.Properties)) {
-		if properties[name].alterable && view.Properties[name] != declared[name] {
-			switches = append(switches, name+" = "+view.Properties[name])
-		}
+	for _, name := range slices.Sorted(maps.Keys(Altered(view))) {
+		switches = append(switches, name+" = "+view.Properties[name])
 	}
 	return switches
+}
+
+// Altered gives the properties that a view has from ALTER, each with the value that its
+// definition gave, or an empty one. It is nil if there are none.
+func Altered(view *catalog.View) map[string]string {
+	altered := map[string]string{}
+	declared := declaredProperties(view)
+	for name, value := range view.Properties {
+		if properties[name].alterable && value != declared[name] {
+			altered[name] = declared[name]
+		}
+	}
+	if len(altered) == 0 {
+		return nil
+	}
+	return altered
+}
+
+// MarkAltered records that some of a view's properties, as Altered gave them, are from ALTER
+// and not from its definition. Their values stay as they are.
+func MarkAltered(view *catalog.View, altered map[string]string) {
+	defined := *view
+	defined.Properties = map[string]string{}
+	maps.Copy(defined.Properties, declaredProperties(view))
+	for name, value := range altered {
+		defined.Properties[name] = value
+		if value == "" {
+			delete(defined.Properties, name)
+		}
+	}
+	custom := map[string]string{}
+	maps.Copy(custom, view.Storage.Config.Metadata.Custom)
+	custom[catalog.DDLSetting] = Statement(&defined)
+	view.Storage.Config.Metadata.Custom = custom
 }
 
 func orNone(text string) string {

@@ -80,6 +80,7 @@ func (l *Labeler) plan(snapshot *catalog.Snapshot, before []*labeling) []*labeli
 		label := l.Catalog.Label(view.View)
 		statements := define.Statements(view.View)
 		label.Create = statements[0]
+		label.Altered = define.Altered(view.View)
 		label.Related = append(label.Related, statements[1:]...)
 		for _, output := range view.Sinks {
 			label.Related = append(label.Related, sink.Statement(output, view.Name))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"decant/catalog"
@@ -22,9 +23,12 @@ func (r *Recovery) restore(ctx context.Context, tables, own []storage.Table, beh
 		keptUp := slices.DeleteFunc(slices.Clone(own), func(table storage.Table) bool { return table.Created == 0 })
 		tables = slices.Concat(tables, keptUp)
 	}
-	creates, rest, unreadable := readLabels(tables)
+	creates, rest, altered, unreadable := readLabels(tables)
 	before := r.Catalog.Snapshot()
 	createErr := r.runInAnyOrder(ctx, creates, behind)
+	// A catalog that is not behind keeps the views that it had, whatever the labels say.
+	maps.DeleteFunc(altered, func(name pinot.TableName, _ map[string]string) bool { return !behind && before.Object(name) != nil })
+	markErr := r.markAltered(ctx, altered)
 	restErr := r.runInAnyOrder(ctx, rest, behind)
 
 	var buildErr error
@@ -34,24 +38,49 @@ func (r *Recovery) restore(ctx context.Context, tables, own []storage.Table, beh
 			buildErr = errors.Join(buildErr, r.run(ctx, &sql.RefreshView{Name: view.Name.AsWritten()}))
 		}
 	}
-	return errors.Join(unreadable, createErr, restErr, buildErr)
+	return errors.Join(unreadable, createErr, markErr, restErr, buildErr)
+}
+
+// alterations has the Altered of each view's label.
+type alterations map[pinot.TableName]map[string]string
+
+// markAltered lets a later CREATE OR REPLACE keep what ALTER had set. Running the ALTER again
+// would do that too, but a view that was taken out of use would then be in use for a moment.
+func (r *Recovery) markAltered(ctx context.Context, altered alterations) (failures error) {
+	for name, properties := range altered {
+		view := r.Catalog.Snapshot().Object(name)
+		if view == nil || len(properties) == 0 {
+			continue
+		}
+		err := r.Catalog.Alter(ctx, view.ID, func(view *catalog.View) error {
+			define.MarkAltered(view, properties)
+			return nil
+		})
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("record what ALTER had set in view %s: %w", view.Name, err))
+		}
+	}
+	return failures
 }
 
 // readLabels gives one CREATE for each view, and the statements for indexes, pauses and
 // sinks. Where several tables are of one view, as during a replacement, the newest counts.
-func readLabels(tables []storage.Table) (creates, rest []sql.Statement, unreadable error) {
+func readLabels(tables []storage.Table) (creates, rest []sql.Statement, altered alterations, unreadable error) {
 	tables = slices.Clone(tables)
 	slices.SortStableFunc(tables, func(a, b storage.Table) int { return cmp.Compare(b.Created, a.Created) })
 	seen := map[pinot.TableName]bool{}
+	altered = alterations{}
 	for _, table := range tables {
 		statements, err := parseLabel(table.Label)
 		if err != nil {
 			unreadable = errors.Join(unreadable, fmt.Errorf("cannot read the label of table %s: %w", table.Name, err))
 			continue
 		}
-		if seen[nameOf(statements[0].(*sql.CreateView))] {
+		name := nameOf(statements[0].(*sql.CreateView))
+		if seen[name] {
 			continue
 		}
+		altered[name] = table.Label.Altered
 		for _, parsed := range statements {
 			switch s := parsed.(type) {
 			case *sql.CreateView:
@@ -70,7 +99,7 @@ func readLabels(tables []storage.Table) (creates, rest []sql.Statement, unreadab
 			}
 		}
 	}
-	return creates, rest, unreadable
+	return creates, rest, altered, unreadable
 }
 
 // parseLabel gives a label's statements. The first is a CreateView.
