@@ -56,13 +56,22 @@ func Start(config Config) (*App, error) {
 	return a, nil
 }
 
-func (a *App) start(ctx context.Context) error {
+// connect reads the config, and makes the client of Pinot.
+func (a *App) connect() (*settings, error) {
 	settings, err := a.config.parse()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	a.client = pinot.NewClient(settings.pinot)
 	a.closers = append(a.closers, a.client.Close)
+	return settings, nil
+}
+
+func (a *App) start(ctx context.Context) error {
+	settings, err := a.connect()
+	if err != nil {
+		return err
+	}
 	if err := a.openCatalog(ctx, settings.security); err != nil {
 		return err
 	}

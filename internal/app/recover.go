@@ -17,12 +17,10 @@ func Recover(ctx context.Context, config Config, options recovery.Options, out i
 	config.Memory = 0
 	a := &App{config: config, started: config.Now(), cancel: cancel, failed: make(chan error, 1)}
 	defer a.Close()
-	settings, err := config.parse()
+	settings, err := a.connect()
 	if err != nil {
 		return err
 	}
-	a.client = pinot.NewClient(settings.pinot)
-	a.closers = append(a.closers, a.client.Close)
 	if err := a.openCatalog(ctx, settings.security); err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"decant/internal/ddl/uninstall"
-	"decant/internal/pinot"
 )
 
 // catalogLinger is several of the intervals at which an instance reads a catalog in ZooKeeper.
@@ -22,12 +21,10 @@ func Uninstall(ctx context.Context, config Config, options uninstall.Options) er
 	config.Memory = 0
 	a := &App{config: config, started: config.Now(), cancel: cancel}
 	defer a.Close()
-	settings, err := config.parse()
+	settings, err := a.connect()
 	if err != nil {
 		return err
 	}
-	a.client = pinot.NewClient(settings.pinot)
-	a.closers = append(a.closers, a.client.Close)
 	removal := &uninstall.Removal{Options: options, Client: a.client, Place: filepath.Join(config.DataDir, "catalog.db")}
 	if config.ZK != "" {
 		removal.Place = "ZooKeeper"
