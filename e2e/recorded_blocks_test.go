@@ -2,18 +2,10 @@ package e2e
 
 import (
 	"math/rand/v2"
-	"net/http"
-	"os"
 	"testing"
-	"time"
-
-	"decant/internal/app"
 )
 
-const (
-	blocksTape    = "testdata/recorded/blocks/exchanges.txt"
-	blocksCatalog = "testdata/recorded/blocks/catalog.txt"
-)
+var recordedBlocks = recording{"testdata/recorded/blocks", askBlocks}
 
 // TestRecordedBlocks is TestRecorded for joins, windows, set operations and subqueries.
 func TestRecordedBlocks(t *testing.T) {
@@ -21,9 +13,7 @@ func TestRecordedBlocks(t *testing.T) {
 	if *recordAgain {
 		recordBlocks(t, realPinot(t))
 	}
-	dump, err := os.ReadFile(blocksCatalog)
-	must(t, err)
-	playBlocks(t, loadTape(t, blocksTape), dump, &cluster{})
+	recordedBlocks.replay(t)
 }
 
 func recordBlocks(t *testing.T, c *cluster) {
@@ -37,22 +27,10 @@ func recordBlocks(t *testing.T, c *cluster) {
 	defer builder.start(t) // to drop the views
 	s.sales.upload(t, "added", s.someSales(100, starDays, starDays+1))
 
-	dump := dumpCatalog(t, builder.config.DataDir)
-	tp := &tape{replies: map[string]string{}}
-	if !t.Run("recording", func(t *testing.T) { playBlocks(t, tp, dump, c) }) {
-		t.FailNow()
-	}
-	tp.save(t, blocksTape)
-	must(t, os.WriteFile(blocksCatalog, dump, 0o600))
+	recordedBlocks.record(t, c, builder)
 }
 
-func playBlocks(t *testing.T, tp *tape, dump []byte, upstream *cluster) {
-	taped := &cluster{controller: tp.serve(t, upstream.controller), broker: tp.serve(t, upstream.broker), header: http.Header{}}
-	d := taped.startDecant(t, func(config *app.Config) {
-		config.DataDir = restoreCatalog(t, dump)
-		config.Broker = []string{taped.broker}
-		config.Now = func() time.Time { return recordedNow }
-	})
+func askBlocks(t *testing.T, d *decant, taped *cluster) {
 	w := wire{name: "multi-stage", path: "/query", multiStage: true}
 	for _, s := range readScript(t, "testdata/recorded/blocks/queries.sql") {
 		t.Run(s.name, func(t *testing.T) {

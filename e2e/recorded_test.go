@@ -14,12 +14,45 @@ import (
 
 var recordAgain = flag.Bool("record", false, "make TestRecorded record its exchanges again, from Pinot 1.5")
 
-const (
-	howToRecord = "If Decant is meant to send it, record again, with DECANT_PINOT_HOME or DECANT_TEST_CLUSTER set to a Pinot 1.5:\n" +
-		"go test ./e2e -run TestRecorded -record"
-	recordedTape    = "testdata/recorded/exchanges.txt"
-	recordedCatalog = "testdata/recorded/catalog.txt"
-)
+const howToRecord = "If Decant is meant to send it, record again, with DECANT_PINOT_HOME or DECANT_TEST_CLUSTER set to a Pinot 1.5:\n" +
+	"go test ./e2e -run TestRecorded -record"
+
+// recording is a folder with a catalog and a tape, and the queries that were asked on them.
+type recording struct {
+	folder string
+	ask    func(t *testing.T, d *decant, taped *cluster)
+}
+
+func (r recording) tapeFile() string    { return r.folder + "/exchanges.txt" }
+func (r recording) catalogFile() string { return r.folder + "/catalog.txt" }
+
+// record saves the catalog of a Decant that has stopped, and what Pinot replies when the queries are asked.
+func (r recording) record(t *testing.T, c *cluster, builder *decant) {
+	dump, tp := dumpCatalog(t, builder.config.DataDir), &tape{replies: map[string]string{}}
+	if !t.Run("recording", func(t *testing.T) { r.play(t, tp, dump, c) }) {
+		t.FailNow()
+	}
+	tp.save(t, r.tapeFile())
+	must(t, os.WriteFile(r.catalogFile(), dump, 0o600))
+}
+
+func (r recording) replay(t *testing.T) {
+	dump, err := os.ReadFile(r.catalogFile())
+	must(t, err)
+	r.play(t, loadTape(t, r.tapeFile()), dump, &cluster{})
+}
+
+// play asks the queries of a Decant that starts on a catalog. The upstream cluster is empty for a replay.
+func (r recording) play(t *testing.T, tp *tape, dump []byte, upstream *cluster) {
+	taped := &cluster{controller: tp.serve(t, upstream.controller), broker: tp.serve(t, upstream.broker), header: http.Header{}}
+	d := taped.startDecant(t, func(config *app.Config) {
+		config.DataDir, config.Broker = restoreCatalog(t, dump), []string{taped.broker}
+		config.Now = func() time.Time { return recordedNow }
+	})
+	r.ask(t, d, taped)
+}
+
+var recordedQueries = recording{"testdata/recorded", askOnBothEngines}
 
 // recordedNow is the time on Decant's clock throughout.
 var recordedNow = time.UnixMilli(day0 + 20*day)
@@ -32,9 +65,7 @@ func TestRecorded(t *testing.T) {
 	if *recordAgain {
 		recordExchanges(t, realPinot(t))
 	}
-	dump, err := os.ReadFile(recordedCatalog)
-	must(t, err)
-	playExchanges(t, loadTape(t, recordedTape), dump, &cluster{})
+	recordedQueries.replay(t)
 }
 
 func recordExchanges(t *testing.T, c *cluster) {
@@ -55,12 +86,7 @@ func recordExchanges(t *testing.T, c *cluster) {
 	defer builder.start(t) // to drop the views
 	sales.upload(t, "late", recordedSales(40, day0+5*day, day0+7*day))
 
-	dump, tp := dumpCatalog(t, builder.config.DataDir), &tape{replies: map[string]string{}}
-	if !t.Run("recording", func(t *testing.T) { playExchanges(t, tp, dump, c) }) {
-		t.FailNow()
-	}
-	tp.save(t, recordedTape)
-	must(t, os.WriteFile(recordedCatalog, dump, 0o600))
+	recordedQueries.record(t, c, builder)
 }
 
 // recordedSales has nulls in a key and in a metric. One shop has no price at all.
@@ -81,13 +107,7 @@ func recordedSales(n int, from, to int64) []object {
 	return rows
 }
 
-// playExchanges runs every query on both engines. The cluster is empty for a replay.
-func playExchanges(t *testing.T, tp *tape, dump []byte, upstream *cluster) {
-	taped := &cluster{controller: tp.serve(t, upstream.controller), broker: tp.serve(t, upstream.broker), header: http.Header{}}
-	d := taped.startDecant(t, func(config *app.Config) {
-		config.DataDir, config.Broker = restoreCatalog(t, dump), []string{taped.broker}
-		config.Now = func() time.Time { return recordedNow }
-	})
+func askOnBothEngines(t *testing.T, d *decant, taped *cluster) {
 	for _, w := range []wire{{name: "single-stage", path: "/query/sql"}, {name: "multi-stage", path: "/query", multiStage: true}} {
 		for _, s := range readScript(t, "testdata/recorded/queries.sql") {
 			if outcome := s.expected(w.multiStage, false); outcome != "" {
