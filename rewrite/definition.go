@@ -26,11 +26,9 @@ type Definition struct {
 	// parsed is the view's query, without an ORDER BY or a LIMIT that picks no rows.
 	parsed *sql.Select
 	// tables are all that the queries may read, and the first picks the broker.
-	tables []pinot.TableName
-	views  []*catalog.Entry
-	single *sql.Select // the query, if it is for the single-stage engine
-	// grouped says that the query, or a plain view in it, aggregates.
-	grouped bool
+	tables  []pinot.TableName
+	views   []*catalog.Entry
+	single  *sql.Select     // the query, if it is for the single-stage engine
 	recased []sql.TableName // see sql.Traits
 }
 
@@ -66,7 +64,6 @@ func Define(view *catalog.View, snapshot *catalog.Snapshot, release pinot.Releas
 		return nil, fmt.Errorf("%s gives another result each time, so it cannot be stored, except where a value is compared with now() by <, <=, >, >= or BETWEEN; leave it to the queries on the view, or to a plain view over it", what)
 	}
 	d.recased = traits.Recased
-	d.grouped = traits.Groups || traits.Windows || traits.Limits
 	if !view.MultiStage {
 		d.single = query
 		return d, nil
@@ -121,9 +118,6 @@ func (d *Definition) SliceKeys() []sql.Expr {
 	}
 	return keys
 }
-
-// SlicesSteady reports whether a row stays in its slice while the inputs grow.
-func (d *Definition) SlicesSteady() bool { return !d.view.Projection || !d.grouped || d.single != nil }
 
 // Queries gives the queries for some time and some slice, which may be nil. Each must
 // return fewer rows than limit to be whole, and the last one returns the view's.

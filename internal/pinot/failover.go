@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"strings"
 )
 
 const (
@@ -142,9 +141,3 @@ func wrongBroker(request *http.Request, response *http.Response, body []byte) bo
 
 // noRoutingEntries is how the multi-stage engine says that a table is not its broker's.
 const noRoutingEntries = "Unable to find routing entries for table"
-
-// NotServed reports whether err is a broker's word that it does not serve a query's table.
-func NotServed(err error) bool {
-	var exception *QueryError
-	return errors.As(err, &exception) && (exception.Code == CodeNoRoute || strings.Contains(exception.Message, noRoutingEntries))
-}
