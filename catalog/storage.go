@@ -3,7 +3,9 @@ package catalog
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
+	"strings"
 
 	"decant/catalog/kv"
 	"decant/internal/pinot"
@@ -91,4 +93,48 @@ func (c *Catalog) RecordDeleted(ctx context.Context, view ID) error {
 			return err
 		}
 	}
+}
+
+// Storage is the Pinot table that holds a view's parts.
+type Storage struct {
+	Table  pinot.TableName   `json:"table"`
+	Schema pinot.Schema      `json:"schema"`
+	Config pinot.TableConfig `json:"config"`
+}
+
+// The names in a storage table that are Decant's own.
+const (
+	HiddenPrefix = "decant_"
+	// TimeColumn holds the first instant of a row's grain, as the base table would.
+	TimeColumn = HiddenPrefix + "time"
+	// ShownColumn is 1 in a group that passes the view's Having, and else 0.
+	ShownColumn = HiddenPrefix + "shown"
+	// MarkerColumn is 1 in the one row of each part that is not data.
+	MarkerColumn = HiddenPrefix + "marker"
+)
+
+var (
+	notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]+`)
+	storageName     = regexp.MustCompile(`(?i)decant_mv_\w*[0-9a-f]{12}`)
+	storedView      = regexp.MustCompile(`^decant_mv_\w*([0-9a-f]{12})$`)
+)
+
+// StorageName names the table for a new view. Pinot forbids double underscores.
+func StorageName(view pinot.TableName, id ID) pinot.TableName {
+	name := notAlphanumeric.ReplaceAllString(HiddenPrefix+"mv_"+view.Bare()+"_"+string(id), "_")
+	return pinot.TableName(strings.TrimSuffix(string(view), view.Bare()) + name)
+}
+
+// StoredView gives the id of the view that a table was named for, or nothing.
+func StoredView(table pinot.TableName) ID {
+	match := storedView.FindStringSubmatch(table.Bare())
+	if match == nil {
+		return ""
+	}
+	return ID(match[1])
+}
+
+// NamesStorage reports whether text holds the name of any catalog's storage table.
+func NamesStorage(text string) bool {
+	return strings.Contains(strings.ToLower(text), "decant_mv_") && storageName.MatchString(text)
 }

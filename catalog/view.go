@@ -1,34 +1,8 @@
-// Package catalog keeps views' definitions and buckets in a key-value store, and
-// a copy of them in memory for queries to read.
-//
-// The store holds JSON under these keys:
-//
-//	catalog               the format version and the catalog's id
-//	revision              rewritten by every change, which orders them all
-//	views/<id>            a View
-//	heads/<id>            the view's last finished pass, and its Gaps; rewritten with its buckets
-//	buckets/<id>/<page>   a list of neighbouring Buckets
-//	editions/<id>         how the view's Edition differs from its buckets, while it does
-//	parts/<id>/<part>     that this catalog uploaded the part, or has replaced it
-//	dropped/<id>          a dropped view's storage table, until it has been deleted
-//	deleted               the ids of the latest views whose tables have been deleted
-//	leases/<id>           held while an instance works on the view
-//	boards/<id>           the builds that the holder of the lease shares with other instances
-//	claims/<id>/<build>   that an instance has taken on one of those, and then its buckets
-//	reports/<id>          a sink's lag and last error
-//	automatic/...         what package autoviews remembers, and each instance's traffic
-//
-// Nothing in Pinot is deleted for being absent from the catalog, which may be an older
-// copy: only what a record says was dropped, replaced or abandoned.
-//
-// Whether a bucket is valid is never stored. It follows from comparing the
-// bucket's fingerprint with the base table, so no invalidation can be lost.
 package catalog
 
 import (
 	"crypto/rand"
 	"encoding/hex"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -197,50 +171,6 @@ type Time struct {
 	Column timeexpr.Column `json:"column"`
 	Grain  timerange.Grain `json:"grain"`
 	Key    int             `json:"key"` // which of the Keys gives the grain; -1 if none does
-}
-
-// Storage is the Pinot table that holds a view's parts.
-type Storage struct {
-	Table  pinot.TableName   `json:"table"`
-	Schema pinot.Schema      `json:"schema"`
-	Config pinot.TableConfig `json:"config"`
-}
-
-// The names in a storage table that are Decant's own.
-const (
-	HiddenPrefix = "decant_"
-	// TimeColumn holds the first instant of a row's grain, as the base table would.
-	TimeColumn = HiddenPrefix + "time"
-	// ShownColumn is 1 in a group that passes the view's Having, and else 0.
-	ShownColumn = HiddenPrefix + "shown"
-	// MarkerColumn is 1 in the one row of each part that is not data.
-	MarkerColumn = HiddenPrefix + "marker"
-)
-
-var (
-	notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]+`)
-	storageName     = regexp.MustCompile(`(?i)decant_mv_\w*[0-9a-f]{12}`)
-	storedView      = regexp.MustCompile(`^decant_mv_\w*([0-9a-f]{12})$`)
-)
-
-// StorageName names the table for a new view. Pinot forbids double underscores.
-func StorageName(view pinot.TableName, id ID) pinot.TableName {
-	name := notAlphanumeric.ReplaceAllString(HiddenPrefix+"mv_"+view.Bare()+"_"+string(id), "_")
-	return pinot.TableName(strings.TrimSuffix(string(view), view.Bare()) + name)
-}
-
-// StoredView gives the id of the view that a table was named for, or nothing.
-func StoredView(table pinot.TableName) ID {
-	match := storedView.FindStringSubmatch(table.Bare())
-	if match == nil {
-		return ""
-	}
-	return ID(match[1])
-}
-
-// NamesStorage reports whether text holds the name of any catalog's storage table.
-func NamesStorage(text string) bool {
-	return strings.Contains(strings.ToLower(text), "decant_mv_") && storageName.MatchString(text)
 }
 
 // Mode is how the view's aggregates are computed.

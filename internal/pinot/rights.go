@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 )
@@ -73,4 +74,25 @@ func (c *Client) MayConfigure(ctx context.Context, table TableName) (bool, error
 	}
 	// A refusal of the verb has other words.
 	return refusal.Status != http.StatusForbidden || !strings.Contains(refusal.Message, "Access denied to"), nil
+}
+
+// Right is something that a principal may do to a table.
+type Right string
+
+// The rights that statements need.
+const (
+	MayCreate Right = "CREATE"
+	MayUpdate Right = "UPDATE"
+	MayDelete Right = "DELETE"
+)
+
+// May asks the controller whether the client holds a right over a table name.
+func (c *Client) May(ctx context.Context, right Right, table TableName) (bool, error) {
+	var allowed bool
+	query := url.Values{"tableName": {string(table)}, "accessType": {string(right)}}
+	err := c.get(ctx, route{path: "/auth/verify", query: query, database: table.Database()}, &allowed)
+	if Denied(err) {
+		return false, nil
+	}
+	return allowed, err
 }
