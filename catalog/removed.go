@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"encoding/base64"
 	"errors"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -20,25 +19,19 @@ type Removed struct {
 	IDs string `json:"ids"`
 }
 
-// bitmapIDSet is the first byte of an id set that holds a bitmap of 32-bit numbers.
-const bitmapIDSet = 1
-
 func removedOf(docs *roaring.Bitmap) Removed {
 	if docs.IsEmpty() {
 		return Removed{}
 	}
-	docs.RunOptimize()
-	bitmap, _ := docs.ToBytes() // it writes to memory
-	return Removed{Count: int64(docs.GetCardinality()), IDs: base64.StdEncoding.EncodeToString(append([]byte{bitmapIDSet}, bitmap...))}
+	return Removed{Count: int64(docs.GetCardinality()), IDs: pinot.EncodeIDSet(docs)}
 }
 
 func (r Removed) docs() (*roaring.Bitmap, error) {
-	docs := roaring.New()
 	if r.IDs == "" {
-		return docs, nil
+		return roaring.New(), nil
 	}
-	set, err := base64.StdEncoding.DecodeString(r.IDs)
-	if err != nil || len(set) == 0 || docs.UnmarshalBinary(set[1:]) != nil {
+	docs, err := pinot.DecodeIDSet(r.IDs)
+	if err != nil {
 		return nil, errors.New("the list of a part's removed rows is damaged")
 	}
 	return docs, nil

@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -204,6 +206,57 @@ func TestABuildThatStartsAgainWithFinerSlicesHasEachRowOnce(t *testing.T) {
 	s := c.newPatchScene(t, orders)
 	query := fmt.Sprintf("SELECT a.kind, a.amount + b.amount AS total FROM %[1]s a JOIN %[1]s b ON a.link = b.id", orders.name)
 	s.awaitEqual(t, followed{name: s.build(t, "PROPERTIES ('maxNumRecordsPerSegment' = '4000') AS %s", query), query: query})
+}
+
+// A build and a patch take many queries, and rows go on moving between the groups meanwhile.
+func TestARowThatMovesBetweenGroupsCountsOnceInEveryEdition(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	c.needs(t, 1, 5, "what patches need")
+	const groups = 3000
+	random := rand.New(rand.NewPCG(7, 7))
+	orders := c.newLinked(t, random, linkedSpec{rows: patchedRows, links: groups, kinds: 5, segmentRows: 6000})
+	customers := c.newLinked(t, random, linkedSpec{rows: groups, links: groups, kinds: 5, segmentRows: 20_000})
+	// Each order that is deleted has a late twin with a lower version, which never counts.
+	const deleted = 500
+	for id := range int64(deleted) {
+		orders.write(t, orders.with(id, object{"deleted": true}))
+		orders.produce(t, orders.with(id, object{"version": 0}))
+	}
+	s := c.newPatchScene(t, orders, customers)
+
+	moving, stop := context.WithCancel(t.Context())
+	var mover sync.WaitGroup
+	mover.Go(func() {
+		for tick := time.Tick(20 * time.Millisecond); moving.Err() == nil; <-tick {
+			orders.write(t, orders.with(deleted+random.Int64N(patchedRows-deleted), object{"link": random.Int64N(groups)}))
+			orders.write(t, orders.with(random.Int64N(deleted), object{"deleted": true}))
+			customers.write(t, customers.with(random.Int64N(groups), object{"link": random.Int64N(groups)}))
+		}
+	})
+	defer mover.Wait()
+	defer stop()
+	for _, query := range []string{
+		fmt.Sprintf("SELECT c.link, COUNT(*) AS n, MAX(o.version) AS latest FROM %s o JOIN %s c ON o.link = c.id GROUP BY c.link", orders.name, customers.name),
+		fmt.Sprintf("SELECT link, 1 AS n, version AS latest FROM %s", orders.name),
+	} {
+		view := s.build(t, "PROPERTIES ('maxNumRecordsPerSegment' = '1500') AS %s", query)
+		s.log.take(view)
+		seen := map[string]bool{}
+		eventually(t, func() error {
+			reply := s.query(t, answers.Query{SQL: "SELECT SUM(n), MAX(latest) FROM " + view})
+			must(t, reply.Err())
+			if got := firstCount(reply); got != patchedRows-deleted {
+				t.Fatalf("edition %d of %s counts %d orders, want %d", len(seen), query, got, patchedRows-deleted)
+			}
+			seen[fmt.Sprint(reply.ResultTable.Rows[0][1])] = true
+			return unless(len(seen) > 8, "the view has had only %d editions", len(seen))
+		})
+		if rebuilt := s.log.take(view); rebuilt >= len(seen)-1 {
+			t.Errorf("%s was rebuilt %d times, so its patches went untested", query, rebuilt)
+		}
+		s.exec(t, "DROP MATERIALIZED VIEW %s", view)
+	}
 }
 
 func TestADiamondNeverShowsOneSideAhead(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"decant/catalog"
@@ -138,6 +137,31 @@ func (g Growth) Old() sql.Expr {
 	return sql.Apply(sql.Or, inRows(g.old, sql.Lt, g.grown), inRows(nil, sql.Lt, g.still))
 }
 
+// Covered is the Growth from a cursor of this inventory, whose Old rows are all that the cursor covers.
+func (inv *Inventory) Covered(cursor catalog.TableCursor) Growth {
+	return Growth{old: Names(inv.Sealed), grown: cursor.Consumed}
+}
+
+// Beyond keeps all the rows that Old does not, also those of segments that no inventory lists yet.
+func (g Growth) Beyond() sql.Expr {
+	counted := maps.Clone(g.grown)
+	maps.Copy(counted, g.still)
+	known := append(slices.Sorted(maps.Keys(counted)), g.old...)
+	return sql.Apply(sql.Or, sql.Apply(sql.Not, pinot.InSegments(known)), inRows(nil, sql.Ge, counted))
+}
+
+// KeepsPositions reports whether the consuming rows that an earlier cursor covers are still at the same $docIds.
+func (inv *Inventory) KeepsPositions(cursor catalog.TableCursor) bool {
+	reorders := inv.Table.Sets("sorted") || inv.Table.Sets("enableCommitTimeCompaction")
+	for name, count := range cursor.Consumed {
+		committed := count > 0 && !slices.Contains(inv.Consuming, name)
+		if committed && (reorders || slices.Contains(cursor.Outdated, name)) {
+			return false
+		}
+	}
+	return true
+}
+
 // inRows keeps some whole segments, and the rows of others on one side of a position.
 func inRows(whole []string, side sql.Operator, positions Counts) sql.Expr {
 	filter := pinot.InSegments(whole)
@@ -175,20 +199,16 @@ func (inv *Inventory) Lists(name string) bool {
 }
 
 // KeepsAllSegments reports whether a table has every segment that its stream has ever had, and no other.
-// Their names are table__partition__sequence__time, and the sequences count from zero.
+// The sequence of each partition counts from zero.
 func (inv *Inventory) KeepsAllSegments() bool {
 	counts, highest := map[string]int{}, map[string]int{}
 	for _, name := range append(Names(inv.Sealed), inv.Consuming...) {
-		fields := strings.Split(name, "__")
-		if len(fields) != 4 {
+		partition, sequence, ok := pinot.StreamPlace(name)
+		if !ok {
 			return false
 		}
-		sequence, err := strconv.Atoi(fields[2])
-		if err != nil {
-			return false
-		}
-		counts[fields[1]]++
-		highest[fields[1]] = max(highest[fields[1]], sequence+1)
+		counts[partition]++
+		highest[partition] = max(highest[partition], sequence+1)
 	}
 	return maps.Equal(counts, highest)
 }

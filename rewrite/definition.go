@@ -30,6 +30,8 @@ type Definition struct {
 	views   []*catalog.Entry
 	single  *sql.Select     // the query, if it is for the single-stage engine
 	recased []sql.TableName // see sql.Traits
+	// only has the filters on what is read of some tables, by their folded names.
+	only map[pinot.TableName]sql.Expr
 }
 
 // Define reads a view's query against the views of a snapshot.
@@ -88,7 +90,32 @@ func unsteadyIn(traits *sql.Traits, plainViews []*sql.Select) string {
 func (d *Definition) expand(query *sql.Select) (expanded *sql.Select, written []*sql.Select, err error) {
 	x := newExpander(d.snapshot, d.view.NullHandling)
 	out, err := x.expand(context.Background(), query, d.view.Name.Database())
-	return out.query, x.written, err
+	if err != nil || len(d.only) == 0 {
+		return out.query, x.written, err
+	}
+	return sql.Walk(out.query, sql.Visitor{Table: func(mention *sql.Source, scope sql.Scope) *sql.Source {
+		filter := d.filterOn(mention.Table)
+		if filter == nil || scope.Hides(mention.Table) {
+			return nil
+		}
+		return mention.Filtered(filter)
+	}}), x.written, nil
+}
+
+// Only gives the definition that reads just the rows which pass a filter, wherever it names one of some tables.
+func (d *Definition) Only(filters map[pinot.TableName]sql.Expr) *Definition {
+	narrow := *d
+	narrow.only = map[pinot.TableName]sql.Expr{}
+	for table, filter := range filters {
+		narrow.only[table.Fold()] = filter
+	}
+	return &narrow
+}
+
+func (d *Definition) filterOn(table sql.TableName) sql.Expr {
+	name, _ := pinot.ResolveName(table, d.view.Name.Database())
+	name, _ = name.SplitType()
+	return d.only[name.Fold()]
 }
 
 // Limits reports whether the queries can be given a limit. Early multi-stage engines ignore one.
@@ -195,6 +222,7 @@ func (d *Definition) stored(s sql.Select) (*sql.Select, error) {
 	if view != nil {
 		return onStorage(s, view, d.view.NullHandling)
 	}
+	s.Where = sql.Apply(sql.And, s.Where, d.filterOn(s.From.Table))
 	return &s, nil
 }
 

@@ -24,6 +24,7 @@ type attempt struct {
 	bucket  *catalog.Bucket
 	// track, if set, lets the next patch make good what the streams bring during the attempt.
 	track *Track
+	pins  pins // if set, the attempt reads the streams as of the track's cursor
 }
 
 // keepNull takes the outcome of writing the parts. A null against ASSERT NOT NULL is no

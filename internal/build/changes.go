@@ -106,7 +106,7 @@ func (c *changes) findPassed(ctx context.Context, in *input) error {
 		return nil
 	}
 	count := &sql.Select{Items: []sql.SelectItem{{Expr: sql.Fn("COUNT", &sql.Star{})}}, From: in.Name.Source(), Where: passed}
-	rows, err := c.ask(ctx, in, c.track.status.Inputs.Snapshot, count, c.source.options)
+	rows, err := c.ask(ctx, in, c.track.status.Inputs.Snapshot, count, withAllVersions(c.source.options))
 	if len(rows) > 0 && rows[0][0].Int() > 0 {
 		c.passed[&in.Input] = passed
 	}
@@ -120,7 +120,7 @@ func (c *changes) Changes(ctx context.Context, of *delta.Input, term delta.Term)
 	if err != nil || c.passed[of] == nil {
 		return values, err
 	}
-	passed, err := c.distinct(ctx, in, term, c.passed[of], c.source.options)
+	passed, err := c.distinct(ctx, in, term, c.passed[of], withAllVersions(c.source.options))
 	maps.Copy(passed, values)
 	return passed, err
 }

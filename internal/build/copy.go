@@ -41,12 +41,15 @@ type copier struct {
 	sliced     bool
 	copied     int
 	digest     *digest // of the slices so far; nil if they are independent
-	// patched is set if the slices may be of different moments, since the next patch mends that.
+	// patched is set if the slices need no proof, since they are pinned or their streams only grow.
 	patched *PatchPlan
+	pinned  bool
+	options pinot.Options
 }
 
-func copyRows(ctx context.Context, a *attempt) error {
-	err := copySliced(ctx, a, a.track != nil && a.status.Streams())
+// copyRows stores a bucket's rows. If tracked is set, the next patch takes in what the streams bring meanwhile.
+func copyRows(ctx context.Context, a *attempt, tracked bool) error {
+	err := copySliced(ctx, a, tracked)
 	if errors.Is(err, errCoarseKeys) {
 		a.startAgain()
 		err = copySliced(ctx, a, false)
@@ -64,13 +67,13 @@ func (a *attempt) startAgain() {
 	a.bucket.Parts = nil
 }
 
-// copySliced shows that its slices make up one result, unless the next patch is to mend them.
-func copySliced(ctx context.Context, a *attempt, mended bool) error {
+// copySliced shows that its slices make up one result, unless they are to be those of a patch's keys.
+func copySliced(ctx context.Context, a *attempt, byPatchKeys bool) error {
 	c, err := newCopier(ctx, a)
 	if err != nil {
 		return err
 	}
-	if mended {
+	if byPatchKeys {
 		c.patched = a.track.plan
 	} else if !c.definition.SlicesIndependent() {
 		c.digest = newDigest(c.definition)
@@ -117,6 +120,11 @@ func newCopier(ctx context.Context, a *attempt) (*copier, error) {
 		return nil, err
 	}
 	c := &copier{status: a.status, source: a.source, span: a.bucket.Range, layout: layoutOfRows(view), definition: definition, settings: settings}
+	c.options = a.source.options
+	if a.pins != nil {
+		c.pinned = true
+		c.definition, c.options = a.pins.apply(definition, c.options)
+	}
 	c.writer = a.store.NewWriter(view, a.bucket, c.layout.columns, settings.Release)
 	c.limit = min(usualReplyRows(view), settings.MaxLimit-1)
 	if view.Policy.MaxPartRows > 0 {
@@ -168,9 +176,9 @@ func (c *copier) askSlice(ctx context.Context, s slice, limit int) (result *pino
 	within := hashFilter(s, c.keys, c.status.HoldsNulls())
 	queries := make([]pinot.Query, 1)
 	if within != nil && c.digest != nil {
-		queries[0], err = c.definition.HashedSlice(time, within, limit+1, c.source.options)
+		queries[0], err = c.definition.HashedSlice(time, within, limit+1, c.options)
 	} else {
-		queries, err = c.definition.Queries(time, within, limit+1, c.source.options)
+		queries, err = c.definition.Queries(time, within, limit+1, c.options)
 	}
 	if err != nil {
 		return nil, err
@@ -192,7 +200,7 @@ func (c *copier) askSlice(ctx context.Context, s slice, limit int) (result *pino
 func (c *copier) askTagged(ctx context.Context, time timerange.Range) (*pinot.Result, error) {
 	const least = 1_000_000_000       // so that no other name holds it by chance
 	tag := least + rand.Int64N(least) //nolint:gosec // it is no secret
-	query, err := c.definition.Tagged(timerange.Set{time}, tag, c.source.options)
+	query, err := c.definition.Tagged(timerange.Set{time}, tag, c.options)
 	if err != nil {
 		return nil, err
 	}

@@ -49,10 +49,10 @@ func (c *copier) copyInSlices(ctx context.Context, expected int64) error {
 }
 
 // countUpserts counts the records that upsert tables have consumed. Each may move a row from
-// one slice to another. The records of sealed segments are in the fingerprint.
+// one slice to another, unless the rows are pinned. The records of sealed segments are in the fingerprint.
 func (c *copier) countUpserts(ctx context.Context) (records int64, err error) {
 	for _, inventory := range c.status.Tables() {
-		if inventory.Table.Upsert() && len(inventory.Consuming) > 0 {
+		if inventory.Table.Upsert() && len(inventory.Consuming) > 0 && !c.pinned {
 			count, err := c.source.broker.CountRecords(ctx, inventory.Table.Name, inventory.Consuming)
 			if err != nil {
 				return 0, err
@@ -122,7 +122,7 @@ func (c *copier) chooseKeys(ctx context.Context) error {
 	if !c.definition.Ungrouped() {
 		return nil
 	}
-	queries, err := c.definition.Queries(timerange.Set{c.span}, nil, 2, c.source.options)
+	queries, err := c.definition.Queries(timerange.Set{c.span}, nil, 2, c.options)
 	if err != nil {
 		return err
 	}
@@ -220,7 +220,7 @@ func (d *digest) matches(run []pinot.Value) bool {
 
 // checkDigest runs the query once more, and fails unless that run has the rows of the slices.
 func (c *copier) checkDigest(ctx context.Context) error {
-	digestQuery, err := c.definition.Digest(timerange.Set{c.span}, c.source.options)
+	digestQuery, err := c.definition.Digest(timerange.Set{c.span}, c.options)
 	if err != nil {
 		return err
 	}

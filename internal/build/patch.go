@@ -28,7 +28,7 @@ func (b *Builder) Patch(ctx context.Context, track *Track, unbuilt []timerange.R
 	var buckets []*catalog.Bucket
 	err := b.On(track).attempt(ctx, track.status, nil, &catalog.Bucket{}, nil, func(ctx context.Context, a *attempt) error {
 		p := &patcher{
-			builder: b, attempt: a, track: track, changes: newChanges(track, a.source),
+			builder: b, attempt: a, track: track, changes: newChanges(track, a.source), asOf: asOf{track, a.source},
 			seen: newWitness(track, a.source, track.status.Tables()...), revision: newRevision(a, track.settings),
 		}
 		for _, r := range unbuilt {
@@ -50,6 +50,7 @@ type patcher struct {
 	attempt  *attempt
 	track    *Track
 	changes  *changes
+	asOf     asOf
 	seen     *witness
 	revision *revision
 }
@@ -76,6 +77,9 @@ func (p *patcher) run(ctx context.Context) ([]*catalog.Bucket, error) {
 		return nil, err
 	}
 	if err := p.seen.checkContinued(ctx, p.attempt.monitor, status.Tables()...); err != nil {
+		return nil, err
+	}
+	if err := p.asOf.checkInPlace(ctx, p.attempt.monitor); err != nil {
 		return nil, err
 	}
 	buckets, err := p.revision.finish(ctx, reloadable)
@@ -181,26 +185,22 @@ func (p *patcher) compute(ctx context.Context, scope delta.Scope) ([]viewRow, er
 	if err != nil {
 		return nil, err
 	}
-	for {
-		result, err := p.ask(ctx, narrowed.Query(p.track.status.MultiStage))
-		if err != nil {
-			return nil, err
-		}
-		if err := p.checkServed(ctx, p.track.status.MultiStage); err != nil {
-			return nil, err
-		}
-		sound, err := narrowed.Confirm(ctx, func(in *delta.Input) bool { return p.seen.moved[in.Name] })
-		if err != nil {
-			return nil, err
-		}
-		if sound {
-			return p.rowsOf(result, scope)
-		}
+	pinned, err := p.asOf.find(ctx, narrowed.Reads)
+	if err != nil {
+		return nil, err
 	}
+	result, err := p.ask(ctx, narrowed.Query(p.track.status.MultiStage), pinned)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.checkServed(ctx, p.track.status.MultiStage); err != nil {
+		return nil, err
+	}
+	return p.rowsOf(result, scope)
 }
 
 // ask runs a narrowed query as a build would run the view's own. If the view has buckets of time, it adds each row's time.
-func (p *patcher) ask(ctx context.Context, query *sql.Select) (*pinot.Result, error) {
+func (p *patcher) ask(ctx context.Context, query *sql.Select, pinned pins) (*pinot.Result, error) {
 	status := p.track.status
 	view := *status.View
 	if view.Time != nil {
@@ -215,7 +215,8 @@ func (p *patcher) ask(ctx context.Context, query *sql.Select) (*pinot.Result, er
 		return nil, err
 	}
 	limit := p.revision.limit
-	queries, err := definition.Queries(nil, nil, limit+1, p.attempt.source.options)
+	definition, options := pinned.apply(definition, p.attempt.source.options)
+	queries, err := definition.Queries(nil, nil, limit+1, options)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"strconv"
+	"sync"
 
 	"decant/catalog"
 	"decant/freshness"
@@ -12,7 +13,7 @@ import (
 )
 
 // Track is what one pass knows of a view that can be patched. Its cursor is taken before any row is
-// read. So whatever the pass reads too early or too late is a change that the next patch makes good.
+// read, and whatever comes after that is a change for the next patch.
 type Track struct {
 	Cursor *catalog.Cursor
 
@@ -20,6 +21,9 @@ type Track struct {
 	status   *freshness.Status
 	settings *pinot.Settings
 	bounds   []clockBound
+
+	pinning sync.Mutex
+	whole   pins // once a rebuild has needed them
 }
 
 // Track takes a cursor in the inputs of a view that stores rows. It gives nil if the view is not to be patched.
@@ -131,13 +135,12 @@ type witness struct {
 	track  *Track
 	source *source
 	tables []*freshness.Inventory
-	// served has all the segments that were read at any look, and moved the tables that had got past the cursor.
+	// served has all the segments that were read at any look.
 	served map[pinot.TableName]freshness.Counts
-	moved  map[pinot.TableName]bool
 }
 
 func newWitness(track *Track, from *source, tables ...*freshness.Inventory) *witness {
-	w := &witness{track: track, source: from, tables: tables, served: map[pinot.TableName]freshness.Counts{}, moved: map[pinot.TableName]bool{}}
+	w := &witness{track: track, source: from, tables: tables, served: map[pinot.TableName]freshness.Counts{}}
 	for _, table := range tables {
 		w.served[table.Table.Name] = freshness.Counts{}
 	}
@@ -174,10 +177,6 @@ func (w *witness) note(table *freshness.Inventory, counts freshness.Counts) erro
 		if segment.Rows > 0 && counts[segment.Name] == 0 {
 			return pinot.Unsettled("the broker does not read segment %s", segment.Name)
 		}
-	}
-	for segment, count := range counts {
-		consumed, consuming := w.track.Cursor.Tables[name].Consumed[segment]
-		w.moved[name] = w.moved[name] || consuming && count > consumed || !table.Lists(segment)
 	}
 	for segment, consumed := range w.track.Cursor.Tables[name].Consumed {
 		if counts[segment] < consumed {

@@ -20,8 +20,11 @@ func newBinder(query *sql.Select, resolve Resolver) (*binder, error) {
 	if traits.Gapfills {
 		return nil, errors.New("GAPFILL looks at all the rows together")
 	}
-	if readsVirtualColumn(query) {
+	if anyColumn(query, func(c *sql.Column) bool { return strings.HasPrefix(c.Name.Text, "$") }) {
 		return nil, errors.New("the query reads a virtual column, which can change with no new row")
+	}
+	if anyColumn(query, func(c *sql.Column) bool { return len(c.Qualifier) > 1 }) {
+		return nil, errors.New("a column is named with its database, which no subquery can stand for")
 	}
 	b := &binder{}
 	for _, source := range traits.Tables {
@@ -38,12 +41,12 @@ func newBinder(query *sql.Select, resolve Resolver) (*binder, error) {
 	return b, nil
 }
 
-func readsVirtualColumn(query *sql.Select) (reads bool) {
+func anyColumn(query *sql.Select, test func(*sql.Column) bool) (found bool) {
 	sql.Walk(query, sql.Visitor{Expr: func(e sql.Expr) {
-		name, isColumn := e.(*sql.Column)
-		reads = reads || isColumn && strings.HasPrefix(name.Name.Text, "$")
+		column, isColumn := e.(*sql.Column)
+		found = found || isColumn && test(column)
 	}})
-	return reads
+	return found
 }
 
 func (b *binder) query(query *sql.Select) node {

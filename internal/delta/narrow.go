@@ -19,16 +19,8 @@ type Limits struct {
 // Narrowed is a view's query with filters on its inputs. It gives the view's rows in a scope, and
 // may give others that mean nothing.
 type Narrowed struct {
-	plan   *Plan
-	scope  Scope
-	source Source
-	lists  []list
-}
-
-// list is a filter with its values.
-type list struct {
-	filter
-	found Values
+	plan    *Plan
+	filters map[*sql.Source]sql.Expr // by the place that names an input
 }
 
 // Narrow follows a scope's values to the inputs.
@@ -50,7 +42,7 @@ func (p *Plan) Narrow(ctx context.Context, source Source, scope Scope, limits Li
 		return slices.ContainsFunc(direct, func(other filter) bool { return other.scan == f.scan })
 	})
 
-	n := &Narrowed{plan: p, scope: scope, source: source}
+	n := &Narrowed{plan: p, filters: map[*sql.Source]sql.Expr{}}
 	tracer := newTracer(source, scope)
 	for _, f := range append(direct, indirect...) {
 		values, err := tracer.writable(ctx, f.values)
@@ -59,7 +51,7 @@ func (p *Plan) Narrow(ctx context.Context, source Source, scope Scope, limits Li
 		case err != nil:
 			return nil, err
 		case len(values) <= limits.MostValues:
-			n.lists = append(n.lists, list{f, values})
+			n.filters[f.scan.source] = sql.Apply(sql.And, n.filters[f.scan.source], values.Fitting(f.term.Type).In(f.term.Expr()))
 		}
 	}
 	return n, nil
@@ -67,44 +59,30 @@ func (p *Plan) Narrow(ctx context.Context, source Source, scope Scope, limits Li
 
 // Query writes the query. For the single-stage engine, which runs no subquery, it must read one input.
 func (n *Narrowed) Query(multiStage bool) *sql.Select {
-	filters := map[*sql.Source]sql.Expr{}
-	for _, l := range n.lists {
-		filters[l.scan.source] = sql.Apply(sql.And, filters[l.scan.source], l.found.Fitting(l.term.Type).In(l.term.Expr()))
-	}
 	if !multiStage {
 		query := *n.plan.query
-		query.Where = sql.Apply(sql.And, query.Where, filters[query.From])
+		query.Where = sql.Apply(sql.And, query.Where, n.filters[query.From])
 		return &query
 	}
 	return sql.Walk(n.plan.query, sql.Visitor{Table: func(mention *sql.Source, _ sql.Scope) *sql.Source {
-		if filters[mention] == nil {
+		if n.filters[mention] == nil {
 			return nil
 		}
-		table := &sql.Source{Table: mention.Table, Hints: mention.Hints}
-		rows := &sql.Select{Items: []sql.SelectItem{{Expr: &sql.Star{}}}, From: table, Where: filters[mention]}
-		return &sql.Source{Query: rows, Alias: mention.Name()}
+		return mention.Filtered(n.filters[mention])
 	}})
 }
 
-// Confirm comes after the query has run, and is told which inputs have taken rows since Narrow. Such
-// a row may have needed a partner that a list kept out, and the result then has a row that never was
-// true. If so, Confirm drops those lists and reports false, and the query must be run again.
-func (n *Narrowed) Confirm(ctx context.Context, moved func(*Input) bool) (bool, error) {
-	tracer := newTracer(n.source, n.scope)
-	var sound []list
-	for _, l := range n.lists {
-		if l.values.any(func(step *trail) bool { return step.op == lookup && moved(step.scan.input) }) {
-			values, err := tracer.values(ctx, l.values)
-			if err != nil && !errors.Is(err, ErrUntraceable) {
-				return false, err
-			}
-			if err != nil || !values.within(l.found) {
-				continue
-			}
+// Reads keeps the rows of an input that the query can read. It is nil if that may be all of them.
+func (n *Narrowed) Reads(input *Input) sql.Expr {
+	var each []sql.Expr
+	for _, s := range n.plan.scans {
+		if s.input != input {
+			continue
 		}
-		sound = append(sound, l)
+		if n.filters[s.source] == nil {
+			return nil
+		}
+		each = append(each, n.filters[s.source])
 	}
-	confirmed := len(sound) == len(n.lists)
-	n.lists = sound
-	return confirmed, nil
+	return sql.Apply(sql.Or, each...)
 }

@@ -176,6 +176,8 @@ func operate(op sql.Operator, args row) pinot.Value {
 	switch {
 	case op == sql.And:
 		return pinot.Bool(!slices.ContainsFunc(args, func(v pinot.Value) bool { return v != pinot.Bool(true) }))
+	case op == sql.Or:
+		return pinot.Bool(slices.Contains(args, pinot.Bool(true)))
 	case slices.Contains(args, null):
 		return null
 	case op == sql.Mul:

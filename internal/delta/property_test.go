@@ -186,32 +186,46 @@ func TestPatchedViewEqualsItsQuery(t *testing.T) {
 	}
 }
 
-// An input may change between the lookups and the query. The rows that are then taken must have been true.
-func TestConfirmedRowsAreTrueDespiteRaces(t *testing.T) {
-	repeated := 0
+// The inputs may go on changing during the lookups. Read as of the cursor, and only where the query says, they must still give its rows.
+func TestPatchIsOfOneMomentDespiteLaterChanges(t *testing.T) {
+	spared := 0
 	forTrials(t, 600, func(c trial) {
+		view := c.now.query(c.query).rows
 		c.change()
-		scope, err := c.plan.Scope(t.Context(), c, c.changedInputs())
+		atCursor, changed := maps.Clone(c.now), c.changedInputs()
+		for range 3 {
+			c.change()
+		}
+		for name, rows := range atCursor { // an upsert table still has the superseded records
+			c.now[name] = slices.Concat(c.now[name], rows)
+		}
+		scope, err := c.plan.Scope(t.Context(), keptUntil{c.world, atCursor}, changed)
 		if err != nil || scope.Empty() {
 			return
 		}
 		narrowed, _ := c.plan.Narrow(t.Context(), c, scope, Limits{MostValues: 100})
-		for range 3 {
-			c.change()
+		pinned := database{}
+		for name, input := range c.inputs {
+			reads := &sql.Select{Items: []sql.SelectItem{{Expr: &sql.Star{}}}, From: input.Name.Source(), Where: narrowed.Reads(input)}
+			pinned[name] = atCursor.query(reads).rows
+			spared += len(atCursor[name]) - len(pinned[name])
 		}
-		for {
-			got := only(c.now.query(narrowed.Query(true)).rows, inScope(scope))
-			if sound, _ := narrowed.Confirm(t.Context(), func(input *Input) bool { return c.changed[string(input.Name)] != nil }); !sound {
-				repeated++
-				continue
-			}
-			if want := only(c.now.query(c.query).rows, inScope(scope)); !slices.Equal(texts(got), texts(want)) {
-				t.Fatalf("seed %d: %v\ngot  %v\nwant %v", c.seed, narrowed.Query(true), texts(got), texts(want))
-			}
-			return
+		view = append(slices.DeleteFunc(view, inScope(scope)), only(pinned.query(narrowed.Query(true)).rows, inScope(scope))...)
+		if want := atCursor.query(c.query).rows; !slices.Equal(texts(view), texts(want)) {
+			t.Fatalf("seed %d: %v\ngot  %v\nwant %v", c.seed, narrowed.Query(true), texts(view), texts(want))
 		}
 	})
-	if repeated == 0 {
-		t.Error("no change came in the way of a query")
+	if spared == 0 {
+		t.Error("every query read all of its inputs")
 	}
+}
+
+// keptUntil is a world whose superseded rows are not taken for kept ones.
+type keptUntil struct {
+	*world
+	cursor database
+}
+
+func (k keptUntil) Kept(ctx context.Context, input *Input, term Term, values Values) (Values, error) {
+	return (&world{before: k.before, now: k.cursor}).Kept(ctx, input, term, values)
 }

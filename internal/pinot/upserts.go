@@ -3,6 +3,7 @@ package pinot
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -15,10 +16,39 @@ func (t *Table) Sets(word string) bool {
 
 // DeleteColumn names the column by which a record of an upsert table deletes its key, if there is one.
 func (t *Table) DeleteColumn() (name string) {
+	t.readSetting("upsertConfig.deleteRecordColumn", &name)
+	return name
+}
+
+// ComparisonColumn names the column that decides which of a key's records counts in an upsert table. It is empty if there are several.
+func (t *Table) ComparisonColumn() string {
+	names := []string{t.TimeColumn()}
+	t.readSetting("upsertConfig.comparisonColumn", &names[0])
+	t.readSetting("upsertConfig.comparisonColumns", &names)
+	if len(names) != 1 {
+		return ""
+	}
+	return names[0]
+}
+
+// readSetting leaves into as it is if the table has no such setting.
+func (t *Table) readSetting(path string, into any) {
 	for _, setting := range t.Settings {
-		if setting.Path == "upsertConfig.deleteRecordColumn" {
-			_ = json.Unmarshal([]byte(setting.Value), &name) // Pinot takes only a string
+		if setting.Path == path {
+			_ = json.Unmarshal([]byte(setting.Value), into) // Pinot takes no other type
 		}
 	}
-	return name
+}
+
+// StreamPlace reads the name of a stream's segment, table__partition__sequence__time. Any other comes before all of those.
+func StreamPlace(segment string) (partition string, sequence int, ok bool) {
+	fields := strings.Split(segment, "__")
+	if len(fields) != 4 {
+		return "", -1, false
+	}
+	sequence, err := strconv.Atoi(fields[2])
+	if err != nil {
+		return "", -1, false
+	}
+	return fields[1], sequence, true
 }

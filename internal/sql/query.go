@@ -101,6 +101,13 @@ func (s *Source) Name() Ident {
 	return s.Table.Name
 }
 
+// Filtered is the subquery that stands for a table with only the rows which pass a filter.
+func (s *Source) Filtered(filter Expr) *Source {
+	table := &Source{Table: s.Table, Hints: s.Hints}
+	rows := &Select{Items: []SelectItem{{Expr: &Star{}}}, From: table, Where: filter}
+	return &Source{Query: rows, Alias: s.Name(), Columns: s.Columns}
+}
+
 // TableName is name or db.name. The quoted form "db.name" stays in Name.
 type TableName struct {
 	Database Ident

@@ -1,11 +1,9 @@
 package table
 
 import (
-	"bytes"
 	"context"
-	"encoding/base64"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -13,7 +11,6 @@ import (
 	"decant/catalog"
 	"decant/freshness"
 	"decant/internal/pinot"
-	"decant/internal/sql"
 	"decant/internal/timerange"
 )
 
@@ -75,18 +72,12 @@ func (s *Source) askPositions(ctx context.Context, inventory *freshness.Inventor
 		return err
 	}
 	defer broker.Close()
-	// Beyond its threshold, IDSET would give a Bloom filter.
-	set := sql.Fn("IDSET", pinot.DocID, sql.Str("sizeThresholdInBytes=2147483647"))
-	query := &sql.Select{
-		Items: []sql.SelectItem{{Expr: pinot.SegmentName}, {Expr: set}},
-		From:  s.name.Source(), Where: pinot.InSegments(names), GroupBy: []sql.Expr{pinot.SegmentName}, Limit: new(len(names)),
-	}
 	if err := s.checks.CheckServed(ctx, broker, inventory, sealed); err != nil {
 		return err
 	}
-	rows, err := broker.Select(ctx, pinot.Query{Table: s.name, SQL: query.String(), Options: queryOptions})
+	found, err := broker.Positions(ctx, s.name, pinot.InSegments(names), len(names), queryOptions)
 	if err != nil {
-		return fmt.Errorf("find the rows of table %s: %w", s.name, err)
+		return err
 	}
 	if err := s.checks.CheckServed(ctx, broker, inventory, sealed); err != nil {
 		return err
@@ -98,12 +89,7 @@ func (s *Source) askPositions(ctx context.Context, inventory *freshness.Inventor
 	if after != inventory {
 		return pinot.Unsettled("the segments of table %s changed while it was listed", s.name)
 	}
-	for _, row := range rows {
-		into[row[0].Text()], err = decodeSet(row[1].Text())
-		if err != nil {
-			return fmt.Errorf("read the positions in segment %s: %w", row[0].Text(), err)
-		}
-	}
+	maps.Copy(into, found)
 	return nil
 }
 
@@ -113,21 +99,4 @@ func (s *Source) settings(ctx context.Context) (*pinot.Settings, error) {
 		return nil, pinot.Unsettled("the brokers' settings are not known: %v", err)
 	}
 	return settings, nil
-}
-
-// decodeSet reads what IDSET gives: in base64, a byte for the kind of set, and then the set.
-func decodeSet(text string) (*roaring.Bitmap, error) {
-	const emptySet, roaringSet = 0, 1
-	encoded, err := base64.StdEncoding.DecodeString(text)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(encoded) == 0 || encoded[0] > roaringSet:
-		return nil, errors.New("the broker did not give an exact set")
-	case encoded[0] == emptySet:
-		return roaring.New(), nil
-	}
-	positions := roaring.New()
-	_, err = positions.ReadFrom(bytes.NewReader(encoded[1:]))
-	return positions, err
 }

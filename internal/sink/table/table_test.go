@@ -40,11 +40,3 @@ func TestOnlyAChangedChunkGetsANewStamp(t *testing.T) {
 		t.Error("a replaced segment kept its stamp")
 	}
 }
-
-func TestOnlyAnExactSetIsTaken(t *testing.T) {
-	for _, text := range []string{"", "AwAAAA==", "ATow", "not base64"} {
-		if _, err := decodeSet(text); err == nil {
-			t.Errorf("%q was read as a set", text)
-		}
-	}
-}
