@@ -59,7 +59,7 @@ func (p Positions) Filter() sql.Expr {
 	if len(p) == 0 {
 		return NoRows
 	}
-	// A flat OR of thousands of terms is too deep for the multi-stage planner.
+	// Groups keep the tree shallow for the planner, and spare a server most of the tests.
 	const namesPerGroup = 64
 	var groups []sql.Expr
 	for names := range slices.Chunk(slices.Sorted(maps.Keys(p)), namesPerGroup) {
