@@ -72,13 +72,18 @@ func BenchmarkPatchLatency(b *testing.B) {
 					}
 				}
 			}
-			for view, seconds := range delays {
-				slices.Sort(seconds)
-				b.ReportMetric(seconds[len(seconds)/2], view+"-median-s")
-				b.ReportMetric(seconds[len(seconds)-1], view+"-max-s")
-			}
+			reportSpread(b, delays)
 			j.checkTotals(b)
 		})
+	}
+}
+
+// reportSpread reports the median and the greatest of each named list of seconds.
+func reportSpread(b *testing.B, samples map[string][]float64) {
+	for name, seconds := range samples {
+		slices.Sort(seconds)
+		b.ReportMetric(seconds[len(seconds)/2], name+"-median-s")
+		b.ReportMetric(seconds[len(seconds)-1], name+"-max-s")
 	}
 }
 
@@ -109,7 +114,7 @@ func (j *upsertJoin) timeChange(b *testing.B, table int, amount int64) map[strin
 }
 
 // BenchmarkPatchLoad writes 500 changes a second for DECANT_PATCH_LOAD, which is ten minutes by default. Each is of
-// any row of the three tables. It reports the greatest lag in each third of the time, Decant's CPU, and the most segments.
+// any row of the three tables. It reports the median and the greatest lag in each third of the time, Decant's CPU, and the most segments.
 func BenchmarkPatchLoad(b *testing.B) {
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("DECANT_PATCH_LOAD"), "10m"))
 	must(b, err)
@@ -117,6 +122,7 @@ func BenchmarkPatchLoad(b *testing.B) {
 	for b.Loop() {
 		began, cpuBefore := time.Now(), j.cpuTime(b)
 		figures := map[string]float64{}
+		lags := map[string][]float64{}
 		var written int
 		for sampled := began; time.Since(began) < length; <-time.After(100 * time.Millisecond) {
 			due := int(time.Since(began).Seconds() * 500)
@@ -128,13 +134,14 @@ func BenchmarkPatchLoad(b *testing.B) {
 			sampled = time.Now()
 			third := 1 + min(2, 3*time.Since(began)/length)
 			for label, view := range map[string]string{"rows": j.rows.name, "grouped": j.grouped.name} {
-				lag, segments := fmt.Sprintf("%s-lag%d-s", label, third), fmt.Sprintf("%s-segments%d", label, third)
-				figures[lag] = max(figures[lag], j.lagOf(b, view).Seconds())
+				lag, segments := fmt.Sprintf("%s-lag%d", label, third), fmt.Sprintf("%s-segments%d", label, third)
+				lags[lag] = append(lags[lag], j.lagOf(b, view).Seconds())
 				names, err := j.client.SegmentNames(context.Background(), j.storageOf(b, view), pinot.Offline)
 				must(b, err)
 				figures[segments] = max(figures[segments], float64(len(names)))
 			}
 		}
+		reportSpread(b, lags)
 		figures["cores"] = (j.cpuTime(b) - cpuBefore).Seconds() / time.Since(began).Seconds()
 		figures["peak-MiB"] = j.peakMiB(b)
 		log, err := os.ReadFile(j.log.Name())

@@ -259,6 +259,28 @@ func TestARowThatMovesBetweenGroupsCountsOnceInEveryEdition(t *testing.T) {
 	}
 }
 
+func TestAnOfflineUpsertTableShowsOneVersionOfEachKey(t *testing.T) {
+	t.Parallel()
+	c := realPinot(t)
+	c.needs(t, 1, 5, "what patches need")
+	random := rand.New(rand.NewPCG(8, 8))
+	orders := c.newLinked(t, random, linkedSpec{rows: patchedRows, links: 100, kinds: 5, segmentRows: 20_000, appendOnly: true})
+	customers := c.newLinked(t, random, linkedSpec{rows: 100, links: 10, kinds: 5, edit: c.offlineUpserts})
+	revise := func(segment string, id int64) {
+		customers.records++
+		customers.latest[id] = customers.with(id, object{"kind": segment, "version": customers.records})
+		customers.push(t, segment, []object{customers.latest[id]})
+	}
+	customers.await(t)
+	revise("first", 7)
+	s := c.newPatchScene(t, orders, customers)
+	query := fmt.Sprintf("SELECT o.id, c.kind FROM %s o JOIN %s c ON o.link = c.id", orders.name, customers.name)
+	s.views = append(s.views, followed{name: s.build(t, "PROPERTIES ('maxNumRecordsPerSegment' = '6000') AS %s", query), query: query})
+	s.awaitEqual(t, s.views...)
+	s.step(t, "an order comes for a revised customer", func() { orders.write(t, orders.with(20_000, object{"link": int64(7)})) })
+	s.step(t, "another is revised", func() { revise("second", 8) })
+}
+
 func TestADiamondNeverShowsOneSideAhead(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)

@@ -94,15 +94,18 @@ func TestSteadyUpdatesOfOneDayLeaveTheOthersInUse(t *testing.T) {
 	}
 }
 
+// offlineUpserts edits an OFFLINE table so that a later segment's rows replace those with the same id.
+func (c *cluster) offlineUpserts(schema, config object) {
+	schema["primaryKeyColumns"], config["routing"] = []string{"id"}, object{"instanceSelectorType": "strictReplicaGroup"}
+	config["tableIndexConfig"] = object{"segmentPartitionConfig": object{"columnPartitionMap": object{"id": object{"functionName": "Modulo", "numPartitions": 1}}}}
+	maps.Copy(config, c.upserts())
+}
+
 func TestUpsertOnOfflineTable(t *testing.T) {
 	t.Parallel()
 	c := realPinot(t)
 	c.needs(t, 1, 5, "upserts on OFFLINE tables")
-	s := c.newBatch(t, func(schema, config object) {
-		schema["primaryKeyColumns"], config["routing"] = []string{"id"}, object{"instanceSelectorType": "strictReplicaGroup"}
-		config["tableIndexConfig"] = object{"segmentPartitionConfig": object{"columnPartitionMap": object{"id": object{"functionName": "Modulo", "numPartitions": 1}}}}
-		maps.Copy(config, c.upserts())
-	})
+	s := c.newBatch(t, c.offlineUpserts)
 	s.upload(t, "old", streamRows(0, 60, day0))
 	s.upload(t, "new", streamRows(100, 60, day0+day))
 	controller := newCheckpoint(t, c.controller)

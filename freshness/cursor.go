@@ -150,16 +150,22 @@ func (g Growth) Beyond() sql.Expr {
 	return sql.Apply(sql.Or, sql.Apply(sql.Not, pinot.InSegments(known)), inRows(nil, sql.Ge, counted))
 }
 
-// KeepsPositions reports whether the consuming rows that an earlier cursor covers are still at the same $docIds.
-func (inv *Inventory) KeepsPositions(cursor catalog.TableCursor) bool {
-	reorders := inv.Table.Sets("sorted") || inv.Table.Sets("enableCommitTimeCompaction")
-	for name, count := range cursor.Consumed {
-		committed := count > 0 && !slices.Contains(inv.Consuming, name)
-		if committed && (reorders || slices.Contains(cursor.Outdated, name)) {
-			return false
-		}
+// KeepsPositions reports whether each row of some segments, which were consuming after a cursor, is still at its one $docId.
+func (inv *Inventory) KeepsPositions(segments []string, cursor catalog.TableCursor) bool {
+	moves := inv.Table.Sets("sorted") || inv.Table.Sets("enableCommitTimeCompaction") || inv.Table.ServesTwoCopies()
+	return !slices.ContainsFunc(segments, func(name string) bool {
+		return (moves || slices.Contains(cursor.Outdated, name)) && inv.commits(name)
+	})
+}
+
+// commits reports whether a segment's commit has begun. With pauseless ingestion it is still listed as consuming then, beside its successor.
+func (inv *Inventory) commits(name string) bool {
+	partition, sequence, _ := pinot.StreamPlace(name)
+	succeeds := func(other string) bool {
+		otherPartition, otherSequence, _ := pinot.StreamPlace(other)
+		return otherPartition == partition && otherSequence > sequence
 	}
-	return true
+	return !slices.Contains(inv.Consuming, name) || slices.ContainsFunc(inv.Consuming, succeeds)
 }
 
 // inRows keeps some whole segments, and the rows of others on one side of a position.

@@ -82,3 +82,30 @@ func TestKeepsAllSegments(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichCommitsKeepPositions(t *testing.T) {
+	const open, next, other = "t__0__3__x", "t__0__4__x", "t__1__9__x"
+	sealed := pinot.Segment{Name: open, Rows: 9}
+	consistent := func(mode string) *Inventory {
+		inv := streamAt("upsertConfig.consistencyMode", []string{next}, sealed)
+		inv.Table.Settings[0].Value = mode
+		return inv
+	}
+	for name, c := range map[string]struct {
+		now      *Inventory
+		outdated []string
+		want     bool
+	}{
+		"no commit":                     {now: streamAt("tableIndexConfig.sortedColumn", []string{open, other}), want: true},
+		"a plain commit":                {now: streamAt("", []string{next}, sealed), want: true},
+		"one that sorts":                {now: streamAt("tableIndexConfig.sortedColumn", []string{next}, sealed)},
+		"a pauseless one that sorts":    {now: streamAt("tableIndexConfig.sortedColumn", []string{open, next})},
+		"one under an earlier config":   {now: streamAt("", []string{next}, sealed), outdated: []string{open}},
+		"one that serves two copies":    {now: consistent(`"SNAPSHOT"`)},
+		"one with no consistency, said": {now: consistent(`"NONE"`), want: true},
+	} {
+		if got := c.now.KeepsPositions([]string{open}, catalog.TableCursor{Outdated: c.outdated}); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}

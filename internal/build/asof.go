@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,14 +11,11 @@ import (
 	"decant/internal/delta"
 	"decant/internal/pinot"
 	"decant/internal/sql"
-	"decant/rewrite"
 )
 
-// An edition is made of many queries, and the streams go on between them. A row that moved to another
-// group meanwhile would count in both or in neither. So every query reads the streams as of the cursor.
-//
+// A patch recomputes some rows and leaves the others, so it must read its inputs exactly as of the cursor.
 // Of a stream with no upserts, those are the rows that the cursor covers. Of an upsert table, they are the covered
-// records that still count, and those that a later record has superseded. A query names them by their positions.
+// records that still count, and those that a later record has superseded.
 
 // asOf finds the rows that a track's streams had at its cursor.
 type asOf struct {
@@ -27,22 +23,19 @@ type asOf struct {
 	source *source
 }
 
-// pins has, for each stream, the filter that keeps its rows as of a cursor.
-type pins map[pinot.TableName]sql.Expr
-
-// apply gives the definition, and the options, by which a view's queries read just those rows.
-func (p pins) apply(definition *rewrite.Definition, options pinot.Options) (*rewrite.Definition, pinot.Options) {
-	return definition.Only(p), withAllVersions(options)
-}
-
-// find pins each stream's rows that pass its filter, or all of them if that is nil. The error may be ErrRebuild.
-func (a asOf) find(ctx context.Context, filterOf func(*delta.Input) sql.Expr) (pins, error) {
-	found := pins{}
+// pin takes each table's rows that pass its filter, or all of them if that is nil. The error may be ErrRebuild.
+func (a asOf) pin(ctx context.Context, filterOf func(*delta.Input) sql.Expr) (*pins, error) {
+	p := newPins()
 	for _, in := range a.track.plan.inputs {
-		if in.table == nil || !in.table.Table.Has(pinot.Realtime) {
+		if in.table == nil || !needsPin(in.table.Table) {
 			continue
 		}
-		found[in.Name] = a.coverage(in).Old()
+		p.filters[in.Name] = a.coverage(in).Old()
+		for segment, count := range a.track.Cursor.Tables[in.Name].Consumed {
+			if count > 0 {
+				p.open[in.Name] = append(p.open[in.Name], segment)
+			}
+		}
 		if !in.table.Table.Upsert() {
 			continue
 		}
@@ -50,9 +43,9 @@ func (a asOf) find(ctx context.Context, filterOf func(*delta.Input) sql.Expr) (p
 		if err != nil {
 			return nil, err
 		}
-		found[in.Name] = positions.Filter()
+		p.filters[in.Name] = positions.Filter()
 	}
-	return found, nil
+	return p, nil
 }
 
 func (a asOf) coverage(in *input) freshness.Growth {
@@ -66,10 +59,10 @@ func (a asOf) counting(ctx context.Context, in *input, filter sql.Expr) (pinot.P
 		return nil, needsRebuild("%s has more segments than a reply has rows", in.Name)
 	}
 	covered := a.coverage(in).Old()
-	positions, err := a.source.broker.Positions(ctx, in.Name, sql.Apply(sql.And, covered, filter), segments, onOneReplica(a.source.options))
+	positions, err := a.source.broker.Positions(ctx, in.Name, sql.Apply(sql.And, covered, filter), max(segments, 1), onOneReplica(a.source.options))
 	a.source.noteRead()
-	if err != nil {
-		return nil, err
+	if err != nil || !in.table.Streams() {
+		return positions, err
 	}
 	// This comes second, so that it finds every key whose record the first query has missed.
 	keys, err := a.keysPastCursor(ctx, in)
@@ -215,51 +208,4 @@ func (a asOf) ask(ctx context.Context, in *input, query *sql.Select) ([][]pinot.
 		return nil, needsRebuild("more than %d rows of %s changed while it was read", limit, in.Name)
 	}
 	return rows, err
-}
-
-// checkInPlace comes after the last query. It fails if a commit may have given the pinned rows other positions.
-func (a asOf) checkInPlace(ctx context.Context, monitor *freshness.Monitor) error {
-	for _, table := range a.track.status.Tables() {
-		if !table.Streams() {
-			continue
-		}
-		name := table.Table.Name
-		later, err := monitor.CheckAfter(ctx, name, a.source.lastRead)
-		if err != nil {
-			return pinot.Unsettled("cannot check %s after it was read: %v", name, err)
-		}
-		if !later.Inventory.KeepsPositions(a.track.Cursor.Tables[name]) {
-			return pinot.Unsettled("a commit may have reordered the rows of %s while it was read", name)
-		}
-	}
-	return nil
-}
-
-// pinWhole pins all the rows of the streams for a rebuild, once for all its buckets. It gives nil if no
-// input has upserts, since rows that only arrive never move. The error may be ErrRebuild.
-func (t *Track) pinWhole(ctx context.Context, from *source, loads *loadChecker) (pins, error) {
-	t.pinning.Lock()
-	defer t.pinning.Unlock()
-	upserts := slices.DeleteFunc(t.status.Tables(), func(table *freshness.Inventory) bool { return !table.Table.Upsert() })
-	if t.whole != nil || len(upserts) == 0 {
-		return t.whole, nil
-	}
-	for _, table := range upserts {
-		if _, err := loads.awaitSegments(ctx, t.status, table, table.Sealed); err != nil {
-			return nil, err
-		}
-	}
-	seen := newWitness(t, from, upserts...)
-	if err := seen.look(ctx, false); err != nil {
-		return nil, err
-	}
-	whole, err := asOf{t, from}.find(ctx, func(*delta.Input) sql.Expr { return nil })
-	if err != nil {
-		return nil, fmt.Errorf("find the rows at the cursor: %w", err)
-	}
-	if err := seen.look(ctx, false); err != nil {
-		return nil, err
-	}
-	t.whole = whole
-	return whole, nil
 }

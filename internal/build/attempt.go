@@ -16,6 +16,7 @@ import (
 // attempt is one try at one bucket.
 type attempt struct {
 	monitor *freshness.Monitor
+	loads   *loadChecker
 	store   *storage.Store
 	log     *slog.Logger
 	status  *freshness.Status
@@ -24,7 +25,6 @@ type attempt struct {
 	bucket  *catalog.Bucket
 	// track, if set, lets the next patch make good what the streams bring during the attempt.
 	track *Track
-	pins  pins // if set, the attempt reads the streams as of the track's cursor
 }
 
 // keepNull takes the outcome of writing the parts. A null against ASSERT NOT NULL is no

@@ -129,7 +129,7 @@ func (b *Builder) attempt(ctx context.Context, status *freshness.Status, read []
 	}
 	defer broker.Close()
 	from := &source{status: status, segments: read, broker: broker, options: b.queryOptions(), now: b.now}
-	err = work(ctx, &attempt{track: b.track, monitor: b.monitor, store: b.store, log: b.log, status: status, source: from, old: old, bucket: bucket})
+	err = work(ctx, &attempt{track: b.track, monitor: b.monitor, loads: b.loads, store: b.store, log: b.log, status: status, source: from, old: old, bucket: bucket})
 	if errors.Is(err, pinot.ErrOtherBroker) {
 		return pinot.Unsettled("%v", err)
 	}

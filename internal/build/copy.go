@@ -28,11 +28,12 @@ const (
 
 // copier stores the rows that Pinot gives for a view's query.
 type copier struct {
-	status *freshness.Status
-	source *source
-	span   timerange.Range
-	layout *layout
-	writer *storage.Writer
+	attempt *attempt
+	status  *freshness.Status
+	source  *source
+	span    timerange.Range
+	layout  *layout
+	writer  *storage.Writer
 
 	definition *rewrite.Definition
 	settings   *pinot.Settings
@@ -41,15 +42,14 @@ type copier struct {
 	sliced     bool
 	copied     int
 	digest     *digest // of the slices so far; nil if they are independent
-	// patched is set if the slices need no proof, since they are pinned or their streams only grow.
+	// patched is set if the slices are those of a patch's keys, which need no digest.
 	patched *PatchPlan
-	pinned  bool
+	pins    *pins // set if the slices read the streams as of one moment
 	options pinot.Options
 }
 
-// copyRows stores a bucket's rows. If tracked is set, the next patch takes in what the streams bring meanwhile.
-func copyRows(ctx context.Context, a *attempt, tracked bool) error {
-	err := copySliced(ctx, a, tracked)
+func copyRows(ctx context.Context, a *attempt) error {
+	err := copySliced(ctx, a, a.track != nil && a.status.Streams())
 	if errors.Is(err, errCoarseKeys) {
 		a.startAgain()
 		err = copySliced(ctx, a, false)
@@ -67,7 +67,7 @@ func (a *attempt) startAgain() {
 	a.bucket.Parts = nil
 }
 
-// copySliced shows that its slices make up one result, unless they are to be those of a patch's keys.
+// copySliced shows that its slices make up one result, unless they are those of a patch's keys.
 func copySliced(ctx context.Context, a *attempt, byPatchKeys bool) error {
 	c, err := newCopier(ctx, a)
 	if err != nil {
@@ -80,6 +80,11 @@ func copySliced(ctx context.Context, a *attempt, byPatchKeys bool) error {
 	}
 	if err := c.copyInSlices(ctx, a.lastRows()); err != nil {
 		return err
+	}
+	if c.pins != nil {
+		if err := c.pins.checkInPlace(ctx, a); err != nil {
+			return err
+		}
 	}
 	return c.writer.Flush(ctx)
 }
@@ -119,12 +124,7 @@ func newCopier(ctx context.Context, a *attempt) (*copier, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &copier{status: a.status, source: a.source, span: a.bucket.Range, layout: layoutOfRows(view), definition: definition, settings: settings}
-	c.options = a.source.options
-	if a.pins != nil {
-		c.pinned = true
-		c.definition, c.options = a.pins.apply(definition, c.options)
-	}
+	c := &copier{attempt: a, options: a.source.options, status: a.status, source: a.source, span: a.bucket.Range, layout: layoutOfRows(view), definition: definition, settings: settings}
 	c.writer = a.store.NewWriter(view, a.bucket, c.layout.columns, settings.Release)
 	c.limit = min(usualReplyRows(view), settings.MaxLimit-1)
 	if view.Policy.MaxPartRows > 0 {

@@ -40,6 +40,8 @@ func (c *copier) copyInSlices(ctx context.Context, expected int64) error {
 		return nil
 	case c.digest != nil:
 		return c.checkDigest(ctx)
+	case c.pins != nil:
+		return nil
 	}
 	after, err := c.countUpserts(ctx)
 	if err == nil && after != before {
@@ -49,10 +51,10 @@ func (c *copier) copyInSlices(ctx context.Context, expected int64) error {
 }
 
 // countUpserts counts the records that upsert tables have consumed. Each may move a row from
-// one slice to another, unless the rows are pinned. The records of sealed segments are in the fingerprint.
+// one slice to another. The records of sealed segments are in the fingerprint.
 func (c *copier) countUpserts(ctx context.Context) (records int64, err error) {
 	for _, inventory := range c.status.Tables() {
-		if inventory.Table.Upsert() && len(inventory.Consuming) > 0 && !c.pinned {
+		if inventory.Table.Upsert() && len(inventory.Consuming) > 0 {
 			count, err := c.source.broker.CountRecords(ctx, inventory.Table.Name, inventory.Consuming)
 			if err != nil {
 				return 0, err
@@ -83,6 +85,9 @@ func (c *copier) copySlices(ctx context.Context, all []slice, expected int64) er
 		if err := c.chooseKeys(ctx); err != nil {
 			return err
 		}
+		if err := c.pinStreams(ctx); err != nil {
+			return err
+		}
 	}
 	// If a split left all the rows in one slice, they probably have one key.
 	oneKey := len(all) > 1 && len(large) == 1 && c.copied == before
@@ -109,6 +114,22 @@ func (c *copier) copyLarge(ctx context.Context, s slice, expected int64, oneKey 
 	}
 	c.sliced = true
 	return c.copySlices(ctx, smaller, expected/ways)
+}
+
+// pinStreams has all the slices read the streams as of one moment, if a row could move from one slice to another.
+func (c *copier) pinStreams(ctx context.Context) (err error) {
+	upserts := slices.ContainsFunc(c.status.Tables(), func(table *freshness.Inventory) bool { return table.Table.Upsert() })
+	switch {
+	case c.attempt.track == nil || !c.status.Streams():
+		return nil
+	case !upserts && c.definition.SlicesIndependent(), upserts && c.patched != nil && c.patched.KeyedByItsTable():
+		return nil
+	}
+	c.pins, err = pinNow(ctx, c.attempt)
+	if err == nil {
+		c.definition, c.options = c.pins.apply(c.definition, c.options)
+	}
+	return err
 }
 
 // chooseKeys decides what slices are hashed by. A selection's rows are told apart by their

@@ -54,7 +54,7 @@ func copyFinish(ctx context.Context, a *attempt, core *catalog.Edition) error {
 	if err := checkEditionServed(ctx, a, a.status.View, core); err != nil {
 		return err
 	}
-	if err := a.keepNull(copyRows(ctx, a, false)); err != nil {
+	if err := a.keepNull(copyRows(ctx, a)); err != nil {
 		return err
 	}
 	if err := checkEditionServed(ctx, a, a.status.View, core); err != nil {

@@ -79,9 +79,6 @@ func (p *patcher) run(ctx context.Context) ([]*catalog.Bucket, error) {
 	if err := p.seen.checkContinued(ctx, p.attempt.monitor, status.Tables()...); err != nil {
 		return nil, err
 	}
-	if err := p.asOf.checkInPlace(ctx, p.attempt.monitor); err != nil {
-		return nil, err
-	}
 	buckets, err := p.revision.finish(ctx, reloadable)
 	if err != nil {
 		return nil, err
@@ -185,7 +182,7 @@ func (p *patcher) compute(ctx context.Context, scope delta.Scope) ([]viewRow, er
 	if err != nil {
 		return nil, err
 	}
-	pinned, err := p.asOf.find(ctx, narrowed.Reads)
+	pinned, err := p.asOf.pin(ctx, narrowed.Reads)
 	if err != nil {
 		return nil, err
 	}
@@ -196,11 +193,14 @@ func (p *patcher) compute(ctx context.Context, scope delta.Scope) ([]viewRow, er
 	if err := p.checkServed(ctx, p.track.status.MultiStage); err != nil {
 		return nil, err
 	}
+	if err := pinned.checkInPlace(ctx, p.attempt); err != nil {
+		return nil, err
+	}
 	return p.rowsOf(result, scope)
 }
 
 // ask runs a narrowed query as a build would run the view's own. If the view has buckets of time, it adds each row's time.
-func (p *patcher) ask(ctx context.Context, query *sql.Select, pinned pins) (*pinot.Result, error) {
+func (p *patcher) ask(ctx context.Context, query *sql.Select, pinned *pins) (*pinot.Result, error) {
 	status := p.track.status
 	view := *status.View
 	if view.Time != nil {

@@ -2,7 +2,6 @@ package build
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -33,7 +32,7 @@ func (b rowBuilder) compute(ctx context.Context, a *attempt) error {
 	if err := checkInputsServed(ctx, a, streams); err != nil {
 		return err
 	}
-	if err := a.keepNull(b.copyRows(ctx, a, streams != nil)); err != nil {
+	if err := a.keepNull(copyRows(ctx, a)); err != nil {
 		return err
 	}
 	measureLinks(ctx, a)
@@ -43,23 +42,7 @@ func (b rowBuilder) compute(ctx context.Context, a *attempt) error {
 	if err := a.awaitParts(ctx); err != nil {
 		return err
 	}
-	if a.pins != nil {
-		if err := (asOf{a.track, a.source}).checkInPlace(ctx, a.monitor); err != nil {
-			return err
-		}
-	}
 	return checkInputsUnchanged(ctx, a, streams)
-}
-
-// copyRows reads tracked upsert tables as of the cursor. If it cannot, their slices must be proven as if they had no track.
-func (b rowBuilder) copyRows(ctx context.Context, a *attempt, tracked bool) (err error) {
-	if tracked {
-		a.pins, err = a.track.pinWhole(ctx, a.source, b.loads)
-	}
-	if err != nil && !errors.Is(err, ErrRebuild) {
-		return err
-	}
-	return copyRows(ctx, a, tracked && err == nil)
 }
 
 // awaitInputs waits until the servers hold the input tables' segments, and completes the fingerprint.

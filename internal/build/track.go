@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"strconv"
-	"sync"
 
 	"decant/catalog"
 	"decant/freshness"
@@ -21,9 +20,6 @@ type Track struct {
 	status   *freshness.Status
 	settings *pinot.Settings
 	bounds   []clockBound
-
-	pinning sync.Mutex
-	whole   pins // once a rebuild has needed them
 }
 
 // Track takes a cursor in the inputs of a view that stores rows. It gives nil if the view is not to be patched.
@@ -176,6 +172,9 @@ func (w *witness) note(table *freshness.Inventory, counts freshness.Counts) erro
 	for _, segment := range table.Sealed {
 		if segment.Rows > 0 && counts[segment.Name] == 0 {
 			return pinot.Unsettled("the broker does not read segment %s", segment.Name)
+		}
+		if counts[segment.Name] > 1 { // with a consistencyMode, until a commit is over
+			return pinot.Unsettled("the broker reads two copies of segment %s", segment.Name)
 		}
 	}
 	for segment, consumed := range w.track.Cursor.Tables[name].Consumed {

@@ -149,6 +149,9 @@ func (p *Plan) Keys() (names []string) {
 	return names
 }
 
+// KeyedByItsTable reports whether the view reads one table once, and its best key is that table's primary key.
+func (p *Plan) KeyedByItsTable() bool { return len(p.scans) == 1 && p.keys[0].identifies }
+
 // Output gives what the outermost SELECT shows in a column.
 func (p *Plan) Output(column string) sql.Expr { return p.query.Resolve(sql.Col(column)) }
 

@@ -31,6 +31,13 @@ func (t *Table) ComparisonColumn() string {
 	return names[0]
 }
 
+// ServesTwoCopies reports whether a server reads both the old and the new copy of a segment while it commits that. Only its upserts keep them apart.
+func (t *Table) ServesTwoCopies() bool {
+	mode := "NONE"
+	t.readSetting("upsertConfig.consistencyMode", &mode)
+	return mode != "NONE"
+}
+
 // readSetting leaves into as it is if the table has no such setting.
 func (t *Table) readSetting(path string, into any) {
 	for _, setting := range t.Settings {
