@@ -80,7 +80,7 @@ func readLabels(tables []storage.Table) (creates, rest []sql.Statement, altered 
 		if seen[name] {
 			continue
 		}
-		altered[name] = table.Label.Altered
+		altered[name] = table.Altered
 		for _, parsed := range statements {
 			switch s := parsed.(type) {
 			case *sql.CreateView:
