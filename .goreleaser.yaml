@@ -43,6 +43,7 @@ nfpms:
       - {src: packaging/debian/decant.service, dst: /usr/lib/systemd/system/decant.service, file_info: {mode: 0644}}
       - {src: packaging/debian/decant.env, dst: /etc/decant/decant.env, type: config|noreplace, file_info: {mode: 0600}}
       - {src: LICENSE, dst: /usr/share/doc/decant/copyright}
+      - {src: /usr/share/doc/decant/copyright, dst: /usr/share/doc/decant/LICENSE, type: symlink}
       - {src: "*.md", dst: /usr/share/doc/decant/}
       - {src: docs, dst: /usr/share/doc/decant/docs, type: tree}
     scripts:

@@ -211,6 +211,9 @@ func TestALostCatalogSaysSoAndIsRecovered(t *testing.T) {
 	if err := second.query(t, answers.Query{SQL: "SHOW MATERIALIZED VIEWS"}).Err(); !strings.Contains(fmt.Sprint(err), "decant recover") {
 		t.Errorf("SHOW gives the error %v", err)
 	}
+	if status, body := send(t, http.MethodGet, second.AdminURL+"/definitions", nil, nil); status != http.StatusServiceUnavailable {
+		t.Errorf("an export gives %d, %s", status, body)
+	}
 	second.expect(t, "", shopTotals, shop.name)
 
 	second.recover(t, 0)

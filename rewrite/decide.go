@@ -90,7 +90,7 @@ func Decide(ctx context.Context, request Request, lookup func(pinot.TableName) *
 		if status.Replaces != "" {
 			continue
 		} else if !status.HasStates() {
-			verdict.Miss = &reason.Miss{Code: reason.ByNameOnly, Detail: "the view holds finished rows, not states"}
+			verdict.Miss = &reason.Miss{Code: reason.ByNameOnly, Detail: "the view stores rows, and no states that could be merged"}
 		} else if c, err := q.match(status); err != nil {
 			verdict.Miss = reason.Of(err, reason.UnsupportedQuery)
 		} else {

@@ -158,7 +158,8 @@ func (t *translator) missing(state aggregate.State) error {
 		if slices.ContainsFunc(measure.States, func(s aggregate.State) bool {
 			return s.Key() == state.Key() || state.Kind == aggregate.Rows && s.Filter == state.Filter
 		}) {
-			if state.Size > 0 && !state.Kind.Facts().Opaque {
+			ofItsKind := func(stored catalog.State) bool { return stored.Kind == state.Kind }
+			if state.Size > 0 && !state.Kind.Facts().Opaque && slices.ContainsFunc(t.view.States, ofItsKind) {
 				return reason.AggregateMissing.Errorf("view %s stores no sketch of size %d for %v", t.view.Name, measure.States[0].Size, measure.Call)
 			}
 			return reason.AggregateMissing.Errorf("view %s stores nothing that gives %v", t.view.Name, measure.Call)

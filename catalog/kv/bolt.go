@@ -65,7 +65,7 @@ func openBoltFile(path string, readOnly bool) (*bbolt.DB, error) {
 	// With no timeout at all, bbolt would wait for the lock for ever.
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Millisecond, ReadOnly: readOnly})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s %w: stop it, choose another --data-dir, or use --zk to run several instances", path, errInUse)
+		return nil, fmt.Errorf("%s %w: stop that Decant first; to serve beside it, choose another --data-dir, or use --zk", path, errInUse)
 	}
 	return db, err
 }

@@ -18,6 +18,10 @@ func (x *Executor) Export(ctx context.Context, caller pinot.Identity) (*statemen
 	if err := x.sync(ctx); err != nil {
 		return nil, err
 	}
+	// Such an export would pass for a backup, and might be written over a good one.
+	if standing := x.Refresher.Storage.Auditor.Standing(ctx); standing.NeedsRecovery() {
+		return nil, refusal.Unavailable.Errorf("%s", standing.Warning())
+	}
 	definitions := &statement.Definitions{Statements: []string{}}
 	snapshot := x.Catalog.Snapshot()
 	for _, view := range snapshot.InOrder() {

@@ -204,7 +204,7 @@ var (
 // refusedByPinot tells a mistake in the definition from a cluster that is busy or unwell.
 func refusedByPinot(err error) error {
 	if pinot.BlamesQuery(err) || pinot.HasStatus(err, http.StatusInternalServerError) {
-		return fmt.Errorf("%w; correct it and try it on the broker: %w", errCannotRun, err)
+		return fmt.Errorf("%w; correct it, and try it as a query first: %w", errCannotRun, err)
 	}
 	return refusal.Unavailable.Errorf("cannot try the view's query now; send the statement again: %v", err)
 }

@@ -50,7 +50,7 @@ var (
 	GrainTooCoarse      = define("grain_too_coarse", "The query tells apart times inside one of the view's grains, or its range holds no whole grain.", "Create a view with a finer grain.")
 	AggregateMissing    = define("aggregate_missing", "The view stores no state for one of the query's aggregates.", "Add the aggregate to a view.")
 	ShapeMismatch       = define("shape_mismatch", "The query selects rows and the view holds groups.", "Create a view with no GROUP BY.")
-	NoValidBuckets      = define("no_valid_buckets", "No whole grain of the query's range is in a valid bucket.", "Wait for a refresh, or widen the range.")
+	NoValidBuckets      = define("no_valid_buckets", "No whole grain of the query's range is in a valid bucket.", "Check that the table has rows there. If so, wait for a refresh, or widen the range.")
 	UpsertReplicas      = define("upsert_replicas", "Replicas of an upsert table may disagree, and this Pinot cannot keep queries to one of them.", "Upgrade Pinot, or set the property maxStaleness.")
 	NotWorthwhile       = define("not_worthwhile", "The view would not halve the rows read, or such queries were measured to be quicker on the broker.", "Use fewer keys, or force it with the option materializedView.")
 	NotChosen           = define("not_chosen", "Another view is cheaper, or the option materializedView names another.", "")

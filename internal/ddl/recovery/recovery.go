@@ -70,7 +70,7 @@ func (r *Recovery) Run(ctx context.Context) error {
 		err = r.purge(ctx, tables, findings.Leftovers)
 	case behind || len(tables) > 0:
 		err = r.restore(ctx, tables, findings.Own, behind)
-		r.say("The tables and parts of catalog %[1]s are untouched. Once no Decant runs on it, delete them: decant recover --purge --from %[1]s", source)
+		r.say("The tables and parts of catalog %[1]s are untouched. To delete them, once no Decant needs them, run this command again and add: --purge --from %[1]s", source)
 	default:
 		r.say("The catalog is current; there is nothing to restore.")
 	}
