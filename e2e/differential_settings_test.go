@@ -98,7 +98,7 @@ func (w *world) switchTimestampIndexes(d dice, percent int) {
 	if d.chance(percent/2) && w.modern() { // old releases index only a date-time column
 		columns = append(columns, "seen")
 	}
-	if w.encoding.perDay == day && d.chance(percent) {
+	if w.encoding.perDay == day && d.chance(percent) && (w.modern() || w.encoding.dataType == "TIMESTAMP") {
 		columns = append(columns, "ts")
 	}
 	for _, column := range columns {

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"slices"
 
+	"decant/internal/aggregate"
 	"decant/internal/pinot"
 	"decant/internal/quirk"
 	"decant/internal/reason"
@@ -101,6 +102,41 @@ func (q *prepared) checkStarTree() error {
 		if size > 0 && ofColumn && state.Size != size && state.Arg != pinot.SegmentName {
 			return reason.TableSettings.Errorf("old releases may count %v with a star-tree's sketch of another size", state.Arg)
 		}
+	}
+	return nil
+}
+
+// checkOldIndexes refuses the filters that an old release answers wrongly from an index, and so otherwise than on a view.
+// The time column always counts, since a plan filters the base table by it.
+func (q *prepared) checkOldIndexes() error {
+	if !q.has(quirk.MisreadsIndexes) {
+		return nil
+	}
+	table := q.table.Inventory.Table
+	filters := []sql.Expr{q.program.Query.Filter}
+	for _, state := range q.program.States {
+		filters = append(filters, state.Filter)
+	}
+	for _, name := range append(rel.Columns(filters...), table.TimeColumn()) {
+		field, _ := q.schema().Field(name)
+		// An edited table keeps the indexes that it had, but these releases cannot add or drop a dictionary.
+		has := func(list, kind string) bool { return q.editPending() || table.Indexes(name, list, kind) }
+		switch {
+		case field.Type.Numeric() && table.Raw(name) && has("rangeIndexColumns", "range"):
+			return reason.TableSettings.Errorf("old releases may take rows outside a range from the range index of %s, which has no dictionary", name)
+		case field.Type == pinot.Bytes && has("bloomFilterColumns", "bloom"):
+			return reason.TableSettings.Errorf("old releases may skip a segment by the Bloom filter of the BYTES column %s", name)
+		}
+	}
+	return nil
+}
+
+// checkOldHistograms refuses a histogram with no GROUP BY under a filter.
+func (q *prepared) checkOldHistograms() error {
+	isHistogram := func(state aggregate.State) bool { return state.Kind == aggregate.Bins }
+	ungrouped := len(q.program.Query.Keys) == 0 && q.program.Query.Filter != nil
+	if ungrouped && q.has(quirk.FailsOnEmptyHistogram) && slices.ContainsFunc(q.program.States, isHistogram) {
+		return reason.UnsupportedQuery.Errorf("Pinot %v fails on HISTOGRAM if it reads a segment in which no row matches", q.table.Settings.Release)
 	}
 	return nil
 }

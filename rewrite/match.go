@@ -34,6 +34,9 @@ func (q *prepared) match(status *freshness.Status) (*candidate, error) {
 	c := &candidate{Status: status, asked: timerange.Set{timerange.Always}}
 	uncut := c.asked
 	if status.Time != nil {
+		if err := q.checkZoneIn(status.Time.Grain.Zone.String()); err != nil && q.byName == nil {
+			return nil, err
+		}
 		t := q.timing(status.Time.Column)
 		if t.err != nil {
 			return nil, t.err

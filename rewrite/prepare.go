@@ -62,6 +62,7 @@ func (q *prepared) compile(ctx context.Context) error {
 	for _, check := range []func() error{
 		q.checkSize, q.checkEngine, q.checkAliases, q.checkUnselected, q.checkFiltered, q.checkTimePruner, q.checkSortedMerge, q.checkNegations, q.checkOldValues,
 		q.checkHaving, q.checkFilters, q.checkJSON, q.checkNulls, q.checkNullTests, q.checkDistinct, q.checkTimestampIndex, q.checkStarTree, q.checkSteps, q.checkMetadata,
+		q.checkOldIndexes, q.checkOldHistograms, q.checkZones,
 	} {
 		if err := stopped(ctx); err != nil {
 			return err

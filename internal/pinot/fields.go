@@ -1,6 +1,7 @@
 package pinot
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 )
@@ -18,6 +19,28 @@ type FieldConfig struct {
 func (t *Table) HasFST(column string) bool {
 	return slices.ContainsFunc(t.Settings, func(s TableSetting) bool {
 		return s.Column == column && (s.Path == "fieldConfigList.indexes.fst" || s.Path == "fieldConfigList.indexes.ifst")
+	})
+}
+
+// Indexes reports whether a column has an index, by the list of tableIndexConfig or the kind in fieldConfigList that declares one.
+func (t *Table) Indexes(column, list, kind string) bool {
+	return t.lists(list, column) || slices.ContainsFunc(t.Settings, func(s TableSetting) bool {
+		return s.Column == column && s.Path == "fieldConfigList.indexes."+kind
+	})
+}
+
+// Raw reports whether a column has no dictionary.
+func (t *Table) Raw(column string) bool {
+	return t.lists("noDictionaryColumns", column) || slices.ContainsFunc(t.Settings, func(s TableSetting) bool {
+		return s.Column == column && s.Path == "fieldConfigList.encodingType" && s.Value == `"RAW"`
+	})
+}
+
+// lists reports whether one of tableIndexConfig's lists of columns has a column, in either half.
+func (t *Table) lists(list, column string) bool {
+	return slices.ContainsFunc(t.Settings, func(s TableSetting) bool {
+		var columns []string
+		return s.Path == "tableIndexConfig."+list && json.Unmarshal([]byte(s.Value), &columns) == nil && slices.Contains(columns, column)
 	})
 }
 

@@ -233,6 +233,16 @@ var (
 	// FailsToSortDistinctBytes says that DISTINCT may fail to sort by a BYTES column.
 	FailsToSortDistinctBytes = Quirk{engine: singleStage, before: Release{1, 2}, seen: "0.11.0"}
 
+	// FailsOnEmptyHistogram says that HISTOGRAM with no GROUP BY fails on a segment in which no row matches.
+	FailsOnEmptyHistogram = Quirk{before: Release{1, 2}, seen: "0.11.0 throws"}
+
+	// MisreadsIndexes says that the range index of a raw column matches every row for a range below the segment's
+	// least value, and that the Bloom filter of a BYTES column may hide a segment which has the value.
+	MisreadsIndexes = Quirk{before: Release{1, 2}, seen: "0.11.0"}
+
+	// HasOldZoneRules says that the rules of time zones may be as old as those of 2019.
+	HasOldZoneRules = Quirk{before: Release{1, 5}, seen: "0.11.0 knows no summer time in Cairo in 2024; 1.5.1 does"}
+
 	// FailsOnGroupOutsideSteps says that a theta sketch with steps fails for a group in which no row passes one.
 	FailsOnGroupOutsideSteps = Quirk{before: Release{1, 2}, seen: "0.11.0 throws, and gives some of the groups"}
 
