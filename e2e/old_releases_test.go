@@ -17,13 +17,15 @@ func TestWhatAnOldReleaseMisreadsIsAnsweredAsItDoes(t *testing.T) {
 	var mixed, alike []object
 	for i := range int64(4800) {
 		mixed = append(mixed, object{"num": i%3 - 1, "bin": []string{"00", "ff", "", "0a00", "7f80"}[i%5], "x": i % 2, "ts": cairoMidnight + (i%48-24)*hour})
+	}
+	for i := range 8 { // a larger segment is not skipped
 		alike = append(alike, object{"num": 1 + i%2, "bin": "00", "x": 2 * (i % 2), "ts": cairoMidnight})
 	}
 	table.push(t, "mixed", mixed)
 	table.push(t, "alike", alike)
 	d := c.startDecant(t)
 	eventually(t, func() error {
-		return unless(firstCount(c.ask(t, answers.Query{SQL: "SELECT COUNT(*) FROM " + table.name})) == 9600, "the rows are not loaded")
+		return unless(firstCount(c.ask(t, answers.Query{SQL: "SELECT COUNT(*) FROM " + table.name})) == 4808, "the rows are not loaded")
 	})
 	d.build(t, "AS SELECT DATETRUNC('HOUR', ts) AS hr, num, bin, x, COUNT(*) AS n, SUM(x) AS total, HISTOGRAM(x, 0, 4, 2) AS bins FROM %s GROUP BY hr, num, bin, x", table.name)
 
