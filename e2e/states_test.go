@@ -43,7 +43,12 @@ func TestAMultiValueKeyAndArraysAreKeptAndReadByName(t *testing.T) {
 		d.readsAsDefined(t, view, query)
 		const measures = "COUNT(*), AVG(x), DISTINCTCOUNT(u), HISTOGRAM(x, 0, 12, 3), MODE(x), LASTWITHTIME(u, ts, 'STRING')"
 		d.expect(t, rewritten, "SELECT %s FROM %s", measures, tb.name)
-		d.expect(t, rewritten, "SELECT %s FROM %s WHERE tags = 'b'", measures, tb.name)
+		filtered := measures
+		if !c.release.AtLeast(1, 2) { // which may fail on a histogram under a filter
+			d.expect(t, "unsupported_query", "SELECT %s FROM %s WHERE tags = 'b'", measures, tb.name)
+			filtered = strings.Replace(measures, "HISTOGRAM(x, 0, 12, 3), ", "", 1)
+		}
+		d.expect(t, rewritten, "SELECT %s FROM %s WHERE tags = 'b'", filtered, tb.name)
 		d.expect(t, rewritten, "SELECT tags, %s FROM %s GROUP BY tags", measures, tb.name)
 		d.expect(t, rewritten, "SELECT DISTINCTCOUNT(u) FROM %s WHERE tags IN ('a', 'c')", tb.name)
 		d.expect(t, "multi_value_column", "SELECT COUNT(*) FROM %s WHERE tags IN ('a', 'b')", tb.name)
