@@ -137,17 +137,15 @@ func (g Growth) Old() sql.Expr {
 	return sql.Apply(sql.Or, inRows(g.old, sql.Lt, g.grown), inRows(nil, sql.Lt, g.still))
 }
 
-// Covered is the Growth from a cursor of this inventory, whose Old rows are all that the cursor covers.
-func (inv *Inventory) Covered(cursor catalog.TableCursor) Growth {
-	return Growth{old: Names(inv.Sealed), grown: cursor.Consumed}
+// Covered keeps the rows that a cursor of this inventory covers.
+func (inv *Inventory) Covered(cursor catalog.TableCursor) sql.Expr {
+	return inRows(Names(inv.Sealed), sql.Lt, cursor.Consumed)
 }
 
-// Beyond keeps all the rows that Old does not, also those of segments that no inventory lists yet.
-func (g Growth) Beyond() sql.Expr {
-	counted := maps.Clone(g.grown)
-	maps.Copy(counted, g.still)
-	known := append(slices.Sorted(maps.Keys(counted)), g.old...)
-	return sql.Apply(sql.Or, sql.Apply(sql.Not, pinot.InSegments(known)), inRows(nil, sql.Ge, counted))
+// Beyond keeps all the rows that a cursor of this inventory does not cover, also those of segments that it does not list yet.
+func (inv *Inventory) Beyond(cursor catalog.TableCursor) sql.Expr {
+	listed := append(Names(inv.Sealed), inv.Consuming...)
+	return sql.Apply(sql.Or, sql.Apply(sql.Not, pinot.InSegments(listed)), inRows(nil, sql.Ge, cursor.Consumed))
 }
 
 // KeepsPositions reports whether each row of some segments, which were consuming after a cursor, is still at its one $docId.

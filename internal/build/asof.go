@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"decant/freshness"
 	"decant/internal/delta"
 	"decant/internal/pinot"
 	"decant/internal/sql"
@@ -30,7 +29,7 @@ func (a asOf) pin(ctx context.Context, filterOf func(*delta.Input) sql.Expr) (*p
 		if in.table == nil || !needsPin(in.table.Table) {
 			continue
 		}
-		p.filters[in.Name] = a.coverage(in).Old()
+		p.filters[in.Name] = a.covered(in)
 		for segment, count := range a.track.Cursor.Tables[in.Name].Consumed {
 			if count > 0 {
 				p.open[in.Name] = append(p.open[in.Name], segment)
@@ -48,7 +47,7 @@ func (a asOf) pin(ctx context.Context, filterOf func(*delta.Input) sql.Expr) (*p
 	return p, nil
 }
 
-func (a asOf) coverage(in *input) freshness.Growth {
+func (a asOf) covered(in *input) sql.Expr {
 	return in.table.Covered(a.track.Cursor.Tables[in.Name])
 }
 
@@ -58,8 +57,7 @@ func (a asOf) counting(ctx context.Context, in *input, filter sql.Expr) (pinot.P
 	if segments > a.track.settings.MaxLimit {
 		return nil, needsRebuild("%s has more segments than a reply has rows", in.Name)
 	}
-	covered := a.coverage(in).Old()
-	positions, err := a.source.broker.Positions(ctx, in.Name, sql.Apply(sql.And, covered, filter), max(segments, 1), onOneReplica(a.source.options))
+	positions, err := a.source.broker.Positions(ctx, in.Name, sql.Apply(sql.And, a.covered(in), filter), max(segments, 1), onOneReplica(a.source.options))
 	a.source.noteRead()
 	if err != nil || !in.table.Streams() {
 		return positions, err
@@ -111,7 +109,7 @@ func (in *input) byKey(where sql.Expr) *sql.Select {
 
 // keysPastCursor lists the keys that have a record which the cursor does not cover.
 func (a asOf) keysPastCursor(ctx context.Context, in *input) (keys []primaryKey, err error) {
-	rows, err := a.ask(ctx, in, in.byKey(a.coverage(in).Beyond()))
+	rows, err := a.ask(ctx, in, in.byKey(in.table.Beyond(a.track.Cursor.Tables[in.Name])))
 	for _, row := range rows {
 		keys = append(keys, row)
 	}
@@ -139,7 +137,7 @@ func (a asOf) versionsAtCursor(ctx context.Context, in *input, keys []primaryKey
 	if among == nil {
 		return nil, needsRebuild("the primary keys of the new records of %s cannot be looked up", in.Name)
 	}
-	query := in.byKey(sql.Apply(sql.And, among, a.coverage(in).Old()))
+	query := in.byKey(sql.Apply(sql.And, among, a.covered(in)))
 	width := len(query.Items)
 	query.GroupBy = append(query.GroupBy, pinot.SegmentName)
 	query.Items = append(query.Items, in.versionItems()...)
